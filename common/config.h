@@ -1,0 +1,52 @@
+/* Settings are a table. Each is a key in a config file and a CUBBY_* variable, and fills one field
+ * of the program's own struct. A bad line never stops the reading: it adds a message to `problems`
+ * and leaves the setting as it was. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/error.h"
+
+enum setting_type {
+    SETTING_TEXT,     /* const char *; NULL when empty */
+    SETTING_PATH,     /* const char *; a leading "~/" is the home folder */
+    SETTING_URL,      /* const char *, as grpc://HOST:PORT or grpcs://HOST:PORT */
+    SETTING_BOOL,     /* bool */
+    SETTING_CHOICE,   /* int or enum: the index in `choices` */
+    SETTING_COUNT,    /* uint64_t */
+    SETTING_SIZE,     /* uint64_t, in bytes */
+    SETTING_DURATION, /* uint64_t, in milliseconds */
+    SETTING_SHARE,    /* double, from 0 to 1 */
+};
+
+struct setting {
+    const char *name; /* Lower case, with underscores. */
+    enum setting_type type;
+    size_t offset;
+    const char *fallback; /* The default, as a user would type it. */
+    const char *help;
+    const char *const *choices;
+    bool secret; /* Never shown. */
+};
+
+struct config_origin {
+    const char *value, *place; /* As typed; and "default", "FILE:LINE" or the variable. */
+};
+
+struct config {
+    struct arena *arena;
+    const struct setting *table;
+    size_t count;
+    void *values;
+    struct config_origin *origins; /* One for each setting. */
+    struct strings problems;
+};
+
+/* Fills `values` with the defaults. */
+void config_start(struct config *config, struct arena *arena, const struct setting *table,
+                  size_t count, void *values);
+/* `name` may differ in letter case and have '-' for '_'. The error names `place`. */
+MUST_CHECK bool config_set(struct config *config, const char *name, const char *value,
+                           const char *place, struct error *err);
+void config_read_file(struct config *config, const char *path, bool required);
+/* Reads CUBBY_* variables. An unknown one is a problem only if it looks like a misspelt setting. */
+void config_read_env(struct config *config, const struct strings *env);

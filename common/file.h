@@ -1,0 +1,43 @@
+/* Whole-file reads and writes. Every descriptor opened here is close-on-exec. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/buf.h"
+#include "common/error.h"
+
+#include <sys/types.h>
+
+MUST_CHECK bool fd_read_all(int fd, struct buf *out,
+                            struct error *err); /* Appends, up to the end. */
+MUST_CHECK bool fd_write_all(int fd, struct bytes data, struct error *err);
+MUST_CHECK bool file_read(const char *path, struct buf *out, struct error *err); /* Appends. */
+/* Replaces the file atomically. The umask applies to `mode`. */
+MUST_CHECK bool file_write(const char *path, struct bytes data, mode_t mode, struct error *err);
+bool file_exists(const char *path); /* Follows links. */
+bool file_is_program(const char *path);
+const char *file_link_target(struct arena *arena, const char *path); /* NULL if it is no link. */
+const char *file_real_path(struct arena *arena, const char *path);   /* NULL if it is absent. */
+
+/* A draft is written beside its final path, and appears there whole or not at all. */
+struct draft {
+    int fd;
+    char *path, *temporary;
+};
+
+MUST_CHECK bool draft_open(struct draft *draft, const char *path, mode_t mode, struct error *err);
+/* The same for a file that takes long to write. Where the file system allows, it has no `temporary`
+ * name until it is committed, so that a kill leaves nothing. */
+MUST_CHECK bool draft_open_unnamed(struct draft *draft, const char *path, mode_t mode,
+                                   struct error *err);
+MUST_CHECK bool draft_commit(struct draft *draft, struct error *err);
+/* The same for a file that can be made again. Renaming over another file makes ext4 and btrfs start
+ * writing it to the disk, which this avoids. */
+MUST_CHECK bool draft_commit_lazily(struct draft *draft, struct error *err);
+void draft_release(struct draft *draft); /* Removes an uncommitted draft. Safe on a zeroed one. */
+
+MUST_CHECK bool dir_make(const char *path, mode_t mode, struct error *err); /* With its parents. */
+/* The names in a folder, sorted, without "." and "..". */
+MUST_CHECK bool dir_list(struct arena *arena, const char *path, struct strings *names,
+                         struct error *err);
+/* Removes a file or a tree without following links, also where its folders are read-only. */
+bool tree_remove(const char *path);

@@ -1,0 +1,7 @@
+/* Values that nobody can guess. */
+#pragma once
+
+#include "common/arena.h"
+
+char *random_hex(struct arena *arena, size_t bytes);
+char *random_uuid(struct arena *arena);

@@ -1,0 +1,45 @@
+/* The file of identities, which cubbyctl writes and cubbyd reads. After the line "cubby-tokens 1",
+ * each line is NAME ROLE PROOF NAMESPACES. The proof is "sha256:" and the hash of a token, or
+ * "certificate" for a client certificate with that common name. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/digest.h"
+
+#define TOKENS_HEADING "cubby-tokens 1"
+#define DEFAULT_NAMESPACE "default"
+
+/* Each may do what those before it may. */
+enum role {
+    ROLE_NONE,
+    ROLE_READER,
+    ROLE_CONTRIBUTOR,
+    ROLE_TRUSTED,
+    ROLE_ADMIN,
+};
+
+struct identity {
+    const char *name;
+    enum role role;
+    bool by_certificate;
+    struct digest token;    /* Only its hash counts. */
+    const char *namespaces; /* With commas, or "*". */
+    unsigned line;
+};
+
+struct identities {
+    struct identity *items;
+    size_t count, capacity;
+};
+
+const char *role_name(enum role role);
+MUST_CHECK bool role_parse(const char *text, enum role *role, struct error *err);
+MUST_CHECK bool identity_name_check(const char *name, struct error *err);
+MUST_CHECK bool namespace_name_check(const char *name, struct error *err);
+MUST_CHECK bool namespace_list_check(const char *list, struct error *err);
+bool identity_may_enter(const struct identity *identity, const char *namespace_name);
+void identity_add_line(struct buf *out, const struct identity *identity);
+
+/* Fails on the first bad line, naming it. The good lines are in `identities` even then. */
+MUST_CHECK bool tokens_parse(struct arena *arena, const char *path, const char *text,
+                             struct identities *identities, struct error *err);
