@@ -1,0 +1,15 @@
+/* Which Cubby this is, as a wrapper and a daemon tell each other. */
+#pragma once
+
+#include <stdint.h>
+
+/* The daemon learns from this variable which wrapper started it, as "FRAME VERSION". */
+#define RELEASE_STARTER_VARIABLE "CUBBY_STARTED_BY"
+
+struct release {
+    uint8_t frame; /* The version of the frames, which never falls as `version` rises. */
+    const char *version;
+};
+
+/* Alone in its file, so that a test can link programs of another release. */
+struct release release_own(void);

@@ -1,0 +1,20 @@
+/* The server's side of one call. Private to proto/rpc/. */
+#pragma once
+
+#include "proto/rpc/core.h"
+#include "proto/rpc/seats.h"
+#include "proto/rpc/server.h"
+
+struct rpc_call {
+    grpc_completion_queue *queue;
+    struct seat *seat;
+    grpc_call *call;
+    grpc_call_details details;
+    grpc_metadata_array headers;
+    struct arena arena;
+    bool headers_sent, closed;
+    int cancelled;
+};
+
+void rpc_call_begin(struct rpc_call *call); /* Once gRPC has filled it. */
+void rpc_call_release(struct rpc_call *call);

@@ -1,0 +1,62 @@
+/* Calls to a gRPC server, as blocking functions. Threads may share a channel. */
+#pragma once
+
+#include "proto/message.h"
+#include "proto/rpc/status.h"
+
+enum {
+    RPC_MAX_MESSAGE = 16 << 20
+};
+
+struct rpc_target {
+    /* grpc://HOST:PORT or grpcs://HOST:PORT. With `balanced`, also IP:PORT,IP:PORT after the
+     * scheme. */
+    const char *url;
+    bool balanced;                 /* Spread calls over all of the target's addresses. */
+    struct strings headers;        /* NAME=VALUE, sent with every call. */
+    const char *ca;                /* PEM text; NULL for the system's. */
+    const char *certificate, *key; /* PEM text, or NULL. */
+};
+
+/* How long a caller waits. */
+struct rpc_wait {
+    int64_t timeout_ms;        /* Of silence. Large messages get time to travel on top. */
+    bool (*cancelled)(void *); /* Polled if not NULL. True ends the call with ERR_CANCELLED. */
+    void *context;
+};
+
+struct rpc_channel;
+
+/* Does not connect yet. */
+MUST_CHECK struct rpc_channel *rpc_channel_open(const struct rpc_target *target, struct error *err);
+void rpc_channel_close(struct rpc_channel *channel); /* Accepts NULL. */
+
+/* One call. Sending and receiving only say whether to go on: rpc_stream_finish() has the reason. */
+struct rpc_stream {
+    struct rpc_wait wait;
+    /* Asked when the silence has lasted too long. True starts the wait again. */
+    bool (*keep_waiting)(void *context);
+    void *keep_waiting_context;
+    struct rpc_stream_state *state;
+};
+
+void rpc_stream_start(struct rpc_stream *stream, struct rpc_channel *channel, const char *method,
+                      const struct rpc_wait *wait);
+bool rpc_stream_send(struct rpc_stream *stream, const ProtobufCMessage *message, bool last);
+/* NULL at the end. `expected_size` is about how many bytes have yet to travel for it. */
+void *rpc_stream_receive(struct rpc_stream *stream, const ProtobufCMessageDescriptor *type,
+                         uint64_t expected_size, struct arena *arena);
+MUST_CHECK bool rpc_stream_finish(struct rpc_stream *stream, struct error *err);
+void rpc_stream_release(struct rpc_stream *stream); /* Cancels. Safe on a zeroed stream. */
+
+struct rpc_unary {
+    const char *method;
+    const ProtobufCMessage *request;
+    const ProtobufCMessageDescriptor *reply_type;
+    uint64_t reply_size; /* A guess. */
+};
+
+/* Returns the reply, or NULL. */
+MUST_CHECK void *rpc_call_unary(struct rpc_channel *channel, const struct rpc_unary *call,
+                                const struct rpc_wait *wait, struct arena *arena,
+                                struct error *err);

@@ -1,0 +1,24 @@
+/* Bounds the connections to a port. gRPC core 1.51 has no such limit, and does its own accepting.
+ * So a thread looks over this process's sockets a few times a second, and hangs up on the newcomers
+ * that are too many. Private to proto/rpc/. */
+#pragma once
+
+#include "common/sync.h"
+#include "common/table.h"
+
+#include <stdatomic.h>
+
+struct doorman {
+    int port;
+    size_t max_connections;
+    _Atomic uint64_t refused;
+
+    struct crew crew;
+    pthread_mutex_t lock;
+    pthread_cond_t woken;
+    bool stopping;
+};
+
+MUST_CHECK bool doorman_start(struct doorman *doorman, int port, size_t max_connections,
+                              struct error *err);
+void doorman_stop(struct doorman *doorman); /* Safe on a zeroed doorman. */
