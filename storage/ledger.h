@@ -1,0 +1,68 @@
+/* The ledger: events in the order in which they happened, kept apart from the store so that they
+ * outlive eviction. Checksummed append-only files hold them, and an LMDB index that can always be
+ * rebuilt from those files answers queries. Every function may be called from any thread.
+ *
+ * Decisions and reports form a hash chain and are kept for ever. All other events are history, and
+ * go when they are older than the retention. docs/storage.md has the formats. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/buf.h"
+#include "common/error.h"
+
+#include <ledger.pb-c.h>
+
+struct ledger;
+
+/* A retention of 0 keeps all history. */
+MUST_CHECK struct ledger *ledger_open(const char *dir, uint64_t retention_ms, struct error *err);
+void ledger_close(struct ledger *ledger); /* Accepts NULL. */
+
+const char *ledger_name(const struct ledger *ledger); /* Random, and fixed when it is created. */
+
+/* True if opening found that decisions may be lost, and no decision "revoke_all" has followed. */
+bool ledger_lost_decisions(struct ledger *ledger);
+
+/* Sets the event's serial, time and link. Serials only grow, even across damage or a restore from a
+ * back-up, and stay below 2^53; times never fall. On return the event survives a killed process,
+ * and every query sees it. A write, decision or report is also synced to the disk. */
+MUST_CHECK bool ledger_append(struct ledger *ledger, Cubby__Event *event, struct error *err);
+
+/* NULL if there is none, or it is damaged. */
+Cubby__Event *ledger_get(struct ledger *ledger, uint64_t serial, struct arena *arena);
+
+enum ledger_index {
+    WRITES, /* No term. */
+    WRITES_BY_ID,
+    WRITES_BY_ACTION,
+    WRITES_BY_KEY, /* The term is at least the first 8 digits. */
+    WRITES_BY_WRITER,
+    WRITES_BY_PARENT,
+    WRITES_BY_OUTPUT, /* The hash of any of its files. */
+    WRITES_BY_ORIGIN,
+    FETCHES_BY_ID,
+    AUDITS_BY_ID,
+    ORIGINS_BY_HASH,
+    USAGES,    /* No term. */
+    DECISIONS, /* No term. Decisions and reports: the whole chain. */
+};
+
+struct ledger_query {
+    enum ledger_index index;
+    const char *term;
+    uint64_t after, before;     /* Serials, exclusive. 0 is no limit. */
+    int64_t since_ms, until_ms; /* Inclusive. 0 is no limit. */
+    bool oldest_first;
+};
+
+/* The event and `packed` last until the function returns. For a decision or report, those are the
+ * bytes that were hashed. It may query and append, and the walk does not see what it appends. False
+ * ends the walk. */
+typedef bool ledger_visit_fn(void *context, const Cubby__Event *event, struct bytes packed);
+void ledger_walk(struct ledger *ledger, const struct ledger_query *query, ledger_visit_fn *visit,
+                 void *context);
+uint64_t ledger_count(struct ledger *ledger,
+                      const struct ledger_query *query); /* Reads no event. */
+/* The newest match, or NULL. */
+Cubby__Event *ledger_latest(struct ledger *ledger, enum ledger_index index, const char *term,
+                            struct arena *arena);

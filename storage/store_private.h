@@ -1,0 +1,63 @@
+/* What the files of the store share. */
+#pragma once
+
+#include "storage/journal.h"
+#include "storage/store.h"
+
+#include <stdatomic.h>
+
+/* This file exists while the store is open. Finding it means that the last process was killed. */
+#define OPEN_MARK "open"
+
+enum {
+    BLOB_FOLDERS = 256
+};
+
+struct store {
+    struct arena arena;
+    const char *dir;
+    int blobs_fd;
+    struct database *index;
+    struct journal journal;
+    _Atomic uint64_t max_size, evicted, damaged, renewed;
+    store_damage_fn *tell_damage;
+    void *damage_context;
+
+    pthread_mutex_t files_lock;  /* Makes a blob's file and its record change together. */
+    pthread_mutex_t entry_lock;  /* Makes comparing and replacing an entry one step. */
+    pthread_mutex_t commit_lock; /* Held to commit and to evict. */
+    bool failing;                /* The last commit did. */
+
+    pthread_t upkeep;
+    bool upkeep_started;
+    atomic_bool closing;
+    atomic_bool strays; /* There may be blob files that the index does not know. */
+};
+
+struct blob_key {
+    char data[1 + HASH_SIZE + sizeof(uint64_t)];
+};
+
+struct blob_key blob_key_of(const struct digest *digest);
+struct bytes blob_key_bytes(const struct blob_key *key);
+bool blob_key_read(struct bytes key, struct digest *digest); /* False for other keys. */
+char *blob_name(const struct digest *digest); /* Below blobs/. The caller frees it. */
+bool blob_name_read(const char *base_name, struct digest *digest);
+
+enum blob_state {
+    BLOB_ABSENT,
+    BLOB_PRESENT,
+    BLOB_WRONG_SIZE,
+};
+
+/* Takes none of the store's locks, and tells nobody of damage. */
+enum blob_state blob_look(struct store *store, const struct digest *digest, bool is_use);
+/* With no lock held: removes a blob whose file has the wrong size, and tells of it. */
+void blob_drop_wrong_size(struct store *store, const struct digest *digest);
+
+/* The store's own thread: commits, evicts, and adopts stray files. */
+void *upkeep_run(void *context);
+/* With `commit_lock`. */
+void upkeep_mend(struct store *store); /* Replaces the index if it is damaged. */
+void upkeep_commit(struct store *store);
+void upkeep_evict(struct store *store, uint64_t target);
