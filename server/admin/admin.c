@@ -1,0 +1,49 @@
+#include "server/admin/methods.h"
+
+#include "common/text.h"
+
+#define METHOD(name, least, request, reply, handler)                                               \
+    {                                                                                              \
+        name, ROLE_##least, &cubby__##request##__descriptor, &cubby__##reply##__descriptor,        \
+            handler                                                                                \
+    }
+
+enum {
+    DEFAULT_PAGE = 50,
+    MAX_PAGE = 500
+};
+
+const struct admin_method admin_methods[] = {
+    METHOD("Sync", READER, sync_request, sync_response, admin_sync),
+    METHOD("Dispute", READER, dispute_request, dispute_response, admin_dispute),
+    METHOD("Show", ADMIN, show_request, show_response, admin_show),
+    METHOD("Entries", ADMIN, entries_request, entries_response, admin_entries),
+    METHOD("Fetches", ADMIN, fetches_request, fetches_response, admin_fetches),
+    METHOD("Reports", ADMIN, reports_request, reports_response, admin_reports),
+    METHOD("GetReport", ADMIN, get_report_request, report_details, admin_get_report),
+    METHOD("Evidence", ADMIN, evidence_request, evidence_response, admin_evidence),
+    METHOD("Act", ADMIN, act_request, act_response, admin_act),
+    METHOD("Log", ADMIN, log_request, log_response, admin_log),
+    METHOD("Overview", ADMIN, overview_request, overview_response, admin_overview),
+};
+
+const struct admin_method *admin_method_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT(admin_methods); i++)
+        if (text_equal(admin_methods[i].name, name))
+            return &admin_methods[i];
+    return NULL;
+}
+
+size_t page_size(uint32_t asked)
+{
+    return !asked ? DEFAULT_PAGE : asked < MAX_PAGE ? asked : MAX_PAGE;
+}
+
+void *copy_message(struct arena *arena, const ProtobufCMessage *message)
+{
+    AUTO(buf) packed = {0};
+    message_pack(message, &packed);
+    void *copy = message_unpack(arena, message->descriptor, buf_bytes(&packed), NULL);
+    return copy ? copy : message_new(arena, message->descriptor);
+}

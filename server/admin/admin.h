@@ -1,0 +1,30 @@
+/* The methods of cubby.v1.Trust. They know neither gRPC nor HTTP, so both serve them. */
+#pragma once
+
+#include "common/tokens.h"
+#include "server/reapi/service.h"
+
+#include <trust.pb-c.h>
+
+struct inquiry {
+    struct service *service;
+    struct space *space;
+    struct arena *arena;
+    const struct identity *caller;
+    const char *peer;
+    const char *host; /* As the caller claims it, or NULL. */
+    const void *message;
+    void *reply; /* With its defaults. The method fills it. */
+};
+
+struct admin_method {
+    const char *name; /* Such as "Show". */
+    enum role least;
+    const ProtobufCMessageDescriptor *request, *reply;
+    bool (*handle)(struct inquiry *inquiry, struct error *err);
+};
+
+extern const struct admin_method admin_methods[ADMIN_METHOD_COUNT];
+
+/* NULL if there is none. The caller checks the role, and the namespace's access. */
+const struct admin_method *admin_method_named(const char *name);

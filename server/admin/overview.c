@@ -1,0 +1,97 @@
+/* The method Overview: the fleet's figures over time. */
+#include "server/admin/methods.h"
+
+#include "common/clock.h"
+#include "server/tally.h"
+
+#include <stdlib.h>
+
+#define MINUTE_MS INT64_C(60000)
+#define DAY_MS (MINUTE_MS * 60 * 24)
+
+enum {
+    BUCKETS = 60,
+    MAX_DAYS = 3660
+};
+
+struct chart {
+    struct arena *arena;
+    int64_t start_ms, bucket_ms;
+    Cubby__Usage buckets[BUCKETS], total;
+};
+
+static bool add_usage(void *context, const Cubby__Event *event, struct bytes packed)
+{
+    (void)packed;
+    struct chart *chart = context;
+    int64_t index = (event->time_ms - chart->start_ms) / chart->bucket_ms;
+    Cubby__Usage counts = *event->usage;
+    counts.n_toolchains = 0;
+    tally_merge(chart->arena, &chart->buckets[index < BUCKETS ? index : BUCKETS - 1], &counts);
+    tally_merge(chart->arena, &chart->total, event->usage);
+    return true;
+}
+
+static int most_used_first(const void *left, const void *right)
+{
+    uint64_t first = (*(Cubby__Toolchain *const *)left)->compiles,
+             second = (*(Cubby__Toolchain *const *)right)->compiles;
+    return (first < second) - (first > second);
+}
+
+static void add_chart(struct inquiry *inquiry, int64_t range_ms)
+{
+    Cubby__OverviewResponse *reply = inquiry->reply;
+    struct trust *trust = inquiry->space->trust;
+    struct chart chart = {.arena = inquiry->arena};
+    chart.bucket_ms = (range_ms / BUCKETS + MINUTE_MS - 1) / MINUTE_MS * MINUTE_MS;
+    chart.start_ms =
+        (clock_wall_ns() / NS_PER_MS / chart.bucket_ms + 1 - BUCKETS) * chart.bucket_ms;
+    figures_flush(&trust->figures, trust->ledger);
+    ledger_walk(trust->ledger, &(struct ledger_query){USAGES, .since_ms = chart.start_ms},
+                add_usage, &chart);
+
+    for (int64_t i = 0; i < BUCKETS; i++) {
+        Cubby__OverviewResponse__Bucket *bucket =
+            message_new(inquiry->arena, &cubby__overview_response__bucket__descriptor);
+        bucket->time_ms = chart.start_ms + i * chart.bucket_ms;
+        bucket->counts = chart.buckets[i].counts;
+        bucket->n_counts = chart.buckets[i].n_counts;
+        MESSAGE_ADD(inquiry->arena, reply, buckets, bucket);
+    }
+    reply->bucket_ms = (uint64_t)chart.bucket_ms;
+    reply->totals = chart.total.counts;
+    reply->n_totals = chart.total.n_counts;
+    reply->toolchains = chart.total.toolchains;
+    reply->n_toolchains = chart.total.n_toolchains;
+    if (reply->n_toolchains)
+        qsort(reply->toolchains, reply->n_toolchains, sizeof *reply->toolchains, most_used_first);
+}
+
+bool admin_overview(struct inquiry *inquiry, struct error *err)
+{
+    const Cubby__OverviewRequest *request = inquiry->message;
+    Cubby__OverviewResponse *reply = inquiry->reply;
+    struct service *service = inquiry->service;
+    struct trust *trust = inquiry->space->trust;
+    if (request->range_ms &&
+        (request->range_ms < MINUTE_MS || request->range_ms > MAX_DAYS * DAY_MS))
+        return FAIL(err, ERR_INVALID, "the range must be between a minute and ten years");
+    add_chart(inquiry, request->range_ms ? (int64_t)request->range_ms : DAY_MS);
+
+    struct scheduler_load load = executor_load(&service->executor);
+    struct store_usage usage = store_usage(inquiry->space->store);
+    reply->open_reports = reports_open(&trust->reports);
+    reply->quarantined = holds_quarantined(&trust->holds);
+    reply->audits_waiting = audit_queue_length(&service->oversight.audits);
+    reply->slots = load.slots;
+    reply->running = load.running;
+    reply->queued = load.queued;
+    reply->runs_actions_on = (char *)executor_venue_name(&service->executor);
+    reply->size = usage.size;
+    reply->max_size = usage.max_size;
+    EACH (space, &service->spaces)
+        if (identity_may_enter(inquiry->caller, space->name))
+            MESSAGE_ADD(inquiry->arena, reply, namespaces, (char *)space->name);
+    return true;
+}

@@ -1,0 +1,169 @@
+/* Results and their readers, as admins are shown them. */
+#include "server/admin/methods.h"
+
+#include "common/text.h"
+#include "server/trust/provenance.h"
+
+Cubby__Entry *view_entry(struct inquiry *inquiry, uint64_t serial, int64_t time_ms,
+                         const Cubby__Write *write)
+{
+    struct trust *trust = inquiry->space->trust;
+    Cubby__Entry *entry = message_new(inquiry->arena, &cubby__entry__descriptor);
+    entry->serial = serial;
+    entry->time_ms = time_ms;
+    entry->write = copy_message(inquiry->arena, &write->base);
+    entry->state = (char *)results_state(inquiry->space, serial, write);
+    entry->report = holds_on(&trust->holds, write).report;
+    if (!entry->report)
+        entry->report = reports_about(&trust->reports, write->id);
+    return entry;
+}
+
+Cubby__Entry *view_member(struct inquiry *inquiry, const struct member *member)
+{
+    AUTO(arena) arena = {0};
+    const Cubby__Event *event = ledger_get(inquiry->space->trust->ledger, member->serial, &arena);
+    return event ? view_entry(inquiry, event->serial, event->time_ms, event->write) : NULL;
+}
+
+void view_add_details(struct inquiry *inquiry, Cubby__Entry *entry)
+{
+    const Cubby__Event *audit = ledger_latest(inquiry->space->trust->ledger, AUDITS_BY_ID,
+                                              entry->write->id, inquiry->arena);
+    entry->origin =
+        (Cubby__Origin *)provenance_origin(inquiry->space, entry->write, inquiry->arena);
+    entry->audit = audit ? audit->audit : NULL;
+    entry->audit_ms = audit ? audit->time_ms : 0;
+}
+
+struct census {
+    struct arena *arena;
+    Cubby__Exposure *exposure;
+    struct table seen;
+    const char *owner; /* Of the result, and so its only reader. */
+};
+
+static bool count_fetch(void *context, const Cubby__Event *event, struct bytes packed)
+{
+    (void)packed;
+    struct census *census = context;
+    struct arena *arena = census->arena;
+    const Cubby__Fetch *fetch = event->fetch;
+    if (*census->owner && !text_equal(census->owner, fetch->reader))
+        return true;
+    AUTO_FREE char *name = xprintf("%s %s %s", fetch->reader, fetch->peer, fetch->host);
+    Cubby__Reader *reader = table_get(&census->seen, bytes_of(name));
+    if (!reader) {
+        reader = message_new(arena, &cubby__reader__descriptor);
+        reader->reader = arena_strdup(arena, fetch->reader);
+        reader->peer = arena_strdup(arena, fetch->peer);
+        reader->host = arena_strdup(arena, fetch->host);
+        reader->first_ms = event->time_ms;
+        table_put(&census->seen, bytes_of(arena_strdup(arena, name)), reader);
+        if (census->exposure->reader_count++ < MAX_LISTED)
+            MESSAGE_ADD(arena, census->exposure, readers, reader);
+    }
+    reader->first_ms = event->time_ms < reader->first_ms ? event->time_ms : reader->first_ms;
+    reader->last_ms = event->time_ms > reader->last_ms ? event->time_ms : reader->last_ms;
+    reader->count++;
+    return true;
+}
+
+void view_readers(struct inquiry *inquiry, const struct lineage *results, Cubby__Exposure *exposure)
+{
+    struct census census = {.arena = inquiry->arena, .exposure = exposure};
+    EACH (member, &results->members) {
+        census.owner = member->owner;
+        if (!*member->owner || !lineage_find(results, member->id, ""))
+            ledger_walk(inquiry->space->trust->ledger,
+                        &(struct ledger_query){FETCHES_BY_ID, .term = member->id}, count_fetch,
+                        &census);
+    }
+    table_release(&census.seen);
+}
+
+struct listing {
+    struct inquiry *inquiry;
+    Cubby__Exposure *exposure;
+    uint64_t except;
+};
+
+static bool list_write(void *context, const Cubby__Event *event, struct bytes packed)
+{
+    (void)packed;
+    struct listing *listing = context;
+    if (event->serial != listing->except)
+        MESSAGE_ADD(listing->inquiry->arena, listing->exposure, by_writer,
+                    view_entry(listing->inquiry, event->serial, event->time_ms, event->write));
+    return listing->exposure->n_by_writer < MAX_LISTED;
+}
+
+Cubby__Exposure *view_exposure(struct inquiry *inquiry, const Cubby__Entry *entry)
+{
+    struct ledger *ledger = inquiry->space->trust->ledger;
+    Cubby__Exposure *exposure = message_new(inquiry->arena, &cubby__exposure__descriptor);
+    AUTO(lineage) results = {0};
+    lineage_add(&results,
+                (struct member){entry->write->id, entry->serial, write_owner(entry->write)});
+    lineage_add_derived(&results, inquiry->space);
+    view_readers(inquiry, &results, exposure);
+    exposure->derived_count = results.members.count - 1;
+    for (size_t i = 1; i < results.members.count && i <= MAX_LISTED; i++) {
+        Cubby__Entry *derived = view_member(inquiry, &results.members.items[i]);
+        if (derived)
+            MESSAGE_ADD(inquiry->arena, exposure, derived, derived);
+    }
+
+    struct ledger_query by_writer = {WRITES_BY_WRITER, .term = entry->write->writer};
+    ledger_walk(ledger, &by_writer, list_write,
+                &(struct listing){inquiry, exposure, entry->serial});
+    uint64_t count = ledger_count(ledger, &by_writer);
+    exposure->by_writer_count = count ? count - 1 : 0;
+    return exposure;
+}
+
+struct pick {
+    uint64_t serial;
+    int rank;
+    size_t seen;
+    const struct identity *caller;
+    const struct strings *sources;
+};
+
+static bool rank(void *context, const Cubby__Event *event)
+{
+    struct pick *pick = context;
+    const Cubby__Write *write = event->write;
+    if (*write_owner(write) && pick->caller->role != ROLE_ADMIN &&
+        !text_equal(write->writer, pick->caller->name))
+        return true;
+    int rank = 1 + 8 * strings_have(pick->sources, write->id) +
+               4 * text_equal(write->placed, "shared") + 2 * text_equal(write->placed, "own") +
+               text_equal(write->kind, "manifest");
+    if (rank > pick->rank) {
+        pick->serial = event->serial;
+        pick->rank = rank;
+    }
+    return ++pick->seen < 100 * (size_t)MAX_LISTED;
+}
+
+Cubby__Event *view_find(struct inquiry *inquiry, const char *target, struct error *err)
+{
+    return view_find_disputed(inquiry, target, &(struct strings){0}, err);
+}
+
+Cubby__Event *view_find_disputed(struct inquiry *inquiry, const char *target,
+                                 const struct strings *sources, struct error *err)
+{
+    Cubby__Selection selection = CUBBY__SELECTION__INIT;
+    struct pick pick = {.caller = inquiry->caller, .sources = sources};
+    selection.target = (char *)target;
+    if (!*target)
+        error_set(err, ERR_INVALID, "a key is needed");
+    if (!*target || !writes_select(inquiry->space, &selection, 0, rank, &pick, err))
+        return NULL;
+    Cubby__Event *event = ledger_get(inquiry->space->trust->ledger, pick.serial, inquiry->arena);
+    if (!event)
+        error_set(err, ERR_NOT_FOUND, "the ledger has no key, id or file %s", target);
+    return event;
+}

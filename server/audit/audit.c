@@ -1,0 +1,324 @@
+#include "server/audit/audit.h"
+
+#include "common/log.h"
+#include "common/text.h"
+#include "server/audit/rebuild.h"
+#include "server/result_id.h"
+#include "server/trust/decisions.h"
+#include "server/trust/provenance.h"
+
+#define MISSED_INPUT                                                                               \
+    "each result follows from its own writer's inputs, so the key lacks something in which those " \
+    "differ"
+
+enum outcome {
+    CONFIRMED,
+    DIFFERS,
+    OTHER_KEY,
+    INCONCLUSIVE
+};
+
+struct audit {
+    struct auditor *auditor;
+    const struct audit_request *request;
+    struct space *space;
+    struct arena arena;
+    const Cubby__Event *subject;
+    struct rebuild first, second; /* The second runs only to tell chance from fault. */
+    bool second_tried;
+    struct lineage judged;
+    uint64_t report;
+    bool faulted;
+};
+
+struct judgement {
+    enum outcome outcome;
+    const char *detail;
+    const struct rebuilt *made;
+    bool by_chance;
+    bool by_missed_input;
+};
+
+static void audit_release(struct audit *audit)
+{
+    lineage_release(&audit->judged);
+    arena_release(&audit->arena);
+}
+
+static void record(struct audit *audit, const Cubby__Event *write,
+                   const struct judgement *judgement)
+{
+    static const struct {
+        char *name;
+        enum metric metric;
+    } outcomes[] = {[CONFIRMED] = {"confirmed", METRIC_AUDITS_CONFIRMED},
+                    [DIFFERS] = {"differs", METRIC_AUDITS_FAILED},
+                    [OTHER_KEY] = {"other_key", METRIC_AUDITS_FAILED},
+                    [INCONCLUSIVE] = {"inconclusive", METRIC_AUDITS_INCONCLUSIVE}};
+    struct trust *trust = audit->space->trust;
+    Cubby__Audit message = CUBBY__AUDIT__INIT;
+    message.id = write->write->id;
+    message.outcome = outcomes[judgement->outcome].name;
+    message.detail = (char *)judgement->detail;
+    Cubby__Event event = CUBBY__EVENT__INIT;
+    event.what_case = CUBBY__EVENT__WHAT_AUDIT;
+    event.audit = &message;
+    struct error err = {0};
+    if (!ledger_append(trust->ledger, &event, &err))
+        LOG_WARN("audit_not_saved", "cause", err.message);
+    LOG_INFO("audit", "namespace", audit->space->name, "key", write->write->key, "outcome",
+             message.outcome, "detail", message.detail);
+    metrics_add(audit->space->metrics, outcomes[judgement->outcome].metric, 1);
+    figures_count(&trust->figures, arena_printf(&audit->arena, "audit.%s", message.outcome), 1);
+}
+
+static const struct rebuilt *second_opinion(struct audit *audit, const char *action)
+{
+    struct error err = {0};
+    if (!audit->second_tried && !rebuild_run(audit->auditor, audit->space, audit->subject->write,
+                                             &audit->arena, &audit->second, &err))
+        audit->second.count = 0;
+    audit->second_tried = true;
+    return rebuild_find(&audit->second, action);
+}
+
+static struct judgement judge(struct audit *audit, const Cubby__Write *write)
+{
+    struct store *store = audit->space->store;
+    const struct rebuilt *made = rebuild_find(&audit->first, write->action);
+    if (made && results_agree(store, write, made->write))
+        return (struct judgement){CONFIRMED, "a worker's rebuild gives the same result",
+                                  .made = made};
+    EACH (earlier, &audit->first)
+        if (earlier->varies && (!made || earlier <= made))
+            return (struct judgement){
+                INCONCLUSIVE,
+                .detail = "with these options the compiler gives other bytes at each run"};
+
+    /* Where one step's result is left to chance, so are the keys of the steps after it. */
+    const struct rebuilt *again = second_opinion(audit, write->action);
+    bool steady = audit->second.count == audit->first.count;
+    EACH (one, &audit->first) {
+        const struct rebuilt *other = rebuild_find(&audit->second, one->write->action);
+        if (!made || one == made)
+            steady = steady && other && results_agree(store, one->write, other->write);
+    }
+    if (!audit->second.count || (made && !again))
+        return (struct judgement){
+            INCONCLUSIVE,
+            .detail = "one rebuild differs from it, and a second one could not confirm that"};
+    if (!steady)
+        return (struct judgement){DIFFERS, "two rebuilds on a worker differ from each other too",
+                                  made, .by_chance = true};
+    if (!made)
+        return (struct judgement){
+            OTHER_KEY,
+            .detail = arena_printf(&audit->arena,
+                                   "the compile that %s filed with it does not lead to its key",
+                                   write->writer)};
+    return (struct judgement){
+        DIFFERS,
+        arena_printf(&audit->arena,
+                     "two rebuilds on a worker agree with each other, and not with what %s wrote",
+                     write->writer),
+        .made = made};
+}
+
+static const Cubby__Event *keep_rebuilt(struct audit *audit, const Cubby__Write *doubted,
+                                        const struct rebuilt *made)
+{
+    struct author author = {SERVER_ACTOR, "", true, CUBBY__RECORD__SOURCE__REBUILD, false};
+    Cubby__Event *event = provenance_describe(audit->space, &made->action, made->result, &author,
+                                              NULL, &audit->arena);
+    provenance_inherit(event->write, doubted);
+    event->write->placed = "rival";
+    return ledger_append(audit->space->trust->ledger, event, NULL) ? event : NULL;
+}
+
+static void raise_report(struct audit *audit, const Cubby__Event *write,
+                         const struct judgement *judgement)
+{
+    bool wrong =
+        judgement->outcome != INCONCLUSIVE && !judgement->by_chance && !judgement->by_missed_input;
+    struct finding finding = {
+        .trigger = "audit",
+        .by = SERVER_ACTOR,
+        .detail = arena_printf(&audit->arena, "%s %.12s: %s", write->write->kind, write->write->key,
+                               judgement->detail),
+        .verdict = wrong                        ? "tampering"
+                   : judgement->by_chance       ? "nondeterministic"
+                   : judgement->by_missed_input ? "missed_input"
+                                                : "unknown",
+        .reason = judgement->detail,
+        .served = write,
+        .rival = judgement->made ? keep_rebuilt(audit, write->write, judgement->made) : NULL,
+        .report = audit->report,
+    };
+    audit->report = reports_note(audit->space, &finding);
+    audit->faulted = true;
+    if (!judgement->by_chance)
+        decision_enforce(audit->space, &(struct order){.verb = "quarantine",
+                                                       .actor = SERVER_ACTOR,
+                                                       .note = judgement->detail,
+                                                       .report = audit->report,
+                                                       .proven = wrong,
+                                                       .write = write});
+}
+
+/* Puts a result that the rebuild vouches for back into service. */
+static void install(struct audit *audit, const Cubby__Event *write,
+                    const struct judgement *judgement)
+{
+    struct order order = {.verb = judgement->outcome == CONFIRMED ? "release" : "revoke",
+                          .actor = SERVER_ACTOR,
+                          .note = judgement->detail,
+                          .report = audit->report,
+                          .write = write};
+    struct author author = {SERVER_ACTOR, "", true, CUBBY__RECORD__SOURCE__REBUILD, false};
+    struct error err = {0};
+    if (judgement->outcome == INCONCLUSIVE || judgement->by_chance || judgement->by_missed_input)
+        return;
+    decision_enforce(audit->space, &order);
+    const struct rebuilt *made = judgement->made;
+    if (made && !results_holder(audit->space, write->write->action, &audit->arena) &&
+        !results_put_for(audit->space, &made->action, made->result, &author, write->write, &err))
+        LOG_WARN("rebuild_not_kept", "key", write->write->key, "cause", err.message);
+}
+
+static bool is_explained(struct audit *audit, const Cubby__Event *write)
+{
+    struct hold hold = holds_on(&audit->space->trust->holds, write->write);
+    return hold_revokes(&hold, write->serial) || (hold.quarantined && !hold.named);
+}
+
+static void settle(struct audit *audit, const Cubby__Event *write, struct judgement judgement)
+{
+    bool strict = audit->auditor->service->settings->audit_strict;
+    if (audit->auditor->stopping)
+        return;
+    /* A result that was built from a wrong one is wrong through no fault of its writer. */
+    if (judgement.outcome != CONFIRMED && !is_explained(audit, write) &&
+        (judgement.outcome != INCONCLUSIVE || strict))
+        raise_report(audit, write, &judgement);
+    if (audit->request->install)
+        install(audit, write, &judgement);
+    record(audit, write, &judgement);
+}
+
+/* Another compile's rebuild cannot convict a result that follows from its own inputs. */
+static bool follows_from_own_inputs(struct audit *audit, const Cubby__Write *write)
+{
+    AUTO(arena) arena = {0};
+    struct rebuild own = {0};
+    struct error err = {0};
+    const struct rebuilt *made =
+        !text_equal(write->origin, audit->subject->write->origin) &&
+                rebuild_run(audit->auditor, audit->space, write, &arena, &own, &err)
+            ? rebuild_find(&own, write->action)
+            : NULL;
+    return made && results_agree(audit->space->store, write, made->write);
+}
+
+static void examine(struct audit *audit, const Cubby__Event *write)
+{
+    if (!write || lineage_find(&audit->judged, write->write->id, write_owner(write->write)) ||
+        text_equal(write->write->kind, "pointer"))
+        return;
+    lineage_add_write(&audit->judged, write);
+    struct judgement judgement = judge(audit, write->write);
+    if (judgement.outcome == DIFFERS && !judgement.by_chance &&
+        (judgement.by_missed_input = follows_from_own_inputs(audit, write->write)))
+        judgement.detail = MISSED_INPUT;
+    settle(audit, write, judgement);
+}
+
+static bool examine_filed(void *context, const Cubby__Event *event, struct bytes packed)
+{
+    (void)packed;
+    struct audit *audit = context;
+    if (text_equal(event->write->placed, "shared") &&
+        text_equal(event->write->writer, audit->subject->write->writer))
+        examine(audit, ledger_get(audit->space->trust->ledger, event->serial, &audit->arena));
+    return true;
+}
+
+/* What is stored under each key of the compile, whoever wrote it, and then whatever else was filed
+ * with the compile. A contributor's compile speaks only for that contributor's result. */
+static void examine_compile(struct audit *audit)
+{
+    const Cubby__Write *subject = audit->subject->write;
+    if (!text_equal(subject->placed, "own")) {
+        EACH (made, &audit->first)
+            examine(audit, results_holder(audit->space, made->write->action, &audit->arena));
+        if (*subject->origin)
+            ledger_walk(
+                audit->space->trust->ledger,
+                &(struct ledger_query){WRITES_BY_ORIGIN, subject->origin, .oldest_first = true},
+                examine_filed, audit);
+    }
+    examine(audit, audit->subject);
+}
+
+/* The served result is right for its own inputs. That leaves the question of its rivals. */
+static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
+{
+    const char *verdict = NULL, *reason = "a worker's rebuild gives the result that is served";
+    for (size_t i = 1; i < report->n_sides && !verdict; i++) {
+        const Cubby__Write *write = report->sides[i]->write;
+        AUTO(audit) other = {
+            .auditor = audit->auditor, .request = audit->request, .space = audit->space};
+        struct error err = {0};
+        if (!(other.subject = ledger_get(audit->space->trust->ledger, report->sides[i]->serial,
+                                         &other.arena)) ||
+            !text_equal(write->made_by, "client") ||
+            !rebuild_run(audit->auditor, audit->space, write, &other.arena, &other.first, &err))
+            continue;
+        struct judgement judgement = judge(&other, write);
+        record(&other, other.subject, &judgement);
+        if (judgement.outcome == INCONCLUSIVE)
+            continue;
+        verdict = judgement.outcome == CONFIRMED ? "missed_input"
+                  : judgement.by_chance          ? "nondeterministic"
+                                                 : "tampering";
+        reason =
+            judgement.outcome == CONFIRMED
+                ? MISSED_INPUT
+                : arena_printf(&audit->arena, "%s; as for the other, %s", reason, judgement.detail);
+    }
+    if (!audit->auditor->stopping)
+        reports_conclude(audit->space, report->number, verdict, reason);
+}
+
+void audit_carry_out(struct auditor *auditor, const struct audit_request *request)
+{
+    struct space *space = request->space;
+    AUTO(audit) audit = {
+        .auditor = auditor, .request = request, .space = space, .report = request->report};
+    struct error err = {ERR_NOT_FOUND, "the ledger no longer has it"};
+    audit.subject = ledger_get(space->trust->ledger, request->write, &audit.arena);
+    const Cubby__Event *holder =
+        audit.subject ? results_holder(space, audit.subject->write->action, &audit.arena) : NULL;
+    if (!request->urgent && (!holder || !text_equal(holder->write->made_by, "client")))
+        return;
+
+    bool rebuilt = audit.subject && rebuild_run(auditor, space, audit.subject->write, &audit.arena,
+                                                &audit.first, &err);
+    if (rebuilt)
+        examine_compile(&audit);
+    else if (audit.subject)
+        settle(&audit, audit.subject, (struct judgement){INCONCLUSIVE, .detail = err.message});
+
+    const Cubby__Report *report = reports_get(&space->trust->reports, audit.report, &audit.arena);
+    const Cubby__Event *own = rebuilt ? ledger_latest(space->trust->ledger, AUDITS_BY_ID,
+                                                      audit.subject->write->id, &audit.arena)
+                                      : NULL;
+    if (!report || auditor->stopping)
+        return;
+    if (own && !audit.faulted && text_equal(own->audit->outcome, "confirmed"))
+        conclude_rivals(&audit, report);
+    else
+        reports_conclude(space, report->number, NULL,
+                         arena_printf(&audit.arena, "%s; the audit could not decide: %s",
+                                      report->sightings[0]->detail,
+                                      own ? own->audit->detail : err.message));
+}

@@ -1,0 +1,93 @@
+#include "server/audit/auditor.h"
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/process.h"
+#include "common/random.h"
+#include "server/audit/audit.h"
+
+#include <stdlib.h>
+
+enum {
+    BUSY_PAUSE_MS = 100,
+    SLOTS_PER_SAMPLER = 4,
+    MAX_SAMPLERS = 8
+};
+
+static bool has_idle_worker(struct auditor *auditor)
+{
+    struct scheduler_load load = executor_load(&auditor->service->executor);
+    return !load.queued && load.running < load.slots;
+}
+
+static void work(struct auditor *auditor, bool urgent)
+{
+    struct audit_queue *queue = &auditor->service->oversight.audits;
+    while (!auditor->stopping) {
+        struct audit_request request;
+        if (!urgent && !has_idle_worker(auditor)) {
+            clock_sleep_ms(BUSY_PAUSE_MS);
+        } else if (audit_queue_take(queue, urgent, &request)) {
+            audit_carry_out(auditor, &request);
+            audit_queue_done(queue);
+        }
+    }
+}
+
+static void work_on_requests(void *auditor)
+{
+    work(auditor, true);
+}
+
+static void work_on_samples(void *auditor)
+{
+    work(auditor, false);
+}
+
+static void resume(struct space *space)
+{
+    struct reports *reports = &space->trust->reports;
+    for (uint64_t number = 1; number <= reports_count(reports); number++) {
+        AUTO(arena) arena = {0};
+        const Cubby__Report *report = reports_get(reports, number, &arena);
+        if (report && report_is_open(report) && report->audit_pending && report->n_sides)
+            audit_queue_add(&space->trust->oversight->audits,
+                            &(struct audit_request){.space = space,
+                                                    .write = report->sides[0]->serial,
+                                                    .report = number,
+                                                    .urgent = true});
+    }
+}
+
+bool auditor_start(struct auditor *auditor, struct service *service, struct error *err)
+{
+    struct arena *arena = &auditor->arena;
+    struct audit_queue *queue = &service->oversight.audits;
+    auditor->service = service;
+    queue->secret = strtoull(random_hex(arena, sizeof queue->secret), NULL, 16);
+    if (!(queue->served = executor_check(&service->executor, NULL)))
+        return true;
+
+    const char *self = process_self(arena);
+    const char *beside = self ? path_join(arena, path_dir(arena, self), "cubby") : "";
+    auditor->program = file_is_program(beside) ? beside : NULL;
+    EACH (space, &service->spaces)
+        resume(space);
+    size_t samplers = service->settings->audit_share > 0
+                          ? 1 + executor_load(&service->executor).slots / SLOTS_PER_SAMPLER
+                          : 0;
+    for (size_t i = 0; i < samplers && i < MAX_SAMPLERS; i++)
+        if (!crew_start(&auditor->crew, work_on_samples, auditor, err))
+            return false;
+    return crew_start(&auditor->crew, work_on_requests, auditor, err);
+}
+
+void auditor_release(struct auditor *auditor)
+{
+    auditor->stopping = true;
+    if (auditor->service)
+        audit_queue_wake(&auditor->service->oversight.audits);
+    crew_join(&auditor->crew);
+    arena_release(&auditor->arena);
+}

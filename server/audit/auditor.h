@@ -1,0 +1,16 @@
+/* The threads that work off the audit queue. A sampled audit starts only while a worker is idle. */
+#pragma once
+
+#include "server/reapi/service.h"
+
+struct auditor {
+    struct service *service;
+    const char *program; /* The `cubby` beside this program, or NULL. */
+    struct arena arena;
+    struct crew crew;
+    atomic_bool stopping;
+};
+
+MUST_CHECK bool auditor_start(struct auditor *auditor, struct service *service, struct error *err);
+/* Cancels the audits that run. Safe on a zeroed auditor, and more than once. */
+void auditor_release(struct auditor *auditor);

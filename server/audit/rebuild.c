@@ -1,0 +1,232 @@
+#include "server/audit/rebuild.h"
+
+#include "common/file.h"
+#include "common/text.h"
+#include "proto/launch.h"
+#include "server/entry_form.h"
+#include "server/result_id.h"
+#include "server/trust/provenance.h"
+
+#include <entry.pb-c.h>
+#include <string.h>
+
+#define COMPLETED REAPI__EXECUTE_OPERATION_METADATA__STAGE__COMPLETED
+
+enum {
+    POLL_MS = 100,
+    SHOWN_ERROR_SIZE = 300
+};
+
+struct site {
+    struct auditor *auditor;
+    struct space *space;
+    struct arena *arena;
+};
+
+static bool explain_exit(const struct site *site, const Reapi__ActionResult *result,
+                         struct error *err)
+{
+    struct digest digest;
+    AUTO(store_reader) reader = {0};
+    char *text = arena_alloc(site->arena, SHOWN_ERROR_SIZE + 1);
+    size_t size = 0;
+    if (!reapi_digest_read(result->stderr_digest, &digest, NULL) ||
+        !store_reader_start(&reader, site->space->store, &digest, ENCODING_PLAIN, NULL) ||
+        !store_reader_read(&reader, text, SHOWN_ERROR_SIZE, &size, NULL))
+        *text = '\0';
+    return FAIL(err, ERR_FAILED, "the rebuild ended with %d: %.*s", result->exit_code,
+                (int)strcspn(text, "\n"), text);
+}
+
+static Reapi__ActionResult *run_action(const struct site *site, const struct digest *action,
+                                       struct error *err)
+{
+    struct service *service = site->auditor->service;
+    struct job *job = job_new(site->space, action);
+    job->caller = "audit";
+    job->peer = "";
+    job->skip_cache = job->trial = true;
+    if (!job_load(job, service->settings->action_timeout, err)) {
+        job_free(job);
+        return NULL;
+    }
+    struct operation *operation = scheduler_submit(service->executor.scheduler, job, err);
+    if (!operation)
+        return NULL;
+    struct progress progress = {0};
+    while (progress.stage != COMPLETED && !site->auditor->stopping)
+        progress = operation_progress(operation, progress.stage, POLL_MS);
+    const Reapi__ExecuteResponse *response = NULL;
+    if (progress.stage == COMPLETED)
+        response = message_unpack(site->arena, &reapi__execute_response__descriptor,
+                                  progress.response, err);
+    else
+        error_set(err, ERR_CANCELLED, "the server is stopping");
+    operation_leave(operation);
+    return response && remote_response_check(response, err) &&
+                   (!response->result->exit_code || explain_exit(site, response->result, err))
+               ? response->result
+               : NULL;
+}
+
+static bool add_blob(const struct site *site, struct bytes data, struct digest *digest,
+                     struct error *err)
+{
+    *digest = digest_of(data);
+    struct digests one = digests_one(digest);
+    return store_add(site->space->store, digest, ENCODING_PLAIN, data, err) &&
+           space_pass_on(site->space, &one, err);
+}
+
+static bool add_message(const struct site *site, const ProtobufCMessage *message,
+                        Reapi__Digest **name, struct error *err)
+{
+    struct digest digest;
+    return add_blob(site, message_bytes(site->arena, message), &digest, err) &&
+           (*name = reapi_digest_of(site->arena, &digest));
+}
+
+static void add_file(struct arena *arena, Reapi__Directory *folder, const char *path,
+                     const struct digest *digest)
+{
+    Reapi__FileNode *file = message_new(arena, &reapi__file_node__descriptor);
+    file->name = field_of_text(strrchr(path, '/') + 1);
+    file->digest = reapi_digest_of(arena, digest);
+    file->is_executable = text_equal(path, LAUNCHER_PROGRAM);
+    MESSAGE_ADD(arena, folder, files, file);
+}
+
+/* The folder that holds this server's `cubby` and the client's description of the compile. */
+static bool add_launcher(const struct site *site, const Cubby__Origin *origin, Reapi__Digest **name,
+                         struct error *err)
+{
+    AUTO(buf) program = {0};
+    struct digest replay, launcher;
+    if (!site->auditor->program)
+        return FAIL(err, ERR_NOT_FOUND, "there is no cubby beside cubbyd");
+    if (!file_digest(origin->replay, &replay, err) ||
+        !file_read(site->auditor->program, &program, err) ||
+        !add_blob(site, buf_bytes(&program), &launcher, err))
+        return false;
+    Reapi__Directory folder = REAPI__DIRECTORY__INIT;
+    add_file(site->arena, &folder, LAUNCHER_JOB, &replay);
+    add_file(site->arena, &folder, LAUNCHER_PROGRAM, &launcher);
+    return add_message(site, &folder.base, name, err);
+}
+
+static bool add_root(const struct site *site, const Cubby__Origin *origin, Reapi__Digest **name,
+                     struct error *err)
+{
+    struct digest image = {0};
+    struct digests one = digests_one(&image), missing = {0};
+    Reapi__Directory *root =
+        file_digest(origin->image, &image, err) &&
+                space_fetch(site->space, &one, site->arena, &missing, err)
+            ? space_read_message(site->space, &image, &reapi__directory__descriptor, site->arena,
+                                 err)
+            : NULL;
+    for (size_t i = 0; root && i < root->n_directories; i++)
+        if (bytes_equal(field_bytes(root->directories[i]->name), bytes_of(LAUNCHER_FOLDER)))
+            return add_launcher(site, origin, &root->directories[i]->digest, err) &&
+                   add_message(site, &root->base, name, err);
+    return root ? FAIL(err, ERR_INVALID, "its image has no place for the launcher") : false;
+}
+
+static bool add_replay(const struct site *site, const Cubby__Origin *origin, struct digest *digest,
+                       struct error *err)
+{
+    struct arena *arena = site->arena;
+    Reapi__Command command = REAPI__COMMAND__INIT;
+    Reapi__Command__EnvironmentVariable rooted = REAPI__COMMAND__ENVIRONMENT_VARIABLE__INIT;
+    rooted.name = field_of_text("CUBBY_INPUT_ROOT");
+    rooted.value = field_of_text("/");
+    MESSAGE_ADD(arena, &command, environment_variables, &rooted);
+    for (const char *const *word = LIST(LAUNCHER_PROGRAM, REPLAY_OPTION, LAUNCHER_JOB); *word;
+         word++)
+        MESSAGE_ADD(arena, &command, arguments, field_of_text(*word));
+    MESSAGE_ADD(arena, &command, output_paths, field_of_text(REPLAY_FILES));
+    MESSAGE_ADD(arena, &command, output_paths, field_of_text(LAUNCHER_REPORT));
+    MESSAGE_ADD(arena, &command, output_directories, field_of_text(REPLAY_FILES));
+    MESSAGE_ADD(arena, &command, output_files, field_of_text(LAUNCHER_REPORT));
+
+    Reapi__Action action = REAPI__ACTION__INIT;
+    Reapi__Digest *name = NULL;
+    action.do_not_cache = true;
+    return add_root(site, origin, &action.input_root_digest, err) &&
+           add_message(site, &command.base, &action.command_digest, err) &&
+           add_message(site, &action.base, &name, err) && reapi_digest_read(name, digest, err);
+}
+
+static bool read_replayed(const struct site *site, const Reapi__ActionResult *result,
+                          struct rebuild *rebuild, struct error *err)
+{
+    struct arena *arena = site->arena;
+    struct digest digest;
+    if (result->n_output_files != 1)
+        return FAIL(err, ERR_CORRUPT, "the rebuild left no report");
+    const Entry__Replayed *replayed =
+        reapi_digest_read(result->output_files[0]->digest, &digest, err)
+            ? space_read_message(site->space, &digest, &entry__replayed__descriptor, arena, err)
+            : NULL;
+    for (size_t i = 0; replayed && i < replayed->n_results; i++) {
+        const Local__Put *put = replayed->results[i];
+        if (put->key.len != HASH_SIZE || !put->entry ||
+            put->entry->kind != LOCAL__KIND__KIND_RESULT)
+            return FAIL(err, ERR_CORRUPT, "the rebuild's report is malformed");
+        if (!add_blob(site, field_bytes(put->entry->body), &digest, err))
+            return false;
+        struct rebuilt made = {entry_action_of(arena, put->key.data).digest, put->key.data,
+                               entry_to_result(arena, put->entry), NULL, put->entry->varies};
+        made.write = result_describe(arena, &made.action, made.key, made.result);
+        PUSH(arena, rebuild, made);
+    }
+    return replayed;
+}
+
+static bool replay(const struct site *site, const Cubby__Write *write, struct rebuild *rebuild,
+                   struct error *err)
+{
+    const Cubby__Origin *origin = provenance_origin(site->space, write, site->arena);
+    if (!origin || !origin->image)
+        return FAIL(err, ERR_UNSUPPORTED, "its writer sent nothing to rebuild it from%s%s",
+                    origin ? ": " : "", origin ? origin->no_replay_because : "");
+    struct digest action;
+    const Reapi__ActionResult *result =
+        add_replay(site, origin, &action, err) ? run_action(site, &action, err) : NULL;
+    if (!result || !read_replayed(site, result, rebuild, err))
+        return false;
+    return text_equal(origin->cubby_version, CUBBY_VERSION) ||
+           rebuild_find(rebuild, write->action) ||
+           FAIL(err, ERR_UNSUPPORTED, "its writer runs Cubby %s, whose keys may differ",
+                origin->cubby_version);
+}
+
+static bool rerun(const struct site *site, const Cubby__Write *write, struct rebuild *rebuild,
+                  struct error *err)
+{
+    struct rebuilt made = {0};
+    if (!digest_parse(&made.action, bytes_of(write->action), (int64_t)write->action_size, err) ||
+        !(made.result = run_action(site, &made.action, err)))
+        return false;
+    made.write = result_describe(site->arena, &made.action, NULL, made.result);
+    PUSH(site->arena, rebuild, made);
+    return true;
+}
+
+bool rebuild_run(struct auditor *auditor, struct space *space, const Cubby__Write *write,
+                 struct arena *arena, struct rebuild *rebuild, struct error *err)
+{
+    struct site site = {auditor, space, arena};
+    *rebuild = (struct rebuild){0};
+    if ((text_equal(write->kind, "action") ? rerun : replay)(&site, write, rebuild, err))
+        return true;
+    return err->code == ERR_NOT_FOUND ? FAIL_IN(err, "its inputs are not in the store") : false;
+}
+
+const struct rebuilt *rebuild_find(const struct rebuild *rebuild, const char *action)
+{
+    EACH (made, rebuild)
+        if (text_equal(made->write->action, action))
+            return made;
+    return NULL;
+}

@@ -1,0 +1,27 @@
+/* Makes a client's result again on a worker.
+ *
+ * For one of the wrapper's entries the whole compile is replayed, in the image that the client sent
+ * and by this server's own `cubby`. So the keys are worked out again too, and a result that was
+ * filed under another compile's key does not come back. Any other result's Action runs as it is. */
+#pragma once
+
+#include "server/audit/auditor.h"
+
+struct rebuilt {
+    struct digest action;
+    const uint8_t *key; /* NULL for a plain action. */
+    Reapi__ActionResult *result;
+    Cubby__Write *write;
+    bool varies;
+};
+
+/* In the order of making. */
+struct rebuild {
+    struct rebuilt *items;
+    size_t count, capacity;
+};
+
+/* The error says, for an admin, why there is no rebuild. */
+MUST_CHECK bool rebuild_run(struct auditor *auditor, struct space *space, const Cubby__Write *write,
+                            struct arena *arena, struct rebuild *rebuild, struct error *err);
+const struct rebuilt *rebuild_find(const struct rebuild *rebuild, const char *action);

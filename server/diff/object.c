@@ -1,0 +1,84 @@
+#include "server/diff/object.h"
+
+#include "server/diff/fields.h"
+
+static bool read_sections(struct object *object, struct bytes data)
+{
+    for (size_t i = 0; i < object->count; i++) {
+        struct object_section *section = &object->sections[i];
+        GElf_Shdr *header = &section->header;
+        if (!gelf_getshdr(elf_getscn(object->elf, i), header))
+            return false;
+        /* A cubin's memory spaces have types of their own, and sizes but no contents. */
+        if (header->sh_type != SHT_NULL && header->sh_type != SHT_NOBITS &&
+            !slice_at(data, header->sh_offset, header->sh_size, &section->data) &&
+            object->header.e_machine != EM_CUDA)
+            return false;
+    }
+    return true;
+}
+
+/* elf_strptr() is not used: it would inflate a compressed table of any size. */
+static bool name_sections(struct object *object, struct budget *budget)
+{
+    AUTO(table) seen = {0};
+    struct bytes names = object->sections[object->names_index].data;
+    for (size_t i = 0; i < object->count; i++) {
+        struct object_section *section = &object->sections[i];
+        section->name =
+            unique_name(budget, &seen, budget_string(budget, names, section->header.sh_name));
+        if (!section->name)
+            return false;
+    }
+    return true;
+}
+
+/* libelf allocates for every section as it opens a file, so they are paid for first. */
+static bool pay_for_sections(struct budget *budget, struct bytes data)
+{
+    enum {
+        COST_OF_SECTION = 512
+    };
+    bool wide = number_at(data, EI_CLASS, 1) == ELFCLASS64;
+    if (number_at(data, EI_DATA, 1) != ELFDATA2LSB)
+        return budget_keep(budget, data.size / sizeof(Elf32_Shdr) * COST_OF_SECTION);
+    uint64_t count =
+        number_at(data, wide ? offsetof(Elf64_Ehdr, e_shnum) : offsetof(Elf32_Ehdr, e_shnum), 2);
+    if (!count && wide)
+        count = number_at(
+            data, number_at(data, offsetof(Elf64_Ehdr, e_shoff), 8) + offsetof(Elf64_Shdr, sh_size),
+            8);
+    else if (!count)
+        count = data.size / sizeof(Elf32_Shdr);
+    return count < data.size && budget_keep(budget, count * COST_OF_SECTION);
+}
+
+bool object_open(struct object *object, struct budget *budget, struct bytes data)
+{
+    if (!starts_with(data, ELFMAG) || !pay_for_sections(budget, data) ||
+        elf_version(EV_CURRENT) == EV_NONE)
+        return false;
+    object->elf = elf_memory((char *)data.data, data.size);
+    if (!object->elf || !gelf_getehdr(object->elf, &object->header) ||
+        elf_getshdrnum(object->elf, &object->count) != 0 ||
+        elf_getshdrstrndx(object->elf, &object->names_index) != 0 ||
+        object->names_index >= object->count)
+        return false;
+    object->sections = arena_alloc(budget->arena, object->count * sizeof *object->sections);
+    return read_sections(object, data) && name_sections(object, budget);
+}
+
+void object_release(struct object *object)
+{
+    elf_end(object->elf);
+    object->elf = NULL;
+}
+
+Elf_Data *object_table(const struct object *object, struct budget *budget, size_t index)
+{
+    const GElf_Shdr *header = &object->sections[index].header;
+    /* libelf copies a table that is misaligned or in the other byte order. */
+    if (header->sh_flags & SHF_COMPRESSED || !budget_keep(budget, header->sh_size))
+        return NULL;
+    return elf_getdata(elf_getscn(object->elf, index), NULL);
+}

@@ -1,0 +1,338 @@
+#include "server/exec/scheduler.h"
+
+#include "common/clock.h"
+#include "common/random.h"
+#include "common/sync.h"
+#include "common/table.h"
+
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#define STAGE(name) REAPI__EXECUTE_OPERATION_METADATA__STAGE__##name
+
+enum {
+    TICK_MS = 100,
+    /* A client whose connection broke has this long to come back with WaitExecution. */
+    ABANDONED_MS = 1000,
+    RESULT_KEPT_MS = 30 * 1000,
+};
+
+struct lane {
+    char *caller;
+    TAILQ_HEAD(, operation) waiting;
+    size_t running;
+    uint64_t last_turn;
+};
+
+struct operation {
+    struct scheduler *scheduler;
+    char *name, *twin_key; /* The key is NULL once no other may join. */
+    const struct space *space;
+    struct digest action;
+    struct job *job;   /* Until it has run. */
+    struct lane *lane; /* While it waits or runs. */
+    TAILQ_ENTRY(operation) in_lane, in_all;
+
+    Reapi__ExecuteOperationMetadata__Stage stage;
+    struct buf response;
+    pthread_cond_t changed;
+    bool cancelled;
+    size_t watchers;
+    int64_t unwatched_ms;
+};
+
+struct scheduler {
+    struct scheduler_config config;
+    struct crew crew;
+    pthread_mutex_t lock;
+    pthread_cond_t woken;
+    TAILQ_HEAD(, operation) all;
+    struct table by_name, twins, lanes;
+    size_t running, queued, watchers;
+    uint64_t turns;
+    bool draining, stopping;
+};
+
+static struct lane *lane_of(struct scheduler *scheduler, const struct job *job)
+{
+    AUTO_FREE char *caller = xprintf("%s %s", job->caller, job->peer);
+    struct lane *lane = table_get(&scheduler->lanes, bytes_of(caller));
+    if (!lane) {
+        lane = xcalloc(1, sizeof *lane);
+        lane->caller = xstrdup(caller);
+        TAILQ_INIT(&lane->waiting);
+        table_put(&scheduler->lanes, bytes_of(lane->caller), lane);
+    }
+    return lane;
+}
+
+static void retire(struct operation *operation)
+{
+    struct lane *lane = operation->lane;
+    if (!lane->running && TAILQ_EMPTY(&lane->waiting)) {
+        table_remove(&operation->scheduler->lanes, bytes_of(lane->caller));
+        free(lane->caller);
+        free(lane);
+    }
+    job_free(operation->job);
+    operation->job = NULL;
+    operation->lane = NULL;
+}
+
+static void stop_joining(struct operation *operation)
+{
+    if (operation->twin_key)
+        table_remove(&operation->scheduler->twins, bytes_of(operation->twin_key));
+    free_at(&operation->twin_key);
+}
+
+static void complete(struct operation *operation, const Reapi__ExecuteResponse *response)
+{
+    stop_joining(operation);
+    message_pack(&response->base, &operation->response);
+    operation->stage = STAGE(COMPLETED);
+    pthread_cond_broadcast(&operation->changed);
+}
+
+void operation_complete(struct operation *operation, const Reapi__ExecuteResponse *response)
+{
+    HOLD(&operation->scheduler->lock);
+    complete(operation, response);
+}
+
+static void dequeue(struct operation *operation)
+{
+    TAILQ_REMOVE(&operation->lane->waiting, operation, in_lane);
+    operation->scheduler->queued--;
+}
+
+static void fail_unstarted(struct operation *operation, const struct error *cause)
+{
+    dequeue(operation);
+    complete(operation, job_failure(operation->job, cause));
+    retire(operation);
+}
+
+static void cancel(struct operation *operation)
+{
+    if (operation->stage == STAGE(COMPLETED) || operation->cancelled)
+        return;
+    metrics_add(operation->scheduler->config.metrics, METRIC_ACTIONS_CANCELLED, 1);
+    operation->job->cancelled = operation->cancelled = true;
+    stop_joining(operation);
+    if (operation->stage == STAGE(QUEUED))
+        fail_unstarted(operation, &(struct error){ERR_CANCELLED, "the action was cancelled"});
+}
+
+static struct operation *next_in_turn(struct scheduler *scheduler)
+{
+    const struct lane *best = NULL;
+    size_t cursor = 0;
+    for (const struct lane *lane; (lane = table_next(&scheduler->lanes, &cursor));)
+        if (!TAILQ_EMPTY(&lane->waiting) &&
+            (!best || lane->running < best->running ||
+             (lane->running == best->running && lane->last_turn < best->last_turn)))
+            best = lane;
+    return best ? TAILQ_FIRST(&best->waiting) : NULL;
+}
+
+static void run(void *context);
+
+static void dispatch(struct scheduler *scheduler)
+{
+    const struct scheduler_config *config = &scheduler->config;
+    for (struct operation *operation;
+         scheduler->running < config->slots && (operation = next_in_turn(scheduler));) {
+        struct error err = {0};
+        if (scheduler->running && config->has_room && !config->has_room(config->context))
+            return;
+        if (!crew_start(&scheduler->crew, run, operation, &err)) {
+            fail_unstarted(operation, &err);
+            continue;
+        }
+        dequeue(operation);
+        scheduler->running++;
+        operation->lane->running++;
+        operation->lane->last_turn = ++scheduler->turns;
+        operation->stage = STAGE(EXECUTING);
+        pthread_cond_broadcast(&operation->changed);
+    }
+}
+
+static void run(void *context)
+{
+    struct operation *operation = context;
+    struct scheduler *scheduler = operation->scheduler;
+    scheduler->config.run(scheduler->config.context, operation, operation->job);
+    HOLD(&scheduler->lock);
+    scheduler->running--;
+    operation->lane->running--;
+    retire(operation);
+    dispatch(scheduler);
+}
+
+static void forget(struct operation *operation)
+{
+    TAILQ_REMOVE(&operation->scheduler->all, operation, in_all);
+    table_remove(&operation->scheduler->by_name, bytes_of(operation->name));
+    buf_release(&operation->response);
+    free(operation->name);
+    free(operation);
+}
+
+static void tend(void *context)
+{
+    struct scheduler *scheduler = context;
+    HOLD(&scheduler->lock);
+    while (!scheduler->stopping) {
+        int64_t now = clock_steady_ms();
+        for (struct operation *operation = TAILQ_FIRST(&scheduler->all), *next; operation;
+             operation = next) {
+            next = TAILQ_NEXT(operation, in_all);
+            int64_t unwatched = operation->watchers ? 0 : now - operation->unwatched_ms;
+            if (unwatched > ABANDONED_MS)
+                cancel(operation);
+            if (unwatched > RESULT_KEPT_MS && !operation->job)
+                forget(operation);
+        }
+        dispatch(scheduler);
+        sync_wait_until(&scheduler->woken, &scheduler->lock, now + TICK_MS);
+    }
+}
+
+struct scheduler *scheduler_start(const struct scheduler_config *config, struct error *err)
+{
+    struct scheduler *scheduler = xcalloc(1, sizeof *scheduler);
+    scheduler->config = *config;
+    TAILQ_INIT(&scheduler->all);
+    if (!crew_start(&scheduler->crew, tend, scheduler, err))
+        free_at(&scheduler);
+    return scheduler;
+}
+
+struct scheduler_load scheduler_load(struct scheduler *scheduler)
+{
+    HOLD(&scheduler->lock);
+    return (struct scheduler_load){scheduler->config.slots, scheduler->running, scheduler->queued};
+}
+
+void scheduler_drain(struct scheduler *scheduler)
+{
+    HOLD(&scheduler->lock);
+    scheduler->draining = true;
+}
+
+void scheduler_cancel_all(struct scheduler *scheduler)
+{
+    HOLD(&scheduler->lock);
+    for (struct operation *operation = TAILQ_FIRST(&scheduler->all); operation;
+         operation = TAILQ_NEXT(operation, in_all))
+        cancel(operation);
+}
+
+void scheduler_stop(struct scheduler *scheduler)
+{
+    if (!scheduler)
+        return;
+    scheduler_cancel_all(scheduler);
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->stopping = true;
+    pthread_cond_signal(&scheduler->woken);
+    pthread_mutex_unlock(&scheduler->lock);
+    crew_join(&scheduler->crew);
+    while (!TAILQ_EMPTY(&scheduler->all))
+        forget(TAILQ_FIRST(&scheduler->all));
+    table_release(&scheduler->by_name);
+    table_release(&scheduler->twins);
+    table_release(&scheduler->lanes);
+    free(scheduler);
+}
+
+/* Each watcher holds one of the server's calls, and must not crowd out the cache's. */
+static bool may_watch(const struct scheduler *scheduler, struct error *err)
+{
+    return scheduler->watchers < scheduler->config.max_watchers ||
+           FAIL(err, ERR_LIMIT, "%zu clients are waiting for actions already (max_calls)",
+                scheduler->watchers);
+}
+
+static struct operation *watch(struct operation *operation)
+{
+    operation->watchers++;
+    operation->scheduler->watchers++;
+    return operation;
+}
+
+static struct operation *enqueue(struct scheduler *scheduler, struct job *job, const char *twin_key)
+{
+    struct operation *operation = xcalloc(1, sizeof *operation);
+    *operation = (struct operation){.scheduler = scheduler,
+                                    .name = xprintf("operations/%s", random_uuid(&job->arena)),
+                                    .twin_key = twin_key ? xstrdup(twin_key) : NULL,
+                                    .space = job->space,
+                                    .action = job->digest,
+                                    .job = job,
+                                    .lane = lane_of(scheduler, job),
+                                    .stage = STAGE(QUEUED)};
+    TAILQ_INSERT_TAIL(&scheduler->all, operation, in_all);
+    TAILQ_INSERT_TAIL(&operation->lane->waiting, operation, in_lane);
+    table_put(&scheduler->by_name, bytes_of(operation->name), operation);
+    if (twin_key)
+        table_put(&scheduler->twins, bytes_of(operation->twin_key), operation);
+    scheduler->queued++;
+    dispatch(scheduler);
+    return operation;
+}
+
+struct operation *scheduler_submit(struct scheduler *scheduler, struct job *job, struct error *err)
+{
+    const char *twin_key = job->action->do_not_cache || job->trial
+                               ? NULL
+                               : arena_printf(&job->arena, "%s %s %d", job->space->name,
+                                              digest_hex(&job->digest).text, job->skip_cache);
+    HOLD(&scheduler->lock);
+    struct operation *twin = twin_key ? table_get(&scheduler->twins, bytes_of(twin_key)) : NULL;
+    bool admitted =
+        may_watch(scheduler, err) &&
+        (twin || !scheduler->draining || FAIL(err, ERR_UNAVAILABLE, "the server is stopping")) &&
+        (twin || scheduler->queued < scheduler->config.max_queue ||
+         FAIL(err, ERR_LIMIT, "the queue is full with %zu actions (max_queue)", scheduler->queued));
+    if (admitted && !twin)
+        return watch(enqueue(scheduler, job, twin_key));
+    job_free(job);
+    metrics_add(scheduler->config.metrics,
+                admitted ? METRIC_ACTIONS_MERGED : METRIC_ACTIONS_REFUSED, 1);
+    return admitted ? watch(twin) : NULL;
+}
+
+struct operation *scheduler_watch(struct scheduler *scheduler, const char *name, struct error *err)
+{
+    HOLD(&scheduler->lock);
+    struct operation *operation = table_get(&scheduler->by_name, bytes_of(name));
+    /* A client that comes back too late starts again. */
+    if (!operation || operation->cancelled) {
+        error_set(err, ERR_NOT_FOUND, "there is no such operation");
+        return NULL;
+    }
+    return may_watch(scheduler, err) ? watch(operation) : NULL;
+}
+
+void operation_leave(struct operation *operation)
+{
+    HOLD(&operation->scheduler->lock);
+    operation->watchers--;
+    operation->scheduler->watchers--;
+    operation->unwatched_ms = clock_steady_ms();
+}
+
+struct progress operation_progress(struct operation *operation,
+                                   Reapi__ExecuteOperationMetadata__Stage seen, int64_t wait_ms)
+{
+    pthread_mutex_t *lock = &operation->scheduler->lock;
+    HOLD(lock);
+    int64_t deadline = clock_steady_ms() + wait_ms;
+    while (operation->stage == seen && sync_wait_until(&operation->changed, lock, deadline)) {
+    }
+    return (struct progress){operation->name, operation->space, operation->action, operation->stage,
+                             buf_bytes(&operation->response)};
+}

@@ -1,0 +1,21 @@
+/* The counters behind `cubby stats`, kept in the store so that they outlive the daemon. */
+#pragma once
+
+#include "common/table.h"
+#include "proto/message.h"
+#include "storage/store.h"
+
+struct counters {
+    struct store *store;
+    pthread_mutex_t lock;
+    struct arena arena;
+    struct table by_name;
+    Local__Finish all;
+};
+
+void counters_load(struct counters *counters, struct store *store);
+void counters_add(struct counters *counters, Local__Counter *const *amounts, size_t count);
+void counters_add_one(struct counters *counters, const char *name, uint64_t amount);
+void counters_report(struct counters *counters, struct arena *arena, Local__Status *status);
+void counters_zero(struct counters *counters);
+void counters_release(struct counters *counters);

@@ -1,0 +1,39 @@
+#include "common/text.h"
+#include "server/local/daemon.h"
+#include "server/maintain/maintain.h"
+#include "server/server.h"
+#include "server/settings.h"
+#include "storage/restart.h"
+
+static int end(int code, const struct error *err)
+{
+    AUTO(buf) message = {0};
+    text_add_printable(&message, err->message);
+    if (code && err->code)
+        fprintf(stderr, "cubbyd: %s\n", buf_text(&message));
+    return code;
+}
+
+int main(int argc, char **argv)
+{
+    AUTO(arena) arena = {0};
+    struct strings arguments = strings_from(&arena, (const char *const *)argv + (argc > 0));
+    if (strings_have(&arguments, "--help") || strings_have(&arguments, "-h")) {
+        settings_print_help(stdout);
+        return 0;
+    }
+    if (strings_have(&arguments, "--version")) {
+        puts("cubbyd " CUBBY_VERSION);
+        return 0;
+    }
+    struct settings settings = {0};
+    struct error err = {0};
+    if (arguments.count && maintain_is_command(arguments.items[0]))
+        return end(maintain_run(&arguments, &err), &err);
+    restart_on_fault(argv);
+    bool understood = settings_read(&settings, &arena, &arguments, &err);
+    if (understood &&
+        (settings.local ? daemon_run(settings.dir, &err) : server_run(&settings, &arguments, &err)))
+        return 0;
+    return end(understood ? 1 : 2, &err);
+}

@@ -1,0 +1,118 @@
+#include "server/maintain/maintain.h"
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "common/tokens.h"
+#include "server/maintain/task.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    REDRAW_MS = 100
+};
+
+struct command {
+    const char *name, *usage;
+    bool copies;
+    int (*run)(struct task *task, struct error *err);
+};
+
+static const struct command COMMANDS[] = {
+    {"fsck", "cubbyd fsck --dir DIR [--repair] [--json]", false, task_fsck},
+    {"backup", "cubbyd backup --dir DIR --to DEST", true, task_backup},
+};
+
+static const struct command *find_command(const char *word)
+{
+    for (size_t i = 0; i < COUNT(COMMANDS); i++)
+        if (text_equal(COMMANDS[i].name, word))
+            return &COMMANDS[i];
+    return NULL;
+}
+
+bool maintain_is_command(const char *word)
+{
+    return find_command(word) != NULL;
+}
+
+void task_progress(void *context, const char *part, uint64_t done, uint64_t total)
+{
+    struct task *task = context;
+    int64_t now = clock_steady_ms();
+    if (now - task->shown_ms < REDRAW_MS || !isatty(STDERR_FILENO))
+        return;
+    task->shown_ms = now;
+    fprintf(stderr, "\r\033[K%s: %s %" PRIu64 " %%", task->store, part, 100 * done / total);
+}
+
+void task_clear_progress(struct task *task)
+{
+    if (task->shown_ms)
+        fputs("\r\033[K", stderr);
+    task->shown_ms = 0;
+}
+
+/* Takes "--name VALUE" or "--name=VALUE". */
+static bool take_value(const char *const **word, const char *name, const char **value)
+{
+    const char *rest = text_after(**word, name);
+    if (!rest || (*rest ? *rest != '=' : !(*word)[1]))
+        return false;
+    *value = *rest ? rest + 1 : *++*word;
+    return true;
+}
+
+static bool read_arguments(struct task *task, const struct command *command,
+                           const char *const *word, struct error *err)
+{
+    for (; *word; word++) {
+        if (take_value(&word, "--dir", &task->dir) ||
+            (command->copies && take_value(&word, "--to", &task->to)))
+            continue;
+        if (!command->copies && text_equal(*word, "--repair"))
+            task->repair = true;
+        else if (!command->copies && text_equal(*word, "--json"))
+            task->json = true;
+        else if (**word != '-' && !task->dir)
+            task->dir = *word;
+        else
+            return FAIL(err, ERR_INVALID, "cannot use '%s'; usage: %s", *word, command->usage);
+    }
+    return (task->dir && *task->dir && (!command->copies || (task->to && *task->to))) ||
+           FAIL(err, ERR_INVALID, "usage: %s", command->usage);
+}
+
+static bool find_stores(struct task *task, struct error *err)
+{
+    struct arena *arena = &task->arena;
+    struct strings top, names = {0};
+    if (!dir_list(arena, task->dir, &top, err) ||
+        (strings_have(&top, "namespaces") &&
+         !dir_list(arena, path_join(arena, task->dir, "namespaces"), &names, err)))
+        return false;
+    EACH (name, &names)
+        if (namespace_name_check(*name, NULL))
+            strings_push(arena, &task->stores, path_join(arena, "namespaces", *name));
+    if (strings_have(&top, "store"))
+        strings_push(arena, &task->stores, "store");
+    return task->stores.count ||
+           FAIL(err, ERR_NOT_FOUND, "%s holds no store: give a server's --dir, or CUBBY_DIR",
+                task->dir);
+}
+
+int maintain_run(const struct strings *arguments, struct error *err)
+{
+    const struct command *command = find_command(arguments->items[0]);
+    struct task task = {0};
+    int code = read_arguments(&task, command, arguments->items + 1, err) && find_stores(&task, err)
+                   ? command->run(&task, err)
+                   : EXIT_NOT_RUN;
+    task_clear_progress(&task);
+    arena_release(&task.arena);
+    return code;
+}

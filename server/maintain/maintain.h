@@ -1,0 +1,10 @@
+/* The commands of cubbyd that work on a folder and serve nothing: fsck and backup. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/error.h"
+
+bool maintain_is_command(const char *word);
+/* `arguments` start with the command. Returns the exit code, and fills `err` if it could not run.
+ */
+int maintain_run(const struct strings *arguments, struct error *err);

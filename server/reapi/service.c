@@ -1,0 +1,223 @@
+#include "server/reapi/request.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "proto/methods.h"
+#include "server/admin/admin.h"
+
+#include <cubby.pb-c.h>
+#include <inttypes.h>
+
+enum {
+    SMALL_LOAN = 256 << 10,
+    REFUSAL_LOG_MS = 1000, /* So that a stranger cannot fill the log. */
+};
+
+static const struct method {
+    const char *path;
+    enum role least;
+    const ProtobufCMessageDescriptor *request;
+    handler_fn *handle;
+    enum {
+        WAITS,
+        QUICK
+    } pace; /* A quick one only reads the store, unless there is an upstream. */
+} methods[] = {
+    {METHOD_GET_RESULT, ROLE_READER, &reapi__get_action_result_request__descriptor,
+     handle_get_result, QUICK},
+    {METHOD_FIND_MISSING, ROLE_READER, &reapi__find_missing_blobs_request__descriptor,
+     handle_find_missing, QUICK},
+    {METHOD_BATCH_READ, ROLE_READER, &reapi__batch_read_blobs_request__descriptor,
+     handle_batch_read, QUICK},
+    {METHOD_READ, ROLE_READER, &google__read_request__descriptor, handle_read, QUICK},
+    {METHOD_GET_TREE, ROLE_READER, &reapi__get_tree_request__descriptor, handle_get_tree, WAITS},
+    {METHOD_CAPABILITIES, ROLE_READER, &reapi__get_capabilities_request__descriptor,
+     handle_capabilities, QUICK},
+    {METHOD_STATUS, ROLE_READER, &cubby__status_request__descriptor, handle_status, WAITS},
+    {METHOD_UPDATE_RESULT, ROLE_CONTRIBUTOR, &reapi__update_action_result_request__descriptor,
+     handle_update_result, WAITS},
+    {METHOD_BATCH_UPDATE, ROLE_CONTRIBUTOR, &reapi__batch_update_blobs_request__descriptor,
+     handle_batch_update, WAITS},
+    {METHOD_PATCH, ROLE_CONTRIBUTOR, &cubby__patch_request__descriptor, handle_patch, WAITS},
+    {METHOD_WRITE, ROLE_CONTRIBUTOR, &google__write_request__descriptor, handle_write, WAITS},
+    {METHOD_QUERY_WRITE, ROLE_CONTRIBUTOR, &google__query_write_status_request__descriptor,
+     handle_query_write, WAITS},
+    {METHOD_EXECUTE, ROLE_CONTRIBUTOR, &reapi__execute_request__descriptor, handle_execute, WAITS},
+    {METHOD_WAIT_EXECUTION, ROLE_CONTRIBUTOR, &reapi__wait_execution_request__descriptor,
+     handle_wait_execution, WAITS},
+    {METHOD_HEALTH_CHECK, ROLE_NONE, &google__health_check_request__descriptor, handle_health_check,
+     QUICK},
+    {METHOD_HEALTH_WATCH, ROLE_READER, &google__health_check_request__descriptor,
+     handle_health_watch, WAITS},
+};
+
+_Static_assert(COUNT(methods) + ADMIN_METHOD_COUNT == SERVICE_METHOD_COUNT,
+               "every method has its counters");
+
+const char *service_method_name(size_t index)
+{
+    return index < COUNT(methods) ? path_base(methods[index].path)
+                                  : admin_methods[index - COUNT(methods)].name;
+}
+
+bool service_is_healthy(const struct service *service, struct error *err)
+{
+    if (service->draining)
+        return FAIL(err, ERR_UNAVAILABLE, "the server is stopping");
+    /* A server with a store of its own still serves its cache. A node has no other purpose. */
+    return !service->settings->upstream || !service->executor.sandbox_problem.code ||
+           executor_check(&service->executor, err);
+}
+
+bool request_enter(struct request *request, struct bytes instance, struct error *err)
+{
+    const char *name =
+        instance.size ? field_text(request->arena, field_of(instance)) : DEFAULT_NAMESPACE;
+    if (!name)
+        return FAIL(err, ERR_INVALID, "the instance name holds a NUL byte");
+    if (!identity_may_enter(&request->caller, name))
+        return FAIL(err, ERR_DENIED, "%s has no access to the namespace '%s'", request->caller.name,
+                    name);
+    request->space = spaces_find(&request->service->spaces, name);
+    return request->space || FAIL(err, ERR_INVALID, "this server has no namespace '%s'", name);
+}
+
+void *request_reply(struct request *request, const ProtobufCMessageDescriptor *type)
+{
+    void *reply = message_new(request->arena, type);
+    request->reply = reply;
+    return reply;
+}
+
+static void step_aside(void *call)
+{
+    rpc_call_step_aside(call);
+}
+
+void request_reserve(struct request *request, uint64_t size)
+{
+    if (size > SMALL_LOAN)
+        request->loan = loan_take(&request->service->budget, size, step_aside, request->call);
+}
+
+bool request_check_blob_size(const struct request *request, const struct digest *digest,
+                             struct error *err)
+{
+    uint64_t most = request->service->settings->max_blob_size;
+    return digest->size <= most ||
+           FAIL(err, ERR_INVALID,
+                "a blob of %" PRIu64 " bytes is larger than the limit of %" PRIu64
+                " (max_blob_size)",
+                digest->size, most);
+}
+
+static bool admit(struct request *request, const struct method *method, struct error *err)
+{
+    if (method->least == ROLE_NONE)
+        return true;
+    struct rpc_call *call = request->call;
+    const char *authorization = rpc_call_header(call, "authorization");
+    if (!access_identify(&request->service->access, authorization,
+                         authorization ? NULL : rpc_call_certified_name(call), request->arena,
+                         &request->caller, err)) {
+        request->code = RPC_UNAUTHENTICATED;
+        return false;
+    }
+    return request->caller.role >= method->least ||
+           FAIL(err, ERR_DENIED, "%s is a %s, and %s needs a %s", request->caller.name,
+                role_name(request->caller.role), path_base(method->path), role_name(method->least));
+}
+
+static const void *field_named(const ProtobufCMessage *message, const char *name)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(message->descriptor, name);
+    return field ? (const char *)message + field->offset : NULL;
+}
+
+/* Most requests have these two fields, and no handler may forget them. */
+static bool read_common_fields(struct request *request, struct error *err)
+{
+    const Reapi__DigestFunction *function = field_named(request->message, "digest_function");
+    const ProtobufCBinaryData *instance = field_named(request->message, "instance_name");
+    if (function && (unsigned)*function > REAPI__DIGEST_FUNCTION__DIGEST_SHA256)
+        return FAIL(err, ERR_INVALID, "the only digest function here is SHA-256");
+    return !instance || request_enter(request, field_bytes(*instance), err);
+}
+
+static void log_failure(struct request *request, const struct method *method,
+                        const struct error *cause)
+{
+    struct service *service = request->service;
+    int64_t now = clock_steady_ms();
+    bool refused = request->code != RPC_INTERNAL;
+    if (request->code == RPC_NOT_FOUND || request->code == RPC_CANCELLED ||
+        (refused && now - service->last_refusal_logged_ms < REFUSAL_LOG_MS))
+        return;
+    service->last_refusal_logged_ms = now;
+    log_event(refused ? "warning" : "error", refused ? "call_refused" : "call_failed", "method",
+              path_base(method->path), "code", rpc_code_name(request->code), "cause",
+              cause->message, "caller", request->caller.name ? request->caller.name : "", "peer",
+              rpc_call_peer(request->call), NULL);
+}
+
+static bool handle_admin(struct request *request, struct error *err)
+{
+    const struct admin_method *method =
+        admin_method_named(path_base(rpc_call_method(request->call)));
+    struct inquiry inquiry = {request->service,
+                              request->space,
+                              request->arena,
+                              &request->caller,
+                              rpc_call_peer(request->call),
+                              rpc_call_header(request->call, HOST_HEADER),
+                              request->message,
+                              request_reply(request, method->reply)};
+    return method->handle(&inquiry, err);
+}
+
+static bool find_method(const char *path, struct method *method, size_t *index)
+{
+    for (*index = 0; *index < COUNT(methods); ++*index)
+        if (text_equal(methods[*index].path, path)) {
+            *method = methods[*index];
+            return true;
+        }
+    const char *name = text_after(path, TRUST_SERVICE);
+    const struct admin_method *admin = name ? admin_method_named(name) : NULL;
+    if (admin) {
+        *method = (struct method){path, admin->least, admin->request, handle_admin, WAITS};
+        *index += (size_t)(admin - admin_methods);
+    }
+    return admin;
+}
+
+void service_handle(void *context, struct rpc_call *call)
+{
+    struct service *service = context;
+    struct method method;
+    size_t index = 0;
+    if (!find_method(rpc_call_method(call), &method, &index)) {
+        rpc_call_finish(call, NULL, RPC_UNIMPLEMENTED, "this server has no such method");
+        return;
+    }
+    if (method.pace == WAITS || service->settings->upstream)
+        rpc_call_step_aside(call);
+    AUTO(arena) arena = {0};
+    struct request request = {.service = service, .call = call, .arena = &arena};
+    struct error err = {0};
+    bool served = admit(&request, &method, &err) &&
+                  (request.message = rpc_call_receive(call, method.request, &arena, &err)) &&
+                  read_common_fields(&request, &err) && method.handle(&request, &err);
+    if (!served) {
+        request.code = request.code ? request.code : rpc_code_of(&err);
+        log_failure(&request, &method, &err);
+    }
+    service->calls[index][request.code]++;
+    if (request.space && index < COUNT(methods))
+        service->last_call_ms = clock_steady_ms();
+    rpc_call_finish(call, served ? request.reply : NULL, request.code, served ? "" : err.message);
+    loan_release(&request.loan);
+}

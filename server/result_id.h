@@ -1,0 +1,21 @@
+/* What tells two results for one action apart. The server and the local daemon must agree on it. */
+#pragma once
+
+#include "proto/message.h"
+#include "storage/store.h"
+
+#include <ledger.pb-c.h>
+
+/* Covers the action and all that the result says, but not when or where it was made. */
+struct digest result_id(const struct digest *action, const Reapi__ActionResult *result);
+
+/* A write with the result's id, action, kind and outputs, and its key if that is not NULL. */
+Cubby__Write *result_describe(struct arena *arena, const struct digest *action, const uint8_t *key,
+                              const Reapi__ActionResult *result);
+
+/* True for the same id, and for entries that differ only in the line breaks of dependency files
+ * or in the times that a tool prints. Reads the files in question, bodies too, from the store. */
+bool results_agree(struct store *store, const Cubby__Write *left, const Cubby__Write *right);
+
+/* The file that a person would call the result, such as the object. May be NULL. */
+const Cubby__File *result_main_file(const Cubby__Write *write);

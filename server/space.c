@@ -1,0 +1,221 @@
+#include "server/space.h"
+
+#include "common/config.h"
+#include "common/text.h"
+#include "common/tokens.h"
+
+#include <string.h>
+
+struct quota {
+    const char *name;
+    uint64_t size;
+};
+
+struct quotas {
+    struct quota *items;
+    size_t count, capacity;
+};
+
+static bool read_quota(struct arena *arena, const char *item, struct quota *quota,
+                       struct error *err)
+{
+    static const struct setting size = {
+        .name = "quota", .type = SETTING_SIZE, .offset = offsetof(struct quota, size)};
+    const char *equals = strchrnul(item, '=');
+    quota->name = arena_copy(arena, item, (size_t)(equals - item));
+    if (!namespace_name_check(quota->name, err))
+        return FAIL_IN(err, "--namespaces: '%s'", item);
+    struct config config;
+    config_start(&config, arena, &size, 1, quota);
+    return (!*equals || config_set(&config, "quota", equals + 1, "--namespaces", err)) &&
+           (quota->size || FAIL(err, ERR_INVALID, "--namespaces: a quota cannot be 0"));
+}
+
+static bool read_quotas(struct arena *arena, const struct settings *settings, struct quotas *quotas,
+                        struct error *err)
+{
+    PUSH(arena, quotas, (struct quota){DEFAULT_NAMESPACE, settings->max_size});
+    struct strings items = settings_list(arena, settings->namespaces), names = {0};
+    EACH (item, &items) {
+        struct quota quota = {.size = settings->max_size};
+        if (!read_quota(arena, *item, &quota, err))
+            return false;
+        if (strings_have(&names, quota.name))
+            return FAIL(err, ERR_INVALID, "--namespaces: '%s' is there twice", quota.name);
+        strings_push(arena, &names, quota.name);
+        if (text_equal(quota.name, DEFAULT_NAMESPACE))
+            quotas->items[0] = quota;
+        else
+            PUSH(arena, quotas, quota);
+    }
+    return true;
+}
+
+static const char *instance_of(struct arena *arena, const char *prefix, const char *name)
+{
+    if (text_equal(name, DEFAULT_NAMESPACE))
+        return prefix;
+    return prefix ? arena_printf(arena, "%s/%s", prefix, name) : name;
+}
+
+static bool open_upstream(struct space *space, const struct settings *settings, struct error *err)
+{
+    AUTO(arena) arena = {0};
+    struct remote_config config = {
+        .target = {.url = settings->upstream,
+                   .headers = settings_list(&arena, settings->upstream_headers)},
+        .instance = instance_of(&arena, settings->upstream_instance, space->name),
+        .token = settings->upstream_token,
+    };
+    return (settings_file(&arena, settings->upstream_ca, &config.target.ca, err) &&
+            settings_file(&arena, settings->upstream_cert, &config.target.certificate, err) &&
+            settings_file(&arena, settings->upstream_key, &config.target.key, err) &&
+            (space->upstream.remote = remote_open(&config, err))) ||
+           FAIL_IN(err, "--upstream");
+}
+
+static bool open_executors(struct space *space, const struct settings *settings, struct error *err)
+{
+    AUTO(arena) arena = {0};
+    struct remote_config config = {
+        .target = {.url = settings->executors, .balanced = true},
+        .instance = instance_of(&arena, NULL, space->name),
+        .token = settings->executors_token,
+    };
+    return (settings_file(&arena, settings->executors_ca, &config.target.ca, err) &&
+            (space->executors = remote_open(&config, err))) ||
+           FAIL_IN(err, "--executors");
+}
+
+bool spaces_open(struct spaces *spaces, struct arena *arena, const struct settings *settings,
+                 struct oversight *oversight, struct metrics *metrics, struct error *err)
+{
+    struct quotas quotas = {0};
+    if (!read_quotas(arena, settings, &quotas, err))
+        return false;
+    EACH (quota, &quotas) {
+        const char *dir = arena_printf(arena, "%s/namespaces/%s", settings->dir, quota->name);
+        struct store *store = store_open(dir, quota->size, err);
+        if (!store)
+            return false;
+        struct transfer upstream = {.store = store,
+                                    .wait.timeout_ms = (int64_t)settings->upstream_timeout};
+        PUSH(arena, spaces, (struct space){quota->name, store, upstream, NULL, metrics, NULL});
+        struct space *space = &spaces->items[spaces->count - 1];
+        if (!trust_open(space, dir, oversight, err) ||
+            (settings->upstream && !open_upstream(space, settings, err)) ||
+            (settings->executors && !open_executors(space, settings, err)))
+            return false;
+    }
+    return true;
+}
+
+bool spaces_set_quotas(struct spaces *spaces, const struct settings *settings, struct error *err)
+{
+    AUTO(arena) arena = {0};
+    struct quotas quotas = {0};
+    if (!read_quotas(&arena, settings, &quotas, err))
+        return false;
+    EACH (quota, &quotas)
+        if (!spaces_find(spaces, quota->name))
+            return FAIL(err, ERR_UNSUPPORTED, "the new namespace '%s' needs a restart",
+                        quota->name);
+    EACH (quota, &quotas)
+        store_set_limit(spaces_find(spaces, quota->name)->store, quota->size);
+    return true;
+}
+
+struct space *spaces_find(const struct spaces *spaces, const char *name)
+{
+    EACH (space, spaces)
+        if (text_equal(space->name, name))
+            return space;
+    return NULL;
+}
+
+void spaces_release(struct spaces *spaces)
+{
+    EACH (space, spaces) {
+        remote_close(space->upstream.remote);
+        remote_close(space->executors);
+        store_close(space->store);
+        trust_close(space->trust);
+    }
+    *spaces = (struct spaces){0};
+}
+
+bool space_outlasts(struct space *space, const struct error *cause)
+{
+    if (cause->code != ERR_UNAVAILABLE)
+        return false;
+    metrics_add(space->metrics, METRIC_UPSTREAM_FAILURES, 1);
+    return true;
+}
+
+static void list_absent(struct space *space, const struct digests *blobs, struct arena *arena,
+                        struct digests *absent)
+{
+    EACH (digest, blobs)
+        if (!store_has(space->store, digest))
+            PUSH(arena, absent, *digest);
+}
+
+bool space_find_missing(struct space *space, const struct digests *blobs, struct arena *arena,
+                        struct digests *missing, struct error *err)
+{
+    /* The upstream's answer counts, because actions may run there. */
+    const struct transfer *upstream = &space->upstream;
+    if (upstream->remote) {
+        if (remote_find_missing(upstream->remote, &upstream->wait, blobs, arena, missing, err))
+            return true;
+        if (!space_outlasts(space, err))
+            return false;
+    }
+    *missing = (struct digests){0};
+    list_absent(space, blobs, arena, missing);
+    return true;
+}
+
+bool space_fetch(struct space *space, const struct digests *blobs, struct arena *arena,
+                 struct digests *missing, struct error *err)
+{
+    const struct transfer *upstream = &space->upstream;
+    if (transfer_down(upstream, blobs, err))
+        return true;
+    if (err->code != ERR_NOT_FOUND)
+        return false;
+    if (upstream->remote && blobs->count > 1) {
+        /* A download ends at the first blob that is missing. Get the others too. */
+        struct digests nowhere, available = {0};
+        if (!remote_find_missing(upstream->remote, &upstream->wait, blobs, arena, &nowhere, err))
+            return false;
+        EACH (digest, blobs)
+            if (!digests_have(&nowhere, digest))
+                PUSH(arena, &available, *digest);
+        if (!transfer_down(upstream, &available, err) && err->code != ERR_NOT_FOUND)
+            return false;
+    }
+    list_absent(space, blobs, arena, missing);
+    return true;
+}
+
+bool space_pass_on(struct space *space, const struct digests *blobs, struct error *err)
+{
+    return !space->upstream.remote || transfer_up(&space->upstream, blobs, err) ||
+           space_outlasts(space, err);
+}
+
+void *space_read_message(struct space *space, const struct digest *digest,
+                         const ProtobufCMessageDescriptor *type, struct arena *arena,
+                         struct error *err)
+{
+    struct bytes packed;
+    if (digest->size > RPC_MAX_MESSAGE)
+        error_set(err, ERR_LIMIT, "a %s is larger than %d bytes", type->short_name,
+                  RPC_MAX_MESSAGE);
+    else if (store_read(space->store, digest, ENCODING_PLAIN, arena, &packed, err))
+        return message_unpack(arena, type, packed, err);
+    else if (err->code == ERR_CORRUPT)
+        err->code = ERR_NOT_FOUND;
+    return NULL;
+}

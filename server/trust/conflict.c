@@ -1,0 +1,85 @@
+#include "server/trust/conflict.h"
+
+#include "common/log.h"
+#include "common/text.h"
+#include "server/trust/decisions.h"
+#include "server/trust/provenance.h"
+
+/* Every key covers the toolchain, so two that differ cannot both be true. */
+static const char *contradicted_part(const Cubby__Origin *left, const Cubby__Origin *right)
+{
+    for (size_t i = 0; left && right && i < left->n_toolchain; i++)
+        for (size_t j = 0; j < right->n_toolchain; j++) {
+            const Cubby__Part *one = left->toolchain[i], *other = right->toolchain[j];
+            if (text_equal(one->name, other->name) && !text_equal(one->hash, other->hash) &&
+                !text_equal(one->name, "architectures"))
+                return one->name;
+        }
+    return NULL;
+}
+
+static void judge(struct space *space, struct finding *finding, struct arena *arena)
+{
+    const Cubby__Write *first = finding->served->write, *second = finding->rival->write;
+    const char *part = contradicted_part(provenance_origin(space, first, arena),
+                                         provenance_origin(space, second, arena));
+    if (text_equal(first->made_by, "worker") && text_equal(second->made_by, "worker")) {
+        finding->verdict = "nondeterministic";
+        finding->reason = "workers ran the same action twice, with different results";
+    } else if (part && !finding->hearsay) {
+        finding->verdict = "tampering";
+        finding->reason = arena_printf(
+            arena, "the writers claim one key, but differ in %s, which every key covers", part);
+    }
+}
+
+void conflict_report(struct space *space, const Cubby__Event *served, const Cubby__Event *rival,
+                     bool for_contributor)
+{
+    AUTO(arena) arena = {0};
+    const Cubby__Write *first = served->write, *second = rival->write;
+    struct finding finding = {
+        .trigger = "conflict",
+        .by = second->writer,
+        .detail = arena_printf(&arena, "%s%s has another result than %s for the key %.12s",
+                               text_equal(second->made_by, "worker") ? "a worker of " : "",
+                               second->writer, first->writer, first->key),
+        .served = served,
+        .rival = rival,
+        /* A worker's word against a client's is evidence, whoever asked for it. */
+        .hearsay =
+            *write_owner(second) || (for_contributor && !text_equal(first->made_by, "client")),
+        .wants_audit = true,
+    };
+    judge(space, &finding, &arena);
+    metrics_add(space->metrics, METRIC_RESULT_CONFLICTS, 1);
+    LOG_WARN("results_conflict", "namespace", space->name, "action", first->action, "first_writer",
+             first->writer, "second_writer", second->writer);
+
+    bool contested_before = holds_on(&space->trust->holds, first).quarantined;
+    struct order order = {.verb = "quarantine",
+                          .actor = SERVER_ACTOR,
+                          .note = finding.detail,
+                          .report = reports_note(space, &finding),
+                          .write = served};
+    if (finding.hearsay || contested_before)
+        return;
+    decision_enforce(space, &order);
+    /* The rival is not served, but what its writer builds from it would be. */
+    order.write = rival;
+    if (text_equal(second->made_by, "client"))
+        decision_enforce(space, &order);
+}
+
+void conflict_report_upload(struct space *space, const char *writer, const struct error *cause)
+{
+    AUTO_FREE char *subject = xprintf("uploads of %s", writer);
+    metrics_add(space->metrics, METRIC_UPLOADS_REJECTED, 1);
+    reports_note(
+        space, &(struct finding){.trigger = "corruption",
+                                 .by = writer,
+                                 .subject = subject,
+                                 .detail = cause->message,
+                                 .verdict = "corruption",
+                                 .reason = "an upload did not match its digest, and was refused"});
+}

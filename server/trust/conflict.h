@@ -1,0 +1,12 @@
+/* What follows when evidence comes with an upload. */
+#pragma once
+
+#include "server/space.h"
+
+/* Two results for one key. Both go into quarantine, unless the second is a contributor's, or a
+ * contributor has had workers run one action twice. */
+void conflict_report(struct space *space, const Cubby__Event *served, const Cubby__Event *rival,
+                     bool for_contributor);
+
+/* Contents that did not match their digest, and were refused. */
+void conflict_report_upload(struct space *space, const char *writer, const struct error *cause);

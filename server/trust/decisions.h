@@ -1,0 +1,28 @@
+/* Changes what is served, and says so in the audit log first. */
+#pragma once
+
+#include "server/trust/lineage.h"
+
+#define SERVER_ACTOR "cubbyd"
+
+struct order {
+    const char *verb; /* "quarantine", "release" or "revoke" */
+    const char *actor, *peer, *subject, *note;
+    uint64_t report;
+    bool proven, dry_run;
+
+    /* One of these two names the results. */
+    const Cubby__Selection *selection;
+    const Cubby__Event *write;
+    bool with_ancestors; /* The steps that it was made from would only give it again. */
+};
+
+/* Fills `affected` with the results whose standing changes: first the `*named` ones, then those
+ * that were built from them. */
+MUST_CHECK bool decision_make(struct space *space, const struct order *order,
+                              struct lineage *affected, size_t *named, struct error *err);
+/* The same for a caller who can only log a failure. */
+void decision_enforce(struct space *space, const struct order *order);
+
+/* Adds a line with any verb, about order->write if that is set. */
+MUST_CHECK bool decision_log(struct space *space, const struct order *order, struct error *err);

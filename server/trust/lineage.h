@@ -1,0 +1,36 @@
+/* Sets of results, and the walks over the ledger that fill them. */
+#pragma once
+
+#include "common/table.h"
+#include "server/space.h"
+
+#include <trust.pb-c.h>
+
+struct member {
+    const char *id;
+    uint64_t serial;   /* Of one of its writes. */
+    const char *owner; /* As for a hold. */
+};
+
+/* Each id once for each owner, in the order of adding. */
+struct lineage {
+    struct arena arena;
+    struct table by_id;
+    VEC(struct member) members;
+};
+
+const struct member *lineage_find(const struct lineage *set, const char *id, const char *owner);
+void lineage_add(struct lineage *set, struct member member);
+void lineage_add_write(struct lineage *set, const Cubby__Event *event); /* With its owner. */
+void lineage_add_derived(struct lineage *set, struct space *space);     /* At any remove. */
+void lineage_add_ancestors(struct lineage *set, struct space *space);   /* Likewise. */
+void lineage_release(struct lineage *set);
+
+/* The write that stored this result or else, if none did, the latest. NULL if there is none. */
+Cubby__Event *write_of_id(struct space *space, const char *id, struct arena *arena);
+
+/* Visits the writes that match, newest first, from before the serial `before` if that is not 0. */
+typedef bool write_visit_fn(void *context, const Cubby__Event *event);
+MUST_CHECK bool writes_select(struct space *space, const Cubby__Selection *selection,
+                              uint64_t before, write_visit_fn *visit, void *context,
+                              struct error *err);

@@ -1,0 +1,23 @@
+/* Writes down who wrote a result, and who fetched it. */
+#pragma once
+
+#include "server/trust/results.h"
+
+#include <trust.pb-c.h>
+
+#define CLAIMS_TYPE "cubby.v1.Claims"
+
+/* Takes the writer's claims out of a result, so that they are never served. NULL without any. */
+const Cubby__Claims *provenance_take_claims(Reapi__ActionResult *result, struct arena *arena);
+
+/* The event for a result that is about to be written, complete but for `placed`. The claimed origin
+ * is copied to the ledger. `claims` may be NULL. */
+Cubby__Event *provenance_describe(struct space *space, const struct digest *action,
+                                  const Reapi__ActionResult *result, const struct author *author,
+                                  const Cubby__Claims *claims, struct arena *arena);
+/* For a rebuild: it is of the same key and compile as the write that it answers. */
+void provenance_inherit(Cubby__Write *write, const Cubby__Write *earlier);
+const Cubby__Origin *provenance_origin(struct space *space, const Cubby__Write *write,
+                                       struct arena *arena); /* May be NULL. */
+
+void provenance_note_fetch(struct space *space, const char *id, const struct reader *reader);

@@ -1,0 +1,316 @@
+#include "server/trust/reports.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/sync.h"
+#include "common/text.h"
+#include "server/result_id.h"
+#include "server/trust/evidence.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_SIGHTINGS = 20,
+    MAX_SIDES = 5, /* The last is kept for a rebuild. */
+    MAX_OPEN_HEARSAY = 50,
+    MAX_NUMBER_GAP = 1 << 20,
+};
+
+bool report_is_open(const Cubby__Report *report)
+{
+    return text_equal(report->state, "open");
+}
+
+static Cubby__Report *unpack(struct reports *reports, uint64_t number, struct arena *arena)
+{
+    if (!number || number > reports->packed.count || !reports->packed.items[number - 1].size)
+        return NULL;
+    return message_unpack(arena, &cubby__report__descriptor,
+                          buf_bytes(&reports->packed.items[number - 1]), NULL);
+}
+
+static uint64_t number_in(const struct table *table, const char *name)
+{
+    return (uintptr_t)table_get(table, bytes_of(name));
+}
+
+static void set_number(struct reports *reports, struct table *table, const char *name,
+                       uint64_t number)
+{
+    if (!number)
+        table_remove(table, bytes_of(name));
+    else if (number_in(table, name) != number)
+        table_put(table, bytes_of(arena_strdup(&reports->arena, name)), (void *)(uintptr_t)number);
+}
+
+void reports_remember(struct reports *reports, const Cubby__Report *report)
+{
+    if (!report->number || report->number > reports->packed.count + MAX_NUMBER_GAP)
+        return;
+    AUTO(arena) arena = {0};
+    const Cubby__Report *before = unpack(reports, report->number, &arena);
+    int change = report_is_open(report) - (before && report_is_open(before));
+    reports->open += (size_t)change;
+    if (change && report->n_sightings) {
+        const char *opener = report->sightings[0]->by;
+        set_number(reports, &reports->by_opener, opener,
+                   number_in(&reports->by_opener, opener) + (uint64_t)change);
+    }
+    if (!before)
+        set_number(reports, &reports->by_subject, report->subject, report->number);
+    if (!before && report->n_sides && !text_equal(report->trigger, "corruption") &&
+        !*write_owner(report->sides[0]->write))
+        set_number(reports, &reports->by_subject, report->sides[0]->write->id, report->number);
+
+    while (reports->packed.count < report->number)
+        PUSH(&reports->arena, &reports->packed, (struct buf){0});
+    struct buf *packed = &reports->packed.items[report->number - 1];
+    buf_clear(packed);
+    message_pack(&report->base, packed);
+}
+
+static bool save(struct space *space, Cubby__Report *report, struct error *err)
+{
+    Cubby__Event event = CUBBY__EVENT__INIT;
+    event.what_case = CUBBY__EVENT__WHAT_REPORT;
+    event.report = report;
+    report->updated_ms = clock_wall_ns() / NS_PER_MS;
+    if (!ledger_append(space->trust->ledger, &event, err)) {
+        LOG_ERROR("report_not_saved", "cause", err->message);
+        return false;
+    }
+    reports_remember(&space->trust->reports, report);
+    return true;
+}
+
+/* A step and its manifest have the same object, and so does a wrong one filed under many keys. */
+static const char *subject_of(const struct finding *finding, struct arena *arena)
+{
+    if (finding->subject)
+        return finding->subject;
+    const Cubby__Write *write = finding->served->write;
+    const Cubby__File *file = result_main_file(write);
+    const char *subject = file && file->size && !text_equal(write->kind, "action")
+                              ? arena_printf(arena, "file %s", file->hash)
+                              : arena_printf(arena, "action %s", write->action);
+    return *write_owner(write) ? arena_printf(arena, "%s of %s", subject, write->writer) : subject;
+}
+
+static Cubby__Report *open_one(struct reports *reports, uint64_t number, struct arena *arena)
+{
+    Cubby__Report *report = unpack(reports, number, arena);
+    return report && report_is_open(report) ? report : NULL;
+}
+
+static Cubby__Report *to_join(struct trust *trust, const struct finding *finding,
+                              struct arena *arena)
+{
+    struct reports *reports = &trust->reports;
+    Cubby__Report *report = open_one(reports, finding->report, arena);
+    if (!report)
+        report =
+            open_one(reports, number_in(&reports->by_subject, subject_of(finding, arena)), arena);
+    if (report || finding->subject)
+        return report;
+    const Cubby__Write *write = finding->served->write;
+    report = open_one(reports, holds_on(&trust->holds, write).report, arena);
+    for (size_t i = 0; !report && i < write->n_parents; i++)
+        report = open_one(reports, number_in(&reports->by_subject, write->parents[i]), arena);
+    return report;
+}
+
+static Cubby__Report *start(struct reports *reports, const struct finding *finding,
+                            struct arena *arena)
+{
+    Cubby__Report *report = message_new(arena, &cubby__report__descriptor);
+    report->number = reports->packed.count + 1;
+    report->subject = (char *)subject_of(finding, arena);
+    report->trigger = (char *)finding->trigger;
+    report->verdict = "unknown";
+    report->reason = (char *)finding->detail;
+    report->state = "open";
+    report->opened_ms = clock_wall_ns() / NS_PER_MS;
+    if (finding->served) {
+        report->key = finding->served->write->key;
+        report->source = finding->served->write->source;
+    }
+    return report;
+}
+
+/* The sides are results for one key. Those of other keys show as sightings. */
+static bool add_side(Cubby__Report *report, const Cubby__Event *event, struct arena *arena)
+{
+    if (!event ||
+        report->n_sides >= (size_t)MAX_SIDES - !text_equal(event->write->made_by, "rebuild"))
+        return false;
+    for (size_t i = 0; i < report->n_sides; i++) {
+        const Cubby__Write *known = report->sides[i]->write;
+        if (!text_equal(known->action, event->write->action) ||
+            (text_equal(known->id, event->write->id) &&
+             (text_equal(known->made_by, "rebuild") ||
+              !text_equal(event->write->made_by, "rebuild"))))
+            return false;
+    }
+    Cubby__Side *side = message_new(arena, &cubby__side__descriptor);
+    side->serial = event->serial;
+    side->time_ms = event->time_ms;
+    side->write = event->write;
+    MESSAGE_APPEND(arena, report, sides, side);
+    return true;
+}
+
+static bool add_sighting(Cubby__Report *report, const struct finding *finding, struct arena *arena)
+{
+    if (report->n_sightings == MAX_SIGHTINGS)
+        return false;
+    for (size_t i = 0; i < report->n_sightings; i++)
+        if (text_equal(report->sightings[i]->by, finding->by) &&
+            text_equal(report->sightings[i]->detail, finding->detail))
+            return false;
+    Cubby__Sighting *sighting = message_new(arena, &cubby__sighting__descriptor);
+    sighting->time_ms = clock_wall_ns() / NS_PER_MS;
+    sighting->trigger = (char *)finding->trigger;
+    sighting->by = (char *)finding->by;
+    sighting->detail = (char *)finding->detail;
+    MESSAGE_APPEND(arena, report, sightings, sighting);
+    return true;
+}
+
+/* "unknown" never replaces what is known. */
+static bool judge(Cubby__Report *report, const char *verdict, const char *reason)
+{
+    bool weaker = !verdict || text_equal(verdict, "unknown");
+    if (!reason || (weaker && !text_equal(report->verdict, "unknown")) ||
+        text_equal(report->reason, reason))
+        return false;
+    report->verdict = weaker ? report->verdict : (char *)verdict;
+    report->reason = (char *)reason;
+    return true;
+}
+
+struct news {
+    bool report, served, rival, audit;
+};
+
+static Cubby__Report *file(struct space *space, const struct finding *finding, struct arena *arena,
+                           struct news *news)
+{
+    struct trust *trust = space->trust;
+    struct reports *reports = &trust->reports;
+    struct error err = {0};
+    HOLD(&reports->lock);
+    Cubby__Report *report = to_join(trust, finding, arena);
+    if ((news->report = !report)) {
+        if (finding->hearsay && number_in(&reports->by_opener, finding->by) >= MAX_OPEN_HEARSAY)
+            return NULL;
+        report = start(reports, finding, arena);
+    }
+    report->count++;
+    news->served = !report->n_sides && add_side(report, finding->served, arena);
+    news->rival = add_side(report, finding->rival, arena);
+    bool sighted = add_sighting(report, finding, arena);
+    bool judged = (news->report || news->rival || text_equal(report->verdict, "unknown")) &&
+                  judge(report, finding->verdict, finding->reason);
+    news->audit = finding->wants_audit && trust->oversight->audits.served &&
+                  text_equal(report->verdict, "unknown") && (sighted || news->rival);
+    report->audit_pending |= news->audit;
+
+    /* Mere repeats are written ever more rarely, so that nobody can fill the log with them. */
+    if (news->rival || sighted || judged || !(report->count & (report->count - 1)))
+        return save(space, report, &err) ? report : NULL;
+    reports_remember(reports, report);
+    return report;
+}
+
+uint64_t reports_note(struct space *space, const struct finding *finding)
+{
+    AUTO(arena) arena = {0};
+    struct oversight *oversight = space->trust->oversight;
+    struct news news = {0};
+    const Cubby__Report *report = file(space, finding, &arena, &news);
+    if (!report)
+        return 0;
+    const Cubby__Write *served = finding->served ? finding->served->write : NULL;
+    bool own = served && (*write_owner(served) ||
+                          (finding->hearsay && text_equal(served->writer, finding->by)));
+    if (news.served)
+        evidence_pin(space, served, own);
+    if (news.rival)
+        evidence_pin(space, finding->rival->write, own || finding->hearsay);
+    if (news.audit)
+        audit_queue_add(&oversight->audits,
+                        &(struct audit_request){.space = space,
+                                                .write = finding->served->serial,
+                                                .report = report->number,
+                                                .urgent = true});
+    if (news.report) {
+        metrics_add(space->metrics, METRIC_REPORTS, 1);
+        LOG_WARN("report_opened", "namespace", space->name, "report",
+                 arena_printf(&arena, "%" PRIu64, report->number), "trigger", report->trigger,
+                 "key", report->key, "detail", finding->detail);
+        webhook_announce(&oversight->webhook, space->name, report);
+    }
+    return report->number;
+}
+
+void reports_conclude(struct space *space, uint64_t number, const char *verdict, const char *reason)
+{
+    AUTO(arena) arena = {0};
+    struct error err = {0};
+    HOLD(&space->trust->reports.lock);
+    Cubby__Report *report = unpack(&space->trust->reports, number, &arena);
+    if (!report || !(judge(report, verdict, reason) || report->audit_pending))
+        return;
+    report->audit_pending = false;
+    save(space, report, &err);
+}
+
+bool reports_resolve(struct space *space, uint64_t number, const char *actor, const char *note,
+                     struct error *err)
+{
+    AUTO(arena) arena = {0};
+    HOLD(&space->trust->reports.lock);
+    Cubby__Report *report = unpack(&space->trust->reports, number, &arena);
+    if (!report)
+        return FAIL(err, ERR_NOT_FOUND, "there is no report %" PRIu64, number);
+    if (!report_is_open(report))
+        return FAIL(err, ERR_INVALID, "%s has resolved report %" PRIu64 " already",
+                    report->resolved_by, number);
+    report->state = "resolved";
+    report->resolved_by = (char *)actor;
+    report->note = (char *)note;
+    return save(space, report, err);
+}
+
+Cubby__Report *reports_get(struct reports *reports, uint64_t number, struct arena *arena)
+{
+    HOLD(&reports->lock);
+    return unpack(reports, number, arena);
+}
+
+uint64_t reports_count(struct reports *reports)
+{
+    HOLD(&reports->lock);
+    return reports->packed.count;
+}
+
+size_t reports_open(struct reports *reports)
+{
+    HOLD(&reports->lock);
+    return reports->open;
+}
+
+uint64_t reports_about(struct reports *reports, const char *id)
+{
+    HOLD(&reports->lock);
+    return number_in(&reports->by_subject, id);
+}
+
+void reports_release(struct reports *reports)
+{
+    EACH (packed, &reports->packed)
+        buf_release(packed);
+    table_release(&reports->by_subject);
+    table_release(&reports->by_opener);
+    arena_release(&reports->arena);
+}

@@ -1,0 +1,48 @@
+/* Reports of possible poisoning. Each change is an event in the ledger, and all are in memory. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/buf.h"
+#include "common/error.h"
+#include "common/table.h"
+
+#include <ledger.pb-c.h>
+
+struct space;
+
+struct reports {
+    pthread_mutex_t lock;
+    struct arena arena;
+    VEC(struct buf) packed;  /* By number, less one. */
+    struct table by_subject; /* Numbers. A report is also found by the id of what was served. */
+    struct table by_opener;  /* How many open ones each contributor or reader has started. */
+    size_t open;
+};
+
+struct finding {
+    const char *trigger, *by, *detail;
+    const char *verdict, *reason; /* NULL leaves them as they are. */
+    const Cubby__Event *served;   /* The write in doubt. */
+    const Cubby__Event *rival;
+    const char *subject; /* NULL: the file that was served. */
+    uint64_t report;     /* Joins this one, if it is open. */
+    bool hearsay;        /* From a contributor or a reader. */
+    bool wants_audit;
+};
+
+/* Opens or joins a report, pins the files, and queues the audit. Returns its number, or 0. */
+uint64_t reports_note(struct space *space, const struct finding *finding);
+/* Ends the wait for an audit. A verdict or reason that is NULL stays. */
+void reports_conclude(struct space *space, uint64_t number, const char *verdict,
+                      const char *reason);
+MUST_CHECK bool reports_resolve(struct space *space, uint64_t number, const char *actor,
+                                const char *note, struct error *err);
+
+Cubby__Report *reports_get(struct reports *reports, uint64_t number, struct arena *arena);
+uint64_t reports_count(struct reports *reports);
+size_t reports_open(struct reports *reports);
+uint64_t reports_about(struct reports *reports, const char *id); /* The latest, or 0. */
+bool report_is_open(const Cubby__Report *report);
+
+void reports_remember(struct reports *reports, const Cubby__Report *report); /* While opening. */
+void reports_release(struct reports *reports);

@@ -1,0 +1,41 @@
+/* The action cache, and the rules for who is served whose results. A result is in the shared scope
+ * or in one writer's own. The first result for a key stays until it is revoked; a different one is
+ * evidence, and is never served. Only notes replace each other. */
+#pragma once
+
+#include "proto/message.h"
+#include "server/space.h"
+
+#include <cubby.pb-c.h>
+
+struct author {
+    const char *name, *peer;
+    bool shares; /* Otherwise the result goes to the author's own scope. */
+    Cubby__Record__Source source;
+    bool for_contributor; /* Who asked for the action, and may have made it differ at each run. */
+};
+
+struct reader {
+    const char *name, *peer, *host;
+    const char *scope; /* Whose own results it may have too, or NULL. */
+    bool no_clients;   /* It takes nothing that a client wrote. */
+};
+
+/* Looks in the shared scope, in the reader's, and upstream. Fails with ERR_NOT_FOUND on a miss. */
+MUST_CHECK Reapi__ActionResult *results_get(struct space *space, const struct digest *action,
+                                            const struct reader *reader, struct arena *arena,
+                                            struct error *err);
+/* Fails with ERR_NOT_FOUND if a blob that the result needs is missing. */
+MUST_CHECK bool results_put(struct space *space, const struct digest *action,
+                            Reapi__ActionResult *result, const struct author *author,
+                            struct error *err);
+
+/* The same for a rebuild, which takes its key and its labels from the write that it replaces. */
+MUST_CHECK bool results_put_for(struct space *space, const struct digest *action,
+                                Reapi__ActionResult *result, const struct author *author,
+                                const Cubby__Write *replaced, struct error *err);
+
+/* The write of the shared result that holds this action's place, in quarantine or not, or NULL. */
+Cubby__Event *results_holder(struct space *space, const char *action, struct arena *arena);
+/* "served", "quarantined", "revoked", "evicted" or "unserved". */
+const char *results_state(struct space *space, uint64_t serial, const Cubby__Write *write);

@@ -1,0 +1,24 @@
+/* Announces new reports to a URL, in the background. curl does the sending: linking its library
+ * would slow the start of every local daemon. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/error.h"
+#include "common/sync.h"
+
+#include <ledger.pb-c.h>
+
+struct webhook {
+    const char *url, *curl; /* NULL without a webhook. */
+    struct crew crew;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct announcement *first;
+    size_t waiting;
+    bool stopping;
+};
+
+MUST_CHECK bool webhook_start(struct webhook *webhook, struct arena *arena, const char *url,
+                              struct error *err);
+void webhook_announce(struct webhook *webhook, const char *space, const Cubby__Report *report);
+void webhook_release(struct webhook *webhook); /* Gives what waits one more try. */

@@ -1,0 +1,158 @@
+#include "server/web/http.h"
+
+#include "common/text.h"
+#include "server/web/api.h"
+#include "server/web/prometheus.h"
+#include "server/web/site.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+enum {
+    MAX_CONNECTIONS = 128,
+    IDLE_SECONDS = 30,
+    /* Up to here a body that is too large is read and dropped, so that its sender hears why. */
+    MAX_DROPPED = 1 << 20,
+};
+
+#define PLAIN_TEXT "text/plain; version=0.0.4; charset=utf-8"
+#define TLS_VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
+
+static void show_metrics(struct exchange *exchange)
+{
+    AUTO(buf) body = {0};
+    prometheus_render(&body, exchange->http->service, exchange->http->rpc);
+    exchange_reply(exchange, MHD_HTTP_OK, PLAIN_TEXT, buf_bytes(&body));
+}
+
+static void show_health(struct exchange *exchange)
+{
+    struct error why = {0};
+    bool healthy = service_is_healthy(exchange->http->service, &why);
+    exchange_reply(exchange, healthy ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN_TEXT,
+                   bytes_of(arena_printf(&exchange->arena, "%s\n", healthy ? "ok" : why.message)));
+}
+
+static void show_file(struct exchange *exchange)
+{
+    const char *name =
+        text_equal(exchange->path, "/") ? "index.html" : text_after(exchange->path, "/");
+    for (const struct site_file *file = site_files; file->name; file++)
+        if (text_equal(name, file->name)) {
+            exchange_reply(exchange, MHD_HTTP_OK, file->type, file->contents);
+            return;
+        }
+    exchange_reply(exchange, MHD_HTTP_NOT_FOUND, PLAIN_TEXT,
+                   bytes_of("not found; there are /, /metrics and /healthz\n"));
+}
+
+static void route(struct exchange *exchange)
+{
+    if (text_starts(exchange->path, API_PREFIX))
+        api_answer(exchange);
+    else if (!text_matches(exchange->method, LIST(MHD_HTTP_METHOD_GET, MHD_HTTP_METHOD_HEAD)))
+        exchange_reply(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, PLAIN_TEXT,
+                       bytes_of("only GET and HEAD are allowed\n"));
+    else if (text_equal(exchange->path, "/metrics"))
+        show_metrics(exchange);
+    else if (text_equal(exchange->path, "/healthz"))
+        show_health(exchange);
+    else
+        show_file(exchange);
+}
+
+/* Called once for the headers, once for each piece of the body, and once more to answer. */
+static enum MHD_Result answer(void *http, struct MHD_Connection *connection, const char *path,
+                              const char *method, const char *version, const char *upload,
+                              size_t *upload_size, void **state)
+{
+    (void)version;
+    struct exchange *exchange = *state;
+    if (!exchange) {
+        exchange = *state = xmalloc(sizeof *exchange);
+        *exchange = (struct exchange){
+            .http = http, .connection = connection, .method = method, .path = path};
+        const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
+        if (!length || strtoull(length, NULL, 10) <= MAX_DROPPED)
+            return MHD_YES;
+        exchange->body_size = MAX_DROPPED;
+    } else if (*upload_size) {
+        exchange->body_size += *upload_size;
+        if (exchange->body_size <= MAX_BODY)
+            buf_add(&exchange->body, upload, *upload_size);
+        *upload_size = 0;
+        return exchange->body_size <= MAX_DROPPED ? MHD_YES : MHD_NO;
+    }
+    route(exchange);
+    return exchange->response ? MHD_queue_response(connection, exchange->status, exchange->response)
+                              : MHD_NO;
+}
+
+static void finish(void *context, struct MHD_Connection *connection, void **state,
+                   enum MHD_RequestTerminationCode why)
+{
+    (void)context;
+    (void)connection;
+    (void)why;
+    if (*state)
+        exchange_release(*state);
+    free_at(state);
+}
+
+/* Each daemon gets a descriptor of its own, which it closes. That lets a new one take over. */
+static struct MHD_Daemon *start_daemon(struct http *http, const struct rpc_tls *tls,
+                                       struct error *err)
+{
+    struct MHD_OptionItem plain[] = {{.option = MHD_OPTION_END}};
+    struct MHD_OptionItem secure[] = {
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, (char *)tls->certificate},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, (char *)tls->key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_VERSIONS},
+        {.option = MHD_OPTION_END},
+    };
+    bool https = http->service->settings->http_tls;
+    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC;
+    int fd = fcntl(http->listen_fd, F_DUPFD_CLOEXEC, 0);
+    struct MHD_Daemon *daemon =
+        fd < 0 ? NULL
+               : MHD_start_daemon(flags | (https ? MHD_USE_TLS : 0), 0, NULL, NULL, answer, http,
+                                  MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
+                                  (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+                                  (unsigned)IDLE_SECONDS, MHD_OPTION_NOTIFY_COMPLETED, finish, NULL,
+                                  MHD_OPTION_ARRAY, https ? secure : plain, MHD_OPTION_END);
+    if (!daemon)
+        error_set(err, ERR_IO, "cannot serve %s on %s",
+                  https ? "HTTPS with this --tls-cert and --tls-key" : "HTTP", http->address->text);
+    return daemon;
+}
+
+bool http_start(struct http *http, const struct address *address, const struct rpc_tls *tls,
+                struct error *err)
+{
+    if (http->service->settings->http_tls && !MHD_is_feature_supported(MHD_FEATURE_TLS))
+        return FAIL(err, ERR_UNSUPPORTED, "--http-tls needs a libmicrohttpd that has TLS");
+    http->address = address;
+    return address_listen(address, &http->listen_fd, &http->port, err) &&
+           (http->daemon = start_daemon(http, tls, err));
+}
+
+bool http_set_tls(struct http *http, const struct rpc_tls *tls, struct error *err)
+{
+    if (!http->daemon || !http->service->settings->http_tls)
+        return true;
+    struct MHD_Daemon *fresh = start_daemon(http, tls, err);
+    if (!fresh)
+        return false;
+    MHD_stop_daemon(http->daemon);
+    http->daemon = fresh;
+    return true;
+}
+
+void http_release(struct http *http)
+{
+    if (http->daemon)
+        MHD_stop_daemon(http->daemon);
+    if (http->address)
+        close_at(&http->listen_fd);
+    http->daemon = NULL;
+}

@@ -1,0 +1,107 @@
+#include "server/worker/seed.h"
+
+#include "common/log.h"
+#include "common/path.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum {
+    OFFER_EVERY = 1024
+};
+
+struct pass {
+    struct seeder *seeder;
+    struct arena arena;
+    struct digests unoffered;
+    size_t files, failures;
+};
+
+static void note_failure(struct pass *pass, const struct error *cause)
+{
+    if (!pass->failures++)
+        LOG_WARN("seed_failed", "cause", cause->message);
+}
+
+static void offer(struct pass *pass)
+{
+    struct error err = {0};
+    EACH (space, pass->seeder->spaces)
+        if (space->upstream.remote && !transfer_offer(&space->upstream, &pass->unoffered, &err))
+            note_failure(pass, &err);
+    pass->unoffered.count = 0;
+}
+
+static bool seed_file(struct pass *pass, const char *path, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct digest digest;
+    if (fd < 0)
+        return FAIL_ERRNO(err, "cannot open %s", path);
+    if (!digest_of_fd(fd, &digest, err))
+        return FAIL_IN(err, "%s", path);
+    EACH (space, pass->seeder->spaces)
+        if (!store_has(space->store, &digest) && !store_add_fd(space->store, &digest, fd, err))
+            return FAIL_IN(err, "%s", path);
+    pass->files++;
+    PUSH(&pass->arena, &pass->unoffered, digest);
+    if (pass->unoffered.count == OFFER_EVERY)
+        offer(pass);
+    return true;
+}
+
+static void seed_path(struct pass *pass, const char *path)
+{
+    AUTO(arena) arena = {0};
+    struct error err = {0};
+    struct stat status;
+    struct strings names = {0};
+    if (pass->seeder->stopping || lstat(path, &status) != 0)
+        return;
+    if ((S_ISREG(status.st_mode) && !seed_file(pass, path, &err)) ||
+        (S_ISDIR(status.st_mode) && !dir_list(&arena, path, &names, &err)))
+        note_failure(pass, &err);
+    EACH (name, &names)
+        seed_path(pass, path_join(&arena, path, *name));
+}
+
+static void seed_all(void *context)
+{
+    struct pass pass = {.seeder = context};
+    struct strings paths = settings_list(&pass.arena, pass.seeder->paths);
+    EACH (path, &paths) {
+        const char *real = file_real_path(&pass.arena, *path);
+        if (real)
+            seed_path(&pass, real);
+    }
+    if (!pass.seeder->stopping) {
+        offer(&pass);
+        LOG_INFO("seeded", "files", arena_printf(&pass.arena, "%zu", pass.files), "failures",
+                 arena_printf(&pass.arena, "%zu", pass.failures));
+    }
+    arena_release(&pass.arena);
+}
+
+bool seeder_start(struct seeder *seeder, struct spaces *spaces, const char *paths,
+                  struct error *err)
+{
+    seeder_release(seeder);
+    AUTO(arena) arena = {0};
+    struct strings list = settings_list(&arena, paths);
+    EACH (path, &list)
+        if (!file_exists(*path))
+            return FAIL_ERRNO(err, "--seed: %s", *path);
+    if (!list.count)
+        return true;
+    seeder->spaces = spaces;
+    seeder->paths = xstrdup(paths);
+    seeder->stopping = false;
+    return crew_start(&seeder->crew, seed_all, seeder, err);
+}
+
+void seeder_release(struct seeder *seeder)
+{
+    seeder->stopping = true;
+    crew_join(&seeder->crew);
+    free_at(&seeder->paths);
+}
