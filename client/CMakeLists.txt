@@ -1,0 +1,33 @@
+file(GLOB sources CONFIGURE_DEPENDS
+     *.c cache/*.c commands/*.c doctor/*.c drivers/*.c keys/*.c observe/*.c remote/*.c report/*.c share/*.c
+     steps/*.c)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+cubby_library(cubby_client client ${sources})
+target_link_libraries(cubby_client PUBLIC cubby_common cubby_messages)
+if(CUBBY_SANITIZE)
+  target_compile_definitions(cubby_client PRIVATE CUBBY_SANITIZED=1)
+else()
+  target_compile_definitions(cubby_client PRIVATE CUBBY_SANITIZED=0)
+endif()
+
+cubby_program(cubby main.c)
+target_link_libraries(cubby cubby_client)
+
+# A static `cubby` starts faster, and runs as the launcher on any worker.
+if(NOT CUBBY_SANITIZE)
+  include(CheckCSourceCompiles)
+  set(CMAKE_REQUIRED_LINK_OPTIONS -static)
+  set(CMAKE_REQUIRED_LIBRARIES crypto xxhash inih jansson protobuf-c)
+  check_c_source_compiles("int main(void) { return 0; }" CUBBY_LINKS_STATICALLY)
+  if(CUBBY_LINKS_STATICALLY)
+    target_link_options(cubby PRIVATE -static)
+    set_target_properties(cubby PROPERTIES SKIP_BUILD_RPATH ON INSTALL_RPATH_USE_LINK_PATH OFF)
+  else()
+    message(STATUS "Static libraries are missing: cubby is linked dynamically")
+  endif()
+elseif(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  # The shared one would load whichever libstdc++ a build has chosen.
+  target_link_options(cubby PRIVATE -static-libubsan)
+endif()
+
+add_subdirectory(ctl)

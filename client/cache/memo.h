@@ -1,0 +1,27 @@
+/* A memo is a local entry that counts only while the files behind it are as they were. It lists
+ * them with their stamps, so checking costs one stat() for each, and one for each folder of absent
+ * paths. A file whose stamp has moved is compared by contents. */
+#pragma once
+
+#include "client/cache/daemon.h"
+#include "client/observe/trace.h"
+
+struct memo {
+    Local__Entry *entry; /* Its files are the caller's. */
+    struct bytes value;
+};
+
+/* True if the memo exists and holds. `facts`, if given, gets what it rests on. */
+bool memo_get(struct daemon *daemon, const struct digest *key, struct trace *facts,
+              struct memo *memo);
+/* An entry for daemon_put(), or NULL if the facts are in doubt. With `by_stamp`, a file that was
+ * only touched no longer holds. */
+Local__Entry *memo_entry(const struct trace *facts, struct bytes value, bool by_stamp);
+
+/* The same for a value that is a digest. A failure to store is ignored. */
+bool memo_get_digest(struct daemon *daemon, const struct digest *key, struct trace *facts,
+                     struct digest *value);
+void memo_put_digest(struct daemon *daemon, const struct digest *key, const struct trace *facts,
+                     const struct digest *value);
+/* Lets the snapshot remember the digests of large files. */
+void memo_serve_digests(struct snapshot *snapshot, struct daemon *daemon);

@@ -1,0 +1,202 @@
+#include "client/cache/memo.h"
+
+#include "client/cache/memo_format.h"
+#include "common/file.h"
+#include "common/path.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+enum {
+    FEWEST_SIBLINGS = 4
+};
+
+size_t memo_padded(size_t size)
+{
+    return (size + 7) & ~(size_t)7;
+}
+
+uint64_t fact_target(const char *path, unsigned how)
+{
+    AUTO(arena) arena = {0};
+    const char *link = how & ACCESS_LINK ? file_link_target(&arena, path) : NULL;
+    const char *real = how & ACCESS_EXECUTE ? file_real_path(&arena, path) : NULL;
+    const char *both = arena_printf(&arena, "%s\n%s", link ? link : "", real ? real : "");
+    return XXH3_64bits(both, strlen(both));
+}
+
+static void add_padded(struct buf *out, const void *data, size_t size)
+{
+    static const char zeros[8];
+    buf_add(out, data, size);
+    buf_add(out, zeros, memo_padded(size) - size);
+}
+
+static void add_fact(struct buf *out, struct fact fact, const struct fact_state *state,
+                     const char *path)
+{
+    fact.has_state = state != NULL;
+    fact.size =
+        (uint32_t)(sizeof fact + (state ? sizeof *state : 0) + memo_padded(strlen(path) + 1));
+    buf_add(out, &fact, sizeof fact);
+    if (state)
+        buf_add(out, state, sizeof *state);
+    add_padded(out, path, strlen(path) + 1);
+}
+
+static bool add_access(struct buf *out, struct snapshot *snapshot, const struct access *access,
+                       uint16_t siblings)
+{
+    struct seen *seen = access->seen;
+    unsigned how = access->how & ACCESS_INPUT;
+    if (!seen_is_file(seen))
+        how &= ~(unsigned)(ACCESS_READ | ACCESS_EXECUTE);
+    if (seen->type != FILE_FOLDER)
+        how &= ~(unsigned)ACCESS_LIST;
+    if (!access->linked)
+        how &= ~(unsigned)ACCESS_LINK;
+    struct fact fact = {.how = (uint16_t)(how | ACCESS_LOOK),
+                        .type = (uint8_t)seen->type,
+                        .settled = seen->settled,
+                        .ambient = access->ambient,
+                        .siblings = siblings};
+    struct fact_state state = {.stamp = seen->stamp};
+    if ((how & ACCESS_CONTENTS) && !snapshot_digest(snapshot, seen, &state.digest))
+        return false;
+    if (how & (ACCESS_LINK | ACCESS_EXECUTE))
+        state.target = fact_target(access->path, how);
+    add_fact(out, fact, how & ~(unsigned)ACCESS_LOOK ? &state : NULL, access->path);
+    return true;
+}
+
+struct guard {
+    struct seen folder;
+    VEC(const struct access *) absent;
+};
+
+struct guards {
+    struct arena *arena;
+    struct table by_path;
+    VEC(struct guard *) used;
+};
+
+static void guards_release(struct guards *guards)
+{
+    table_release(&guards->by_path);
+}
+
+static struct guard *guard_at(struct guards *guards, const char *path)
+{
+    struct guard *guard = table_get(&guards->by_path, bytes_of(path));
+    if (!guard) {
+        guard = NEW(guards->arena, struct guard);
+        guard->folder = seen_now(path);
+        table_put(&guards->by_path, bytes_of(path), guard);
+    }
+    return guard;
+}
+
+/* The nearest folder that exists must gain a name before the path can appear, unless that name is a
+ * dangling link. The folder is stamped first, so the name was absent under that stamp. */
+static bool guard_absent(struct guards *guards, const struct access *access)
+{
+    const char *missing = access->path;
+    struct guard *guard = guard_at(guards, path_dir(guards->arena, missing));
+    while (guard->folder.type == FILE_ABSENT && strchr(guard->folder.path + 1, '/')) {
+        missing = guard->folder.path;
+        guard = guard_at(guards, path_dir(guards->arena, missing));
+    }
+    struct stat status;
+    if (guard->folder.type != FILE_FOLDER || !guard->folder.settled || lstat(missing, &status) == 0)
+        return false;
+    if (!guard->absent.count)
+        PUSH(guards->arena, &guards->used, guard);
+    PUSH(guards->arena, &guard->absent, access);
+    return true;
+}
+
+static void add_guard(struct buf *out, struct snapshot *snapshot, const struct guard *guard)
+{
+    AUTO(buf) absent = {0};
+    EACH (access, &guard->absent)
+        add_access(&absent, snapshot, *access, 0);
+    if (guard->absent.count > 1)
+        add_fact(out, (struct fact){.guarded = (uint32_t)absent.size},
+                 &(struct fact_state){.stamp = guard->folder.stamp}, guard->folder.path);
+    buf_add(out, absent.data, absent.size);
+}
+
+struct listed {
+    const struct access *access;
+    size_t folder_length;
+};
+
+static int by_folder(const void *left, const void *right)
+{
+    const struct listed *a = left, *b = right;
+    if (a->folder_length != b->folder_length)
+        return a->folder_length < b->folder_length ? -1 : 1;
+    return strcmp(a->access->path, b->access->path);
+}
+
+/* The kernel walks a whole path for each stat(), so files of one folder are put together. */
+static bool add_by_folder(struct buf *out, struct snapshot *snapshot, struct listed *items,
+                          size_t count)
+{
+    if (count)
+        qsort(items, count, sizeof *items, by_folder);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        size_t length = items[start].folder_length;
+        while (end < count && end - start < UINT16_MAX && items[end].folder_length == length &&
+               strncmp(items[end].access->path, items[start].access->path, length) == 0)
+            end++;
+        for (size_t i = start; i < end; i++)
+            if (!add_access(out, snapshot, items[i].access,
+                            i == start && length && end - start >= FEWEST_SIBLINGS
+                                ? (uint16_t)(end - start)
+                                : 0))
+                return false;
+    }
+    return true;
+}
+
+Local__Entry *memo_entry(const struct trace *facts, struct bytes value, bool by_stamp)
+{
+    struct arena *arena = facts->snapshot->arena;
+    AUTO(buf) body = {0};
+    AUTO(guards) guards = {.arena = arena};
+    if (facts->doubt)
+        return NULL;
+    buf_add(&body,
+            &(struct memo_header){
+                .version = MEMO_VERSION, .by_stamp = by_stamp, .value_size = (uint32_t)value.size},
+            sizeof(struct memo_header));
+    add_padded(&body, value.data, value.size);
+    VEC(struct listed) present = {0};
+    EACH (item, &facts->accesses) {
+        const struct access *access = *item;
+        if (!access_is_input(access) ||
+            (access->seen->type == FILE_ABSENT && guard_absent(&guards, access)))
+            continue;
+        const char *slash = strrchr(access->path, '/');
+        PUSH(arena, &present,
+             (struct listed){access, slash && slash[1] ? (size_t)(slash - access->path) : 0});
+    }
+    if (!add_by_folder(&body, facts->snapshot, present.items, present.count))
+        return NULL;
+    EACH (guard, &guards.used)
+        add_guard(&body, facts->snapshot, *guard);
+    return daemon_entry(arena, LOCAL__KIND__KIND_MEMO,
+                        (struct bytes){arena_copy(arena, body.data, body.size), body.size});
+}
+
+void memo_put_digest(struct daemon *daemon, const struct digest *key, const struct trace *facts,
+                     const struct digest *value)
+{
+    Local__Entry *entry =
+        memo_entry(facts, (struct bytes){(const char *)value, sizeof *value}, false);
+    if (entry)
+        (void)!daemon_put(daemon, key, entry, NULL);
+}

@@ -1,0 +1,133 @@
+#include "client/cache/memo.h"
+#include "client/cache/whole.h"
+#include "client/keys/environment.h"
+#include "client/steps/effects.h"
+#include "common/text.h"
+
+static struct digest recall_key(const struct build *build)
+{
+    const struct call *call = build->call;
+    struct strings variables =
+        environment_select(build->arena, &call->command.env, VARIABLES_KNOWN);
+    struct key key;
+    key_start(&key, "recall");
+    key_add_text(&key, "version", CUBBY_VERSION);
+    key_add_text(&key, "program", call->command.program);
+    key_add_list(&key, "argument", &call->command.argv);
+    key_add_list(&key, "variable", &variables);
+    key_add_text(&key, "directory", call->cwd);
+    key_add_text(&key, "spelling", call->pwd);
+    key_add_text(&key, "machine", environment_machine(build->arena));
+    key_add_number(&key, "terminal", call->terminal.present);
+    key_add_number(&key, "columns", call->terminal.columns);
+    key_add_number(&key, "paths", call->settings.paths);
+    key_add_text(&key, "root", call->settings.root);
+    key_add_number(&key, "require", call->settings.require);
+    return key_finish(&key);
+}
+
+static ProtobufCBinaryData hash_field(struct arena *arena, struct digest digest)
+{
+    return local_blob_of(arena, &digest)->hash;
+}
+
+static ProtobufCBinaryData whole_environment(const struct build *build)
+{
+    struct strings variables =
+        environment_select(build->arena, &build->call->command.env, VARIABLES_ALL);
+    struct key key;
+    key_start(&key, "environment");
+    key_add_list(&key, "variable", &variables);
+    return hash_field(build->arena, key_finish(&key));
+}
+
+bool recall_find(struct build *build, struct whole *whole)
+{
+    struct arena *arena = build->arena;
+    struct digest key = recall_key(build);
+    struct memo memo;
+    const Entry__Recall *recall =
+        memo_get(&build->daemon, &key, NULL, &memo)
+            ? message_unpack(arena, &entry__recall__descriptor, memo.value, NULL)
+            : NULL;
+    if (!recall || recall->version != ENTRY_VERSION || !recall->result ||
+        !result_open(arena, memo.entry, recall->result, &whole->result) ||
+        !local_blob_read(&(Local__Blob){.hash = recall->key}, &whole->key, NULL))
+        return false;
+    if (recall->environment.len &&
+        !bytes_equal(field_bytes(recall->environment), field_bytes(whole_environment(build))))
+        return false;
+
+    if (build->check.on) {
+        build->check.recalled = memo.entry->n_files ? memo.entry->files[0]->blob : NULL;
+        return false;
+    }
+    whole->local_key = key;
+    struct destination *destinations =
+        arena_alloc(arena, memo.entry->n_files * sizeof *destinations);
+    for (size_t i = 0; i < memo.entry->n_files; i++)
+        destinations[i].path = field_text(arena, recall->result->outputs[i]->path);
+    whole->source = field_text(arena, recall->source);
+    return result_restore(&build->daemon, &whole->result, destinations, NULL);
+}
+
+static bool is_written(const struct build *build, const struct whole *whole,
+                       const struct access *access)
+{
+    const Entry__Result *message = whole->result.message;
+    bool written = effects_is_output(build, NULL, access->path);
+    for (size_t i = 0; i < message->n_outputs; i++)
+        written |= bytes_equal(field_bytes(message->outputs[i]->path), bytes_of(access->path));
+    return written;
+}
+
+/* The loader's cache is in no key, but when it changes, the tools may have. */
+static void add_facts(const struct build *build, const struct whole *whole,
+                      const struct trace *from, struct trace *facts)
+{
+    EACH (item, &from->accesses) {
+        const struct access *access = *item;
+        bool own = from == build->planning && is_written(build, whole, access) &&
+                   !access_reads_file(access);
+        if (access_is_input(access) && !own &&
+            (!access->ambient || text_equal(access->path, "/etc/ld.so.cache")))
+            trace_add_input(facts, access);
+    }
+    if (!facts->doubt)
+        facts->doubt = from->doubt;
+}
+
+void recall_record(struct build *build, struct whole *whole)
+{
+    struct arena *arena = build->arena;
+    whole->local_key = whole->key;
+    if (build->unstorable || build->preprocess_again || build->plan_again ||
+        !environment_machine(arena))
+        return;
+    struct trace *facts = build_new_trace(build);
+    add_facts(build, whole, build->planning, facts);
+    add_facts(build, whole, build->inputs, facts);
+
+    Entry__Recall recall = ENTRY__RECALL__INIT;
+    recall.version = ENTRY_VERSION;
+    recall.result = whole->result.message;
+    recall.key = hash_field(arena, whole->key);
+    recall.source = field_of_text(whole->source);
+    if (build->wrapped || needs_have(&build->needs, NEED_VARIABLE) ||
+        needs_have(&build->needs, NEED_ENVIRONMENT))
+        recall.environment = whole_environment(build);
+    bool by_stamp = false;
+    EACH (step, &build->plan.steps)
+        by_stamp |= ((*step)->binds & BIND_TIMES) != 0;
+
+    Local__Entry *entry = memo_entry(facts, message_bytes(arena, &recall.base), by_stamp);
+    if (!entry)
+        return;
+    struct digest key = recall_key(build);
+    entry->files = whole->result.entry->files;
+    entry->n_files = whole->result.entry->n_files;
+    entry->cost_ms = whole->result.entry->cost_ms;
+    ancestry_give(&whole->lookup.ancestry, entry);
+    if (daemon_put(&build->daemon, &key, entry, NULL))
+        whole->local_key = key;
+}

@@ -1,0 +1,76 @@
+#include "client/call.h"
+
+#include "common/file.h"
+#include "common/path.h"
+#include "common/process.h"
+#include "common/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool same_file(const char *left, const char *right)
+{
+    struct stat a, b;
+    return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+void call_start(struct call *call, struct arena *arena, const char *const *env)
+{
+    *call = (struct call){.arena = arena, .command.env = strings_from(arena, env)};
+    AUTO_FREE char *cwd = getcwd(NULL, 0);
+    call->cwd = arena_strdup(arena, cwd ? cwd : ".");
+    const char *pwd = env_get(&call->command.env, "PWD");
+    bool other_spelling =
+        pwd && pwd[0] == '/' && !text_equal(pwd, call->cwd) && same_file(pwd, ".");
+    call->pwd = other_spelling ? pwd : call->cwd;
+
+    struct winsize size;
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0)
+        call->terminal = (struct terminal){true, size.ws_col};
+    settings_load(&call->settings, arena, &call->command.env, call->cwd);
+}
+
+bool call_is_cache(const char *program_name)
+{
+    return text_matches(program_name, LIST("cubby", "ccache", "sccache", "buildcache"));
+}
+
+static bool is_disguised_cache(struct arena *arena, const char *path)
+{
+    const char *real = file_real_path(arena, path);
+    return (real && call_is_cache(path_base(real))) || same_file(path, "/proc/self/exe");
+}
+
+bool call_set_command(struct call *call, const char *const *argv, struct error *err)
+{
+    struct arena *arena = call->arena;
+    while (argv[1] && argv[1][0] != '-' && call_is_cache(path_base(argv[0])))
+        argv++;
+    struct command *command = &call->command;
+    command->argv = strings_from(arena, argv);
+
+    const char *name = argv[0];
+    bool skipped = strchr(name, '/') && is_disguised_cache(arena, name);
+    struct strings candidates =
+        process_candidates(arena, skipped ? path_base(name) : name, env_get(&command->env, "PATH"));
+    EACH (path, &candidates) {
+        if (!file_is_program(*path))
+            continue;
+        if (is_disguised_cache(arena, *path)) {
+            skipped = true;
+            continue;
+        }
+        /* Compilers look themselves up by argv[0] to find their parts. */
+        if (skipped)
+            command->argv.items[0] = *path;
+        command->program = *path;
+        return true;
+    }
+    if (!skipped && strchr(name, '/') && file_exists(name))
+        return FAIL(err, ERR_DENIED, "%s: not an executable file", name);
+    return FAIL(err, ERR_NOT_FOUND, "%s: command not found", name);
+}

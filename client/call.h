@@ -1,0 +1,37 @@
+/* A call is one run of `cubby`: its command, surroundings and settings. Its arena owns nearly all
+ * that the client allocates. */
+#pragma once
+
+#include "client/cancel.h"
+#include "client/settings.h"
+
+/* Set for every process that Cubby runs. A Cubby among them steps aside. */
+#define NESTED_VARIABLE "CUBBY_NESTED"
+
+struct command {
+    const char *program; /* A path. */
+    struct strings argv, env;
+};
+
+struct terminal {
+    bool present; /* Standard error is one. */
+    unsigned columns;
+};
+
+struct call {
+    struct arena *arena;
+    struct settings settings;
+    struct command command; /* `program` is NULL until call_set_command() has found it. */
+    const char *cwd;        /* Without links. */
+    const char *pwd;        /* As the shell spells it, which is what compilers record. */
+    struct terminal terminal;
+    _Atomic bool shows_progress; /* A thread has a line on that terminal. */
+    struct cancel cancel;
+    pid_t janitor; /* While steps run. */
+};
+
+void call_start(struct call *call, struct arena *arena, const char *const *env);
+/* Takes the compiler and its arguments. Skips other caches' launchers, and links to Cubby or to
+ * them that stand on PATH under the compiler's name. */
+MUST_CHECK bool call_set_command(struct call *call, const char *const *argv, struct error *err);
+bool call_is_cache(const char *program_name);

@@ -1,0 +1,33 @@
+/* The sub-commands of `cubby`. Each gathers its answer as JSON, and has a way to show it to people.
+ */
+#pragma once
+
+#include "client/cache/daemon.h"
+
+#include <jansson.h>
+
+struct request {
+    struct call *call;
+    struct daemon daemon;
+    const char *const *args; /* After the name and --json. */
+    int exit_code;
+};
+
+struct subcommand {
+    const char *name, *arguments, *summary;
+    size_t fewest, most; /* Arguments. */
+    /* NULL on failure. */
+    json_t *(*gather)(struct request *request, struct error *err);
+    void (*show)(json_t *answer, struct buf *out);
+};
+
+extern const struct subcommand command_stats, command_explain, command_fingerprint, command_doctor,
+    command_config, command_stop, command_report, command_clear;
+
+const struct subcommand *command_named(const char *name); /* NULL if it is none. */
+int command_run(const struct subcommand *command, struct call *call, const char *const *args);
+void command_print_help(FILE *stream);
+
+/* For show(): a string field made printable, and a number field. */
+void show_text(struct buf *out, const json_t *object, const char *field);
+uint64_t show_number(const json_t *object, const char *field);

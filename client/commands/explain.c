@@ -1,0 +1,52 @@
+/* `cubby explain`: the record of the latest call. */
+#include "client/commands/command.h"
+#include "client/report/verdict.h"
+#include "common/text.h"
+
+static json_t *gather(struct request *request, struct error *err)
+{
+    const char *file = request->args[0];
+    json_t *record = verdict_latest(&request->daemon, file);
+    if (request->daemon.lost.code)
+        *err = request->daemon.lost;
+    else if (!record)
+        error_set(err, ERR_NOT_FOUND, "no compile%s%s is on record in %s", file ? " of " : "",
+                  file ? file : "", request->call->settings.dir);
+    return record;
+}
+
+static void show(json_t *record, struct buf *out)
+{
+    static const char *const headlines[OUTCOME_COUNT] = {"hit", "partial hit", "miss",
+                                                         "passed through"};
+    const char *outcome = json_string_value(json_object_get(record, "outcome"));
+    show_text(out, record,
+              json_string_length(json_object_get(record, "source")) ? "source" : "compiler");
+    for (enum outcome known = 0; known < OUTCOME_COUNT; known++)
+        if (text_equal(outcome, outcome_name(known)))
+            buf_printf(out, ": %s", headlines[known]);
+    if (show_number(record, "saved_ms")) {
+        buf_add_text(out, ", saved ");
+        text_add_duration(out, show_number(record, "saved_ms"));
+    }
+    buf_add_char(out, '\n');
+
+    const json_t *reasons = json_object_get(record, "reasons"),
+                 *steps = json_object_get(record, "steps");
+    for (size_t i = 0; i < json_array_size(reasons); i++) {
+        buf_add_text(out, "  - ");
+        show_text(out, json_array_get(reasons, i), NULL);
+        buf_add_char(out, '\n');
+    }
+    for (size_t i = 0; json_array_size(steps) > 1 && i < json_array_size(steps); i++) {
+        const json_t *step = json_array_get(steps, i);
+        buf_printf(out, "  %-7s", json_string_value(json_object_get(step, "outcome")));
+        show_text(out, step, "tool");
+        buf_add_text(out, json_string_length(json_object_get(step, "arch")) ? " " : "");
+        show_text(out, step, "arch");
+        buf_add_char(out, '\n');
+    }
+}
+
+const struct subcommand command_explain = {
+    "explain", "[FILE]", "why the last compile missed or was passed through", 0, 1, gather, show};

@@ -1,0 +1,150 @@
+#include "client/ctl/entry_view.h"
+
+#include "common/text.h"
+#include "proto/message.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_BY_WRITER = 10,
+    FILE_DIGITS = 6,
+};
+
+const Cubby__Write *entry_write(struct arena *arena, const Cubby__Entry *entry)
+{
+    return entry->write ? entry->write : message_new(arena, &cubby__write__descriptor);
+}
+
+const char *shown_file_name(struct arena *arena, const char *name)
+{
+    const char *number = text_after(name, "file.");
+    if (number && strspn(number, "0123456789") == FILE_DIGITS && number[FILE_DIGITS] == '.')
+        return arena_printf(arena, "output-%lu", strtoul(number, NULL, 10) + 1);
+    return text_equal(name, "cubby.result") ? "messages" : name;
+}
+
+/* Such as "ptxas sm_90" or "manifest". */
+static const char *shown_kind(struct arena *arena, const Cubby__Write *write)
+{
+    return arena_printf(arena, "%s%s%s", shown_or(write->tool, write->kind),
+                        *write->arch ? " " : "", write->arch);
+}
+
+/* Quoted as for a shell, so that each word's ends show. */
+static const char *shown_command(struct arena *arena, const Cubby__Origin *origin)
+{
+    struct strings words = {0};
+    for (size_t i = 0; i < origin->n_command; i++) {
+        const char *word = origin->command[i];
+        bool plain = *word;
+        for (const char *at = word; *at; at++)
+            plain &= text_is_word_char(*at) || strchr("-+=/.,:@%", *at);
+        strings_push(arena, &words,
+                     plain ? word
+                           : arena_printf(arena, "'%s'", text_replace(arena, word, "'", "'\\''")));
+    }
+    return strings_join(arena, &words, " ");
+}
+
+static void add_origin(struct grid *grid, const Cubby__Origin *origin)
+{
+    struct arena *arena = grid->arena;
+    grid_field(grid, "command", "%s", shown_command(arena, origin));
+    grid_field(grid, "directory", "%s", origin->directory);
+    grid_field(grid, "inputs", "%s of the project, and %" PRIu32 " of the system",
+               shown_count(arena, origin->n_inputs, "file", "files"), origin->system_inputs);
+    grid_field(grid, "claimed host", "%s", origin->host);
+    grid_field(grid, "claimed CI job", "%s", origin->ci_job);
+    grid_field(grid, "claimed commit", "%s", origin->commit);
+    grid_field(grid, "cannot be rebuilt", "%s", origin->no_replay_because);
+}
+
+void print_entry(struct arena *arena, const Cubby__Entry *entry, const char *indent)
+{
+    const Cubby__Write *write = entry_write(arena, entry);
+    struct grid grid = {.arena = arena, .indent = indent};
+    grid_field(&grid, "key", "%s", write->key);
+    grid_field(&grid, "id", "%s", write->id);
+    grid_field(&grid, "state", "%s%s", entry->state,
+               text_equal(write->placed, "own") ? ", in its writer's own scope" : "");
+    if (entry->report)
+        grid_field(&grid, "report", "%" PRIu64, entry->report);
+    grid_field(&grid, "what", "%s", shown_kind(arena, write));
+    grid_field(&grid, "source", "%s", write->source);
+    grid_field(&grid, "writer", "%s%s%s", write->writer, *write->peer ? ", from " : "",
+               write->peer);
+    grid_field(&grid, "made by", "%s", write->made_by);
+    grid_field(&grid, "written", "%s", shown_time(arena, entry->time_ms));
+    if (entry->audit)
+        grid_field(&grid, "audit", "%s%s%s", entry->audit->outcome,
+                   *entry->audit->detail ? ": " : "", entry->audit->detail);
+    /* A rebuild has the origin of the result that it checks. */
+    if (entry->origin && !text_equal(write->made_by, "rebuild"))
+        add_origin(&grid, entry->origin);
+    for (size_t i = 0; i < write->n_outputs; i++)
+        grid_field(&grid, i ? "" : "files", "%s  %s (%s)",
+                   shown_hash(arena, write->outputs[i]->hash),
+                   shown_file_name(arena, write->outputs[i]->name),
+                   shown_size(arena, write->outputs[i]->size));
+    grid_print(&grid);
+}
+
+static void print_left_out(size_t count, uint64_t total)
+{
+    if (total > count)
+        print_line("  and %" PRIu64 " more", total - count);
+}
+
+void print_entries(struct arena *arena, Cubby__Entry *const *entries, size_t count, uint64_t total,
+                   const char *indent)
+{
+    struct grid grid = {.arena = arena, .indent = indent};
+    if (count)
+        GRID_ROW(&grid, "KEY", "WRITTEN", "WRITER", "MADE BY", "STATE", "WHAT", "SOURCE");
+    for (size_t i = 0; i < count; i++) {
+        const Cubby__Write *write = entry_write(arena, entries[i]);
+        GRID_ROW(&grid, shown_hash(arena, write->key), shown_time(arena, entries[i]->time_ms),
+                 write->writer, write->made_by, entries[i]->state, shown_kind(arena, write),
+                 write->source);
+    }
+    grid_print(&grid);
+    print_left_out(count, total);
+}
+
+void print_readers(struct arena *arena, Cubby__Reader *const *readers, size_t count, uint64_t total)
+{
+    if (!count) {
+        print_heading("Fetched by nobody");
+        return;
+    }
+    print_heading("Fetched by %s", shown_count(arena, total, "reader", "readers"));
+    struct grid grid = {.arena = arena, .indent = "  "};
+    GRID_ROW(&grid, "READER", "FROM", "CLAIMED HOST", "FIRST", "LAST", "FETCHES");
+    for (size_t i = 0; i < count; i++)
+        GRID_ROW(&grid, readers[i]->reader, readers[i]->peer, shown_or(readers[i]->host, "-"),
+                 shown_time(arena, readers[i]->first_ms), shown_time(arena, readers[i]->last_ms),
+                 shown_number(arena, readers[i]->count));
+    grid_print(&grid);
+    print_left_out(count, total);
+}
+
+void print_exposure(struct arena *arena, const Cubby__Exposure *exposure, const Cubby__Entry *entry)
+{
+    if (!exposure)
+        return;
+    print_readers(arena, exposure->readers, exposure->n_readers, exposure->reader_count);
+    if (exposure->derived_count) {
+        print_heading("Built from it: %s",
+                      shown_count(arena, exposure->derived_count, "entry", "entries"));
+        print_entries(arena, exposure->derived, exposure->n_derived, exposure->derived_count, "  ");
+    }
+    if (exposure->by_writer_count && entry) {
+        size_t count = exposure->n_by_writer;
+        print_heading("Also written by %s: %s", entry_write(arena, entry)->writer,
+                      shown_count(arena, exposure->by_writer_count, "entry", "entries"));
+        print_entries(arena, exposure->by_writer, count < MAX_BY_WRITER ? count : MAX_BY_WRITER,
+                      exposure->by_writer_count, "  ");
+    }
+}

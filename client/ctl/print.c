@@ -1,0 +1,149 @@
+#include "client/ctl/print.h"
+
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+enum {
+    SHORT_HASH = 12,
+    COLUMN_GAP = 2,
+    MAX_COLUMN = 72, /* One long cell does not push all the other rows aside. */
+};
+
+PRINTF(1, 0) static void print_formatted(const char *format, va_list args)
+{
+    AUTO(buf) raw = {0};
+    AUTO(buf) line = {0};
+    buf_vprintf(&raw, format, args);
+    text_add_printable(&line, buf_text(&raw));
+    puts(buf_text(&line));
+}
+
+void print_line(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    print_formatted(format, args);
+    va_end(args);
+}
+
+void print_heading(const char *format, ...)
+{
+    putchar('\n');
+    va_list args;
+    va_start(args, format);
+    print_formatted(format, args);
+    va_end(args);
+}
+
+void print_json(json_t *value)
+{
+    json_dumpf(value, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+    putchar('\n');
+    json_decref(value);
+}
+
+void grid_row(struct grid *grid, ...)
+{
+    struct strings row = {0};
+    va_list args;
+    va_start(args, grid);
+    for (const char *cell; (cell = va_arg(args, const char *));) {
+        AUTO(buf) text = {0};
+        text_add_printable(&text, cell);
+        strings_push(grid->arena, &row, arena_strdup(grid->arena, buf_text(&text)));
+    }
+    va_end(args);
+    PUSH(grid->arena, &grid->rows, row);
+}
+
+void grid_field(struct grid *grid, const char *name, const char *format, ...)
+{
+    AUTO(buf) value = {0};
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&value, format, args);
+    va_end(args);
+    if (value.size)
+        GRID_ROW(grid, name, buf_text(&value));
+}
+
+static size_t characters_in(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+void grid_print(const struct grid *grid)
+{
+    VEC(size_t) widths = {0};
+    EACH (row, &grid->rows)
+        for (size_t i = 0; i < row->count; i++) {
+            if (i >= widths.count)
+                PUSH(grid->arena, &widths, 0);
+            size_t width = characters_in(row->items[i]);
+            if (width > widths.items[i] && width <= MAX_COLUMN)
+                widths.items[i] = width;
+        }
+    EACH (row, &grid->rows) {
+        size_t blanks = 0;
+        fputs(grid->indent ? grid->indent : "", stdout);
+        for (size_t i = 0; i < row->count && i < widths.count; i++) {
+            size_t width = characters_in(row->items[i]);
+            if (width) {
+                printf("%*s%s", (int)blanks, "", row->items[i]);
+                blanks = 0;
+            }
+            blanks += COLUMN_GAP + (width < widths.items[i] ? widths.items[i] - width : 0);
+        }
+        putchar('\n');
+    }
+}
+
+const char *shown_time(struct arena *arena, int64_t time_ms)
+{
+    time_t seconds = (time_t)(time_ms / 1000);
+    struct tm parts;
+    char text[sizeof "2026-12-25 10:00:00Z"];
+    if (!time_ms || !gmtime_r(&seconds, &parts) || !strftime(text, sizeof text, "%F %TZ", &parts))
+        return "-";
+    return arena_strdup(arena, text);
+}
+
+const char *shown_hash(struct arena *arena, const char *hash)
+{
+    return arena_printf(arena, "%.*s", SHORT_HASH, shown_or(hash, "-"));
+}
+
+const char *shown_number(struct arena *arena, uint64_t number)
+{
+    return arena_printf(arena, "%" PRIu64, number);
+}
+
+const char *shown_size(struct arena *arena, uint64_t size)
+{
+    AUTO(buf) text = {0};
+    text_add_size(&text, size);
+    return arena_strdup(arena, buf_text(&text));
+}
+
+const char *shown_duration(struct arena *arena, uint64_t in_ms)
+{
+    AUTO(buf) text = {0};
+    text_add_duration(&text, in_ms);
+    return arena_strdup(arena, buf_text(&text));
+}
+
+const char *shown_count(struct arena *arena, uint64_t count, const char *one, const char *many)
+{
+    return arena_printf(arena, "%" PRIu64 " %s", count, count == 1 ? one : many);
+}
+
+const char *shown_or(const char *text, const char *if_empty)
+{
+    return *text ? text : if_empty;
+}

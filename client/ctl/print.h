@@ -1,0 +1,33 @@
+/* What cubbyctl writes for people. Most of it is other users' text, so everything that passes
+ * through here is made printable. */
+#pragma once
+
+#include "common/arena.h"
+
+#include <jansson.h>
+
+PRINTF(1, 2) void print_line(const char *format, ...);
+PRINTF(1, 2) void print_heading(const char *format, ...); /* After an empty line. */
+void print_json(json_t *value);                           /* Releases it. */
+
+/* Rows whose columns line up. */
+struct grid {
+    struct arena *arena;
+    const char *indent; /* May be NULL. */
+    VEC(struct strings) rows;
+};
+
+#define GRID_ROW(grid, ...) grid_row(grid, __VA_ARGS__, NULL)
+__attribute__((sentinel)) void grid_row(struct grid *grid, ...);
+/* A row of a name and its value, unless the value is empty. */
+PRINTF(3, 4) void grid_field(struct grid *grid, const char *name, const char *format, ...);
+void grid_print(const struct grid *grid);
+
+const char *shown_time(struct arena *arena, int64_t time_ms);  /* "2026-12-25 10:00:00Z" */
+const char *shown_hash(struct arena *arena, const char *hash); /* Its first digits. */
+const char *shown_number(struct arena *arena, uint64_t number);
+const char *shown_size(struct arena *arena, uint64_t size);
+const char *shown_duration(struct arena *arena, uint64_t in_ms);
+/* "1 entry", "2 entries" */
+const char *shown_count(struct arena *arena, uint64_t count, const char *one, const char *many);
+const char *shown_or(const char *text, const char *if_empty);

@@ -1,0 +1,218 @@
+/* The toolchain: its plan and fingerprint, a probe compile, and the libraries that programs load.
+ */
+#include "client/doctor/checks.h"
+#include "client/doctor/failures.h"
+#include "client/doctor/probe.h"
+#include "client/drivers/arguments.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/process.h"
+#include "common/text.h"
+
+#include <string.h>
+
+static const char c_probe[] =
+    "#include <math.h>\n#include <stdio.h>\nint main(void) { return 0; }\n";
+static const char cxx_probe[] =
+    "#if __cplusplus > 201703L\n#include <version>\n#endif\n"
+    "#include <cmath>\n#include <string>\n#include <type_traits>\n"
+    "int main(int count, char **args) { return std::string(args[count - 1]).empty(); }\n";
+
+struct exam {
+    struct arena *arena;
+    struct probe probe;
+    struct findings *findings;
+};
+
+static void report(struct exam *exam, struct finding finding)
+{
+    PUSH(exam->arena, exam->findings, finding);
+}
+
+static void report_failure(struct exam *exam, const char *check, const struct failure *failure,
+                           const char *evidence)
+{
+    report(exam, (struct finding){check, FINDING_PROBLEM,
+                                  arena_printf(exam->arena, "%s (%s)", failure->cause, evidence),
+                                  failure->cure, failure->name});
+}
+
+static const char *telling_line(struct arena *arena, struct bytes messages,
+                                const struct failure *failure)
+{
+    struct bytes first = messages;
+    for (struct bytes rest = messages, line; bytes_next_line(&rest, &line);)
+        if (failure ? failure_in(line) == failure : bytes_contain(line, "error")) {
+            first = line;
+            break;
+        }
+    return arena_copy(arena, first.data, strcspn(first.data, "\n"));
+}
+
+/* Reports every known failure in the messages: one often hides the next. */
+static void report_messages(struct exam *exam, const char *check, struct bytes messages)
+{
+    struct strings reported = {0};
+    for (struct bytes rest = messages, line; bytes_next_line(&rest, &line);) {
+        const struct failure *failure = failure_in(line);
+        if (failure && !strings_have(&reported, failure->name)) {
+            strings_push(exam->arena, &reported, failure->name);
+            report_failure(exam, check, failure, telling_line(exam->arena, messages, failure));
+        }
+    }
+    if (!reported.count)
+        report(exam,
+               (struct finding){check, FINDING_PROBLEM, telling_line(exam->arena, messages, NULL),
+                                "run the compiler without Cubby to see all its messages", NULL});
+}
+
+static bool check_compile(struct exam *exam, const char *check, const char *text, bool link)
+{
+    struct error err = {0};
+    struct run run;
+    if (!probe_compile(&exam->probe, text, link, &run, &err))
+        report(exam, (struct finding){.check = check,
+                                      .status = FINDING_PROBLEM,
+                                      .detail = arena_strdup(exam->arena, err.message)});
+    else if (run.status)
+        report_messages(exam, check,
+                        bytes_of(arena_printf(exam->arena, "%s%s", run.err.data, run.out.data)));
+    else
+        return true;
+    return false;
+}
+
+/* The highest N of the symbol versions GLIBCXX_3.4.N that a libstdc++ has, or -1. */
+static long newest_symbols(const char *library)
+{
+    static const char prefix[] = "GLIBCXX_3.4.";
+    AUTO(buf) contents = {0};
+    long newest = -1;
+    if (!file_read(library, &contents, NULL))
+        return -1;
+    for (const char *at = contents.data, *end = at + contents.size;
+         (at = memmem(at, (size_t)(end - at), prefix, strlen(prefix))); at++) {
+        long number = strtol(at + strlen(prefix), NULL, 10);
+        newest = number > newest ? number : newest;
+    }
+    return newest;
+}
+
+static const char *first_line_of(struct exam *exam, const char *program, const struct strings *argv,
+                                 const char *after)
+{
+    struct run run;
+    const char *start =
+        probe_run(&exam->probe, program, argv, &run, NULL) ? strstr(run.out.data, after) : NULL;
+    start = start ? start + strlen(after) : NULL;
+    return start && *start == '/'
+               ? arena_copy(exam->arena, start, strcspn(start, *after ? " \n" : "\n"))
+               : NULL;
+}
+
+/* A compiler may give its programs a run path to its own libstdc++, but a library that it builds
+ * is loaded into a program of the system's, which brings the system's. */
+static void check_runtime(struct exam *exam, const char *host)
+{
+    struct call *call = exam->probe.call;
+    struct strings ask = {0};
+    if (text_equal(host, call->command.program))
+        strings_append(exam->arena, &ask, &exam->probe.flags);
+    else
+        strings_push(exam->arena, &ask, host);
+    strings_push(exam->arena, &ask, "-print-file-name=libstdc++.so");
+    const char *built = first_line_of(exam, host, &ask, ""), *loaded = NULL;
+
+    const char *search = env_get(&call->command.env, "LD_LIBRARY_PATH");
+    struct strings candidates = search && *search
+                                    ? process_candidates(exam->arena, "libstdc++.so.6", search)
+                                    : (struct strings){0};
+    EACH (candidate, &candidates)
+        loaded = !loaded && file_exists(*candidate) ? *candidate : loaded;
+    struct strings list = strings_from(exam->arena, LIST("ldconfig", "-p"));
+    struct run run;
+    if (!loaded && probe_run(&exam->probe, "/sbin/ldconfig", &list, &run, NULL)) {
+        const char *line = strstr(run.out.data, "\tlibstdc++.so.6 "),
+                   *path = line ? strstr(line, "=> ") : NULL;
+        loaded = path ? arena_copy(exam->arena, path + 3, strcspn(path + 3, "\n")) : NULL;
+    }
+    long newest = built ? newest_symbols(built) : -1,
+         available = loaded ? newest_symbols(loaded) : -1;
+    if (newest < 0 || available < 0)
+        return;
+    const char *evidence =
+        arena_printf(exam->arena, "built with GLIBCXX_3.4.%ld, and %s has GLIBCXX_3.4.%ld", newest,
+                     loaded, available);
+    if (newest > available)
+        report_failure(exam, "runtime", failure_named("glibcxx_at_load"), evidence);
+    else
+        report(exam, (struct finding){.check = "runtime", .detail = evidence});
+}
+
+/* Returns the host compiler's driver, if it is known. */
+static const char *check_plan(struct exam *exam)
+{
+    AUTO(build) build = {0};
+    struct error err = {0};
+    build_start(&build, exam->probe.call);
+    if (!probe_plan(&exam->probe, &build, &err)) {
+        if (build.declined != CAUSE_COMPILE_ERROR)
+            report(exam, (struct finding){.check = "caching",
+                                          .status = FINDING_WARNING,
+                                          .detail = arena_printf(exam->arena, "passed through: %s",
+                                                                 err.message)});
+        return NULL;
+    }
+    struct strings parts = {0};
+    const char *host = NULL;
+    EACH (part, &build.fingerprint.parts) {
+        strings_push(exam->arena, &parts,
+                     arena_printf(exam->arena, "%s %s", part->name, part->version));
+        if (text_equal(part->name, "host compiler") && part->members.count)
+            host = build.plan.toolchain.gpu_name ? part->members.items[0].path
+                                                 : exam->probe.call->command.program;
+    }
+    report(exam, (struct finding){.check = "toolchain",
+                                  .detail = strings_join(exam->arena, &parts, "; ")});
+    if (build.opaque_because)
+        report(exam,
+               (struct finding){.check = "caching",
+                                .status = FINDING_WARNING,
+                                .detail = arena_printf(exam->arena, "only as a whole, because %s",
+                                                       build.opaque_because)});
+    else
+        report(exam, (struct finding){.check = "caching",
+                                      .detail = arena_printf(
+                                          exam->arena, "in %zu step%s", build.plan.steps.count,
+                                          build.plan.steps.count == 1 ? "" : "s")});
+    return host;
+}
+
+void check_toolchain(struct call *call, const char *const *argv, struct findings *findings)
+{
+    struct exam exam = {.arena = call->arena, .findings = findings};
+    struct error err = {0};
+    if (!probe_start(&exam.probe, call, argv, &err)) {
+        const struct failure *failure = failure_in(bytes_of(err.message));
+        if (failure)
+            report_failure(&exam, "compiler", failure, err.message);
+        else
+            report(&exam, (struct finding){"compiler", FINDING_PROBLEM,
+                                           arena_strdup(call->arena, err.message),
+                                           "install it, or correct PATH", NULL});
+        return;
+    }
+    bool cxx = !text_equal(exam.probe.suffix, ".c");
+    const char *host = check_plan(&exam);
+    /* Only nvcc's link is tried: it is the one that needs libraries of a toolkit. */
+    bool link = text_equal(exam.probe.suffix, ".cu") &&
+                !arguments_find(&exam.probe.flags, LIST("-S", "-dc", "*ptx", "*cubin", "*fatbin",
+                                                        "-x", "-dlto", "*lto_*"));
+    if (check_compile(&exam, "probe", cxx ? cxx_probe : c_probe, link) &&
+        (!exam.probe.source || check_compile(&exam, "source", NULL, false)))
+        report(&exam, (struct finding){.check = "probe",
+                                       .detail = "the standard headers compile with these flags"});
+    if (host && cxx)
+        check_runtime(&exam, host);
+    probe_release(&exam.probe);
+}

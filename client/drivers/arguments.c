@@ -1,0 +1,155 @@
+#include "client/drivers/arguments.h"
+
+#include "client/drivers/words.h"
+#include "client/observe/noise.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/process.h"
+#include "common/text.h"
+
+#include <string.h>
+
+enum {
+    MOST_RESPONSE_FILES = 200
+};
+
+static bool takes_value(const char *option)
+{
+    return text_starts(option, "-") &&
+           text_matches(
+               option, LIST("-o", "-x", "-MF", "-MT", "-MQ", "-MJ", "-I", "-D", "-U", "-B", "-L",
+                            "-include", "-imacros", "-isystem", "-iquote", "-idirafter",
+                            "-include-pch", "-specs", "-aux-info", "-mllvm", "-Xclang", "-Xlinker",
+                            "-Xassembler", "-Xpreprocessor", "-Xcompiler", "-Xptxas", "-Xcudafe",
+                            "-Xcicc", "-Xfatbin", "-Xnvlink", "-Xcuda-ptxas", "-ccbin", "-optf",
+                            "--options-file", "--output-file", "--pre-include", "--compiler-bindir",
+                            "--compiler-options", "--ptxas-options", "--dependency-output",
+                            "--dependency-target-name", "--config", "--serialize-diagnostics"));
+}
+
+static const struct {
+    enum cause cause;
+    const char *because;
+    const char *const *options;
+} refusals[] = {
+    {CAUSE_NO_OBJECT, "makes no object",
+     LIST("-E", "-M", "-MM", "--preprocess", "--generate-dependencies",
+          "--generate-nonsystem-dependencies", "-fsyntax-only", "--analyze", "-###", "--dryrun",
+          "-dryrun", "--version", "-dumpversion", "-dumpfullversion", "-dumpmachine", "-dumpspecs",
+          "--help*", "-print-*", "--print-*")},
+    {CAUSE_OPTION, "reports on this very run",
+     LIST("-v", "--verbose", "-time", "--time", "-time=*", "--time=*", "-ftime-report*",
+          "-ftime-trace*", "-fproc-stat-report*")},
+    {CAUSE_OPTION, "is carried out by the driver itself",
+     LIST("-MJ*", "-gen-cdb-fragment-path", "-clean", "--clean-targets", "-run", "--run")},
+    {CAUSE_OPTION, "keeps a cache of its own", LIST("-fmodules")},
+    {CAUSE_STREAM, "stands for the standard input", LIST("-")},
+};
+
+bool arguments_read_file(struct build *build, const char *path, struct strings *words)
+{
+    AUTO(buf) text = {0};
+    struct seen seen = seen_now(path);
+    if (!seen_is_file(&seen) || path_classify(path) != PATH_ORDINARY)
+        return false;
+    if (build->planning)
+        trace_add(build->planning, path_tidy(build->arena, path), ACCESS_READ);
+    if (!file_read(path, &text, NULL))
+        return false;
+    *words = words_of_response(build->arena, text.data);
+    return true;
+}
+
+static void expand_into(struct build *build, const struct strings *argv, struct strings *out,
+                        int *budget)
+{
+    EACH (argument, argv) {
+        struct strings words = {0};
+        if (**argument == '@' && --*budget > 0 && arguments_read_file(build, *argument + 1, &words))
+            expand_into(build, &words, out, budget);
+        else
+            strings_push(build->arena, out, *argument);
+    }
+}
+
+struct strings arguments_expand(struct build *build, const struct strings *argv)
+{
+    struct strings words = {0};
+    int budget = MOST_RESPONSE_FILES;
+    expand_into(build, argv, &words, &budget);
+    return words;
+}
+
+static size_t after(const struct strings *words, size_t position)
+{
+    return position + (takes_value(words->items[position]) ? 2 : 1);
+}
+
+const char *arguments_source(const struct strings *words)
+{
+    const char *other = NULL;
+    for (size_t i = 1; i < words->count; i = after(words, i)) {
+        const char *word = words->items[i];
+        struct seen seen = word[0] == '-' ? (struct seen){0} : seen_now(word);
+        if (!seen_is_file(&seen))
+            continue;
+        if (text_matches(
+                word, LIST("*.c", "*.cc", "*.cpp", "*.cxx", "*.C", "*.cu", "*.hip", "*.S", "*.s")))
+            return word;
+        other = word;
+    }
+    return other;
+}
+
+const char *arguments_value(const struct strings *words, const char *const *names)
+{
+    const char *value = NULL;
+    for (size_t i = 1; i < words->count; i = after(words, i))
+        for (const char *const *name = names; *name; name++) {
+            const char *rest = text_after(words->items[i], *name);
+            if (rest && *rest == '=')
+                value = rest + 1;
+            else if (rest && !*rest && i + 1 < words->count)
+                value = words->items[i + 1];
+        }
+    return value;
+}
+
+const char *arguments_find(const struct strings *words, const char *const *patterns)
+{
+    for (size_t i = 1; i < words->count; i = after(words, i))
+        if (text_matches(words->items[i], patterns))
+            return words->items[i];
+    return NULL;
+}
+
+bool arguments_screen(struct build *build, const struct strings *words, const struct strings *env,
+                      struct error *err)
+{
+    for (size_t i = 0; i < COUNT(refusals); i++) {
+        const char *option = arguments_find(words, refusals[i].options);
+        if (option)
+            return DECLINE(build, refusals[i].cause, err, "'%s' %s", option, refusals[i].because);
+    }
+    if (!arguments_find(words,
+                        LIST("-c", "-S", "--compile", "-dc", "--device-c", "-dw", "--device-w",
+                             "-ptx", "--ptx", "-cubin", "--cubin", "-fatbin", "--fatbin", "-ltoir",
+                             "--ltoir", "-optix-ir", "--optix-ir", "--genco", "--cuda-device-only",
+                             "--offload-device-only", "--precompile")) &&
+        !text_ends(arguments_value(words, LIST("-x")) ? arguments_value(words, LIST("-x")) : "",
+                   "-header"))
+        return DECLINE(build, CAUSE_LINK, err, "the command links");
+    if (arguments_find(words, LIST("-dlink", "--device-link")))
+        return DECLINE(build, CAUSE_LINK, err, "the command links device code");
+    EACH (word, words)
+        if (path_classify(*word + (**word == '@')) == PATH_STREAM ||
+            text_matches(*word, LIST("/dev/null", "/dev/stdout")))
+            return DECLINE(build, CAUSE_STREAM, err, "%s is a stream, not a file", *word);
+    if (text_equal(arguments_value(words, LIST("-o")), "-") ||
+        text_equal(arguments_value(words, LIST("-MF")), "-") || arguments_find(words, LIST("-o-")))
+        return DECLINE(build, CAUSE_STREAM, err, "an output goes to the standard output");
+    if (env_get(env, "DEPENDENCIES_OUTPUT") || env_get(env, "SUNPRO_DEPENDENCIES"))
+        return DECLINE(build, CAUSE_OPTION, err,
+                       "a variable asks for dependencies to be appended to a file");
+    return true;
+}

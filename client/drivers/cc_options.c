@@ -1,0 +1,321 @@
+#include "client/drivers/cc_options.h"
+
+#include "common/process.h"
+#include "common/text.h"
+
+#include <string.h>
+
+enum role {
+    KEYED,
+    USER_DIR,   /* -I */
+    SYSTEM_DIR, /* Searched after those. */
+    OTHER_DIR,
+    BUILT_IN, /* Moves gcc's own folders. */
+    SEARCH,
+    MACRO,
+    OUTPUT,
+    DEPFILE,
+    NAMING,
+    STYLE,
+    DIRECTORY,
+    MAP,
+};
+
+enum {
+    VALUE = 1 << 0,    /* If nothing follows the name, the next argument is its value. */
+    NO_PASS = 1 << 1,  /* Left out when only preprocessing. */
+    DEBUG = 1 << 2,    /* BIND_DEBUG */
+    VERBATIM = 1 << 3, /* BIND_VERBATIM */
+    TIMES = 1 << 4,    /* BIND_TIMES */
+    HASHES = 1 << 5,   /* The output holds a checksum of each source. */
+    MACROS = 1 << 6,   /* A map that applies to __FILE__. */
+    DEFINES = 1 << 8,  /* The output holds every macro. */
+    FOLDERS = 1 << 9,  /* The search path itself draws warnings. */
+    SYMBOLS = 1 << 7,  /* A map that applies to debug information. */
+};
+
+/* The first rule that fits counts. A name that ends in '*' is a prefix. */
+static const struct rule {
+    const char *name;
+    enum role role;
+    unsigned traits;
+} rules[] = {
+    {"-o", OUTPUT, VALUE | NO_PASS},
+    {"--output-pch*", OUTPUT, VALUE | NO_PASS | VERBATIM | DEFINES},
+    {"-dumpdir", NAMING, VALUE | NO_PASS},
+    {"-dumpbase", NAMING, VALUE | NO_PASS},
+    {"-dumpbase-ext", NAMING, VALUE | NO_PASS},
+    {"-auxbase", NAMING, VALUE | NO_PASS},
+    {"-auxbase-strip", NAMING, VALUE | NO_PASS},
+    {"-stack-usage-file", NAMING, VALUE | NO_PASS},
+    {"-MD", DEPFILE, VALUE},
+    {"-MMD", DEPFILE, VALUE},
+    {"-MF*", DEPFILE, VALUE},
+    {"-dependency-file", DEPFILE, VALUE},
+    {"-MT*", NAMING, VALUE},
+    {"-MQ*", NAMING, VALUE},
+    {"-MP", NAMING, 0},
+    {"-sys-header-deps", NAMING, 0},
+
+    {"-I*", USER_DIR, VALUE},
+    {"-isystem*", SYSTEM_DIR, VALUE},
+    {"-internal-isystem", SYSTEM_DIR, VALUE},
+    {"-internal-externc-isystem", SYSTEM_DIR, VALUE},
+    {"-cxx-isystem", SYSTEM_DIR, VALUE},
+    {"-c-isystem", SYSTEM_DIR, VALUE},
+    {"-iprefix", BUILT_IN, VALUE},
+    {"-isysroot", BUILT_IN, VALUE},
+    {"-imultiarch", BUILT_IN, VALUE},
+    {"-imultilib", BUILT_IN, VALUE},
+    {"-nostdinc*", BUILT_IN, 0},
+    {"-iquote*", OTHER_DIR, VALUE},
+    {"-idirafter*", OTHER_DIR, VALUE},
+    {"-include", SEARCH, VALUE},
+    {"-imacros", SEARCH, VALUE},
+    {"-D*", MACRO, VALUE},
+    {"-U*", MACRO, VALUE},
+
+    {"-fdiagnostics-color*", STYLE, 0},
+    {"-fno-diagnostics-color", STYLE, 0},
+    {"-fdiagnostics-urls*", STYLE, 0},
+    {"-fcolor-diagnostics", STYLE, 0},
+    {"-fno-color-diagnostics", STYLE, 0},
+
+    {"-fdebug-compilation-dir*", DIRECTORY, VALUE},
+    {"-fcoverage-compilation-dir*", DIRECTORY, VALUE},
+    {"-ffile-prefix-map=*", MAP, MACROS | SYMBOLS},
+    {"-fmacro-prefix-map=*", MAP, MACROS},
+    {"-fdebug-prefix-map=*", MAP, SYMBOLS},
+    {"--debug-prefix-map", MAP, VALUE},
+    {"-fcoverage-prefix-map=*", MAP, 0},
+    {"-fprofile-prefix-map=*", MAP, 0},
+
+    {"-g0", KEYED, 0},
+    {"-gno-*", KEYED, 0},
+    {"-gsplit-dwarf", KEYED, VERBATIM},
+    {"-g*", KEYED, DEBUG},
+    {"--gdwarf*", KEYED, DEBUG},
+    {"-debug-info-kind=*", KEYED, DEBUG | HASHES},
+    {"-debug-info-macro", KEYED, VERBATIM | DEFINES},
+    {"-split-dwarf-file", KEYED, VALUE | NO_PASS | VERBATIM},
+    {"-split-dwarf-output", KEYED, VALUE | NO_PASS | VERBATIM},
+    {"-emit-pch", KEYED, NO_PASS | VERBATIM | TIMES},
+    {"-include-pch", KEYED, VALUE | VERBATIM | TIMES},
+    {"-emit-module*", KEYED, NO_PASS | VERBATIM | TIMES},
+    {"-emit-llvm*", KEYED, NO_PASS | VERBATIM},
+    {"-fsanitize*", KEYED, VERBATIM},
+    {"-fprofile*", KEYED, VERBATIM},
+    {"-ftest-coverage", KEYED, VERBATIM},
+    {"-fcoverage-mapping", KEYED, VERBATIM},
+    {"-coverage-*", KEYED, VERBATIM},
+    {"-fauto-profile*", KEYED, VERBATIM},
+    {"-fbranch-probabilities", KEYED, VERBATIM},
+    {"-flto*", KEYED, VERBATIM},
+    {"-fembed-bitcode*", KEYED, VERBATIM | DEFINES},
+    {"-fmodule*", KEYED, VERBATIM | DEFINES},
+    {"-fdeps-*", KEYED, NO_PASS | VERBATIM},
+    {"-fplugin*", KEYED, VERBATIM | DEFINES},
+    {"-fpass-plugin*", KEYED, VERBATIM},
+    {"-load", KEYED, VALUE | VERBATIM | DEFINES},
+    {"-fopenmp-targets*", KEYED, VERBATIM},
+    {"-fopenmp-is-*", KEYED, VERBATIM},
+    {"-funique-internal-linkage-names", KEYED, VERBATIM},
+    {"-frecord-gcc-switches", KEYED, VERBATIM | DEFINES},
+    {"-fverbose-asm", KEYED, VERBATIM | DEFINES},
+    {"-fsave-optimization-record", KEYED, VERBATIM},
+    {"-fdiagnostics-format*", KEYED, NO_PASS | VERBATIM},
+    {"-Wunused-macros", KEYED, HASHES},
+    {"-Weverything", KEYED, HASHES | DEFINES | FOLDERS},
+    {"-Wmissing-include-dirs", KEYED, FOLDERS},
+    {"-Werror=missing-include-dirs", KEYED, FOLDERS},
+    {"-Wpoison-system-directories", KEYED, FOLDERS},
+    {"-Werror=poison-system-directories", KEYED, FOLDERS},
+    {"-H", KEYED, NO_PASS | VERBATIM},
+
+    {"-emit-obj", KEYED, NO_PASS},
+    {"-S", KEYED, NO_PASS},
+    {"-P", KEYED, NO_PASS},
+    {"-dM", KEYED, NO_PASS},
+    {"-fdirectives-only", KEYED, NO_PASS},
+    {"-cuid=*", KEYED, NO_PASS},
+    {"-fcuda-include-gpubinary", KEYED, VALUE | NO_PASS},
+    {"-fembed-offload-object=*", KEYED, NO_PASS},
+    {"-serialize-diagnostic-file", KEYED, VALUE | NO_PASS},
+    {"-aux-info", KEYED, VALUE | NO_PASS},
+    {"-mllvm", KEYED, VALUE},
+    {"-main-file-name", KEYED, VALUE},
+    {"-dwarf-debug-flags", KEYED, VALUE},
+};
+
+struct option {
+    const struct rule *rule;
+    const char *word;
+    const char *value; /* The next argument, or the rest of this one. */
+    bool separate;
+};
+
+static bool next_option(const struct strings *line, size_t *position, struct option *option)
+{
+    static const struct rule unlisted = {"", KEYED, 0};
+    if (*position >= line->count)
+        return false;
+    const char *word = line->items[(*position)++];
+    *option = (struct option){&unlisted, word, word, false};
+    for (const struct rule *rule = rules; word[0] == '-' && rule < rules + COUNT(rules); rule++) {
+        if (!text_matches(word, LIST(rule->name)))
+            continue;
+        const char *rest = word + strcspn(rule->name, "*");
+        rest += *rest == '=' && strlen(rule->name) > strlen("-MF*");
+        option->rule = rule;
+        option->separate = (rule->traits & VALUE) && !*rest && *position < line->count;
+        option->value = option->separate ? line->items[(*position)++] : rest;
+        break;
+    }
+    return true;
+}
+
+static void push_option(struct arena *arena, struct strings *list, const struct option *option)
+{
+    strings_push(arena, list, option->word);
+    if (option->separate)
+        strings_push(arena, list, option->value);
+}
+
+static void add_map(struct arena *arena, struct step *step, const struct option *option)
+{
+    /* Compilers differ on which of several equals signs divides the two. */
+    const char *equals = strchr(option->value, '=');
+    if (!equals || strchr(equals + 1, '=')) {
+        push_option(arena, &step->keyed, option);
+        step_bind(step, BIND_VERBATIM, option->word);
+        return;
+    }
+    unsigned traits = option->rule->traits;
+    PUSH(arena, &step->maps,
+         (struct prefix_map){
+             arena_copy(arena, option->value, (size_t)(equals - option->value)), equals + 1,
+             (traits & MACROS ? MAP_MACRO : 0U) | (traits & SYMBOLS ? MAP_DEBUG : 0U)});
+}
+
+static struct strings *list_for(struct step *step, enum role role)
+{
+    switch (role) {
+    case USER_DIR:
+    case SYSTEM_DIR:
+    case OTHER_DIR:
+    case BUILT_IN:
+    case SEARCH:
+        return &step->search;
+    case OUTPUT:
+    case DEPFILE:
+    case NAMING:
+        return &step->naming;
+    case STYLE:
+        return &step->styling;
+    default:
+        return &step->keyed;
+    }
+}
+
+const char *cc_options_sort(struct build *build, struct step *step, const struct strings *line)
+{
+    struct arena *arena = build->arena;
+    const char *output = NULL;
+    size_t position = 1;
+    for (struct option option; next_option(line, &position, &option);) {
+        enum role role = option.rule->role;
+        unsigned traits = option.rule->traits;
+        step_bind(step,
+                  (traits & DEBUG ? BIND_DEBUG : 0U) | (traits & VERBATIM ? BIND_VERBATIM : 0U) |
+                      (traits & TIMES ? BIND_TIMES : 0U),
+                  option.word);
+        step->hashes_sources |= (traits & HASHES) != 0;
+        step->keeps_macros |= (traits & (DEFINES | TIMES)) != 0;
+        step->checks_search |= (traits & FOLDERS) != 0;
+        if (role == USER_DIR || role == SYSTEM_DIR || role == OTHER_DIR)
+            strings_push(arena, &step->search_dirs, option.value);
+        if (role == OUTPUT &&
+            !(output && text_equal(option.word, "-o") && build_in_scratch(build, option.value)))
+            output = option.value;
+        if (role == DEPFILE)
+            step->depfile = option.value;
+
+        if (role == MACRO)
+            strings_push(arena, &step->macros,
+                         arena_printf(arena, "%.2s%s", option.word, option.value));
+        else if (role == DIRECTORY)
+            strings_push(arena, &step->directories, option.value);
+        else if (role == MAP)
+            add_map(arena, step, &option);
+        else
+            push_option(arena, list_for(step, role), &option);
+    }
+    return output;
+}
+
+struct pass *cc_options_add_pass(struct build *build, struct step *step, const struct strings *line,
+                                 const char *const *extra)
+{
+    struct arena *arena = build->arena;
+    const char *text =
+        build_scratch_path(build, arena_printf(arena, "pass%zu.i", build->plan.passes.count));
+    const char *depfile = step->depfile ? arena_printf(arena, "%s.d", text) : NULL;
+    struct command command = {line->items[0], strings_from(arena, LIST(line->items[0])),
+                              step->command.env};
+    size_t position = 1;
+    for (struct option option; next_option(line, &position, &option);) {
+        if (option.rule->role == DEPFILE)
+            option =
+                (struct option){option.rule, option.separate ? option.word : "-MF", depfile, true};
+        if (!(option.rule->traits & NO_PASS))
+            push_option(arena, &command.argv, &option);
+    }
+    struct strings last = strings_from(arena, LIST("-E", "-w", "-o", text)),
+                   more = strings_from(arena, extra);
+    strings_append(arena, &command.argv, &more);
+    strings_append(arena, &command.argv, &last);
+
+    step->pass = plan_add_pass(arena, &build->plan, &command, text);
+    step->pass->depfile = depfile;
+    step->pass->shadow = true;
+    return step->pass;
+}
+
+static void push_role(struct arena *arena, const struct strings *line, enum role role,
+                      bool values_only, struct strings *out)
+{
+    size_t position = 1;
+    for (struct option option; next_option(line, &position, &option);) {
+        if (option.rule->role == role && values_only)
+            strings_push(arena, out, option.value);
+        else if (option.rule->role == role)
+            push_option(arena, out, &option);
+    }
+}
+
+static void push_variable(struct arena *arena, const struct strings *env, const char *name,
+                          struct strings *out)
+{
+    const char *value = env_get(env, name);
+    struct strings dirs = value ? strings_split(arena, value, ':') : (struct strings){0};
+    strings_append(arena, out, &dirs);
+}
+
+struct strings cc_options_header_dirs(struct arena *arena, const struct strings *line,
+                                      const struct strings *env, bool cxx)
+{
+    struct strings dirs = {0};
+    push_role(arena, line, USER_DIR, true, &dirs);
+    push_variable(arena, env, "CPATH", &dirs);
+    push_role(arena, line, SYSTEM_DIR, true, &dirs);
+    push_variable(arena, env, cxx ? "CPLUS_INCLUDE_PATH" : "C_INCLUDE_PATH", &dirs);
+    push_role(arena, line, OTHER_DIR, true, &dirs);
+    return dirs;
+}
+
+struct strings cc_options_for_search(struct arena *arena, const struct strings *line)
+{
+    struct strings options = {0};
+    push_role(arena, line, BUILT_IN, false, &options);
+    return options;
+}

@@ -1,0 +1,248 @@
+/* clang and hipcc. Each line of `-###` is a step: for HIP, a compile and a link for each
+ * architecture, the bundler, and the host compile. */
+#include "client/drivers/arguments.h"
+#include "client/drivers/cc_options.h"
+#include "client/drivers/clang_offload.h"
+#include "client/drivers/driver.h"
+#include "client/drivers/words.h"
+#include "client/keys/tool.h"
+#include "common/path.h"
+#include "common/text.h"
+
+#include <string.h>
+
+struct temporary {
+    const char *name; /* The driver's random one. */
+    const char *arch;
+    struct plan_file *file;
+};
+
+struct reading {
+    struct build *build;
+    const struct command *command;
+    VEC(struct strings) lines;
+    VEC(struct temporary) temporaries;
+    const char *source;
+};
+
+static bool read_plan(struct reading *reading, const struct run *run, struct error *err)
+{
+    struct build *build = reading->build;
+    struct toolchain *toolchain = &build->plan.toolchain;
+    AUTO(buf) messages = {0};
+    for (struct bytes rest = run->err, raw; bytes_next_line(&rest, &raw);) {
+        const char *text =
+            arena_copy(build->arena, raw.data, raw.size - (raw.data[raw.size - 1] == '\n'));
+        const char *version = strstr(text, "clang version ");
+        struct strings line;
+        if (text_starts(text, " \"")) {
+            if (!words_of_shell(build->arena, text, NULL, &line, err))
+                return false;
+            PUSH(build->arena, &reading->lines, line);
+        } else if (version && !toolchain->host_version) {
+            toolchain->host_version =
+                arena_printf(build->arena, "clang %s", version + strlen("clang version "));
+        } else if (text_starts(text, "Target: ")) {
+            toolchain->target = text_after(text, "Target: ");
+        } else if (strstr(text, "error: ")) {
+            build->complaint = run->err;
+            return DECLINE(build, CAUSE_COMPILE_ERROR, err, "%s rejects the command line",
+                           path_base(reading->command->program));
+        } else if (!text_matches(text, LIST("Thread model: *", "InstalledDir: *", " (in-process)",
+                                            "Configuration file: *", "Build config: *",
+                                            "* configuration file directory: *"))) {
+            buf_add(&messages, raw.data, raw.size);
+        }
+    }
+    if (bytes_contain(run->out, "-###"))
+        return FAIL(err, ERR_UNSUPPORTED, "the driver echoes its command");
+    plan_add_printed(build->arena, &build->plan, run->out, buf_bytes(&messages));
+    return reading->lines.count || FAIL(err, ERR_UNSUPPORTED, "the driver would run nothing");
+}
+
+static bool is_compile(const struct strings *line)
+{
+    return line->count > 3 && text_matches(line->items[1], LIST("-cc1", "-cc1as"));
+}
+
+static struct plan_file *known_temporary(const struct reading *reading, const char *name)
+{
+    EACH (temporary, &reading->temporaries)
+        if (text_equal(temporary->name, name))
+            return temporary->file;
+    return NULL;
+}
+
+/* The name depends on the step's own architecture alone, so other architectures leave its key be.
+ */
+static struct plan_file *new_temporary(struct reading *reading, struct step *step, const char *name)
+{
+    struct build *build = reading->build;
+    size_t number = 0;
+    EACH (temporary, &reading->temporaries)
+        number += text_equal(temporary->arch, step->arch);
+    const char *suffix = strrchr(path_base(name), '.');
+    const char *fixed = arena_printf(build->arena, "%s.%zu%s", *step->arch ? step->arch : "host",
+                                     number, suffix ? suffix : "");
+    struct plan_file *file = step_add_output(build->arena, step, build_scratch_path(build, fixed));
+    PUSH(build->arena, &reading->temporaries, (struct temporary){name, step->arch, file});
+    return file;
+}
+
+/* A temporary file is written by the first line that names it, and read by the later ones. With
+ * `rename` unset, only the inputs are noted. */
+static void link_temporaries(struct reading *reading, struct step *step, struct strings *line,
+                             bool rename)
+{
+    struct arena *arena = reading->build->arena;
+    const char *prefix = arena_printf(arena, "%s/", build_temporary_dir(reading->build));
+    EACH (word, line) {
+        AUTO(buf) renamed = {0};
+        const char *rest = *word;
+        for (const char *at; (at = strstr(rest, prefix)); rest = at + strcspn(at, ",")) {
+            const char *name = arena_copy(arena, at, strcspn(at, ","));
+            struct plan_file *file = known_temporary(reading, name);
+            if (file)
+                step_add_input(arena, step, file);
+            if (rename)
+                buf_printf(&renamed, "%.*s%s", (int)(at - rest), rest,
+                           (file ? file : new_temporary(reading, step, name))->path);
+        }
+        if (renamed.size)
+            *word = arena_printf(arena, "%s%s", renamed.data, rest);
+    }
+}
+
+static const char *architecture_of(struct arena *arena, const struct step *step,
+                                   const struct strings *line)
+{
+    if (is_compile(line) && strings_have(line, "-fcuda-is-device"))
+        return clang_device_architecture(arena, line);
+    bool gathers = is_compile(line) ||
+                   text_matches(step->tool, LIST("clang-offload-*", "llvm-offload-*", "fatbinary"));
+    return gathers || step->inputs.count != 1 ? "" : step->inputs.items[0]->producer->arch;
+}
+
+/* Every pass of a unit writes the same dependency file, and the last one's stays. */
+static void drop_depfile_unless_last(const struct reading *reading, struct strings *line)
+{
+    bool later = false;
+    for (const struct strings *other = line + 1;
+         other < reading->lines.items + reading->lines.count; other++)
+        later |= strings_have(other, "-dependency-file");
+    struct strings kept = {0};
+    for (size_t i = 0; i < line->count; i++) {
+        if (later && text_matches(line->items[i], LIST("-dependency-file", "-MT")))
+            i++;
+        else if (!later || !text_matches(line->items[i], LIST("-sys-header-deps", "-MP")))
+            strings_push(reading->build->arena, &kept, line->items[i]);
+    }
+    *line = kept;
+}
+
+static bool describe_compile(struct reading *reading, struct step *step, const struct strings *line,
+                             const char **output, struct error *err)
+{
+    struct build *build = reading->build;
+    struct toolchain *toolchain = &build->plan.toolchain;
+    const char *language = arguments_value(line, LIST("-x"));
+    *output = cc_options_sort(build, step, line);
+    step->removes_on_failure = true;
+    if (step->depfile)
+        build->plan.depfile = step->depfile;
+    if (!toolchain->host_tools.count)
+        PUSH(build->arena, &toolchain->host_tools, step->tools.items[0]);
+
+    for (size_t i = 1; i + 1 < line->count; i++)
+        if (text_equal(line->items[i], "-mlink-builtin-bitcode"))
+            step_add_input(build->arena, step, plan_new_file(build->arena, line->items[i + 1]));
+
+    /* The terminal's width reaches clang as an option. */
+    struct strings keyed = {0};
+    EACH (word, &step->keyed)
+        strings_push(build->arena,
+                     text_starts(*word, "-fmessage-length=") ? &step->styling : &keyed, *word);
+    step->keyed = keyed;
+
+    if (!strings_have(line, reading->source)) {
+        step_bind(step, BIND_VERBATIM, NULL);
+        return step->inputs.count ||
+               FAIL(err, ERR_UNSUPPORTED,
+                    "the command has several sources, or keeps its intermediate files");
+    }
+    step->source = reading->source;
+    if (!language || text_matches(language, LIST("ir", "*cpp-output", "assembler*", "pcm")) ||
+        strings_have(line, "-E")) {
+        step_bind(step, BIND_VERBATIM, NULL);
+        if (!build_in_scratch(build, step->source))
+            step_add_input(build->arena, step, plan_new_file(build->arena, step->source));
+        return true;
+    }
+    cc_options_add_pass(build, step, line, LIST(NULL));
+    toolchain->cxx = !text_matches(language, LIST("c", "c-header"));
+    toolchain->header_dirs =
+        cc_options_header_dirs(build->arena, line, &step->command.env, toolchain->cxx);
+    return true;
+}
+
+static bool add_step(struct reading *reading, struct strings *line, struct error *err)
+{
+    struct build *build = reading->build;
+    const char *program = line->items[0], *name = path_base(program);
+    bool compile = is_compile(line), last = line == reading->lines.items + reading->lines.count - 1;
+    if (!compile && !text_matches(name, LIST("lld", "lld-*", "ld.lld*", "clang-offload-*",
+                                             "llvm-offload-*", "clang-linker-wrapper*", "ptxas",
+                                             "fatbinary", "as", "*-as", "llvm-link*")))
+        return FAIL(err, ERR_UNSUPPORTED, "the plan runs %s", name);
+
+    struct step *step =
+        plan_add_step(build->arena, &build->plan, compile ? "clang" : name, reading->command);
+    link_temporaries(reading, step, line, false);
+    step->arch = architecture_of(build->arena, step, line);
+    link_temporaries(reading, step, line, true);
+    drop_depfile_unless_last(reading, line);
+    if (!tool_add_to_step(build, step, program, err))
+        return false;
+    step->command.program = step->tools.items[0]->path;
+    step->command.argv = *line;
+
+    const char *output =
+        arguments_value(line, LIST("-o", "-output", "-outputs", "--output-file", "--create"));
+    if (compile && !describe_compile(reading, step, line, &output, err))
+        return false;
+    for (size_t i = 1; !compile && i < line->count; i++)
+        strings_push(build->arena,
+                     last && output && text_ends(line->items[i], output) ? &step->naming
+                                                                         : &step->keyed,
+                     line->items[i]);
+    if (!output || last == build_in_scratch(build, output))
+        return FAIL(err, ERR_UNSUPPORTED, "the plan has several outputs, or none");
+    if (last)
+        build->plan.output = step_add_output(build->arena, step, output)->path;
+    return true;
+}
+
+static bool plan(struct build *build, const struct command *command, struct error *err)
+{
+    struct strings words = arguments_expand(build, &command->argv);
+    struct reading reading = {
+        .build = build, .command = command, .source = arguments_source(&words)};
+    struct trace *trace = NULL;
+    struct run run;
+    if (!drivers_dry_run(build, command, "-###", &run, &trace, err) ||
+        !read_plan(&reading, &run, err))
+        return false;
+    if (!reading.source)
+        return FAIL(err, ERR_UNSUPPORTED, "the command names no source");
+    EACH (line, &reading.lines)
+        if (!add_step(&reading, line, err))
+            return false;
+    return clang_describe_offload(build, &words, trace, err);
+}
+
+const struct driver driver_clang = {
+    .names = LIST("clang", "clang++", "clang-1*", "clang-2*", "clang-3*", "clang++-*", "*-clang",
+                  "*-clang++", "hipcc", "hipcc.bin", "hipcc.pl"),
+    .plan = plan,
+    .takes_prefix_maps = true,
+};

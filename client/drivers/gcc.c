@@ -1,0 +1,232 @@
+/* A gcc compile is one step. `gcc -###` gives its key and its pass, and the driver itself runs it,
+ * because cc1 and the assembler expect variables that only the driver sets. */
+#include "client/cache/memo.h"
+#include "client/drivers/arguments.h"
+#include "client/drivers/cc_options.h"
+#include "client/drivers/driver.h"
+#include "client/drivers/words.h"
+#include "client/keys/key.h"
+#include "client/keys/tool.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/process.h"
+#include "common/text.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct gcc_plan {
+    VEC(struct strings) lines;
+    const char *version, *target;
+    bool native;
+};
+
+/* The driver's temporary files have random names, which reach no output. */
+static void name_temporaries(struct build *build, struct strings *line)
+{
+    EACH (word, line)
+        if (path_below(*word, build_temporary_dir(build)))
+            *word = build_scratch_path(build, "tmp/gcc");
+}
+
+static bool read_plan(struct build *build, const struct run *run, struct step *step,
+                      struct gcc_plan *plan, struct error *err)
+{
+    struct arena *arena = build->arena;
+    struct strings lines = strings_split(arena, run->err.data, '\n');
+    EACH (text, &lines) {
+        const char *version = text_after(*text, "gcc version ");
+        if (**text == ' ') {
+            struct strings line;
+            if (!words_of_shell(arena,
+                                arena_copy(arena, *text, strlen(*text) - text_ends(*text, " |")),
+                                NULL, &line, err))
+                return false;
+            name_temporaries(build, &line);
+            PUSH(arena, &plan->lines, line);
+        } else if (version) {
+            plan->version = arena_printf(arena, "gcc %.*s",
+                                         (int)strlen(version) - text_ends(version, " "), version);
+        } else if (text_starts(*text, "Target: ")) {
+            plan->target = text_after(*text, "Target: ");
+        } else if (text_starts(*text, "COLLECT_GCC_OPTIONS=")) {
+            plan->native |= strstr(*text, "=native'") != NULL;
+        } else if (strstr(*text, "warning: ") || strstr(*text, "note: ")) {
+            strings_push(arena, &step->keyed, *text);
+        }
+    }
+    return plan->lines.count || FAIL(err, ERR_UNSUPPORTED, "the driver would run nothing");
+}
+
+static bool is_front_end(const struct strings *line)
+{
+    return text_matches(path_base(line->items[0]), LIST("cc1", "cc1plus"));
+}
+
+/* `cc1 -v` lists its folders between two known lines. */
+static struct bytes parse_search_list(struct arena *arena, const char *text)
+{
+    const char *start = strstr(text, "#include <...> search starts here:\n"),
+               *end = start ? strstr(start, "\nEnd of search list.") : NULL;
+    start = end ? strchr(start, '\n') : NULL;
+    return bytes_of(start ? arena_copy(arena, start, (size_t)(end - start)) : "");
+}
+
+static bool add_built_in_dirs(struct build *build, const struct strings *line,
+                              const struct strings *env, struct strings *dirs, struct error *err)
+{
+    struct arena *arena = build->arena;
+    struct command command = {
+        line->items[0],
+        strings_from(arena, LIST(line->items[0], "-E", "-quiet", "-v", "/dev/null")),
+        strings_from(arena, LIST("LC_ALL=C"))};
+    struct strings options = cc_options_for_search(arena, line);
+    strings_append(arena, &command.argv, &options);
+    for (const char *const *name = LIST("GCC_EXEC_PREFIX", "LD_LIBRARY_PATH"); *name; name++)
+        command.env = env_with(arena, &command.env, *name, env_get(env, *name));
+    struct key key;
+    key_start(&key, "search path memo");
+    key_add_list(&key, "argument", &command.argv);
+    key_add_list(&key, "variable", &command.env);
+    struct digest name = key_finish(&key);
+
+    struct memo memo;
+    struct watch watch = {.trace = build_new_trace(build)};
+    if (!memo_get(&build->daemon, &name, watch.trace, &memo)) {
+        struct run run;
+        if (!run_command(&build->runner, &command, &watch, &run, err))
+            return false;
+        memo.value = parse_search_list(arena, run.err.data);
+        Local__Entry *entry = memo_entry(watch.trace, memo.value, false);
+        if (entry)
+            (void)!daemon_put(&build->daemon, &name, entry, NULL);
+    }
+    struct strings listed =
+        strings_split(arena, arena_copy(arena, memo.value.data, memo.value.size), '\n');
+    EACH (dir, &listed)
+        if (**dir == ' ')
+            strings_push(arena, dirs, *dir + 1);
+    return true;
+}
+
+/* A gcc that was moved tells cc1 its new place through this variable, and -iprefix shows it. */
+static struct strings front_end_env(struct arena *arena, const struct strings *line,
+                                    const struct strings *env)
+{
+    const char *prefix = arguments_value(line, LIST("-iprefix"));
+    if (!prefix || env_get(env, "GCC_EXEC_PREFIX"))
+        return *env;
+    return env_with(
+        arena, env, "GCC_EXEC_PREFIX",
+        arena_printf(arena, "%s/", path_dir(arena, path_dir(arena, path_tidy(arena, prefix)))));
+}
+
+static bool describe_front_end(struct build *build, struct step *step, const struct strings *line,
+                               struct error *err)
+{
+    struct arena *arena = build->arena;
+    struct toolchain *toolchain = &build->plan.toolchain;
+    struct strings env = front_end_env(arena, line, &step->command.env);
+    toolchain->cxx = text_ends(line->items[0], "plus");
+    toolchain->header_dirs = cc_options_header_dirs(arena, line, &env, toolchain->cxx);
+    if (!arguments_find(line, LIST("-E", "-fpreprocessed"))) {
+        /* Under -g3 the macros themselves are output, so the text must show them. */
+        struct strings extra =
+            strings_from(arena, LIST("-fno-working-directory",
+                                     arguments_find(line, LIST("-g3", "-ggdb3")) ? "-dD" : NULL));
+        /* The pass must find a precompiled header as the compile would, but not the one being made.
+         */
+        if (!arguments_find(line, LIST("--output-pch*")))
+            strings_push(arena, &extra, "-fpch-preprocess");
+        cc_options_add_pass(build, step, line, extra.items)->command.env = env;
+        step->pass->resolves_paths = true;
+    }
+    return add_built_in_dirs(build, line, &env, &toolchain->header_dirs, err);
+}
+
+static bool add_line(struct build *build, struct step *step, const struct strings *line,
+                     const char **output, struct error *err)
+{
+    const char *name = path_base(line->items[0]);
+    if (text_matches(name, LIST("collect2", "ld", "ld.*")))
+        return DECLINE(build, CAUSE_LINK, err, "the command links");
+    if (!is_front_end(line) && !text_matches(name, LIST("as", "*-as", "objcopy", "*-objcopy")))
+        return FAIL(err, ERR_UNSUPPORTED, "the plan runs %s", name);
+    strings_push(build->arena, &step->keyed, name);
+    const char *named = cc_options_sort(build, step, line);
+    if (named && !text_equal(named, "-") && !build_in_scratch(build, named))
+        *output = named;
+    return tool_add_to_step(build, step, line->items[0], err);
+}
+
+static size_t count_programs(const struct trace *trace)
+{
+    size_t count = 0;
+    EACH (access, &trace->accesses)
+        count += ((*access)->how & ACCESS_EXECUTE) != 0;
+    return count;
+}
+
+static bool plan(struct build *build, const struct command *original, struct error *err)
+{
+    struct arena *arena = build->arena;
+    /* Given a response file, the driver would pass cc1 its options in another, and delete it. */
+    struct command command = {original->program, arguments_expand(build, &original->argv),
+                              original->env};
+    /* gcc cuts long source lines to the width of its standard input, which here is no terminal. */
+    const struct terminal *terminal = &build->call->terminal;
+    if (terminal->columns && isatty(STDIN_FILENO) && !env_get(&command.env, "COLUMNS"))
+        command.env =
+            env_with(arena, &command.env, "COLUMNS", arena_printf(arena, "%u", terminal->columns));
+    struct step *step =
+        plan_add_step(arena, &build->plan, path_base(command.argv.items[0]), &command);
+    struct gcc_plan plan = {0};
+    struct run run;
+    if (!drivers_dry_run(build, &command, "-###", &run, &step->driver_trace, err) ||
+        !read_plan(build, &run, step, &plan, err) ||
+        !tool_add_to_step(build, step, command.program, err))
+        return false;
+    if (count_programs(step->driver_trace) > 1)
+        return FAIL(err, ERR_UNSUPPORTED, "%s is a wrapper", command.program);
+
+    const char *output = NULL;
+    size_t sources = 0;
+    step->source = arguments_source(&command.argv);
+    EACH (line, &plan.lines) {
+        if (!add_line(build, step, line, &output, err))
+            return false;
+        sources += is_front_end(line) && !arguments_find(line, LIST("-E"));
+    }
+    if (!output || !step->source || !strings_have(&plan.lines.items[0], step->source) ||
+        sources > 1)
+        return FAIL(err, ERR_UNSUPPORTED, "the command does not turn one source into one output");
+    if (is_front_end(&plan.lines.items[0]) &&
+        !describe_front_end(build, step, &plan.lines.items[0], err))
+        return false;
+    if (!step->pass) {
+        step_bind(step, BIND_VERBATIM, NULL);
+        if (!build_in_scratch(build, step->source))
+            step_add_input(arena, step, plan_new_file(arena, step->source));
+    }
+    EACH (line, &plan.lines)
+        step->varies |= arguments_find(line, LIST("--output-pch*")) != NULL;
+    step->native = plan.native;
+    step->local_only |= plan.native; /* A worker's driver would ask its own processor. */
+    build->plan.output = step_add_output(arena, step, output)->path;
+    if (step->depfile)
+        build->plan.depfile = step->depfile;
+
+    struct toolchain *toolchain = &build->plan.toolchain;
+    toolchain->target = plan.target;
+    toolchain->host_version = plan.version;
+    EACH (tool, &step->tools)
+        PUSH(arena, &toolchain->host_tools, *tool);
+    return true;
+}
+
+const struct driver driver_gcc = {
+    .names = LIST("gcc", "g++", "cc", "c++", "*-gcc", "*-g++", "*-cc", "*-c++", "gcc-*", "g++-*",
+                  "*-gcc-*", "*-g++-*", "gcc.*", "g++.*"),
+    .plan = plan,
+    .takes_prefix_maps = true,
+};

@@ -1,0 +1,19 @@
+/* Shared by the files of the nvcc driver. */
+#pragma once
+
+#include "client/build.h"
+
+/* nvcc_options.c: what nvcc does itself, and its plan therefore does not show. */
+struct nvcc_options {
+    struct command command; /* As it must be for a dry run. */
+    struct strings words;   /* Every option, from variables and files too. */
+};
+struct nvcc_options nvcc_options_read(struct build *build, const struct command *command);
+
+/* nvcc_depfile.c: the plan's line "-- Filter Dependencies --". Covers the passes added so far. */
+void nvcc_depfile_plan(struct build *build, const struct strings *words, const char *path);
+
+/* nvcc_polish.c: keeps paths, times and process ids out of what cudafe++ and cicc write. */
+void nvcc_polish_plan(struct build *build, struct step *step);
+MUST_CHECK bool nvcc_polish_finish(struct build *build,
+                                   struct error *err); /* Once the plan is whole. */

@@ -1,0 +1,173 @@
+#include "client/drivers/unwrap.h"
+
+#include "client/drivers/arguments.h"
+#include "client/keys/sources.h"
+#include "client/observe/program.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct hunt {
+    struct build *build;
+    struct unwrapped *inner;
+    const struct watch *watch;
+    const char *source;
+    const char *script;      /* What the first process runs at present, if that is a script. */
+    const char *inheritance; /* The first process's, at the start. */
+    const char *server;      /* A cache that would hand the compile to a server of its own. */
+};
+
+static const char *proc_link(struct arena *arena, pid_t pid, const char *name)
+{
+    const char *target = file_link_target(arena, arena_printf(arena, "/proc/%d/%s", pid, name));
+    return target ? target : "";
+}
+
+static long status_field(pid_t pid, const char *name)
+{
+    AUTO(buf) status = {0};
+    AUTO_FREE char *path = xprintf("/proc/%d/status", pid);
+    const char *line = file_read(path, &status, NULL) ? strstr(status.data, name) : NULL;
+    return line ? strtol(line + strlen(name), NULL, 10) : 0;
+}
+
+/* What a process inherits besides its arguments and variables. */
+static const char *inheritance_of(struct arena *arena, pid_t pid)
+{
+    AUTO(buf) limits = {0};
+    (void)!file_read(arena_printf(arena, "/proc/%d/limits", pid), &limits, NULL);
+    return arena_printf(arena, "%s %s %s %ld %s", proc_link(arena, pid, "cwd"),
+                        proc_link(arena, pid, "fd/1"), proc_link(arena, pid, "fd/2"),
+                        status_field(pid, "\nUmask:"), buf_text(&limits));
+}
+
+/* Whether a shell script's only use of its arguments is a plain command on its last line. */
+static bool ends_with_the_compiler(struct arena *arena, const char *script)
+{
+    AUTO(buf) text = {0};
+    if (!script || !file_read(script, &text, NULL) || strstr(text.data, "trap"))
+        return false;
+    struct strings lines = strings_split(arena, text.data, '\n');
+    const char *last = "";
+    EACH (line, &lines) {
+        const char *start = *line + strspn(*line, " \t");
+        if (!*start || *start == '#')
+            continue;
+        if (strstr(last, "$@") || strstr(last, "$*") || strstr(last, "{@"))
+            return false;
+        last = start;
+    }
+    return text_ends(lines.items[0], "sh") && strstr(last, "\"$@\"") && !strpbrk(last, "|;&<>`()");
+}
+
+static struct strings copy_list(struct arena *arena, const struct strings *list)
+{
+    struct strings copy = {0};
+    EACH (text, list)
+        strings_push(arena, &copy, arena_strdup(arena, *text));
+    return copy;
+}
+
+static bool is_clear(const struct hunt *hunt, const struct exec_event *event)
+{
+    struct arena *arena = hunt->build->arena;
+    if (!event->command.argv.count || !event->command.env.count ||
+
+        !text_equal(inheritance_of(arena, event->pid), hunt->inheritance))
+        return false;
+    return event->by_first || (status_field(event->pid, "\nPPid:") == hunt->watch->first &&
+                               ends_with_the_compiler(arena, hunt->script));
+}
+
+/* A wrapper that has taken a lock or made a file must be left to clean up. */
+static bool has_left_traces(const struct hunt *hunt)
+{
+    EACH (access, &hunt->watch->trace->accesses)
+        if (((*access)->how & ACCESS_CHANGE & ~(unsigned)ACCESS_APPEND) &&
+            !build_in_scratch(hunt->build, (*access)->path))
+            return true;
+    return false;
+}
+
+static bool on_exec(void *context, const struct exec_event *event)
+{
+    struct hunt *hunt = context;
+    struct arena *arena = hunt->build->arena;
+    const char *program = arena_strdup(arena, event->command.program),
+               *real = file_real_path(arena, program);
+    if (!hunt->inheritance)
+        hunt->inheritance = inheritance_of(arena, event->pid);
+    if (real && text_matches(path_base(real), LIST("sccache", "buildcache", "distcc", "icecc"))) {
+        hunt->server = path_base(real);
+        return false;
+    }
+    const struct driver *driver = driver_for(arena, program);
+    if (!driver && event->by_first && program_inspect(arena, program).kind == PROGRAM_SCRIPT)
+        hunt->script = program;
+    /* A wrapper may first ask the compiler for its version. */
+    if (!driver ||
+        (!event->by_first && hunt->source && !strings_have(&event->command.argv, hunt->source)))
+        return true;
+    bool clear = !hunt->inner->driver && is_clear(hunt, event);
+    bool masks = status_field(event->pid, "\nUmask:") != status_field(getpid(), "\nUmask:");
+    if (!clear && (hunt->inner->driver || masks || has_left_traces(hunt))) {
+        hunt->inner->driver = driver;
+        return true;
+    }
+    *hunt->inner = (struct unwrapped){.outcome = clear ? UNWRAP_CLEAR : UNWRAP_OPAQUE,
+                                      .command = {program, copy_list(arena, &event->command.argv),
+                                                  copy_list(arena, &event->command.env)},
+                                      .driver = driver};
+    return false;
+}
+
+/* Whether the wrapper would do the same again, given the same files and variables. */
+static bool depends_on_files_alone(struct arena *arena, const struct trace *trace)
+{
+    EACH (item, &trace->accesses) {
+        const struct access *access = *item;
+        const char *name = path_base(access->path);
+        if (!(access->how & ACCESS_EXECUTE) || driver_for(arena, access->path) ||
+            call_is_cache(name))
+            continue;
+        struct program program = program_inspect(arena, access->path);
+        bool shell_script = program.kind == PROGRAM_SCRIPT && text_ends(program.first_line, "sh");
+        if (!shell_script &&
+            !text_matches(name, LIST("sh", "bash", "dash", "env", "dirname", "basename", "readlink",
+                                     "realpath", "cat", "sed", "grep", "cut", "tr", "amdclang*")))
+            return false;
+    }
+    return !trace->hardware && !sources_ask_the_moment(trace);
+}
+
+bool unwrap(struct build *build, const struct command *command, struct unwrapped *inner,
+            struct error *err)
+{
+    *inner = (struct unwrapped){.outcome = UNWRAP_CLEAR,
+                                .command = *command,
+                                .driver = driver_for(build->arena, command->program)};
+    if (inner->driver)
+        return true;
+
+    inner->outcome = UNWRAP_FINISHED;
+    build->wrapped = true;
+    struct hunt hunt = {.build = build, .inner = inner, .source = arguments_source(&command->argv)};
+    struct watch watch = {
+        .trace = build_new_trace(build), .links = true, .on_exec = on_exec, .context = &hunt};
+    struct run run;
+    hunt.watch = &watch;
+    if (!run_command(&build->runner, command, &watch, &run, err))
+        return false;
+    if (hunt.server)
+        return DECLINE(build, CAUSE_COMPILER, err, "%s hands the compile to %s",
+                       command->argv.items[0], hunt.server);
+    inner->run = run;
+    build->plan_again |=
+        has_left_traces(&hunt) || !depends_on_files_alone(build->arena, watch.trace);
+    trace_merge(build->planning, watch.trace);
+    return true;
+}

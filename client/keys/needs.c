@@ -1,0 +1,146 @@
+#include "client/keys/needs.h"
+
+#include "client/build.h"
+#include "client/keys/environment.h"
+#include "client/keys/sources.h"
+#include "client/keys/step_key.h"
+#include "common/file.h"
+#include "common/process.h"
+#include "common/text.h"
+
+bool needs_have(const struct needs *needs, enum need_kind kind)
+{
+    EACH (need, needs)
+        if (need->kind == kind)
+            return true;
+    return false;
+}
+
+void needs_add(struct arena *arena, struct needs *needs, struct need need)
+{
+    /* Files come from a trace, which has each once, and are too many to compare. */
+    if (need.kind != NEED_FILE)
+        EACH (known, needs)
+            if (known->kind == need.kind && text_equal(known->name, need.name))
+                return;
+    PUSH(arena, needs, need);
+}
+
+static struct bytes identity(struct arena *arena, const struct need *need)
+{
+    return bytes_of(
+        arena_printf(arena, "%d %u %s", need->kind, need->how, need->name ? need->name : ""));
+}
+
+struct needs needs_beyond(struct arena *arena, const struct needs *wanted, const struct needs *met)
+{
+    AUTO(table) known = {0};
+    EACH (need, met)
+        table_put(&known, identity(arena, need), need);
+    struct needs rest = {0};
+    EACH (need, wanted)
+        if (!known.count || !table_get(&known, identity(arena, need)))
+            PUSH(arena, &rest, *need);
+    return rest;
+}
+
+static bool add_file(struct build *build, const struct step *step, const struct need *need,
+                     struct key *key)
+{
+    const char *path = places_show(&build->places, need->name);
+    struct seen *seen = snapshot_see(&build->snapshot, path);
+    key_add_number(key, "type", seen->type);
+    if (((need->how & ACCESS_READ) && seen_is_file(seen)) ||
+        ((need->how & ACCESS_LIST) && seen->type == FILE_FOLDER)) {
+        struct digest digest;
+        if (!snapshot_digest(&build->snapshot, seen, &digest))
+            return false;
+        key_add_digest(key, "contents", &digest);
+    }
+    const char *link = need->how & ACCESS_LINK ? snapshot_link(&build->snapshot, seen) : NULL;
+    key_add_text(key, "link", link ? places_hide(&build->places, link) : NULL);
+    /* A program finds its parts from where it really lies. */
+    const char *real = need->how & ACCESS_EXECUTE ? file_real_path(build->arena, path) : NULL;
+    key_add_text(key, "real", real ? places_hide(&build->places, real) : NULL);
+    if (step) {
+        pthread_mutex_lock(&build->lock);
+        trace_add_input(build->inputs,
+                        &(struct access){.path = seen->path, .how = need->how, .seen = seen});
+        pthread_mutex_unlock(&build->lock);
+    }
+    return true;
+}
+
+static void add_hidden(struct build *build, struct key *key, const char *label,
+                       const struct strings *list)
+{
+    EACH (text, list)
+        key_add_text(key, label, places_hide(&build->places, *text));
+}
+
+static void add_location(struct build *build, const struct step *step, struct key *key)
+{
+    if (step) {
+        step_key_add_location(build, step, key);
+        return;
+    }
+    EACH (anchor, &build->places.anchors)
+        key_add_text(key, "anchor", anchor->path);
+    key_add_text(key, "directory", build->call->cwd);
+}
+
+static void add_style(struct build *build, const struct step *step, const struct strings *env,
+                      struct key *key)
+{
+    struct strings variables = environment_select(build->arena, env, VARIABLES_STYLE);
+    key_add_list(key, "variable", &variables);
+    key_add_number(key, "terminal", build->call->terminal.present);
+    key_add_number(key, "columns", build->call->terminal.columns);
+    EACH (other, &build->plan.steps)
+        if (!step || *other == step)
+            key_add_list(key, "option", &(*other)->styling);
+}
+
+bool need_add_state(struct build *build, const struct step *step, const struct need *need,
+                    struct key *key)
+{
+    const struct strings *env = step ? &step->command.env : &build->call->command.env;
+    struct strings variables = {0};
+    key_add_number(key, "need", need->kind);
+    key_add_text(key, "name", need->name);
+    key_add_number(key, "how", need->how);
+    switch (need->kind) {
+    case NEED_FILE:
+        return add_file(build, step, need, key);
+    case NEED_LOCATION:
+        add_location(build, step, key);
+        return true;
+    case NEED_NAMING: /* The whole compile's key has both of these already. */
+    case NEED_SEARCH:
+        if (step)
+            add_hidden(build, key, "option",
+                       need->kind == NEED_NAMING ? &step->naming : &step->search);
+        return true;
+    case NEED_SOURCES:
+        return !step || !step->pass || sources_add_exactly(build, step, key);
+    case NEED_VARIABLE:
+        key_add_text(key, "value",
+                     text_equal(need->name, "TMPDIR") ? NULL : env_get(env, need->name));
+        break;
+    case NEED_ENVIRONMENT:
+        variables = environment_select(build->arena, env, VARIABLES_ALL);
+        key_add_list(key, "variable", &variables);
+        break;
+    case NEED_STYLE:
+        add_style(build, step, env, key);
+        break;
+    case NEED_MACHINE:
+        key_add_text(key, "machine", environment_machine(build->arena));
+        break;
+    default:
+        return false;
+    }
+    if (step)
+        build_need(build, *need);
+    return true;
+}

@@ -1,0 +1,126 @@
+#include "client/keys/tool.h"
+
+#include "client/cache/memo.h"
+#include "client/keys/key.h"
+#include "client/observe/program.h"
+#include "common/path.h"
+#include "common/process.h"
+#include "common/text.h"
+
+#include <string.h>
+
+const char *tool_search(struct build *build, const char *name, const struct strings *env)
+{
+    struct strings candidates = process_candidates(build->arena, name, env_get(env, "PATH"));
+    EACH (candidate, &candidates) {
+        const char *path = path_tidy(build->arena, *candidate);
+        trace_add(build->planning, path, ACCESS_LOOK);
+        if (snapshot_see(&build->snapshot, path)->type == FILE_PROGRAM)
+            return *candidate;
+    }
+    return NULL;
+}
+
+/* With LD_TRACE_LOADED_OBJECTS the loader prints "name => path (address)" lines and runs nothing.
+ */
+static bool list_libraries(struct build *build, struct tool *tool, const struct strings *env,
+                           struct strings *files, struct error *err)
+{
+    struct arena *arena = build->arena;
+    struct command command = {tool->path, strings_from(arena, LIST(tool->path)),
+                              env_with(arena, env, "LD_TRACE_LOADED_OBJECTS", "1")};
+    struct watch watch = {.trace = tool->trace};
+    struct run run;
+    if (!run_command(&build->runner, &command, &watch, &run, err))
+        return false;
+    struct strings lines = strings_split(arena, run.out.data, '\n');
+    EACH (line, &lines) {
+        const char *arrow = strstr(*line, " => "),
+                   *path = arrow ? arrow + 4 : *line + strspn(*line, "\t");
+        const char *address = strstr(path, " (0x");
+        if (address && (arrow || strchr(path, '/')))
+            strings_push(arena, files,
+                         path_tidy(arena, arena_copy(arena, path, (size_t)(address - path))));
+    }
+    return true;
+}
+
+static bool examine(struct build *build, struct tool *tool, const struct program *program,
+                    const struct strings *env, struct error *err)
+{
+    struct strings files = strings_from(build->arena, LIST(path_tidy(build->arena, tool->path)));
+    trace_add(tool->trace, files.items[0], ACCESS_READ | ACCESS_EXECUTE);
+    if (program->kind == PROGRAM_ELF && program->interpreter &&
+        !list_libraries(build, tool, env, &files, err))
+        return false;
+    struct key key;
+    key_start(&key, "tool");
+    EACH (path, &files) {
+        struct digest digest;
+        trace_add(tool->trace, *path, ACCESS_READ);
+        if (!snapshot_digest(&build->snapshot, snapshot_see(&build->snapshot, *path), &digest))
+            return FAIL(err, ERR_IO, "cannot read %s", *path);
+        key_add_digest(&key, "file", &digest);
+    }
+    tool->digest = key_finish(&key);
+    return true;
+}
+
+bool tool_load(struct build *build, const char *name, const struct strings *env,
+               struct tool **found, struct error *err)
+{
+    const char *path = tool_search(build, name, env);
+    if (!path)
+        return FAIL(err, ERR_UNSUPPORTED, "%s is not on PATH", name);
+    struct key key;
+    key_start(&key, "tool memo");
+    key_add_text(&key, "path", path);
+    key_add_text(&key, "libraries", env_get(env, "LD_LIBRARY_PATH"));
+    key_add_text(&key, "preload", env_get(env, "LD_PRELOAD"));
+    struct digest *name_of_memo = NEW(build->arena, struct digest);
+    *name_of_memo = key_finish(&key);
+    struct bytes identity = {(const char *)name_of_memo->hash, HASH_SIZE};
+    if ((*found = table_get(&build->tools, identity)))
+        return true;
+
+    struct program program = program_inspect(build->arena, path);
+    struct tool *tool = NEW(build->arena, struct tool);
+    *tool = (struct tool){
+        .path = path, .script = program.kind != PROGRAM_ELF, .trace = build_new_trace(build)};
+    if (!memo_get_digest(&build->daemon, name_of_memo, tool->trace, &tool->digest)) {
+        if (!examine(build, tool, &program, env, err))
+            return false;
+        memo_put_digest(&build->daemon, name_of_memo, tool->trace, &tool->digest);
+    }
+    trace_merge(build->planning, tool->trace);
+    table_put(&build->tools, identity, tool);
+    *found = tool;
+    return true;
+}
+
+bool tool_add_to_step(struct build *build, struct step *step, const char *name, struct error *err)
+{
+    struct tool *tool = NULL;
+    if (!tool_load(build, name, &step->command.env, &tool, err))
+        return false;
+    PUSH(build->arena, &step->tools, tool);
+    step->local_only |= tool->script;
+    return true;
+}
+
+bool tools_include(const struct step *step, const char *path)
+{
+    EACH (tool, &step->tools) {
+        const struct access *access = trace_find((*tool)->trace, path);
+        if (access && access_reads_file(access))
+            return true;
+    }
+    return false;
+}
+
+bool tool_is_binary(const struct access *access)
+{
+    AUTO(arena) arena = {0};
+    return (access->how & ACCESS_EXECUTE) &&
+           program_inspect(&arena, access->path).kind == PROGRAM_ELF;
+}

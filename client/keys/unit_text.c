@@ -1,0 +1,242 @@
+#include "client/keys/unit_text.h"
+
+#include "client/keys/markers.h"
+#include "common/path.h"
+#include "common/table.h"
+#include "common/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* In `shape`, '9' is a digit, '?' a digit or a space, 'A' a capital and 'a' a small letter. */
+static bool has_shape(const char *at, const char *end, const char *shape)
+{
+    for (; *shape; shape++, at++) {
+        if (at == end)
+            return false;
+        bool digit = *at >= '0' && *at <= '9';
+        bool fits = *shape == '9'   ? digit
+                    : *shape == '?' ? digit || *at == ' '
+                    : *shape == 'A' ? *at >= 'A' && *at <= 'Z'
+                    : *shape == 'a' ? *at >= 'a' && *at <= 'z'
+                                    : *at == *shape;
+        if (!fits)
+            return false;
+    }
+    return true;
+}
+
+static bool shows_time(struct bytes text)
+{
+    const char *end = text.data + text.size;
+    for (const char *at = text.data; (at = memchr(at, '"', (size_t)(end - at))); at++)
+        if (has_shape(at, end, "\"99:99:99") || has_shape(at, end, "\"Aaa ?9 9999") ||
+            has_shape(at, end, "\"Aaa Aaa ?9 99:99:99"))
+            return true;
+    return false;
+}
+
+/* Reads text from a movable file. A library's function may also take its caller's name as a default
+ * argument. That leaves the name in the output as a string, where it is found afterwards. */
+static void read_project_text(struct unit_text *unit, struct bytes text)
+{
+    unit->asks_for_name |= bytes_contain(text, "__builtin_FILE") ||
+                           bytes_contain(text, "__builtin_source_location") ||
+                           bytes_contain(text, "ocation::current");
+    for (struct bytes line; !unit->asks_for_signature && bytes_next_line(&text, &line);)
+        unit->asks_for_signature =
+            bytes_contain(line, "__PRETTY_FUNCTION__") && !bytes_contain(line, "__assert_fail");
+}
+
+static void add_number(struct buf *out, size_t number)
+{
+    buf_printf(out, "%c%zu;", PLACEHOLDER, number);
+}
+
+/* What stands for one name in the digest. */
+struct label {
+    size_t index;
+    const char *text;
+};
+
+static struct label *first_sight(struct unit_text *unit, const struct places *places,
+                                 const struct marker *marker)
+{
+    struct arena *arena = places->arena;
+    AUTO(buf) text = {0};
+    marker_unescape(marker->name, &text);
+    const char *path = arena_strdup(arena, buf_text(&text));
+    struct unit_file file = {path, places_movable(places, path), !unit->files.count, false};
+    /* Under -g, gcc names the directory in a marker that ends with two slashes. */
+    file.movable |= text_ends(path, "//");
+
+    buf_clear(&text);
+    if (file.movable)
+        add_number(&text, unit->files.count);
+    buf_add_text(&text, file.movable ? path_base(path) : places_alias_scratch(places, path));
+    struct label *label = NEW(arena, struct label);
+    *label = (struct label){unit->files.count, arena_strdup(arena, buf_text(&text))};
+    PUSH(arena, &unit->files, file);
+    return label;
+}
+
+void unit_text_read(struct unit_text *unit, const struct places *places, struct bytes text)
+{
+    *unit = (struct unit_text){
+
+        .embeds_files = bytes_contain(text, ".incbin") || bytes_contain(text, ".include"),
+        .offloads =
+            bytes_contain(text, "#pragma omp target") || bytes_contain(text, "#pragma acc "),
+        .shows_time = shows_time(text),
+    };
+    AUTO(table) labels = {0};
+    struct hasher hasher;
+    hasher_start(&hasher);
+    bool in_project = false;
+    for (struct marker marker; marker_next(&text, &marker);) {
+        if (in_project)
+            read_project_text(unit, marker.before);
+        struct label *label = table_get(&labels, marker.name);
+        if (!label)
+            table_put(&labels, marker.name, label = first_sight(unit, places, &marker));
+        struct unit_file *file = &unit->files.items[label->index];
+        if (!file->included && marker_has_flag(&marker, '1')) {
+            file->included = true;
+            file->system = marker_has_flag(&marker, '3');
+        }
+        in_project = file->movable;
+        unit->names_place |= places_appear(places, marker.before);
+        hasher_add(&hasher, marker.before.data, marker.before.size);
+        hasher_add(&hasher, label->text, strlen(label->text) + 1);
+    }
+    if (in_project)
+        read_project_text(unit, text);
+    unit->names_place |= places_appear(places, text);
+    hasher_add(&hasher, text.data, text.size);
+    unit->digest = hasher_finish(&hasher);
+}
+
+static void index_movable(const struct unit_text *unit, struct table *by_path)
+{
+    EACH (file, &unit->files)
+        if (file->movable)
+            table_put(by_path, bytes_of(file->path), file);
+}
+
+void unit_hide_markers(const struct unit_text *unit, const struct places *places, struct bytes text,
+                       struct buf *out)
+{
+    AUTO(table) by_path = {0};
+    AUTO(buf) path = {0};
+    index_movable(unit, &by_path);
+    for (struct marker marker; marker_next(&text, &marker);) {
+        buf_add(out, marker.before.data, marker.before.size);
+        marker_unescape(marker.name, &path);
+        const struct unit_file *file = table_get(&by_path, buf_bytes(&path));
+        if (file)
+            add_number(out, (size_t)(file - unit->files.items));
+        else if (path_below(buf_text(&path), places->scratch))
+            marker_escape(places_alias_scratch(places, buf_text(&path)), out);
+        else
+            buf_add(out, marker.name.data, marker.name.size);
+    }
+    buf_add(out, text.data, text.size);
+}
+
+/* Reads a number that add_number() wrote at the start of `text`, and steps past it. */
+static const struct unit_file *take_file(const struct unit_text *unit, struct bytes *text)
+{
+    size_t at = 1, number = 0;
+    if (!text->size || text->data[0] != PLACEHOLDER)
+        return NULL;
+    while (at < text->size && text->data[at] >= '0' && text->data[at] <= '9' &&
+           number < unit->files.count)
+        number = number * 10 + (size_t)(text->data[at++] - '0');
+    if (at == 1 || at == text->size || text->data[at] != ';' || number >= unit->files.count)
+        return NULL;
+    *text = (struct bytes){text->data + at + 1, text->size - at - 1};
+    return &unit->files.items[number];
+}
+
+void unit_show_markers(const struct unit_text *unit, struct bytes text, struct buf *out)
+{
+    for (struct marker marker; marker_next(&text, &marker);) {
+        buf_add(out, marker.before.data, marker.before.size);
+        const struct unit_file *file = take_file(unit, &marker.name);
+        if (file)
+            marker_escape(file->path, out);
+        buf_add(out, marker.name.data, marker.name.size);
+    }
+    buf_add(out, text.data, text.size);
+}
+
+/* A message places a file as "FILE:LINE" or "FILE(LINE)". */
+static const struct unit_file *file_placed_at(const struct table *by_path, const char *at,
+                                              const char *end)
+{
+    for (const char *stop = at; stop < end && *stop != '\n' && stop - at < 4096; stop++) {
+        const struct unit_file *file =
+            *stop == ':' || *stop == '('
+                ? table_get(by_path, (struct bytes){at, (size_t)(stop - at)})
+                : NULL;
+        if (file)
+            return file;
+    }
+    return NULL;
+}
+
+void unit_hide_messages(const struct unit_text *unit, const struct places *places,
+                        struct bytes text, struct buf *out)
+{
+    AUTO(table) by_path = {0};
+    index_movable(unit, &by_path);
+    size_t scratch_length = strlen(places->scratch);
+    for (const char *at = text.data, *end = at + text.size; at < end;) {
+        /* Colour codes end in 'm' or 'K'. */
+        bool starts = (*at == '/' || *at == '.') && (at == text.data || strchr(" \nmK", at[-1]));
+        const struct unit_file *file = starts ? file_placed_at(&by_path, at, end) : NULL;
+        if (file) {
+            add_number(out, (size_t)(file - unit->files.items));
+            at += strlen(file->path);
+        } else if ((size_t)(end - at) >= scratch_length &&
+                   memcmp(at, places->scratch, scratch_length) == 0) {
+            buf_add_text(out, SCRATCH_ALIAS);
+            at += scratch_length;
+        } else {
+            if (*at == PLACEHOLDER)
+                buf_add_char(out, PLACEHOLDER);
+            buf_add_char(out, *at++);
+        }
+    }
+}
+
+void unit_show_messages(const struct unit_text *unit, struct bytes text, struct buf *out)
+{
+    while (text.size) {
+        const struct unit_file *file = take_file(unit, &text);
+        if (file) {
+            buf_add_text(out, file->path);
+            continue;
+        }
+        size_t used = text.data[0] == PLACEHOLDER && text.size > 1 ? 2 : 1;
+        buf_add_char(out, text.data[used - 1]);
+        text = (struct bytes){text.data + used, text.size - used};
+    }
+}
+
+struct strings unit_folders(const struct unit_text *unit, struct arena *arena)
+{
+    struct strings all = {0}, fewest = {0};
+    EACH (file, &unit->files)
+        if (file->movable) {
+            /* A file directly below "/" stands for itself, since every path has that slash. */
+            size_t length = (size_t)(path_base(file->path) - file->path);
+            strings_push(arena, &all,
+                         length > 1 ? arena_copy(arena, file->path, length) : file->path);
+        }
+    strings_sort(&all);
+    EACH (folder, &all)
+        if (!fewest.count || !text_starts(*folder, fewest.items[fewest.count - 1]))
+            strings_push(arena, &fewest, *folder);
+    return fewest;
+}

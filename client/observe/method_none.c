@@ -1,0 +1,24 @@
+/* No observation: the process only runs. */
+#include "client/observe/method.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool start(struct watched *watched, struct error *err)
+{
+    watched->watch->trace->doubt = "neither seccomp nor ptrace is allowed here";
+    if (!process_start(&watched->spec, &watched->watch->first, err))
+        return false;
+    watched->done = (int)syscall(SYS_pidfd_open, watched->watch->first, 0);
+    return true;
+}
+
+static void finish(struct watched *watched)
+{
+    if (watched->watch->stopping)
+        kill(watched->watch->first, SIGKILL);
+    watched->status = process_wait(watched->watch->first);
+    close_at(&watched->done);
+}
+
+const struct method method_none = {"none", start, NULL, finish};

@@ -1,0 +1,115 @@
+/* Observation by ptrace, where seccomp is refused. It stops at every system call, so it is slower.
+ * A tracee belongs to one thread, so a thread of its own starts the process and waits for stops. */
+#include "client/observe/method.h"
+
+#include <errno.h>
+#include <semaphore.h>
+#include <sys/eventfd.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct launch {
+    struct watched *watched;
+    struct error *err;
+    bool started;
+    sem_t known;
+};
+
+static bool trace_me(void *context)
+{
+    (void)context;
+    if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0)
+        _exit(127);
+    return kill(getpid(), SIGSTOP) == 0;
+}
+
+static bool syscall_info(pid_t pid, struct __ptrace_syscall_info *info)
+{
+    return ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof *info, info) > 0;
+}
+
+static bool attach(struct watched *watched, struct error *err)
+{
+    long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                   PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
+    struct process_spec spec = watched->spec;
+    spec.prepare = trace_me;
+    pid_t pid = 0;
+    if (!process_start(&spec, &pid, err))
+        return false;
+    watched->watch->first = pid;
+    struct __ptrace_syscall_info info;
+    if (WIFSTOPPED(process_wait(pid))) {
+        if (ptrace(PTRACE_SETOPTIONS, pid, NULL, options) == 0 && syscall_info(pid, &info) &&
+            ptrace(PTRACE_SYSCALL, pid, NULL, NULL) == 0)
+            return true;
+        kill(pid, SIGKILL);
+        process_wait(pid);
+    }
+    return FAIL(err, ERR_DENIED, "ptrace is refused");
+}
+
+/* Returns the signal to pass on. */
+static long on_stop(struct watch *watch, pid_t pid, int status)
+{
+    int signal = WSTOPSIG(status);
+    struct __ptrace_syscall_info info = {0};
+    if (signal != (SIGTRAP | 0x80))
+        return status >> 16 || signal == SIGSTOP ? 0 : signal; /* An event, or a new tracee. */
+    if (syscall_info(pid, &info) && info.op == PTRACE_SYSCALL_INFO_ENTRY)
+        watch_syscall(watch, pid, info.arch, (long)info.entry.nr, info.entry.args);
+    return 0;
+}
+
+static void *tracer(void *context)
+{
+    struct launch *launch = context;
+    struct watched *watched = launch->watched;
+    struct watch *watch = watched->watch;
+    bool started = launch->started = attach(watched, launch->err);
+    sem_post(&launch->known);
+
+    for (int status = 0; started;) {
+        pid_t pid = waitpid(-1, &status, __WALL | __WNOTHREAD);
+        if (pid > 0 && WIFSTOPPED(status)) {
+            ptrace(PTRACE_SYSCALL, pid, NULL, on_stop(watch, pid, status));
+        } else if (pid == watch->first || (pid < 0 && errno != EINTR)) {
+            watched->status = status;
+            /* Tracees that remain are let go when this thread ends. */
+            while ((pid = waitpid(-1, &status, __WALL | __WNOTHREAD | WNOHANG)) > 0 &&
+                   !WIFSTOPPED(status)) {
+            }
+            if (pid >= 0)
+                watch->trace->doubt = "a tool left a process running";
+            break;
+        }
+    }
+    eventfd_write(watched->done, 1);
+    return NULL;
+}
+
+static void finish(struct watched *watched)
+{
+    pthread_join(watched->tracer, NULL);
+    close_at(&watched->done);
+}
+
+static bool start(struct watched *watched, struct error *err)
+{
+    struct launch launch = {.watched = watched, .err = err};
+    sem_init(&launch.known, 0, 0);
+    watched->done = eventfd(0, EFD_CLOEXEC);
+    if (watched->done < 0 ||
+        (errno = pthread_create(&watched->tracer, NULL, tracer, &launch)) != 0) {
+        close_at(&watched->done);
+        return FAIL_ERRNO(err, "cannot start a thread");
+    }
+    while (sem_wait(&launch.known) != 0) {
+    }
+    if (!launch.started)
+        finish(watched);
+    return launch.started;
+}
+
+const struct method method_ptrace = {"ptrace", start, NULL, finish};

@@ -1,0 +1,12 @@
+/* The paths that are not ordinary inputs. docs/keys.md lists them for users. */
+#pragma once
+
+enum path_class {
+    PATH_ORDINARY,
+    PATH_AMBIENT,  /* Locale data and the like. Travels to a worker, but is in no key. */
+    PATH_KERNEL,   /* Says nothing about the compile: /dev/null, /proc/self/maps. */
+    PATH_HARDWARE, /* Describes this machine's processors. */
+    PATH_STREAM,   /* One of the caller's descriptors, which can be read only once. */
+};
+
+enum path_class path_classify(const char *path);

@@ -1,0 +1,181 @@
+#include "client/observe/run.h"
+
+#include "client/observe/method.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+static const struct method *const methods[] = {
+    [OBSERVE_SECCOMP] = &method_seccomp,
+    [OBSERVE_PTRACE] = &method_ptrace,
+    [OBSERVE_NONE] = &method_none,
+};
+
+struct capture {
+    int ours, theirs;
+    struct buf text;
+};
+
+static void capture_release(struct capture *capture)
+{
+    close_at(&capture->ours);
+    close_at(&capture->theirs);
+    buf_release(&capture->text);
+}
+
+/* Compilers choose colours and line widths by what standard error is. */
+static bool open_terminal(struct capture *capture, unsigned columns)
+{
+    int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    struct termios mode;
+    struct winsize size = {.ws_row = 24, .ws_col = (unsigned short)columns};
+    if ((capture->ours = posix_openpt(flags)) < 0 || unlockpt(capture->ours) != 0 ||
+        (capture->theirs = ioctl(capture->ours, TIOCGPTPEER, flags)) < 0 ||
+        tcgetattr(capture->theirs, &mode) != 0)
+        return false;
+    cfmakeraw(&mode);
+    return tcsetattr(capture->theirs, TCSANOW, &mode) == 0 &&
+           ioctl(capture->theirs, TIOCSWINSZ, &size) == 0;
+}
+
+static bool open_pipe(struct capture *capture)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    capture->ours = ends[0];
+    capture->theirs = ends[1];
+    return true;
+}
+
+static bool capture_open(struct capture *capture, struct terminal terminal, struct error *err)
+{
+    bool open = terminal.present ? open_terminal(capture, terminal.columns) : open_pipe(capture);
+    return (open && fcntl(capture->ours, F_SETFL, O_NONBLOCK) == 0) ||
+           FAIL_ERRNO(err, "cannot capture a tool's output");
+}
+
+static void capture_drain(struct capture *capture)
+{
+    enum {
+        PIECE = 4096
+    };
+    while (capture->ours >= 0) {
+        ssize_t got = read(capture->ours, buf_reserve(&capture->text, PIECE), PIECE);
+        if (got > 0)
+            buf_commit(&capture->text, (size_t)got);
+        else if (got < 0 && errno == EAGAIN)
+            return;
+        else
+            close_at(&capture->ours);
+    }
+}
+
+static struct bytes capture_keep(struct arena *arena, struct capture *capture)
+{
+    capture_drain(capture);
+    return (struct bytes){arena_copy(arena, capture->text.data, capture->text.size),
+                          capture->text.size};
+}
+
+static const struct method *start(struct runner *runner, struct watched *watched, struct error *err)
+{
+    for (enum observe_mode mode = runner->method;; runner->method = ++mode) {
+        struct error problem = {0};
+        if (methods[mode]->start(watched, &problem))
+            return methods[mode];
+        if (problem.code != ERR_DENIED || mode == OBSERVE_NONE) {
+            error_set(err, problem.code, "%s", problem.message);
+            return NULL;
+        }
+    }
+}
+
+static bool has_ended(pid_t pid)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
+}
+
+/* Returns when the first process has ended or is being stopped. False if cancelled. */
+static bool attend(struct runner *runner, const struct method *method, struct watched *watched,
+                   struct capture *out, struct capture *errors)
+{
+    enum {
+        EVENTS,
+        DONE,
+        OUT,
+        ERRORS,
+        CANCEL
+    };
+    struct pollfd fds[CANCEL + CANCEL_FDS] = {{watched->events, POLLIN, 0},
+                                              {watched->done, POLLIN, 0}};
+    cancel_fill(runner->cancel, fds + CANCEL);
+    while (!watched->watch->stopping) {
+        fds[OUT] = (struct pollfd){out->ours, POLLIN, 0};
+        fds[ERRORS] = (struct pollfd){errors->ours, POLLIN, 0};
+        if (poll(fds, COUNT(fds), watched->done < 0 ? 5 : -1) < 0)
+            continue;
+        if (fds[CANCEL].revents || fds[CANCEL + 1].revents) {
+            watch_stop(watched->watch);
+            return false;
+        }
+        if (fds[EVENTS].revents & POLLIN)
+            method->serve(watched);
+        else if (fds[EVENTS].revents)
+            fds[EVENTS].fd = -1;
+        if (fds[OUT].revents)
+            capture_drain(out);
+        if (fds[ERRORS].revents)
+            capture_drain(errors);
+        if (watched->done < 0 ? has_ended(watched->watch->first) : fds[DONE].revents != 0)
+            break;
+    }
+    return true;
+}
+
+bool run_command(struct runner *runner, const struct command *command, struct watch *watch,
+                 struct run *run, struct error *err)
+{
+    AUTO(capture) out = {-1, -1, {0}};
+    AUTO(capture) errors = {-1, -1, {0}};
+    if (!capture_open(&out, (struct terminal){0}, err) ||
+        !capture_open(&errors, runner->terminal, err))
+        return false;
+    struct watched watched = {.watch = watch,
+                              .events = -1,
+                              .done = -1,
+                              .spec = {.program = command->program,
+                                       .argv = command->argv.items,
+                                       .env = command->env.items,
+                                       .stdio = {-1, out.theirs, errors.theirs}}};
+    const struct method *method = start(runner, &watched, err);
+    if (!method)
+        return false;
+    close_at(&out.theirs);
+    close_at(&errors.theirs);
+
+    bool attended = attend(runner, method, &watched, &out, &errors);
+    method->finish(&watched);
+    watch_release(watch);
+    *run = (struct run){watched.status, watch->stopping, capture_keep(runner->arena, &out),
+                        capture_keep(runner->arena, &errors)};
+    if (!attended || cancel_wait(runner->cancel, 0))
+        return FAIL(err, ERR_CANCELLED, "interrupted");
+    if (watch->privileged)
+        return FAIL(err, ERR_DENIED,
+                    "%s is set-id, and would lose its privileges under observation",
+                    watch->privileged);
+    return !watch->stream ||
+           FAIL(err, ERR_UNSUPPORTED, "%s is a stream, not a file", watch->stream);
+}
+
+const char *runner_method_name(const struct runner *runner)
+{
+    return methods[runner->method]->name;
+}

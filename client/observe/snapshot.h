@@ -1,0 +1,58 @@
+/* A snapshot holds the state in which one call first found each path. Keys and manifests are made
+ * from it, so they describe what the tools saw, and a later change is noticed instead of recorded.
+ * Threads may share it. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/digest.h"
+#include "common/table.h"
+
+enum file_type {
+    FILE_ABSENT,
+    FILE_PLAIN,
+    FILE_PROGRAM,
+    FILE_FOLDER,
+    FILE_SPECIAL
+};
+
+/* Changes whenever the contents do, even if the modification time is put back. */
+struct stamp {
+    uint64_t inode, size;
+    int64_t modified, changed;
+};
+
+struct seen {
+    const char *path;
+    enum file_type type;
+    struct stamp stamp;
+    bool settled; /* Old enough that a further edit would get another stamp. */
+    bool hashed, link_read;
+    struct digest digest; /* Of a file's contents, or of the names in a folder. */
+    const char *link;     /* The target, if the path itself is a symbolic link. */
+};
+
+struct snapshot {
+    struct arena *arena;
+    pthread_mutex_t lock;
+    struct table paths;
+    /* Optional: remembers the digests of large files from call to call. */
+    bool (*recall)(void *context, const struct seen *file, struct digest *digest);
+    void (*remember)(void *context, const struct seen *file, const struct digest *digest);
+    void *context;
+};
+
+struct seen seen_now(const char *path); /* Follows links, and belongs to no snapshot. */
+struct seen seen_in(int folder_fd, const char *name, const char *path); /* The same, faster. */
+bool seen_is_file(const struct seen *seen);
+bool stamp_equal(const struct stamp *left, const struct stamp *right);
+
+struct seen *snapshot_see(struct snapshot *snapshot, const char *path);
+/* Adds a state that the caller has just confirmed, unless the path is already known. */
+struct seen *snapshot_adopt(struct snapshot *snapshot, const struct seen *state);
+/* False if the file cannot be read, or is no longer the one that was seen. */
+MUST_CHECK bool snapshot_digest(struct snapshot *snapshot, struct seen *seen,
+                                struct digest *digest);
+const char *snapshot_link(struct snapshot *snapshot, struct seen *seen);
+/* Whether the path is still of the same type and, if `contents`, holds the same. */
+bool snapshot_holds(struct snapshot *snapshot, const struct seen *seen, bool contents);
+void snapshot_release(struct snapshot *snapshot);

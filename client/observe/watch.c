@@ -1,0 +1,229 @@
+#include "client/observe/watch.h"
+
+#include "client/observe/program.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* One held system call. Its arena lasts for that call. */
+struct event {
+    struct watch *watch;
+    struct arena *arena;
+    pid_t pid;
+    const uint64_t *args;
+};
+
+static bool peek(const struct event *event, uint64_t address, void *data, size_t size)
+{
+    struct iovec here = {data, size}, there = {(void *)(uintptr_t)address, size};
+    if (process_vm_readv(event->pid, &here, 1, &there, 1, 0) == (ssize_t)size)
+        return true;
+    /* With a bad pointer or a dead caller, the call itself does nothing either. */
+    if (errno != EFAULT && errno != ESRCH)
+        event->watch->trace->doubt = "the memory of a tool cannot be read";
+    return false;
+}
+
+static const char *peek_text(const struct event *event, uint64_t address)
+{
+    enum {
+        PIECE = 256
+    }; /* Divides the page size, so that no piece crosses into an unmapped page. */
+    AUTO(buf) text = {0};
+    for (;;) {
+        size_t size = PIECE - (address + text.size) % PIECE;
+        char *room = buf_reserve(&text, size);
+        if (!peek(event, address + text.size, room, size))
+            return NULL;
+        if (memchr(room, '\0', size))
+            return arena_strdup(event->arena, text.data);
+        buf_commit(&text, size);
+    }
+}
+
+static struct strings peek_list(const struct event *event, uint64_t address)
+{
+    struct strings list = {0};
+    for (uintptr_t item = 0; address && peek(event, address, &item, sizeof item) && item;
+         address += sizeof item) {
+        const char *text = peek_text(event, item);
+        strings_push(event->arena, &list, text ? text : "");
+    }
+    return list;
+}
+
+static const char *path_argument(const struct event *event, int dir_position, int path_position)
+{
+    struct arena *arena = event->arena;
+    const char *path = path_position < 0 ? "" : peek_text(event, event->args[path_position]);
+    int dir = dir_position < 0 ? AT_FDCWD : (int)event->args[dir_position];
+    if (!path || (!*path && dir == AT_FDCWD))
+        return NULL;
+    const char *in_cwd = text_after(path, "/proc/self/cwd/");
+    if (in_cwd) {
+        path = in_cwd;
+        dir = AT_FDCWD;
+    }
+    if (path[0] != '/' && (dir != AT_FDCWD || event->watch->moved)) {
+        const char *base = file_link_target(
+            arena, dir == AT_FDCWD ? arena_printf(arena, "/proc/%d/cwd", event->pid)
+                                   : arena_printf(arena, "/proc/%d/fd/%d", event->pid, dir));
+        if (!base || base[0] != '/') {
+            event->watch->trace->doubt = "a tool used a folder that cannot be named";
+            return NULL;
+        }
+        path = path_join(arena, base, path);
+    }
+    return path_tidy(arena, path);
+}
+
+static bool note(const struct event *event, const char *path, unsigned how)
+{
+    struct watch *watch = event->watch;
+    if (!path || trace_add(watch->trace, path, how))
+        return true;
+    watch->stream = arena_strdup(watch->trace->snapshot->arena, path);
+    return false;
+}
+
+static unsigned open_access(uint64_t flags)
+{
+    if (flags & (O_PATH | O_DIRECTORY))
+        return ACCESS_LOOK;
+    if ((flags & O_ACCMODE) == O_RDONLY && !(flags & O_CREAT))
+        return ACCESS_READ;
+    return flags & (O_TRUNC | O_EXCL) ? ACCESS_WRITE : ACCESS_APPEND;
+}
+
+static void signal_process(int pidfd)
+{
+    syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
+}
+
+static bool executes(const struct event *event, const struct syscall_rule *rule, const char *path)
+{
+    enum {
+        KERNEL_SCRIPT_DEPTH = 5
+    };
+    struct watch *watch = event->watch;
+    if (!path || !file_is_program(path))
+        return note(event, path, ACCESS_LOOK);
+
+    /* An observed process cannot gain privileges. */
+    struct stat status;
+    if (stat(path, &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID))) {
+        watch->privileged = arena_strdup(watch->trace->snapshot->arena, path);
+        return false;
+    }
+
+    int pidfd = (int)syscall(SYS_pidfd_open, event->pid, 0);
+    pthread_mutex_lock(&watch->lock);
+    if (pidfd >= 0)
+        PUSH(watch->trace->snapshot->arena, &watch->processes, pidfd);
+    pthread_mutex_unlock(&watch->lock);
+
+    const char *opened = path;
+    for (int depth = 0; opened && depth < KERNEL_SCRIPT_DEPTH; depth++) {
+        struct program program = program_inspect(event->arena, opened);
+        note(event, opened, depth ? ACCESS_READ : ACCESS_READ | ACCESS_EXECUTE);
+        opened = program.interpreter;
+    }
+    if (!watch->on_exec)
+        return true;
+    /* The tidy form of "./cc" would be searched for on PATH. */
+    const char *program = strchr(path, '/') ? path : arena_printf(event->arena, "./%s", path);
+    struct exec_event exec = {event->pid,
+                              event->pid == watch->first,
+                              {program, peek_list(event, event->args[rule->extra]),
+                               peek_list(event, event->args[rule->extra + 1])}};
+    return watch->on_exec(watch->context, &exec);
+}
+
+/* glibc asks the name service daemon about the user. Any other peer could supply anything. */
+static void connects(const struct event *event, uint64_t address)
+{
+    struct sockaddr_un peer = {0};
+    size_t size = event->args[2] < sizeof peer ? event->args[2] : sizeof peer - 1;
+    if (peek(event, address, &peer, size) &&
+        (peer.sun_family != AF_UNIX || !text_ends(peer.sun_path, "/nscd/socket")))
+        event->watch->trace->doubt = "a tool talks to another process over a socket";
+}
+
+static bool follow(const struct event *event, const struct syscall_rule *rule)
+{
+    uint64_t extra = rule->extra < 0 ? 0 : event->args[rule->extra];
+    if ((rule->kind == SYSCALL_STAT_AT && (extra & AT_EMPTY_PATH)) ||
+        (rule->kind == SYSCALL_READLINK && !event->watch->links))
+        return true;
+    const char *path = path_argument(event, rule->dir, rule->path);
+    switch (rule->kind) {
+    case SYSCALL_OPEN_HOW:
+        return !peek(event, extra, &extra, sizeof extra) || note(event, path, open_access(extra));
+    case SYSCALL_OPEN:
+        return note(event, path, open_access(extra));
+    case SYSCALL_STAT_AT:
+        return note(event, path,
+                    extra & AT_SYMLINK_NOFOLLOW ? ACCESS_LOOK | ACCESS_LINK : ACCESS_LOOK);
+    case SYSCALL_EXECUTE:
+        return executes(event, rule, path);
+    case SYSCALL_MOVE:
+        return note(event, path, rule->how) &&
+               note(event, path_argument(event, rule->dir < 0 ? -1 : rule->extra - 1, rule->extra),
+                    ACCESS_WRITE);
+    case SYSCALL_CHDIR:
+        event->watch->moved = true;
+        return note(event, path, rule->how);
+    case SYSCALL_CONNECT:
+        connects(event, extra);
+        return true;
+    case SYSCALL_OPAQUE:
+        event->watch->trace->doubt = "a tool reaches files in a way that cannot be followed";
+        return true;
+    default:
+        return note(event, path, rule->how);
+    }
+}
+
+bool watch_syscall(struct watch *watch, pid_t pid, uint32_t architecture, long number,
+                   const uint64_t args[6])
+{
+    size_t count = 0;
+    const struct syscall_rule *rules = watch_rules(&count);
+    AUTO(arena) arena = {0};
+    struct event event = {watch, &arena, pid, args};
+    if (architecture != watch_architecture())
+        watch->trace->doubt = "a tool is built for another kind of processor";
+    else
+        for (size_t i = 0; i < count && !watch->stopping; i++)
+            if (rules[i].number == number && !follow(&event, &rules[i]))
+                watch_stop(watch);
+    if (!watch->stopping)
+        return true;
+    kill(pid, SIGKILL); /* It is held in this call, so the number is still its own. */
+    return false;
+}
+
+void watch_stop(struct watch *watch)
+{
+    watch->stopping = true;
+    pthread_mutex_lock(&watch->lock);
+    EACH (pidfd, &watch->processes)
+        signal_process(*pidfd);
+    pthread_mutex_unlock(&watch->lock);
+}
+
+void watch_release(struct watch *watch)
+{
+    EACH (pidfd, &watch->processes)
+        close_at(pidfd);
+}

@@ -1,0 +1,139 @@
+/* A plan is what a compiler driver would run for one call: passes that preprocess, and steps that
+ * are cached. Steps are linked by the files that they name. Drivers fill it in; client/steps/ runs
+ * it without knowing any compiler. */
+#pragma once
+
+#include "client/cache/ancestry.h"
+#include "client/call.h"
+#include "client/keys/unit_text.h"
+#include "client/observe/trace.h"
+
+struct build;
+struct tool;
+
+/* What a tool printed. */
+struct printed {
+    struct bytes out, err;
+};
+
+/* A pass writes preprocessed text. It always runs here, and is never cached. */
+struct pass {
+    struct command command;
+    const char *text;
+    const char *depfile; /* A scratch file with the dependencies that its step would write. */
+    bool shadow;         /* Its step compiles the sources, not the text. */
+    bool resolves_paths; /* It is gcc's, which can be told not to. */
+    bool deferred;       /* It reads its step's inputs, so it runs with that step. */
+
+    struct trace *trace;
+    struct unit_text unit;
+    bool dated; /* The text follows the clock, or the files' times. */
+    struct printed printed;
+};
+
+struct plan_file {
+    const char *path;
+    struct step *producer;        /* NULL for a source. */
+    const struct plan_file *same; /* It is this other file under a second name. */
+    bool marked;                  /* Text whose line markers name the sources. */
+    bool unwanted;                /* Nothing reads it. */
+};
+
+/* How the sources' location reaches a step's output, as far as its options tell. */
+enum {
+    BIND_DEBUG = 1 << 0,    /* File names and the directory, after prefix maps. */
+    BIND_VERBATIM = 1 << 1, /* Those and the outputs' names, as they are. */
+    BIND_TIMES = 1 << 2,    /* The sources' modification times. */
+};
+
+enum {
+    MAP_DEBUG = 1 << 0,
+    MAP_MACRO = 1 << 1
+};
+
+struct prefix_map {
+    const char *from, *to;
+    unsigned applies; /* MAP_* */
+};
+
+enum step_outcome {
+    STEP_PENDING,
+    STEP_HIT,
+    STEP_REMOTE,
+    STEP_LOCAL
+};
+
+struct step {
+    const char *tool, *arch; /* As the log shows them. `arch` is empty for a host step. */
+    struct command command;
+    const char *source; /* As the command spells it, if it names one. */
+    struct pass *pass;  /* The text that describes its sources, if there is one. */
+    VEC(struct tool *) tools;
+    VEC(struct plan_file *) inputs, outputs;
+    const char *depfile;
+    struct trace *driver_trace; /* What the command, being a driver, reads in order to plan. */
+
+    /* Its arguments, by their part in the key. See client/keys/step_key.c. */
+    struct strings keyed, macros, search, search_dirs, naming, styling, directories;
+    VEC(struct prefix_map) maps;
+    unsigned binds;       /* BIND_* */
+    const char *bound_by; /* The option behind `binds`. */
+    bool keeps_macros;    /* Its output holds even the macros that nothing uses. */
+    bool checks_search;   /* It warns of folders on the search path. */
+    bool hashes_sources;  /* Its output covers every byte of the sources. */
+    bool opaque;          /* A whole driver or wrapper, known only by what it is seen to do. */
+    bool local_only;
+    bool native;             /* Its driver asks this machine's processor. */
+    bool varies;             /* Its output has random parts. */
+    bool removes_on_failure; /* The driver would delete the outputs of a failed run. */
+
+    /* Optional. After a run, makes the outputs depend on the key alone. */
+    bool (*polish)(struct build *build, struct step *step, struct error *err);
+    /* Optional. After a run or a hit, may change the step and ask for it once more. */
+    bool (*again)(struct build *build, struct step *step, bool *repeat, struct error *err);
+
+    enum step_outcome outcome;
+    int status; /* Of a run that failed. */
+    struct printed printed;
+    struct strings side_files;
+    struct strings blanked; /* The macros whose bodies its key leaves out. */
+    uint64_t cost_ms;
+    struct digest key;
+    struct ancestry ancestry;
+};
+
+/* What the drivers found out, for the fingerprint. */
+struct toolchain {
+    const char *target, *host_version;
+    VEC(struct tool *) host_tools, gpu_tools;
+    const char *gpu_name, *gpu_version;
+    const char *device_libraries; /* A folder. */
+    struct strings header_dirs;
+    bool cxx;
+};
+
+struct plan {
+    VEC(struct pass *) passes;
+    VEC(struct step *) steps;
+    VEC(struct printed *) transcript; /* In the order in which the driver would print. */
+    struct strings notes;             /* Whatever else decides the result. */
+    const char *output, *depfile;
+    struct toolchain toolchain;
+
+    /* Optional. Runs between the passes and the steps. */
+    bool (*preprocessed)(struct build *build, struct error *err);
+    void *driver_data;
+};
+
+struct step *plan_add_step(struct arena *arena, struct plan *plan, const char *tool,
+                           const struct command *command);
+struct pass *plan_add_pass(struct arena *arena, struct plan *plan, const struct command *command,
+                           const char *text);
+void plan_add_printed(struct arena *arena, struct plan *plan, struct bytes out, struct bytes err);
+struct plan_file *plan_new_file(struct arena *arena, const char *path);
+struct plan_file *step_add_output(struct arena *arena, struct step *step, const char *path);
+void step_add_input(struct arena *arena, struct step *step, struct plan_file *file);
+void step_bind(struct step *step, unsigned binds, const char *option);
+/* `path` as the step's prefix maps of one kind leave it, or NULL where compilers would disagree. */
+const char *step_map_path(struct arena *arena, const struct step *step, unsigned kind,
+                          const char *path);

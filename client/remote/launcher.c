@@ -1,0 +1,132 @@
+#include "client/remote/launcher.h"
+
+#include "client/keys/places.h"
+#include "client/observe/run.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "proto/message.h"
+
+#include <entry.pb-c.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+static bool write_setting(const char *path, const char *value)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && fd_write_all(fd, bytes_of(value), NULL);
+}
+
+static bool enter_user_namespace(struct arena *arena)
+{
+    unsigned user = geteuid(), group = getegid();
+    return unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
+           write_setting("/proc/self/setgroups", "deny") &&
+           write_setting("/proc/self/uid_map", arena_printf(arena, "%u %u 1", user, user)) &&
+           write_setting("/proc/self/gid_map", arena_printf(arena, "%u %u 1", group, group));
+}
+
+bool launcher_enter_root(struct arena *arena, struct error *err)
+{
+    if (text_equal(file_real_path(arena, "."), "/"))
+        return true;
+    bool entered = (unshare(CLONE_NEWNS) == 0 || enter_user_namespace(arena)) &&
+                   mount("none", "/", "", MS_REC | MS_PRIVATE, NULL) == 0 &&
+                   mount("/proc", "proc", "", MS_REC | MS_BIND, NULL) == 0 &&
+                   mount("/dev", "dev", "", MS_REC | MS_BIND, NULL) == 0 && chroot(".") == 0;
+    return entered ||
+           FAIL_ERRNO(err,
+                      "this engine does not let an action make its input root the root folder");
+}
+
+static struct strings texts_of(struct arena *arena, const ProtobufCBinaryData *fields, size_t count)
+{
+    struct strings list = {0};
+    for (size_t i = 0; i < count; i++)
+        strings_push(arena, &list, arena_copy(arena, fields[i].data, fields[i].len));
+    return list;
+}
+
+struct command launcher_command(struct arena *arena, const Entry__Job *job)
+{
+    return (struct command){arena_copy(arena, job->program.data, job->program.len),
+                            texts_of(arena, job->arguments, job->n_arguments),
+                            texts_of(arena, job->variables, job->n_variables)};
+}
+
+/* Temporary files are left out, so that two runs of one action give the same report. */
+static bool report_access(struct arena *arena, const struct access *access,
+                          const struct strings *unwanted, Entry__Report *report, uint32_t *slots,
+                          struct error *err)
+{
+    struct seen now = access->how & ACCESS_CHANGE ? seen_now(access->path) : (struct seen){0};
+    bool left = now.type != FILE_ABSENT && !strings_have(unwanted, access->path);
+    if (!left && !access_is_input(access))
+        return true;
+    Entry__Report__Access *message = message_new(arena, &entry__report__access__descriptor);
+    message->path = field_of_text(access->path);
+    message->how = access->how;
+    MESSAGE_ADD(arena, report, accesses, message);
+    if (!left)
+        return true;
+    if (!seen_is_file(&now) || *slots == LAUNCHER_SLOTS)
+        return FAIL(err, ERR_UNSUPPORTED, "%s cannot be sent back", access->path);
+    message->executable = now.type == FILE_PROGRAM;
+    message->slot = ++*slots;
+    return rename(access->path,
+                  arena_printf(arena, "/" LAUNCHER_OUTPUTS "/%u", message->slot - 1)) == 0 ||
+           FAIL_ERRNO(err, "cannot move %s", access->path);
+}
+
+static bool launch(struct arena *arena, const char *job_path, struct error *err)
+{
+    AUTO(buf) packed = {0};
+    const Entry__Job *job =
+        file_read(job_path, &packed, err)
+            ? message_unpack(arena, &entry__job__descriptor, buf_bytes(&packed), err)
+            : NULL;
+    if (!job || !launcher_enter_root(arena, err))
+        return false;
+    if (job->version != LAUNCHER_VERSION || !job->n_arguments || !job->n_variables)
+        return FAIL(err, ERR_INVALID, "the job is incomplete or of another version");
+    if (chdir(arena_copy(arena, job->directory.data, job->directory.len)) != 0)
+        return FAIL_ERRNO(err, "cannot enter the step's directory");
+
+    struct command command = launcher_command(arena, job);
+    struct cancel never = {0};
+    struct runner runner = {arena, &never, {job->terminal, job->columns}, OBSERVE_SECCOMP};
+    AUTO(snapshot) snapshot = {.arena = arena};
+    AUTO(trace) trace = {.snapshot = &snapshot, .scratch = SCRATCH_ALIAS};
+    struct watch watch = {.trace = &trace};
+    struct run run;
+    if (!run_command(&runner, &command, &watch, &run, err))
+        return false;
+
+    Entry__Report report = ENTRY__REPORT__INIT;
+    report.version = LAUNCHER_VERSION;
+    report.status = run.status;
+    report.out = field_of(run.out);
+    report.err = field_of(run.err);
+    report.doubt = field_of_text(trace.doubt);
+    struct strings unwanted = texts_of(arena, job->unwanted, job->n_unwanted);
+    uint32_t slots = 0;
+    if (!dir_make("/" LAUNCHER_OUTPUTS, 0777, err))
+        return false;
+    EACH (access, &trace.accesses)
+        if (!report_access(arena, *access, &unwanted, &report, &slots, err))
+            return false;
+    return file_write("/" LAUNCHER_REPORT, message_bytes(arena, &report.base), 0666, err) &&
+           (!run.status || FAIL(err, ERR_FAILED, "the tool failed"));
+}
+
+int launcher_main(const char *job_path)
+{
+    AUTO(arena) arena = {0};
+    struct error err = {0};
+    if (launch(&arena, job_path, &err))
+        return 0;
+    fprintf(stderr, "%s\n", err.message);
+    return 1;
+}

@@ -1,0 +1,16 @@
+/* On a worker, an action starts a copy of `cubby`, which runs the step under observation and
+ * reports what it touched. The client compares that with its own files, so a step that looked for
+ * something which was not sent is never taken for complete. */
+#pragma once
+
+#include "client/call.h"
+#include "proto/launch.h"
+
+#include <entry.pb-c.h>
+
+/* Runs in the input root. Returns the exit code: 0 if the step succeeded and was reported. */
+int launcher_main(const char *job_path);
+
+/* Cubby's workers mount the input root as "/". Other engines put it anywhere. */
+MUST_CHECK bool launcher_enter_root(struct arena *arena, struct error *err);
+struct command launcher_command(struct arena *arena, const Entry__Job *job);

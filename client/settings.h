@@ -1,0 +1,46 @@
+/* The wrapper's settings: defaults, then /etc/cubby/config, the user's file, and CUBBY_* variables.
+ */
+#pragma once
+
+#include "common/config.h"
+
+enum exec_mode {
+    EXEC_LOCAL,
+    EXEC_REMOTE,
+    EXEC_AUTO
+};
+enum paths_mode {
+    PATHS_EXACT,
+    PATHS_RELATIVE
+};
+enum require_mode {
+    REQUIRE_ANY,
+    REQUIRE_WORKER
+};
+enum observe_mode {
+    OBSERVE_SECCOMP,
+    OBSERVE_PTRACE,
+    OBSERVE_NONE
+};
+
+struct settings {
+    const char *dir, *remote, *token, *root, *log;
+    const char *namespace, *headers, *platform, *tls_ca, *tls_cert, *tls_key;
+    enum exec_mode exec;
+    enum paths_mode paths;
+    enum observe_mode observe;
+    enum require_mode require;
+    double verify;
+    const char *ci_job, *commit;
+    uint64_t max_size, idle_ms, remote_timeout_ms, jobs;
+    bool disable, read_only, ship_toolchain, ship_sources, recache, split_hip;
+    bool dir_is_public;   /* It is the one for a user without a home. */
+    struct config config; /* Where each value came from, and what was wrong. */
+};
+
+/* Never fails: what is wrong is listed in settings->config.problems. `dir` ends up absolute. */
+void settings_load(struct settings *settings, struct arena *arena, const struct strings *env,
+                   const char *cwd);
+/* The items of a setting such as "a=1, b=2". Empty for NULL. */
+struct strings settings_list(struct arena *arena, const char *text);
+void settings_complain(const struct settings *settings); /* Prints the problems. */

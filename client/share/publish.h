@@ -1,0 +1,11 @@
+/* Hands a finished compile to the daemon for uploading: its entries, and where they came from. */
+#pragma once
+
+#include "client/build.h"
+
+#include <ledger.pb-c.h>
+
+/* The steps of a compile that fails stay local, and go with the next one that uses them. */
+void publish_compile(struct build *build);
+
+Cubby__Part *publish_part(struct arena *arena, const struct part *part);

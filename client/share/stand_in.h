@@ -1,0 +1,16 @@
+/* Takes the daemon's place in a replay. It has no results, only the pointers that the client
+ * followed, and it writes down what it is asked to store. */
+#pragma once
+
+#include "client/cache/daemon.h"
+
+#include <entry.pb-c.h>
+
+struct stand_in {
+    struct arena *arena;
+    pthread_mutex_t lock;
+    const Entry__Replay *replay;
+    Entry__Replayed replayed;
+};
+
+daemon_stand_in_fn stand_in_answer;

@@ -1,0 +1,181 @@
+#include "client/steps/effects.h"
+
+#include "client/keys/tool.h"
+#include "client/observe/program.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static bool same_path(const struct build *build, const char *left, const char *right)
+{
+    return right && text_equal(path_base(left), path_base(right)) &&
+           text_equal(places_absolute(&build->places, left),
+                      places_absolute(&build->places, right));
+}
+
+bool effects_is_output(const struct build *build, const struct step *step, const char *path)
+{
+    if (step)
+        EACH (output, &step->outputs)
+            if (same_path(build, path, (*output)->path))
+                return true;
+    return same_path(build, path, build->plan.output);
+}
+
+static bool ran_script(const struct trace *trace)
+{
+    EACH (access, &trace->accesses)
+        if (((*access)->how & ACCESS_EXECUTE) && !tool_is_binary(*access) &&
+            !text_starts(path_base((*access)->path), "hipcc"))
+            return true;
+    return false;
+}
+
+/* What a wrapper appends to a file of its own is a log of its runs, not a part of the result. */
+static bool is_log(const struct step *step, const struct trace *trace, const struct access *access)
+{
+    if ((access->how & ACCESS_CHANGE) != ACCESS_APPEND || access_reads_file(access) ||
+        !ran_script(trace))
+        return false;
+    if (step)
+        EACH (argument, &step->command.argv)
+            if (text_ends(*argument, path_base(access->path)))
+                return false;
+    return true;
+}
+
+const char *effects_find_side_files(struct build *build, const struct step *step,
+                                    const struct trace *trace, struct strings *files)
+{
+    const char *problem = trace->doubt;
+    EACH (item, &trace->accesses) {
+        const struct access *access = *item;
+        if (!(access->how & ACCESS_CHANGE) || build_in_scratch(build, access->path) ||
+            effects_is_output(build, step, access->path) || is_log(step, trace, access))
+            continue;
+        enum file_type before = access->seen ? access->seen->type : FILE_ABSENT;
+        struct seen now = seen_now(access->path);
+        if (access->how & ACCESS_MAKE) {
+            if (now.type != before)
+                problem = arena_printf(build->arena, "a tool creates the folder or link %s",
+                                       access->path);
+        } else if (seen_is_file(&now)) {
+            if (before != FILE_ABSENT && !(access->how & ACCESS_WRITE))
+                problem = arena_printf(build->arena, "a tool adds to %s", access->path);
+            strings_push(build->arena, files, access->path);
+        } else if (now.type != FILE_ABSENT ||
+                   (before != FILE_ABSENT && !(access->how & ACCESS_WRITE))) {
+            problem = arena_printf(build->arena, "a tool removes or streams to %s", access->path);
+        }
+    }
+    return problem;
+}
+
+static bool covers(const struct trace *trace, const struct access *access)
+{
+    const struct access *known = trace ? trace_find(trace, access->path) : NULL;
+    if (!known || !access_is_input(known))
+        return false;
+    unsigned contents = access->seen->type == FILE_ABSENT ? 0 : access->how & ACCESS_CONTENTS;
+    return (known->how & contents) == contents;
+}
+
+/* Every caller finds the step's tools and their libraries anew, and its key has what was found. */
+static bool is_search_for_tool(const struct build *build, const struct step *step,
+                               const struct access *access)
+{
+    EACH (tool, &step->tools)
+        if (covers((*tool)->trace, access) ||
+            (text_equal(path_base(access->path), path_base((*tool)->path)) &&
+             covers(build->planning, access)))
+            return true;
+    return false;
+}
+
+static bool is_accounted_for(const struct build *build, const struct step *step,
+                             const struct access *access)
+{
+    if (access->ambient || effects_is_output(build, step, access->path) ||
+        same_path(build, access->path, step->depfile))
+        return true;
+    /* The directory and those above it exist wherever the call is made. */
+    if (!(access->how & ACCESS_LIST) &&
+        (text_equal(access->path, ".") || path_below(build->call->cwd, access->path) ||
+         path_below(build->call->pwd, access->path)))
+        return true;
+    EACH (input, &step->inputs)
+        if (same_path(build, access->path, (*input)->path))
+            return true;
+    return is_search_for_tool(build, step, access) || covers(step->driver_trace, access) ||
+           (step->pass && step->pass->shadow && covers(step->pass->trace, access));
+}
+
+void effects_add_file_needs(struct build *build, const struct step *step, const struct trace *trace,
+                            struct needs *needs)
+{
+    EACH (item, &trace->accesses) {
+        const struct access *access = *item;
+        /* A file that a tool adds to counts as its output only while it was absent before. */
+        bool created =
+            (access->how & ACCESS_CHANGE) == ACCESS_APPEND && !is_log(step, trace, access);
+        if (!access->seen || !(created || access_is_input(access)) ||
+            is_accounted_for(build, step, access))
+            continue;
+        unsigned how =
+            (access->how & ACCESS_INPUT & (access->linked ? ~0U : ~(unsigned)ACCESS_LINK)) |
+            ACCESS_LOOK;
+        needs_add(build->arena, needs,
+                  (struct need){NEED_FILE, places_hide(&build->places, access->path), how});
+    }
+}
+
+static bool has_word(const char *text, const char *word)
+{
+    for (const char *at = text; (at = strstr(at, word)); at++)
+        if ((at == text || (!text_is_word_char(at[-1]) && at[-1] != '-')) &&
+            !text_is_word_char(at[strlen(word)]))
+            return true;
+    return false;
+}
+
+static bool add_named_variables(struct arena *arena, const char *script, struct needs *needs)
+{
+    AUTO(buf) text = {0};
+    struct program program = program_inspect(arena, script);
+    if (program.kind != PROGRAM_SCRIPT || !text_ends(program.first_line, "sh") ||
+        !file_read(script, &text, NULL))
+        return false;
+    const char *body = strchrnul(text.data, '\n');
+    for (const char *const *word = LIST("eval", "env", "printenv", "source", "declare", "compgen",
+                                        "awk", "perl", "python3", "python");
+         *word; word++)
+        if (has_word(body, *word))
+            return false;
+    if (strstr(body, "${!") || strstr(body, "$((") || strstr(body, "\n. ") || strstr(body, " . ") ||
+        strstr(body, "\t. "))
+        return false;
+    for (const char *at = body; (at = strchr(at, '$'));) {
+        const char *name = at + 1 + strspn(at + 1, "{#");
+        for (at = name; text_is_word_char(*at);)
+            at++;
+        if (at > name && !isdigit((unsigned char)*name))
+            needs_add(
+                arena, needs,
+                (struct need){NEED_VARIABLE, arena_copy(arena, name, (size_t)(at - name)), 0});
+    }
+    return true;
+}
+
+void effects_add_script_needs(struct arena *arena, const struct trace *trace, struct needs *needs)
+{
+    EACH (item, &trace->accesses) {
+        const struct access *access = *item;
+        if ((access->how & ACCESS_EXECUTE) && !tool_is_binary(access) &&
+            !text_starts(path_base(access->path), "hipcc") &&
+            !add_named_variables(arena, access->path, needs))
+            needs_add(arena, needs, (struct need){.kind = NEED_ENVIRONMENT});
+    }
+}

@@ -1,0 +1,131 @@
+#include "client/steps/pass.h"
+
+#include "client/keys/sources.h"
+#include "client/steps/effects.h"
+#include "client/steps/slots.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/text.h"
+
+/* gcc may open "ROOT/../deps/a.h" by its resolved path, which no placeholder stands for. Another
+ * checkout would then check this checkout's file instead of its own. */
+static bool strays_from_search_path(const struct build *build, const struct pass *pass)
+{
+    struct strings fixed = {0};
+    EACH (dir, &build->plan.toolchain.header_dirs)
+        if (**dir == '/' && !places_hold(&build->places, *dir) && file_exists(*dir)) {
+            const char *real = file_real_path(build->arena, *dir);
+            strings_push(build->arena, &fixed, path_tidy(build->arena, *dir));
+            strings_push(build->arena, &fixed, real ? real : *dir);
+        }
+    EACH (file, &pass->unit.files) {
+        bool placed = !file->included || file->path[0] != '/' ||
+                      places_hold(&build->places, file->path) ||
+                      build_in_scratch(build, file->path);
+        for (size_t i = 0; !placed && i < fixed.count; i++)
+            placed = path_below(file->path, fixed.items[i]) != NULL;
+        if (!placed)
+            return true;
+    }
+    return false;
+}
+
+static bool is_real(struct arena *arena, const char *path)
+{
+    const char *real = file_real_path(arena, path);
+    return !real || text_equal(real, path);
+}
+
+static bool searches_real_folders(const struct build *build, const struct pass *pass)
+{
+    const struct strings *argv = &pass->command.argv;
+    for (size_t i = 1; i < argv->count; i++)
+        if (text_matches(argv->items[i - 1], LIST("-isystem", "-idirafter")) &&
+            argv->items[i][0] != '/')
+            return false;
+    EACH (dir, &build->plan.toolchain.header_dirs)
+        if (**dir == '/' && !is_real(build->arena, *dir))
+            return false;
+    return true;
+}
+
+static bool includes_real_files(const struct build *build, const struct pass *pass)
+{
+    EACH (file, &pass->unit.files)
+        if (file->included && file->system && !is_real(build->arena, file->path))
+            return false;
+    return true;
+}
+
+static bool preprocess(struct build *build, struct pass *pass, bool resolving, struct run *run,
+                       struct error *err)
+{
+    AUTO(buf) text = {0};
+    struct command command = pass->command;
+    struct watch watch = {.trace = pass->trace = build_new_trace(build), .links = resolving};
+    command.argv.capacity = 0;
+    if (!resolving)
+        strings_push(build->arena, &command.argv, "-fno-canonical-system-headers");
+    if (!run_command(&build->runner, &command, &watch, run, err) ||
+        (!run->status && !file_read(pass->text, &text, err)))
+        return false;
+    pass->unit = (struct unit_text){0};
+    if (!run->status)
+        unit_text_read(&pass->unit, &build->places, buf_bytes(&text));
+    return true;
+}
+
+/* gcc opens a system header by its resolved path, so only readlink() shows the links to it. That is
+ * most of its calls. Where no header's path has a link, the text is the same without them. */
+static bool read_text(struct build *build, struct pass *pass, struct run *run, struct error *err)
+{
+    bool direct = pass->resolves_paths && searches_real_folders(build, pass);
+    if (direct && !preprocess(build, pass, false, run, err))
+        return false;
+    if ((!direct || run->status || !includes_real_files(build, pass)) &&
+        !preprocess(build, pass, true, run, err))
+        return false;
+    build_note_failure(build, run);
+    return !run->status ||
+           FAIL(err, ERR_FAILED, "%s failed to preprocess", path_base(pass->command.program));
+}
+
+bool pass_run(struct build *build, struct pass *pass, struct error *err)
+{
+    AUTO(slot) slot = {0};
+    struct run run;
+    if (!slot_wait(build->slots, &slot, err) || !read_text(build, pass, &run, err))
+        return false;
+    pass->unit.shows_time = pass->unit.shows_time && sources_use_clock(pass->trace, &pass->command);
+
+    struct strings twins = sources_twin_headers(pass->trace);
+    pass->dated = pass->unit.shows_time || twins.count;
+    /* Installed twins, which Thrust has, keep their times. The project's get new ones. */
+    bool fickle = pass->unit.shows_time;
+    EACH (twin, &twins)
+        fickle |= **twin != '/' || places_hold(&build->places, *twin);
+
+    struct needs needs = {0};
+    if (pass->unit.names_place || strays_from_search_path(build, pass))
+        needs_add(build->arena, &needs, (struct need){.kind = NEED_LOCATION});
+    if (!pass->shadow && (run.out.size || run.err.size)) {
+        pass->printed = (struct printed){run.out, run.err};
+        needs_add(build->arena, &needs, (struct need){.kind = NEED_STYLE});
+    }
+    effects_add_script_needs(build->arena, pass->trace, &needs);
+    EACH (need, &needs)
+        build_need(build, *need);
+
+    struct strings written = {0};
+    const char *problem = effects_find_side_files(build, NULL, pass->trace, &written);
+    if (problem || written.count)
+        build_unstorable(build, problem ? problem
+                                        : arena_printf(build->arena, "preprocessing writes %s",
+                                                       written.items[0]));
+    pthread_mutex_lock(&build->lock);
+    trace_merge(build->inputs, pass->trace);
+    build->clocked |= pass->unit.shows_time;
+    build->preprocess_again |= fickle;
+    pthread_mutex_unlock(&build->lock);
+    return true;
+}
