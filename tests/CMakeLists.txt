@@ -1,0 +1,84 @@
+pkg_check_modules(CMOCKA cmocka)
+if(NOT CMOCKA_FOUND)
+  message(STATUS "cmocka was not found: the tests are not built")
+  return()
+endif()
+
+# Every unit/LAYER/*_test.c is a cmocka program, linked against that layer's library.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*/*_test.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  get_filename_component(folder ${source} DIRECTORY)
+  get_filename_component(layer ${folder} NAME)
+  file(GLOB support CONFIGURE_DEPENDS ${folder}/support*.c)
+  add_executable(${layer}_${name} ${source} ${support})
+  set_target_properties(${layer}_${name} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_definitions(${layer}_${name} PRIVATE BIN_DIR="${PROJECT_BINARY_DIR}/bin")
+  target_link_libraries(${layer}_${name} cubby_${layer} ${CMOCKA_LINK_LIBRARIES})
+  add_test(NAME unit/${layer}/${name} COMMAND ${layer}_${name})
+  set_tests_properties(unit/${layer}/${name} PROPERTIES LABELS unit TIMEOUT 300)
+  file(STRINGS ${source} starts_workers REGEX "\"--workers\"")
+  if(starts_workers)
+    set_property(TEST unit/${layer}/${name} APPEND PROPERTY LABELS sandbox)
+  endif()
+endforeach()
+
+# add_bats(NAME FILE [VARIABLE=VALUE...]) runs e2e/FILE.bats on the built programs.
+function(add_bats name file)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/e2e/${file}.bats)
+  set(environment BIN_DIR=${PROJECT_BINARY_DIR}/bin ${ARGN})
+  add_test(NAME e2e/${name} COMMAND bats --print-output-on-failure --timing ${source})
+  set_tests_properties(e2e/${name} PROPERTIES LABELS e2e TIMEOUT 900 ENVIRONMENT "${environment}")
+endfunction()
+
+file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/*.bats)
+foreach(source ${e2e_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_bats(${name} ${name})
+endforeach()
+
+# The field cases again, on workers and with CUDA 12.
+add_bats(field_cc/remote field_cc TEST_EXEC=remote)
+add_bats(field_hip/remote field_hip TEST_EXEC=remote)
+add_bats(field_nvcc/remote field_nvcc TEST_EXEC=remote)
+add_bats(field_nvcc/cuda12 field_nvcc TEST_CUDA=12)
+add_bats(field_nvcc/cuda12/remote field_nvcc TEST_CUDA=12 TEST_EXEC=remote)
+
+# label(LABEL COST NAME...). Tests with a higher cost start first.
+function(label name cost)
+  list(TRANSFORM ARGN PREPEND e2e/)
+  set_property(TEST ${ARGN} APPEND PROPERTY LABELS ${name})
+  set_property(TEST ${ARGN} PROPERTY COST ${cost})
+endfunction()
+
+# To save time, ops/test runs most files on one build only, and those labelled long not at all.
+# With --long it runs every file on both.
+label(plain 60 builds_cmake_gpu dashboard field_nvcc/cuda12/remote hip incident nvcc)
+label(plain 20 builds_cc checkouts command_lines_nvcc differential faults_kill field_cc/remote
+      fingerprint install scheduling sharing uploads)
+label(sanitized 60 field_nvcc poisoning)
+label(sanitized 20 command_lines_clang ctl dashboard_routes doctor faults_daemon faults_folders
+      faults_server field_cc field_hip maintenance server server_fleet wrapped)
+label(long 60 demo field_hip/remote field_nvcc/cuda12 field_nvcc/remote)
+
+add_subdirectory(bench)
+
+# Programs that the end-to-end tests run.
+foreach(name catch_post cut forge)
+  add_executable(${name} e2e/${name}.c)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name} cubby_messages)
+endforeach()
+add_subdirectory(fuzz)
+
+# The wrapper and the daemon once more, as whichever release a test names.
+foreach(pair cubby:client cubbyd:server)
+  string(REPLACE : ";" pair ${pair})
+  list(GET pair 0 name)
+  list(GET pair 1 layer)
+  add_executable(other_${name} ${PROJECT_SOURCE_DIR}/${layer}/main.c e2e/other_release.c)
+  set_target_properties(other_${name} PROPERTIES OUTPUT_NAME ${name}
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/other)
+  target_link_libraries(other_${name} cubby_${layer})
+endforeach()

@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+
+# write_kernel FILE [HOST_VALUE] writes a unit with a kernel, internal symbols and host-only code.
+write_kernel() {
+  {
+    [[ $1 != *.hip ]] || echo '#include <hip/hip_runtime.h>'
+    cat <<EOF
+namespace { __device__ int scale = 3; }
+static __global__ void multiply(int *values) { values[threadIdx.x] *= scale; }
+void launch(int *values) { multiply<<<1, 32>>>(values); }
+const char *host_only() { return "${2:-host_one}"; }
+EOF
+  } >"$1"
+}
+
+# nvcc_for "80 90" ARGS... and hipcc_for "906 90a" ARGS... compile through Cubby.
+nvcc_for() {
+  local arch options=()
+  for arch in $1; do options+=(-gencode "arch=compute_$arch,code=sm_$arch"); done
+  cubby "${NVCC:-nvcc}" "${options[@]}" "${@:2}"
+}
+
+hipcc_for() {
+  local arch options=()
+  for arch in $1; do options+=("--offload-arch=gfx$arch"); done
+  cubby hipcc "${options[@]}" "${@:2}"
+}
+
+section() { objcopy -O binary --only-section="$1" "$2" /dev/stdout | sha256sum; }

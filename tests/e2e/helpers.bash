@@ -1,0 +1,126 @@
+# shellcheck shell=bash
+# Shared by the wrapper's end-to-end tests. Each test runs in an empty folder with its own home,
+# store and log. A missing compiler fails the test; see needs.bash.
+bats_require_minimum_version 1.5.0
+# shellcheck source=tests/e2e/needs.bash
+. "${BASH_SOURCE[0]%/*}/needs.bash"
+
+cubby_setup() {
+  local variable
+  for variable in ${!CUBBY_@} ${!NVCC_@} MAKEFLAGS MAKELEVEL XDG_CONFIG_HOME XDG_CACHE_HOME; do
+    unset "$variable"
+  done
+  export PATH=${BIN_DIR:?names the folder that holds cubby}:$PATH
+  export HOME=$BATS_TEST_TMPDIR/home CUBBY_DIR=$BATS_TEST_TMPDIR/store
+  export CUBBY_LOG=$BATS_TEST_TMPDIR/log CUBBY_IDLE_TIMEOUT=60
+  # Audits have their own tests. Elsewhere they would only cost time, and disturb counts.
+  export CUBBY_SHIP_SOURCES=no CUBBYD_AUDIT_SHARE=0
+  export CUBBY_REMOTE_TIMEOUT=30 # A busy test machine is no dead server.
+  STORES=("$CUBBY_DIR")
+  SERVER_PID=
+  mkdir "$HOME" "$BATS_TEST_TMPDIR/work"
+  cd "$BATS_TEST_TMPDIR/work" || return
+  needs "${FILE_NEEDS[@]}"
+}
+
+cubby_teardown() {
+  local store
+  [ -n "${BATS_TEST_COMPLETED-}" ] || tail -n 6 "$CUBBY_LOG" 2>/dev/null || true
+  for store in "${STORES[@]}"; do
+    CUBBY_DIR=$store cubby stop
+  done
+  stop_server
+  # A daemon's sanitizer report goes to its log.
+  for store in "${STORES[@]}" "$BATS_TEST_TMPDIR"; do
+    if grep -s -A 20 -E 'Sanitizer|runtime error' "$store/cubbyd.log"; then return 1; fi
+  done
+}
+
+setup() { cubby_setup; }
+teardown() { cubby_teardown; }
+
+fail() {
+  echo "$*" >&2
+  return 1
+}
+
+# Finishes the present client's uploads, and goes on as one with an empty store.
+new_client() {
+  cubby stop
+  CUBBY_DIR=$BATS_TEST_TMPDIR/store${#STORES[@]}
+  STORES+=("$CUBBY_DIR")
+}
+
+# start_server [OPTION...] starts a server with two workers on loopback, and sets CUBBY_REMOTE.
+start_server() {
+  local log=$BATS_TEST_TMPDIR/cubbyd.log address
+  [[ " $* " == *" --workers 0 "* ]] || needs sandbox
+  cubbyd --dir "${SERVER_DIR:-$BATS_TEST_TMPDIR/server}" --listen 127.0.0.1:0 --workers 2 "$@" \
+    2>"$log" 3>&- &
+  SERVER_PID=$!
+  for _ in {1..400}; do
+    address=$(jq -Rr 'fromjson? | select(.event == "listening") | .address' "$log")
+    [ -z "$address" ] || break
+    sleep 0.05
+  done
+  [ -n "$address" ] || fail "the server did not start: $(cat "$log")"
+  export CUBBY_REMOTE=grpc://$address
+}
+
+stop_server() {
+  [ -n "$SERVER_PID" ] || return 0
+  kill "$SERVER_PID"
+  wait "$SERVER_PID" || true
+  SERVER_PID=
+}
+
+# last FILTER applies a jq filter to the latest log line.
+last() { tail -n 1 "$CUBBY_LOG" | jq -r "$1"; }
+
+# The latest call's steps that were not hits, as "tool" or "tool:arch", sorted.
+ran() {
+  last '[.steps[] | select(.outcome != "hit") | .tool + (if .arch == "" then "" else ":" + .arch end)]
+    | sort | join(" ")'
+}
+
+expect_equal() { [ "$1" = "$2" ] || fail "got '$1', expected '$2'"; }
+expect_match() { [[ $1 == *"$2"* ]] || fail "'$1' does not contain '$2'"; }
+expect_has() { grep -aqF -- "$1" "$2" || fail "$2 does not contain '$1'"; }
+expect_lacks() { ! grep -aqF -- "$1" "$2" || fail "$2 contains '$1'"; }
+
+# expect OUTCOME [CAUSE] checks the latest call.
+expect() {
+  [ "$(last .outcome)" = "$1" ] || fail "expected $1: $(last '.outcome + ": " + .reason')"
+  [ -z "${2-}" ] || [ "$(last .cause)" = "$2" ] || fail "expected $2: $(last '.cause + ": " + .reason')"
+}
+
+# expect_all OUTCOME COUNT checks that the log has COUNT compiles, all with that outcome, and
+# empties it. Links and version queries do not count.
+expect_all() {
+  local seen
+  seen=$(jq -r 'select(.cause != "link" and .cause != "no_object") | .outcome' "$CUBBY_LOG" |
+    sort | uniq -c | xargs)
+  [ "$seen" = "$2 $1" ] || fail "expected $2 $1, got $seen: $(jq -r .reason "$CUBBY_LOG")"
+  : >"$CUBBY_LOG"
+}
+
+# like_bare OUTCOME OBJECT COMMAND... runs the command bare and then through Cubby. Exit code,
+# messages, object and dependency file must be the same.
+like_bare() {
+  local outcome=$1 object=$2 bare=$BATS_TEST_TMPDIR/bare want=0 got=0 file
+  shift 2
+  rm -rf "$bare" "$object" "${object%.*}.d"
+  mkdir "$bare"
+  "$@" >"$bare/stdout" 2>"$bare/stderr" || want=$?
+  for file in "$object" "${object%.*}.d"; do
+    [ ! -e "$file" ] || mv "$file" "$bare/${file##*/}"
+  done
+  cubby "$@" >"$bare/stdout.cubby" 2>"$bare/stderr.cubby" || got=$?
+  expect_equal "exit $got" "exit $want"
+  diff "$bare/stdout" "$bare/stdout.cubby"
+  diff "$bare/stderr" "$bare/stderr.cubby"
+  for file in "$object" "${object%.*}.d"; do
+    if [ -e "$file" ] || [ -e "$bare/${file##*/}" ]; then cmp "$file" "$bare/${file##*/}"; fi
+  done
+  expect "$outcome"
+}

@@ -1,0 +1,83 @@
+#!/usr/bin/env bats
+# A poisoning incident with a CUDA object, from the forged upload to the next right build.
+load helpers
+load incident
+
+@test "a forged CUDA object is caught, traced to its writer and readers, and undone everywhere" {
+  needs nvcc
+  start_team --audit-share 0
+  CI_JOB_URL=pipeline/41 CI_COMMIT_SHA=0123abc poison_kernel
+  for developer in dev-1 dev-2; do
+    be "$developer"
+    cubby "${BUILD[@]}"
+    expect hit
+    cmp kernel.o "$TEAM/wrong.o"
+  done
+  cubby stop # dev-2 goes home. dev-1's daemon keeps running.
+
+  run -1 admin audit "$KEY"
+  await audits_done
+  admin_says '.reports | length == 1' reports
+  admin report 1 --json >report.json
+  expect_equal "$(jq -r '.report | "\(.trigger) \(.verdict) \(.state)"' report.json)" "audit tampering open"
+  expect_equal "$(jq -r '[.sides[] | "\(.write.writer) \(.write.made_by) \(.state)"] | join(", ")' report.json)" \
+    "main-ci client quarantined, cubbyd rebuild unserved"
+  expect_equal "$(jq -r '.sides[0].origin | "\(.ci_job) \(.commit) \(.source)"' report.json)" "pipeline/41 0123abc kernel.cu"
+  expect_equal "$(jq -r '.diffs[0].summary' report.json)" "only the sm_90 code differs"
+  expect_equal "$(jq -r '[.exposure.readers[].reader] | sort | join(" ")' report.json)" "dev-1 dev-2"
+  expect_equal "$(jq -r '[.exposure.derived[].write.kind] | join(" ")' report.json)" manifest
+  jq -e '.exposure.by_writer_count > 5 and (.toolchain | length > 5 and all(.same))' report.json
+  admin report 1 --save saved >report.txt
+  for word in main-ci sm_90 dev-1 dev-2; do expect_has "$word" report.txt; done
+  for object in right wrong; do
+    find saved -type f -exec cmp -s {} "$TEAM/$object.o" \; -print | grep -q .
+  done
+  admin_says '.entry.write.writer == "main-ci" and .entry.report == 1' show kernel.o
+
+  admin_says '.dry_run and .count > 5 and .reader_count == 2' revoke --writer main-ci --dry-run
+  admin_says '.entry.state == "quarantined"' show "$KEY"
+  admin revoke --writer main-ci --note "the runner was compromised"
+  admin_says '.entry.state == "revoked"' show "$KEY"
+
+  be dev-2
+  cubby "${BUILD[@]}"
+  expect miss
+  cmp kernel.o "$TEAM/right.o"
+  be dev-1
+  await withdrawals 1
+  cubby "${BUILD[@]}"
+  [ "$(last .outcome)" != hit ]
+  cmp kernel.o "$TEAM/right.o"
+
+  admin resolve 1 --note "revoked main-ci"
+  admin_says '.open == 0 and (.reports | length == 1)' reports
+  admin log --verify
+}
+
+@test "an honest fleet at different paths, with workers, verification and every compile audited, gets no report" {
+  needs nvcc hipcc
+  start_team --audit-share 1
+  mkdir include
+  echo '#define FACTOR 3' >include/factor.h
+  printf '#include "factor.h"\n__global__ void scale(int *p) { p[threadIdx.x] *= FACTOR; }\n' >kernel.cu
+  printf '#include <hip/hip_runtime.h>\n' | cat - kernel.cu >kernel.hip
+  printf '#include <string>\n#include "factor.h"\nint size(std::string s) { int unused; return s.size() * FACTOR; }\n' >text.cpp
+  build() {
+    cubby nvcc -arch=sm_90 -Xptxas -v "-I$PWD/include" -MD -c "$PWD/kernel.cu" -o cuda.o
+    cubby hipcc --offload-arch=gfx906 "-I$PWD/include" -MD -c "$PWD/kernel.hip" -o hip.o
+    cubby g++ -Wall "-I$PWD/include" -MD -c "$PWD/text.cpp" -o gcc.o 2>/dev/null
+    cubby clang++ "-I$PWD/include" -MD -c "$PWD/text.cpp" -o clang.o
+    cubby stop
+  }
+  be main-ci
+  CUBBY_EXEC=remote build
+  expect_all miss 4
+  be nightly-ci a-runner-with-a-much-longer-name-so-that-dependency-lines-wrap-elsewhere
+  CUBBY_VERIFY=1 build
+  expect_equal "$(jq -r .cause "$CUBBY_LOG" | uniq -c | xargs)" "4 verified"
+  await audits_done
+  admin overview --json | jq '.totals | from_entries' >totals.json
+  jq -e '.["audit.confirmed"] >= 14 and ([keys[] | select(startswith("audit."))] | length == 1)' totals.json ||
+    fail "$(grep '"audit"' "$BATS_TEST_TMPDIR/cubbyd.log" | grep -v confirmed)"
+  admin_says '.reports == []' reports
+}

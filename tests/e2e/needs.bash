@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# What a test needs beyond the packages that every supported system has.
+
+FILE_NEEDS=()
+REAL_BWRAP=$(command -v bwrap || echo bwrap) # A test may put a broken one on PATH.
+
+# is_here THING takes a program's name, or one of the words below.
+is_here() {
+  case $1 in
+  cuda-13) [[ $(nvcc --version 2>/dev/null) == *"release 13."* ]] ;;
+  cuda-12) [ -x "${TEST_CUDA12-}/bin/nvcc" ] && [ -n "${TEST_CUDA12-}" ] ;;
+  ccache-4.14) [ -x "${TEST_CCACHE-}/bin/ccache" ] && [ -n "${TEST_CCACHE-}" ] ;;
+  sandbox) "$REAL_BWRAP" --unshare-all --unshare-user --ro-bind / / --proc /proc true 2>/dev/null ;;
+  *) command -v "$1" >/dev/null ;;
+  esac
+}
+
+# needs THING... fails the test if one is missing. Where TEST_LEFT_OUT names a file, the test is
+# skipped instead, and noted there for ops/test to report.
+needs() {
+  local thing
+  for thing; do
+    ! is_here "$thing" || continue
+    if [ -z "${TEST_LEFT_OUT-}" ]; then
+      echo "this test needs $thing" >&2
+      return 1
+    fi
+    printf '%s\t%s\n' "$thing" "$(basename "$BATS_TEST_FILENAME" .bats)" >>"$TEST_LEFT_OUT"
+    skip "needs $thing"
+  done
+}
+
+# all_need THING..., at the top of a file, holds for each of its tests.
+all_need() { FILE_NEEDS+=("$@"); }

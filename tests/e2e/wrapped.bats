@@ -1,0 +1,176 @@
+#!/usr/bin/env bats
+# Scripts, links and other caches between Cubby and the compiler; terminals and signals.
+# shellcheck disable=SC2016
+load helpers
+
+setup() {
+  cubby_setup
+  mkdir bin
+  GCC=$(command -v gcc)
+  printf '#ifndef TAG\n#define TAG "plain"\n#endif\nconst char *tag(void) { int idle; return TAG; }\n' >a.c
+}
+
+script() {
+  printf '#!/bin/sh\n%s\n' "$2" >"$1"
+  chmod +x "$1"
+}
+
+@test "a link named after a compiler caches that compiler" {
+  ln -s "$BIN_DIR/cubby" bin/gcc
+  for outcome in miss hit; do
+    rm -f a.o
+    PATH=$PWD/bin:$PATH gcc -c a.c
+    expect "$outcome"
+    expect_has plain a.o
+  done
+}
+
+@test "Cubby behind the compiler's name, or before it twice, compiles once" {
+  ln -s "$BIN_DIR/cubby" bin/gcc
+  script bin/cc "exec cubby $GCC \"\$@\""
+  PATH=$PWD/bin:$PATH cubby gcc -c a.c
+  expect_all miss 1
+  cubby cubby gcc -c a.c
+  cubby bin/cc -c a.c
+  expect_all hit 2
+  expect_has plain a.o
+}
+
+@test "ccache behind the compiler's name is skipped" {
+  needs ccache-4.14
+  ccache=${TEST_CCACHE:?}/bin/ccache
+  export CCACHE_DIR=$PWD/ccache
+  ln -s "$ccache" bin/gcc
+  script bin/cc "exec $ccache $GCC \"\$@\""
+  PATH=$PWD/bin:$PATH cubby gcc -c a.c
+  expect_all miss 1
+  cubby "$ccache" gcc -c a.c
+  cubby bin/cc -c a.c
+  expect_all hit 2
+  expect_equal "$("$ccache" --print-stats | awk '$1 == "cache_miss" { print $2 }')" 0
+}
+
+@test "a script may take flags from any variable, and an unrelated one is still a hit" {
+  script bin/cc 'name=MY_; eval "flags=\$${name}FLAGS"; exec gcc $flags "$@"'
+  MY_FLAGS='-DTAG="one"' like_bare miss a.o bin/cc -c a.c
+  MY_FLAGS='-DTAG="two"' like_bare miss a.o bin/cc -c a.c
+  MY_FLAGS='-DTAG="two"' CI_JOB=9 like_bare hit a.o bin/cc -c a.c
+}
+
+@test "a script that changes the object after the compiler is cached with what it did" {
+  script bin/cc 'gcc "$@" && objcopy --add-section ".$SECTION=extra" a.o'
+  export SECTION=first
+  echo one >extra
+  like_bare miss a.o bin/cc -c a.c -o a.o
+  CI_JOB=9 like_bare hit a.o bin/cc -c a.c -o a.o
+  echo two >extra
+  like_bare miss a.o bin/cc -c a.c -o a.o
+  SECTION=second like_bare miss a.o bin/cc -c a.c -o a.o
+}
+
+@test "a script's own log is not mistaken for an output" {
+  script bin/cc 'echo run >>calls; echo "from the script" >&2; exec gcc "$@"'
+  like_bare miss a.o bin/cc -c a.c
+  like_bare hit a.o bin/cc -c a.c
+  expect_equal "$(wc -l <calls)" 3
+}
+
+@test "a script that takes a lock is left to release it" {
+  script bin/cc 'mkdir lock || exit 9; gcc "$@"; status=$?; rmdir lock; exit $status'
+  like_bare bypass a.o bin/cc -c a.c
+  [ ! -e lock ]
+}
+
+@test "a script that asks the clock or writes a file runs every time" {
+  script bin/cc 'exec gcc "-DTAG=\"$(date +%s%N)\"" "$@"'
+  cubby bin/cc -c a.c -o first.o
+  cubby bin/cc -c a.c -o first.o
+  expect miss
+  script bin/cc 'echo "$@" >command; exec gcc "$@"'
+  cubby bin/cc -c a.c
+  rm command
+  cubby bin/cc -c a.c
+  expect hit
+  expect_has a.c command
+}
+
+@test "a header that a script also looks for is still noticed when it appears" {
+  script bin/cc '[ -f extra.h ]; exec gcc "$@"'
+  printf '#if __has_include("extra.h")\nint found;\n#endif\n' >a.c
+  like_bare miss a.o bin/cc -c a.c
+  touch extra.h
+  like_bare miss a.o bin/cc -c a.c
+}
+
+@test "a script's umask and a set-id helper keep their effect" {
+  script bin/cc 'umask 077; exec gcc "$@"'
+  cubby bin/cc -c a.c
+  expect_equal "$(stat -c %a a.o)" 600
+  cp "$(command -v grep)" bin/helper
+  chmod u+s bin/helper
+  script bin/cc 'bin/helper -q "$(cat wanted)" /proc/self/status && exec gcc "$@"'
+  grep NoNewPrivs /proc/self/status >wanted
+  like_bare bypass a.o bin/cc -c a.c
+  [ -e a.o ]
+}
+
+@test "a program that is no compiler runs once, as it is" {
+  script bin/tool 'echo once >>calls; echo out; echo err >&2; exit 3'
+  like_bare bypass a.o bin/tool -c a.c
+  expect bypass unknown_compiler
+  expect_equal "$(wc -l <calls)" 2
+}
+
+@test "a process that a wrapper leaves behind keeps its system calls" {
+  script bin/cc 'gcc "$@"; (while [ ! -e go ]; do sleep 0.1; done; cat a.c >later.tmp; mv later.tmp later) >/dev/null 2>&1 &'
+  timeout 30 cubby bin/cc -c a.c -o a.o 3>&-
+  expect miss
+  expect_match "$(last .reason)" "left a process running"
+  touch go
+  for _ in {1..200}; do [ -e later ] || sleep 0.05; done
+  cmp a.c later
+}
+
+on_terminal() { command script -qec "stty cols 40; $*" /dev/null </dev/null; }
+
+@test "on a terminal, warnings have the bare compiler's colours, hit or miss" {
+  export TERM=xterm
+  for cc in gcc clang; do
+    on_terminal "$cc -Wall -c a.c" >bare
+    expect_has $'\033[' bare
+    for outcome in miss hit; do
+      on_terminal "cubby $cc -Wall -c a.c" >ours
+      expect "$outcome"
+      cmp bare ours
+    done
+    like_bare miss a.o "$cc" -Wall -c a.c
+  done
+}
+
+@test "a compile without messages is shared between a terminal, a CI job and another language" {
+  for cc in gcc clang; do
+    TERM=xterm on_terminal "cubby $cc -c a.c"
+    TERM=dumb LANG=C CI=true like_bare hit a.o "$cc" -c a.c
+  done
+}
+
+@test "an interrupt ends every child, leaves no output, and is passed on" {
+  script bin/as 'echo partial >a.o; sleep 60 & echo $! $$ >pids.tmp; mv pids.tmp pids; wait'
+  mkdir tmp
+  for signal in INT TERM; do
+    rm -f pids
+    TMPDIR=$PWD/tmp PATH=$PWD/bin:$PATH env --default-signal=INT cubby gcc -c a.c 3>&- &
+    wrapper=$!
+    for _ in {1..600}; do [ -e pids ] || sleep 0.05; done
+    kill "-$signal" "$wrapper"
+    status=0
+    wait "$wrapper" || status=$?
+    expect_equal "$(kill -l "$status")" "$signal"
+    read -ra children <pids
+    for pid in "${children[@]}"; do
+      run ! grep -s '^State:.[^Z]' "/proc/$pid/status"
+    done
+    [ ! -e a.o ]
+    expect_equal "$(ls -A tmp)" ""
+  done
+}

@@ -1,0 +1,29 @@
+#!/usr/bin/env bats
+# Toolchain failures with conda-forge's real compilers, first bare and then as the doctor sees them.
+load ../e2e/helpers
+
+failures() { jq -r '.checks[] | select(.failure != "").failure' <<<"$output"; }
+
+@test "the doctor recognises a g++ whose libstdc++ is newer than the system's" {
+  gxx=("$NEW_GXX"/bin/*-conda-linux-gnu-g++)
+  # As with a Python extension, the program that loads it has chosen the libstdc++ already.
+  printf '#include <format>\nstd::string text = std::format("{}", 1.5);\n' >plugin.cpp
+  "${gxx[0]}" -std=c++20 -shared -fPIC plugin.cpp -o plugin.so
+  printf '%s\n' '#include <dlfcn.h>' '#include <iostream>' \
+    'int main() { return !dlopen("./plugin.so", RTLD_NOW) && std::cout << dlerror(); }' >host.cpp
+  g++ host.cpp -o host
+  run -1 ./host
+  expect_match "$output" "version \`GLIBCXX_3.4."
+  run -1 cubby doctor --json "${gxx[0]}" -std=c++20
+  expect_equal "$(failures)" glibcxx_at_load
+}
+
+@test "the doctor recognises clang with the headers of GCC 7" {
+  set -- clang++ -std=c++20 "--target=$(uname -m)-conda-linux-gnu" "--gcc-toolchain=$OLD_GXX"
+  echo '#include <version>' >a.cpp
+  run -1 "$@" -c a.cpp
+  expect_match "$output" "'version' file not found"
+  run -1 cubby doctor --json "$@"
+  expect_equal "$(failures)" old_system_gcc
+  expect_match "$output" "libstdc++ 7"
+}

@@ -1,0 +1,284 @@
+/* The client side against a small REAPI service that behaves as other engines may: tiny batches, no
+ * zstd, no inlining, a header that it insists on, silence while an action runs, and lies. */
+#include "support.h"
+
+#include "common/sync.h"
+#include "common/table.h"
+#include "proto/rpc/server.h"
+
+#include <stdatomic.h>
+
+enum {
+    BATCH_SIZE = 4096
+};
+
+struct engine {
+    struct world *world;
+    struct rpc_server *server;
+    const char *url;
+    pthread_mutex_t lock;
+    struct table blobs, results; /* By hash in hex. */
+    atomic_bool lies, probed;
+    _Atomic unsigned violations, resumptions;
+};
+
+static const void *find(struct engine *engine, const struct table *table, struct bytes hash)
+{
+    HOLD(&engine->lock);
+    return table_get(table, hash);
+}
+
+static void keep(struct engine *engine, struct table *table, struct bytes hash, void *value)
+{
+    HOLD(&engine->lock);
+    table_put(table, hash, value);
+}
+
+static struct bytes hash_in(ProtobufCBinaryData resource)
+{
+    struct bytes name = field_bytes(resource);
+    const char *slash = memrchr(name.data, '/', name.size);
+    return (struct bytes){slash - HASH_HEX_SIZE, HASH_HEX_SIZE};
+}
+
+static void *receive(struct engine *engine, struct rpc_call *call,
+                     const ProtobufCMessageDescriptor *type)
+{
+    return rpc_call_receive(call, type, &engine->world->arena, NULL);
+}
+
+static void *new_message(struct engine *engine, const ProtobufCMessageDescriptor *type)
+{
+    return message_new(&engine->world->arena, type);
+}
+
+static ProtobufCBinaryData served(struct engine *engine, struct bytes hash)
+{
+    const ProtobufCBinaryData *data = find(engine, &engine->blobs, hash);
+    return engine->lies ? field_of(noise(engine->world, 99, data->len)) : *data;
+}
+
+static const void *capabilities(struct engine *engine, struct rpc_call *call)
+{
+    receive(engine, call, &reapi__get_capabilities_request__descriptor);
+    Reapi__ServerCapabilities *reply = new_message(engine, &reapi__server_capabilities__descriptor);
+    reply->cache_capabilities = new_message(engine, &reapi__cache_capabilities__descriptor);
+    reply->cache_capabilities->max_batch_total_size_bytes = BATCH_SIZE;
+    reply->cache_capabilities->action_cache_update_capabilities =
+        new_message(engine, &reapi__cache_capabilities__updates__descriptor);
+    reply->cache_capabilities->action_cache_update_capabilities->update_enabled = true;
+    engine->probed = true;
+    return reply;
+}
+
+static const void *find_missing(struct engine *engine, struct rpc_call *call)
+{
+    const Reapi__FindMissingBlobsRequest *request =
+        receive(engine, call, &reapi__find_missing_blobs_request__descriptor);
+    Reapi__FindMissingBlobsResponse *reply =
+        new_message(engine, &reapi__find_missing_blobs_response__descriptor);
+    for (size_t i = 0; i < request->n_blob_digests; i++)
+        if (!find(engine, &engine->blobs, field_bytes(request->blob_digests[i]->hash)))
+            MESSAGE_ADD(&engine->world->arena, reply, missing_blob_digests,
+                        request->blob_digests[i]);
+    return reply;
+}
+
+static const void *batch_update(struct engine *engine, struct rpc_call *call)
+{
+    Reapi__BatchUpdateBlobsRequest *request =
+        receive(engine, call, &reapi__batch_update_blobs_request__descriptor);
+    engine->violations += protobuf_c_message_get_packed_size(&request->base) > BATCH_SIZE;
+    for (size_t i = 0; i < request->n_requests; i++) {
+        Reapi__BatchUpdateBlobsRequest__Item *item = request->requests[i];
+        engine->violations += item->compressor != REAPI__COMPRESSOR__IDENTITY;
+        keep(engine, &engine->blobs, field_bytes(item->digest->hash), &item->data);
+    }
+    return new_message(engine, &reapi__batch_update_blobs_response__descriptor);
+}
+
+static const void *batch_read(struct engine *engine, struct rpc_call *call)
+{
+    const Reapi__BatchReadBlobsRequest *request =
+        receive(engine, call, &reapi__batch_read_blobs_request__descriptor);
+    Reapi__BatchReadBlobsResponse *reply =
+        new_message(engine, &reapi__batch_read_blobs_response__descriptor);
+    for (size_t i = 0; i < request->n_digests; i++) {
+        Reapi__BatchReadBlobsResponse__Item *item =
+            new_message(engine, &reapi__batch_read_blobs_response__item__descriptor);
+        item->digest = request->digests[i];
+        item->data = served(engine, field_bytes(item->digest->hash));
+        MESSAGE_ADD(&engine->world->arena, reply, responses, item);
+    }
+    engine->violations += protobuf_c_message_get_packed_size(&reply->base) > BATCH_SIZE;
+    return reply;
+}
+
+/* The tests' blobs fit in the first piece. */
+static const void *write_stream(struct engine *engine, struct rpc_call *call)
+{
+    Google__WriteRequest *first = receive(engine, call, &google__write_request__descriptor);
+    engine->violations += bytes_contain(field_bytes(first->resource_name), "compressed");
+    keep(engine, &engine->blobs, hash_in(first->resource_name), &first->data);
+    Google__WriteResponse *reply = new_message(engine, &google__write_response__descriptor);
+    reply->committed_size = (int64_t)first->data.len;
+    return reply;
+}
+
+static const void *read_stream(struct engine *engine, struct rpc_call *call)
+{
+    const Google__ReadRequest *request = receive(engine, call, &google__read_request__descriptor);
+    Google__ReadResponse *reply = new_message(engine, &google__read_response__descriptor);
+    reply->data = served(engine, hash_in(request->resource_name));
+    return reply;
+}
+
+static const void *update_result(struct engine *engine, struct rpc_call *call)
+{
+    const Reapi__UpdateActionResultRequest *request =
+        receive(engine, call, &reapi__update_action_result_request__descriptor);
+    struct bytes action = field_bytes(request->action_digest->hash);
+    engine->violations += !find(engine, &engine->blobs, action);
+    keep(engine, &engine->results, action, request->action_result);
+    return request->action_result;
+}
+
+static const void *get_stored_result(struct engine *engine, struct rpc_call *call)
+{
+    const Reapi__GetActionResultRequest *request =
+        receive(engine, call, &reapi__get_action_result_request__descriptor);
+    return find(engine, &engine->results, field_bytes(request->action_digest->hash));
+}
+
+/* Names the operation, stays silent until the client has checked on the service, and breaks off. */
+static const void *execute(struct engine *engine, struct rpc_call *call)
+{
+    receive(engine, call, &reapi__execute_request__descriptor);
+    Google__Operation *operation = new_message(engine, &google__operation__descriptor);
+    operation->name = "the operation";
+    engine->probed = false;
+    engine->violations += !rpc_call_send(call, &operation->base, NULL);
+    while (!engine->probed && !rpc_call_cancelled(call))
+        clock_sleep_ms(10);
+    return operation;
+}
+
+static const void *wait_execution(struct engine *engine, struct rpc_call *call)
+{
+    const Reapi__WaitExecutionRequest *request =
+        receive(engine, call, &reapi__wait_execution_request__descriptor);
+    engine->resumptions += text_equal(request->name, "the operation");
+    Reapi__ExecuteResponse response = REAPI__EXECUTE_RESPONSE__INIT;
+    response.result = new_message(engine, &reapi__action_result__descriptor);
+    response.result->exit_code = 7;
+    Google__Operation *operation = new_message(engine, &google__operation__descriptor);
+    operation->done = true;
+    operation->response = rpc_any_new(&engine->world->arena, "any", &response.base);
+    return operation;
+}
+
+static void handle(void *context, struct rpc_call *call)
+{
+    static const struct {
+        const char *path;
+        const void *(*answer)(struct engine *engine, struct rpc_call *call);
+    } methods[] = {
+        {METHOD_CAPABILITIES, capabilities},
+        {METHOD_FIND_MISSING, find_missing},
+        {METHOD_BATCH_UPDATE, batch_update},
+        {METHOD_BATCH_READ, batch_read},
+        {METHOD_WRITE, write_stream},
+        {METHOD_READ, read_stream},
+        {METHOD_UPDATE_RESULT, update_result},
+        {METHOD_GET_RESULT, get_stored_result},
+        {METHOD_WAIT_EXECUTION, wait_execution},
+        {METHOD_EXECUTE, execute},
+    };
+    struct engine *engine = context;
+    const ProtobufCMessage *reply = NULL;
+    engine->violations += !text_equal(rpc_call_header(call, "x-api-key"), "a=b c");
+    for (size_t i = 0; i < COUNT(methods); i++)
+        if (text_equal(methods[i].path, rpc_call_method(call)))
+            reply = methods[i].answer(engine, call);
+    rpc_call_finish(call, reply, reply ? RPC_OK : RPC_NOT_FOUND, "");
+}
+
+static struct engine *engine_start(struct world *world)
+{
+    struct engine *engine = NEW(&world->arena, struct engine);
+    struct rpc_server_config config = {"127.0.0.1:0", {0}, 64, handle, engine};
+    engine->world = world;
+    assert_non_null(engine->server = rpc_server_start(&config, &world->err));
+    engine->url =
+        arena_printf(&world->arena, "grpc://127.0.0.1:%d", rpc_server_port(engine->server));
+    return engine;
+}
+
+static void engine_stop(struct engine *engine)
+{
+    rpc_server_stop(engine->server, 0);
+    table_release(&engine->blobs);
+    table_release(&engine->results);
+    assert_int_equal(engine->violations, 0);
+}
+
+static int client(struct engine *engine, const char *name, const char *header, uint64_t timeout_ms)
+{
+    struct world *world = engine->world;
+    Local__Session session = LOCAL__SESSION__INIT;
+    session.remote = (char *)engine->url;
+    session.remote_timeout_ms = timeout_ms;
+    MESSAGE_ADD(&world->arena, &session, headers, (char *)header);
+    return local_connect(world, start_local(world, name), &session);
+}
+
+static void entries_pass_through_a_plain_cache_and_its_lies_are_caught(void **state)
+{
+    struct world *world = *state;
+    struct engine *engine = engine_start(world);
+    int first = client(engine, "first", "X-Api-Key=a=b c", PATIENCE_MS);
+    Local__Entry *entry = entry_new(world, LOCAL__KIND__KIND_RESULT, "body");
+    for (size_t i = 0; i < 12; i++)
+        entry_add(world, entry, arena_printf(&world->arena, "f%zu", i),
+                  noise(world, i, 500 * i + 1));
+    assert_true(local_put(world, first, "key", entry));
+    local_simple(world, first, LOCAL__REQUEST__CALL_STOP);
+
+    int second = client(engine, "second", "x-api-key=a=b c", PATIENCE_MS);
+    engine->lies = true;
+    const Local__Reply *reply = local_get(world, second, "key", true, MIB);
+    assert_null(reply->entry);
+    assert_true(bytes_contain(field_bytes(reply->warning), "do not match"));
+    engine->lies = false;
+    reply = local_get(world, second, "key", true, MIB);
+    assert_fetched(world, reply, entry);
+
+    reply = local_get(world, client(engine, "third", "x-api-key=a\r\nb: c", PATIENCE_MS), "key",
+                      true, 0);
+    assert_true(bytes_contain(field_bytes(reply->warning), "printable ASCII"));
+    engine_stop(engine);
+}
+
+static void a_silent_action_is_waited_for_and_a_broken_stream_is_resumed(void **state)
+{
+    struct world *world = *state;
+    struct engine *engine = engine_start(world);
+    int fd = client(engine, "local", "x-api-key=a=b c", 1500);
+    Local__Request request = LOCAL__REQUEST__INIT;
+    request.call_case = LOCAL__REQUEST__CALL_EXECUTE;
+    request.execute = inlined_blob(world, bytes_of("action"));
+    const Local__Reply *reply = local_call(world, fd, &request, -1);
+    assert_string_equal(world->err.message, "");
+    assert_int_equal(reply->execution->exit_code, 7);
+    assert_int_equal(engine->resumptions, 1);
+    engine_stop(engine);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(entries_pass_through_a_plain_cache_and_its_lies_are_caught),
+        TEST(a_silent_action_is_waited_for_and_a_broken_stream_is_resumed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

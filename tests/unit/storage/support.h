@@ -1,0 +1,47 @@
+/* What the tests of the ledger and of damaged files share. */
+#pragma once
+
+#include "storage/ledger.h"
+
+#include <setjmp.h>
+
+#include <cmocka.h>
+
+struct books {
+    struct arena arena;
+    const char *top, *dir; /* A store's folder, and the ledger's in it. */
+    struct ledger *ledger;
+    struct error err;
+};
+
+int books_set_up_closed(void **state);
+int books_set_up(void **state);
+int books_tear_down(void **state);
+void books_close(struct books *f);
+void books_reopen(struct books *f);
+const char *books_path(struct books *f, const char *name);
+const char *books_segment(struct books *f); /* The path of the newest. */
+
+/* Events are numbered. A write's id is "id-N", and its writer "writer-M" with M = N mod 3. */
+Cubby__Event *write_event(struct arena *arena, unsigned number);
+Cubby__Event *fetch_event(struct arena *arena, const char *id);
+Cubby__Event *decision_event(struct arena *arena, const char *verb);
+uint64_t append(struct books *f, Cubby__Event *event); /* Returns the serial. */
+
+struct serials {
+    struct arena *arena;
+    uint64_t *items;
+    size_t count, capacity;
+};
+
+struct serials walk(struct books *f, struct ledger_query query);
+/* Asserts that walking and counting agree. */
+size_t count_of(struct books *f, enum ledger_index index, const char *term);
+
+uint64_t next_random(uint64_t *state);
+size_t size_of(const char *path);
+void flip_bit(const char *path, size_t offset, unsigned bit);
+/* Writes beyond `size` fail, as on a full disk. 0 lifts the limit. */
+void limit_file_size(size_t size);
+/* Runs fsck, which repairs unless `repaired` is NULL. Returns how many problems are left. */
+size_t problems_in(const char *store_dir, size_t *repaired);
