@@ -23,6 +23,8 @@ static int dispatch(struct call *call, const char *const *argv)
     /* Through a link named after a compiler. */
     if (!text_starts(path_base(argv[0]), "cubby"))
         return wrapper_main(call, argv);
+    if (text_equal(argv[1], "help") && command_named(argv[2]))
+        return command_run(command_named(argv[2]), call, LIST("--help"));
     if (!argv[1] || text_matches(argv[1], LIST("--help", "-h", "help"))) {
         command_print_help(argv[1] ? stdout : stderr);
         return argv[1] ? 0 : 2;
@@ -39,10 +41,8 @@ static int dispatch(struct call *call, const char *const *argv)
         args.items[0] = argv[1];
         return command_run(command, call, args.items);
     }
-    if (argv[1][0] == '-') {
-        fprintf(stderr, "cubby: unknown option '%s'; see 'cubby --help'\n", argv[1]);
-        return 2;
-    }
+    if (argv[1][0] == '-')
+        return command_refuse_option(argv[1]);
     return wrapper_main(call, argv + 1);
 }
 

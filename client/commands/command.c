@@ -29,7 +29,7 @@ void command_print_help(FILE *stream)
         AUTO_FREE char *usage = xprintf("cubby %s %s", commands[i]->name, commands[i]->arguments);
         fprintf(stream, "  %-46s %s\n", usage, commands[i]->summary);
     }
-    fputs("\nEach command takes --json first. Examples:\n\n"
+    fputs("\nEach command takes --json first, and has its own --help. Examples:\n\n"
           "  cubby nvcc -arch=sm_90 -c kernel.cu\n"
           "  cmake -B build -DCMAKE_CXX_COMPILER_LAUNCHER=cubby "
           "-DCMAKE_CUDA_COMPILER_LAUNCHER=cubby\n"
@@ -37,24 +37,80 @@ void command_print_help(FILE *stream)
           stream);
 }
 
-static int usage(const struct subcommand *command, FILE *stream, int exit_code)
+int command_refuse_option(const char *option)
 {
-    fprintf(stream, "usage: cubby %s [--json] %s\n  %s\n", command->name, command->arguments,
-            command->summary);
-    return exit_code;
+    static const struct {
+        const char *instead, *options[5];
+    } theirs[] = {
+        {"use 'cubby stats'", {"-s", "-sv", "--show-stats", "--show-adv-stats"}},
+        {"use 'cubby stats --json'", {"--print-stats"}},
+        {"use 'cubby stats --zero'", {"-z", "--zero-stats"}},
+        {"use 'cubby clear'", {"-C", "--clear"}},
+        {"use 'cubby config'", {"-p", "--show-config", "-k", "--get-config*"}},
+        {"use 'cubby stop'", {"--stop-server"}},
+        {"the first compile starts the daemon", {"--start-server"}},
+        {"set max_size; see 'cubby config --help'", {"-M", "--max-size*"}},
+        {"see 'cubby config --help'", {"--set-config*"}},
+    };
+    const char *instead = "see 'cubby --help'";
+    for (size_t i = 0; i < COUNT(theirs); i++)
+        if (text_matches(option, theirs[i].options))
+            instead = theirs[i].instead;
+    fprintf(stderr, "cubby: unknown option '%s'; %s\n", option, instead);
+    return EXIT_USAGE;
+}
+
+static void print_usage(const struct subcommand *command, FILE *stream)
+{
+    fprintf(stream, "usage: cubby %s [--json]%s%s\n  %s\n\n%s\n\n", command->name,
+            *command->arguments ? " " : "", command->arguments, command->summary, command->details);
+    for (const char *const *example = command->examples; *example; example++)
+        fprintf(stream, "  %s\n", *example);
+}
+
+static int refuse(const struct subcommand *command, const char *problem)
+{
+    AUTO(buf) text = {0};
+    text_add_printable(&text, problem);
+    fprintf(stderr, "cubby %s: %s\n", command->name, buf_text(&text));
+    print_usage(command, stderr);
+    return EXIT_USAGE;
+}
+
+/* Returns whether --json was among the command's own arguments. The others go to `rest`. */
+static bool take_json(const struct subcommand *command, struct arena *arena,
+                      const char *const *args, struct strings *rest)
+{
+    bool found = false;
+    for (; *args; args++) {
+        if (text_equal(*args, "--json") && (command->most != SIZE_MAX || !rest->count))
+            found = true;
+        else
+            strings_push(arena, rest, *args);
+    }
+    return found;
 }
 
 int command_run(const struct subcommand *command, struct call *call, const char *const *args)
 {
-    bool as_json = text_equal(args[0], "--json");
+    struct arena *arena = call->arena;
+    struct strings rest = {0};
+    bool as_json = take_json(command, arena, args, &rest);
     struct request request = {.call = call,
                               .daemon = {.call = call, .may_start = true, .after_others = true},
-                              .args = args + as_json};
-    size_t count = strings_from(call->arena, request.args).count;
-    if (count && text_matches(request.args[0], LIST("--help", "-h")))
-        return usage(command, stdout, 0);
-    if (count < command->fewest || count > command->most)
-        return usage(command, stderr, EXIT_USAGE);
+                              .args = rest.count ? rest.items : LIST(NULL)};
+    const char *first = request.args[0];
+    if (first && text_matches(first, LIST("--help", "-h"))) {
+        print_usage(command, stdout);
+        return 0;
+    }
+    if (first && first[0] == '-' && !text_equal(first, command->option))
+        return refuse(command, arena_printf(arena, "unknown option '%s'", first));
+    if (rest.count > command->most)
+        return refuse(command,
+                      arena_printf(arena, "unexpected argument '%s'", rest.items[command->most]));
+    if (rest.count < command->fewest)
+        return refuse(command, "an argument is missing");
 
     if (command != &command_doctor)
         settings_complain(&call->settings);

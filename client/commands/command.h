@@ -9,13 +9,15 @@
 struct request {
     struct call *call;
     struct daemon daemon;
-    const char *const *args; /* After the name and --json. */
+    const char *const *args; /* After the name, without --json. */
     int exit_code;
 };
 
 struct subcommand {
     const char *name, *arguments, *summary;
-    size_t fewest, most; /* Arguments. */
+    const char *details, *examples[3]; /* For its --help. */
+    const char *option;                /* The one that it has besides --json, or NULL. */
+    size_t fewest, most; /* Arguments. With SIZE_MAX they are a compiler's, and stay as typed. */
     /* NULL on failure. */
     json_t *(*gather)(struct request *request, struct error *err);
     void (*show)(json_t *answer, struct buf *out);
@@ -27,6 +29,8 @@ extern const struct subcommand command_stats, command_explain, command_fingerpri
 const struct subcommand *command_named(const char *name); /* NULL if it is none. */
 int command_run(const struct subcommand *command, struct call *call, const char *const *args);
 void command_print_help(FILE *stream);
+/* Prints why `option` is refused, with the way to do the same if it is ccache's or sccache's. */
+int command_refuse_option(const char *option);
 
 /* For show(): a string field made printable, and a number field. */
 void show_text(struct buf *out, const json_t *object, const char *field);

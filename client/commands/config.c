@@ -42,6 +42,19 @@ static json_t *gather(struct request *request, struct error *err)
     return answer;
 }
 
+/* In the largest unit that loses nothing. */
+static void add_duration(struct buf *out, uint64_t in_ms)
+{
+    static const struct {
+        uint64_t in_ms;
+        const char *name;
+    } units[] = {{86400000, "d"}, {3600000, "h"}, {60000, "min"}, {1000, "s"}, {1, "ms"}};
+    size_t i = 0;
+    while (i + 1 < COUNT(units) && (!in_ms || in_ms % units[i].in_ms))
+        i++;
+    buf_printf(out, "%" PRIu64 " %s", in_ms / units[i].in_ms, units[i].name);
+}
+
 static void show(json_t *answer, struct buf *out)
 {
     for (void *at = json_object_iter(answer); at; at = json_object_iter_next(answer, at)) {
@@ -51,8 +64,10 @@ static void show(json_t *answer, struct buf *out)
         AUTO(buf) text = {0};
         if (text_equal(unit, "bytes"))
             text_add_size(&text, show_number(setting, "value"));
-        else if (json_is_integer(value))
-            buf_printf(&text, "%" PRIu64 " %s", show_number(setting, "value"), unit);
+        else if (text_equal(unit, "ms"))
+            add_duration(&text, show_number(setting, "value"));
+        else if (json_is_number(value))
+            buf_printf(&text, "%.14g", json_number_value(value));
         else if (json_is_boolean(value))
             buf_add_text(&text, json_is_true(value) ? "true" : "false");
         else
@@ -64,4 +79,13 @@ static void show(json_t *answer, struct buf *out)
 }
 
 const struct subcommand command_config = {
-    "config", "", "each setting, and where it came from", 0, 0, gather, show};
+    .name = "config",
+    .arguments = "",
+    .summary = "each setting, and where it came from",
+    .details =
+        "To change one, put a line such as 'max_size = 50G' into ~/.config/cubby/config, or set\n"
+        "a variable such as CUBBY_MAX_SIZE. --json also says what each setting means.",
+    .examples = {"cubby config | grep -v default$", "cubby config --json | jq .max_size"},
+    .gather = gather,
+    .show = show,
+};

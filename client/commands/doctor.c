@@ -41,5 +41,14 @@ static void show(json_t *answer, struct buf *out)
 }
 
 const struct subcommand command_doctor = {
-    "doctor", "[COMPILER [ARGS...]]", "check the set-up and the toolchain", 0, SIZE_MAX, gather,
-    show};
+    .name = "doctor",
+    .arguments = "[COMPILER [ARGS...]]",
+    .summary = "check the set-up and the toolchain",
+    .details =
+        "With a compiler, it also compiles a few standard headers with those flags, and the\n"
+        "source if one is named. It exits with 1 on a problem, and with 0 on a warning.",
+    .examples = {"cubby doctor", "cubby doctor nvcc -arch=sm_90 -c kernel.cu"},
+    .most = SIZE_MAX,
+    .gather = gather,
+    .show = show,
+};

@@ -49,4 +49,12 @@ static void show(json_t *record, struct buf *out)
 }
 
 const struct subcommand command_explain = {
-    "explain", "[FILE]", "why the last compile missed or was passed through", 0, 1, gather, show};
+    .name = "explain",
+    .arguments = "[FILE]",
+    .summary = "why the last compile missed or was passed through",
+    .details = "FILE is a source or an object. Without it, the last call of all is explained.",
+    .examples = {"cubby explain src/kernel.cu", "cubby explain --json build/kernel.o"},
+    .most = 1,
+    .gather = gather,
+    .show = show,
+};

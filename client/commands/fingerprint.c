@@ -48,10 +48,14 @@ static void show(json_t *answer, struct buf *out)
                json_string_value(json_object_get(answer, "digest")));
 }
 
-const struct subcommand command_fingerprint = {"fingerprint",
-                                               "COMPILER [ARGS...]",
-                                               "the toolchain that this command would use",
-                                               1,
-                                               SIZE_MAX,
-                                               gather,
-                                               show};
+const struct subcommand command_fingerprint = {
+    .name = "fingerprint",
+    .arguments = "COMPILER [ARGS...]",
+    .summary = "the toolchain that this command would use",
+    .details = "Nothing is compiled. Compare two machines' parts to see why they share no results.",
+    .examples = {"cubby fingerprint nvcc -arch=sm_90", "cubby fingerprint --json g++ -std=c++20"},
+    .fewest = 1,
+    .most = SIZE_MAX,
+    .gather = gather,
+    .show = show,
+};

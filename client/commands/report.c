@@ -59,4 +59,14 @@ static void show(json_t *answer, struct buf *out)
 }
 
 const struct subcommand command_report = {
-    "report", "FILE [NOTE]", "report an object that seems wrong", 1, 2, gather, show};
+    .name = "report",
+    .arguments = "FILE [NOTE]",
+    .summary = "report an object that seems wrong",
+    .details =
+        "This machine stops using the object, and the server, if one is set, opens a report.",
+    .examples = {"cubby report build/kernel.o 'wrong sums on sm_90'"},
+    .fewest = 1,
+    .most = 2,
+    .gather = gather,
+    .show = show,
+};

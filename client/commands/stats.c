@@ -72,7 +72,7 @@ static json_t *gather(struct request *request, struct error *err)
 {
     bool zero = request->args[0] != NULL;
     if (zero && !text_equal(request->args[0], "--zero")) {
-        error_set(err, ERR_INVALID, "unknown option '%s'", request->args[0]);
+        error_set(err, ERR_INVALID, "unexpected argument '%s'", request->args[0]);
         return NULL;
     }
     Local__Reply *reply = NULL;
@@ -171,4 +171,13 @@ static void show(json_t *answer, struct buf *out)
 }
 
 const struct subcommand command_stats = {
-    "stats", "[--zero]", "hits, misses by reason, and time saved", 0, 1, gather, show};
+    .name = "stats",
+    .arguments = "[--zero]",
+    .summary = "hits, misses by reason, and time saved",
+    .details = "--zero shows the counts, and then sets them to zero. The store stays as it is.",
+    .examples = {"cubby stats --zero", "cubby stats --json | jq .miss_reasons"},
+    .option = "--zero",
+    .most = 1,
+    .gather = gather,
+    .show = show,
+};

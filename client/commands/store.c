@@ -22,6 +22,20 @@ static void show_nothing(json_t *answer, struct buf *out)
 }
 
 const struct subcommand command_stop = {
-    "stop", "", "finish uploads, then stop the local daemon", 0, 0, stop, show_nothing};
-const struct subcommand command_clear = {"clear", "",          "empty the local store", 0, 0,
-                                         clear,   show_nothing};
+    .name = "stop",
+    .arguments = "",
+    .summary = "finish uploads, then stop the local daemon",
+    .details = "End a CI job with it. The next call starts a daemon again.",
+    .examples = {"cmake --build build; cubby stop"},
+    .gather = stop,
+    .show = show_nothing,
+};
+const struct subcommand command_clear = {
+    .name = "clear",
+    .arguments = "",
+    .summary = "empty the local store",
+    .details = "The server's results stay, and so do the counts of 'cubby stats'.",
+    .examples = {"cubby clear && cubby stats --zero"},
+    .gather = clear,
+    .show = show_nothing,
+};

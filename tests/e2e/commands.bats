@@ -90,6 +90,29 @@ setting() { cubby config --json | jq -r ".$1.value"; }
   expect_equal "$(setting paths 2>/dev/null)" relative
 }
 
+@test "config shows each kind of value so that it reads back the same" {
+  export CUBBY_VERIFY=0.05 CUBBY_REMOTE_TIMEOUT=1500ms CUBBY_JOBS=3 CUBBY_IDLE_TIMEOUT=600
+  cubby config >shown
+  expect_equal "$(sed -nE 's/^(remote_timeout|verify|jobs|idle_timeout) *= (.*[^ ]) *#.*/\2/p' shown | paste -sd,)" \
+    "1500 ms,0.05,3,10 min"
+  expect_equal "$(env -i CUBBY_CONFIG=shown "$BIN_DIR/cubby" config --json | jq -c 'map_values(.value)')" \
+    "$(cubby config --json | jq -c 'map_values(.value)')"
+}
+
+@test "each command has help with an example, and names what is wrong with its arguments" {
+  for name in $(cubby --help | sed -nE 's/^  cubby ([a-z]+) .*  .*/\1/p'); do
+    run -0 cubby help "$name"
+    expect_match "${lines[-1]}" "cubby $name"
+    run -2 cubby "$name" --verbose
+    expect_equal "${lines[0]}" "cubby $name: unknown option '--verbose'"
+  done
+  run -2 cubby config max_size=5G
+  expect_equal "${lines[0]}" "cubby config: unexpected argument 'max_size=5G'"
+  run -2 cubby -z
+  expect_equal "$output" "cubby: unknown option '-z'; use 'cubby stats --zero'"
+  expect_equal "$(cubby stats --zero --json | jq .hit)" 0
+}
+
 @test "a token is never shown" {
   expect_equal "$(CUBBY_TOKEN=very-secret setting token)" "(set)"
 }
