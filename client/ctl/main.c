@@ -1,5 +1,6 @@
 #include "client/ctl/commands.h"
 
+#include "client/doctor/connection.h"
 #include "common/text.h"
 
 #include <stdio.h>
@@ -52,6 +53,9 @@ static int complain(const struct error *err, const char *usage)
     text_add_printable(&message, err->message);
     fflush(stdout);
     fprintf(stderr, "cubbyctl: %s\n", buf_text(&message));
+    const char *cure = connection_cure(err->message);
+    if (cure)
+        fprintf(stderr, "cubbyctl: %s\n", cure);
     if (usage)
         fprintf(stderr, "usage: cubbyctl %s\n", usage);
     return usage ? EXIT_USAGE : EXIT_FAILED;
@@ -104,15 +108,16 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     const char *const *words = (const char *const *)argv + 1 + json;
-    const struct command *command = find_command(words);
-    if (asks_for_help(words)) {
+    bool help = text_equal(words[0], "help");
+    const struct command *command = find_command(words + help);
+    if (help || asks_for_help(words)) {
         if (command)
             print_command_help(command);
         else
             print_help(stdout);
         return 0;
     }
-    if (text_equal(words[0], "--version")) {
+    if (text_matches(words[0], LIST("--version", "-V"))) {
         puts("cubbyctl " CUBBY_VERSION);
         return 0;
     }

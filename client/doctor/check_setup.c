@@ -1,10 +1,13 @@
 /* Settings, store, daemon, server and observation. */
 #include "client/doctor/checks.h"
+#include "client/doctor/connection.h"
 #include "client/observe/run.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
 
+#include <inttypes.h>
+#include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -47,6 +50,23 @@ static struct finding check_daemon(struct daemon *daemon)
     return (struct finding){.check = "daemon", .detail = detail};
 }
 
+static struct finding server_problem(struct arena *arena, const char *url, const struct error *err)
+{
+    const char *cure = connection_cure(err->message);
+    if (strstr(err->message, "namespace"))
+        cure =
+            "check CUBBY_NAMESPACE, and the namespaces on this identity's line of the tokens file";
+    else if (err->code == ERR_DENIED)
+        cure = "check CUBBY_TOKEN";
+    else if (!cure && err->code == ERR_INVALID)
+        cure = "correct it; 'cubby config' shows what applies";
+    return (struct finding){"server", FINDING_PROBLEM,
+                            text_starts(err->message, url)
+                                ? arena_strdup(arena, err->message)
+                                : arena_printf(arena, "%s: %s", url, err->message),
+                            cure ? cure : "check CUBBY_REMOTE, and that the server runs", NULL};
+}
+
 static struct finding check_server(struct daemon *daemon)
 {
     struct arena *arena = daemon->call->arena;
@@ -61,18 +81,22 @@ static struct finding check_server(struct daemon *daemon)
     struct error err = {0};
     Local__Reply *reply = NULL;
     if (!daemon_tell(daemon, LOCAL__REQUEST__CALL_CHECK_REMOTE, &reply, &err) || !reply->remote)
-        return (struct finding){
-            "server", FINDING_PROBLEM, arena_printf(arena, "%s: %s", settings->remote, err.message),
-            err.code == ERR_DENIED ? "check CUBBY_TOKEN"
-                                   : "check CUBBY_REMOTE, and that the server runs",
-            NULL};
+        return server_problem(arena, settings->remote, &err);
+    /* A reader is told of no workers, whether or not there are any. */
+    bool reads_only = !reply->remote->accepts_results && !reply->remote->executes;
     const char *detail =
-        arena_printf(arena, "%s answers, %s, and %s", settings->remote,
-                     reply->remote->accepts_results ? "accepts results" : "accepts no results",
-                     reply->remote->executes ? "has workers" : "has no workers");
+        reads_only
+            ? arena_printf(arena, "%s answers, and lets this caller only read", settings->remote)
+            : arena_printf(arena, "%s answers, %s, and %s", settings->remote,
+                           reply->remote->accepts_results ? "accepts results"
+                                                          : "accepts no results",
+                           reply->remote->executes ? "has workers" : "has no workers");
     if (wants_workers && !reply->remote->executes)
         return (struct finding){"server", FINDING_WARNING, detail,
-                                "start the server with --workers N, or set exec = local", NULL};
+                                reads_only
+                                    ? "use a contributor's token, or set exec = local"
+                                    : "start the server with --workers N, or set exec = local",
+                                NULL};
     return (struct finding){.check = "server", .detail = detail};
 }
 
@@ -80,6 +104,10 @@ static struct finding check_observation(struct daemon *daemon)
 {
     struct call *call = daemon->call;
     const char *cure = "allow the seccomp system call, which needs Linux 5.5, or at least ptrace";
+    if (call->settings.observe == OBSERVE_NONE)
+        return (struct finding){"observation", FINDING_PROBLEM,
+                                "'observe' is none, so hits are served and nothing is stored",
+                                "set observe = seccomp", NULL};
     struct runner runner = {
         .arena = call->arena, .cancel = &call->cancel, .method = call->settings.observe};
     struct command command = {"/bin/sh", strings_from(call->arena, LIST("sh", "-c", ":")),
@@ -103,18 +131,45 @@ static struct finding check_observation(struct daemon *daemon)
     return (struct finding){.check = "observation", .detail = runner_method_name(&runner)};
 }
 
+static void warn_of_setting(struct arena *arena, struct findings *findings, const char *detail,
+                            const char *cure)
+{
+    PUSH(arena, findings, (struct finding){"settings", FINDING_WARNING, detail, cure, NULL});
+}
+
+/* Besides what was not understood, there are values that are valid and hardly what was meant. */
+static void check_settings(const struct call *call, struct findings *findings)
+{
+    struct arena *arena = call->arena;
+    const struct settings *settings = &call->settings;
+    size_t before = findings->count;
+    EACH (problem, &settings->config.problems)
+        PUSH(arena, findings,
+             (struct finding){"settings", FINDING_PROBLEM, *problem,
+                              "correct it; 'cubby config' shows what applies", NULL});
+    if (settings->disable)
+        warn_of_setting(arena, findings, "'disable' is on, so nothing is cached",
+                        "turn it off; 'cubby config' shows where it is set");
+    if (settings->max_size < UINT64_C(1) << 20)
+        warn_of_setting(arena, findings,
+                        arena_printf(arena, "'max_size' is %" PRIu64 " bytes", settings->max_size),
+                        "give a size with its unit, such as 50G");
+    if (settings->root && access(settings->root, X_OK) != 0)
+        warn_of_setting(arena, findings, arena_printf(arena, "'root' is %s: %m", settings->root),
+                        "name the project's top folder, or leave it unset");
+    const char *log = settings->log;
+    if (log && access(file_exists(log) ? log : path_dir(arena, log), W_OK) != 0)
+        warn_of_setting(arena, findings, arena_printf(arena, "cannot write the log %s: %m", log),
+                        "set 'log' to a file in a folder that you can write to");
+    if (findings->count == before)
+        PUSH(arena, findings, (struct finding){.check = "settings", .detail = "all understood"});
+}
+
 void check_setup(struct daemon *daemon, struct findings *findings)
 {
     static struct finding (*const checks[])(struct daemon *) = {check_store, check_daemon,
                                                                 check_server, check_observation};
-    struct arena *arena = daemon->call->arena;
-    const struct strings *problems = &daemon->call->settings.config.problems;
-    EACH (problem, problems)
-        PUSH(arena, findings,
-             (struct finding){"settings", FINDING_PROBLEM, *problem,
-                              "correct it; 'cubby config' shows what applies", NULL});
-    if (!problems->count)
-        PUSH(arena, findings, (struct finding){.check = "settings", .detail = "all understood"});
+    check_settings(daemon->call, findings);
     for (size_t i = 0; i < COUNT(checks); i++)
-        PUSH(arena, findings, checks[i](daemon));
+        PUSH(daemon->call->arena, findings, checks[i](daemon));
 }

@@ -110,8 +110,60 @@ static const char *first_line_of(struct exam *exam, const char *program, const s
                : NULL;
 }
 
+/* From the lines "NAME ... => PATH" of ldconfig, or the loader's, which end in an address. */
+static const char *listed_libstdcxx(struct exam *exam, const char *listing)
+{
+    const char *line = strstr(listing, "\tlibstdc++.so.6 "),
+               *path = line ? strstr(line, "=> ") : NULL;
+    if (!path)
+        return NULL;
+    path = arena_copy(exam->arena, path + 3, strcspn(path + 3, "\n"));
+    const char *address = strstr(path, " (0x");
+    return address ? arena_copy(exam->arena, path, (size_t)(address - path)) : path;
+}
+
+/* Links the probe and asks the loader what it would load. `library` is NULL if the program needs no
+ * libstdc++. Fails if that cannot be told. */
+static bool programs_load(struct exam *exam, const char **library)
+{
+    const char *product = probe_product(&exam->probe);
+    struct strings trace =
+        strings_from(exam->arena, LIST("env", "LD_TRACE_LOADED_OBJECTS=1", product));
+    struct run run;
+    *library = NULL;
+    if (arguments_find(&exam->probe.flags, LIST("-shared", "--shared")))
+        return arguments_find(&exam->probe.flags, LIST("-static-libstdc++"));
+    if (!probe_compile(&exam->probe, cxx_probe, true, &run, NULL) || run.status ||
+        !probe_run(&exam->probe, "/usr/bin/env", &trace, &run, NULL) || run.status)
+        return false;
+    *library = listed_libstdcxx(exam, run.out.data);
+    return true;
+}
+
 /* A compiler may give its programs a run path to its own libstdc++, but a library that it builds
  * is loaded into a program of the system's, which brings the system's. */
+static void report_older_runtime(struct exam *exam, long needed, const char *evidence)
+{
+    const struct failure *failure = failure_named("glibcxx_at_load");
+    const char *own = NULL;
+    if (!programs_load(exam, &own) || (own && newest_symbols(own) < needed))
+        report_failure(exam, "runtime", failure, evidence);
+    else if (!own)
+        report(exam,
+               (struct finding){.check = "runtime", .detail = "libstdc++ is linked statically"});
+    else
+        report(exam,
+               (struct finding){
+                   "runtime", FINDING_WARNING,
+                   arena_printf(exam->arena,
+                                "programs load %s and work, but a library can fail in a program "
+                                "of the system's, such as its Python (%s)",
+                                own, evidence),
+                   "load such libraries from programs of the same toolchain, or link them with "
+                   "-static-libstdc++",
+                   failure->name});
+}
+
 static void check_runtime(struct exam *exam, const char *host)
 {
     struct call *call = exam->probe.call;
@@ -131,11 +183,8 @@ static void check_runtime(struct exam *exam, const char *host)
         loaded = !loaded && file_exists(*candidate) ? *candidate : loaded;
     struct strings list = strings_from(exam->arena, LIST("ldconfig", "-p"));
     struct run run;
-    if (!loaded && probe_run(&exam->probe, "/sbin/ldconfig", &list, &run, NULL)) {
-        const char *line = strstr(run.out.data, "\tlibstdc++.so.6 "),
-                   *path = line ? strstr(line, "=> ") : NULL;
-        loaded = path ? arena_copy(exam->arena, path + 3, strcspn(path + 3, "\n")) : NULL;
-    }
+    if (!loaded && probe_run(&exam->probe, "/sbin/ldconfig", &list, &run, NULL))
+        loaded = listed_libstdcxx(exam, run.out.data);
     long newest = built ? newest_symbols(built) : -1,
          available = loaded ? newest_symbols(loaded) : -1;
     if (newest < 0 || available < 0)
@@ -144,7 +193,7 @@ static void check_runtime(struct exam *exam, const char *host)
         arena_printf(exam->arena, "built with GLIBCXX_3.4.%ld, and %s has GLIBCXX_3.4.%ld", newest,
                      loaded, available);
     if (newest > available)
-        report_failure(exam, "runtime", failure_named("glibcxx_at_load"), evidence);
+        report_older_runtime(exam, newest, evidence);
     else
         report(exam, (struct finding){.check = "runtime", .detail = evidence});
 }

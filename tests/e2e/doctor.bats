@@ -34,6 +34,31 @@ status_of() { jq -r --arg name "$1" '.checks[] | select(.check == $name).status'
   expect_equal "$(status_of store) $(status_of daemon)" "problem problem"
 }
 
+@test "settings that are valid and hardly meant get warnings" {
+  CUBBY_DISABLE=1 CUBBY_MAX_SIZE=50 CUBBY_ROOT=/absent CUBBY_LOG=/absent/log run -0 cubby doctor
+  for text in "'disable' is on" "'max_size' is 50 bytes" "'root' is /absent" "the log /absent/log"; do
+    expect_match "$output" "$text"
+  done
+  CUBBY_OBSERVE=none run -1 cubby doctor
+  expect_match "$output" "'observe' is none"
+}
+
+@test "a mistake in reaching the server gets its own cure, from the doctor and from cubbyctl" {
+  cure() { cubby doctor --json | jq -r '.checks[] | select(.check == "server").cure'; }
+  openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=server \
+    -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem
+  token=$(cubbyctl token add viewer --role reader --file tokens)
+  start_server --workers 0 --tls-cert cert.pem --tls-key key.pem --tokens tokens
+  expect_match "$(cure)" "use grpcs://"
+  export CUBBY_REMOTE=${CUBBY_REMOTE/grpc/grpcs} CUBBY_TOKEN=$token
+  expect_match "$(cure)" "set CUBBY_TLS_CA"
+  run -1 cubbyctl status
+  expect_match "${lines[-1]}" "cubbyctl: set CUBBY_TLS_CA"
+  export CUBBY_TLS_CA=$PWD/cert.pem
+  expect_match "$(CUBBY_NAMESPACE=absent cure)" CUBBY_NAMESPACE
+  expect_match "$(CUBBY_EXEC=auto cure)" "a contributor's token"
+}
+
 @test "CUDA 12 against a glibc that declares cospi" {
   needs cuda-12
   mkdir glibc
@@ -59,7 +84,20 @@ status_of() { jq -r --arg name "$1" '.checks[] | select(.check == $name).status'
   mkdir lib
   echo 'GLIBCXX_3.4.19 { global: *; };' >versions
   echo 'int old;' | gcc -x c -shared - -Wl,--version-script=versions -o lib/libstdc++.so.6
-  LD_LIBRARY_PATH=$PWD/lib diagnose glibcxx_at_load g++
+  cubby stats # Starts the daemon, which needs the real library.
+  LD_LIBRARY_PATH=$PWD/lib diagnose glibcxx_at_load g++ -std=c++11
+}
+
+@test "a run path to the newer libstdc++ makes that a warning" {
+  mkdir lib
+  echo 'GLIBCXX_3.4.19 { global: *; };' >versions
+  echo 'int old;' | gcc -x c -shared - -Wl,--version-script=versions -o lib/libstdc++.so.6
+  own=$(dirname "$(realpath "$(g++ -print-file-name=libstdc++.so)")")
+  set -- g++ -std=c++11 "-Wl,--disable-new-dtags,-rpath,$own"
+  cubby stats # Starts the daemon, which needs the real library.
+  LD_LIBRARY_PATH=$PWD/lib run -0 cubby doctor --json "$@"
+  expect_equal "$(status_of runtime)" warning
+  expect_match "$output" "programs load $own/libstdc++.so.6 and work"
 }
 
 @test "nvcc's flags sent to clang" {

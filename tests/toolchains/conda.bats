@@ -14,7 +14,9 @@ failures() { jq -r '.checks[] | select(.failure != "").failure' <<<"$output"; }
   g++ host.cpp -o host
   run -1 ./host
   expect_match "$output" "version \`GLIBCXX_3.4."
-  run -1 cubby doctor --json "${gxx[0]}" -std=c++20
+  run -1 cubby doctor --json "${gxx[0]}" -std=c++20 -shared -fPIC
+  expect_equal "$(failures)" glibcxx_at_load
+  run -0 cubby doctor --json "${gxx[0]}" -std=c++20 "-Wl,-rpath,$NEW_GXX/lib"
   expect_equal "$(failures)" glibcxx_at_load
 }
 
