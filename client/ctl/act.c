@@ -52,9 +52,13 @@ static bool change(const struct arguments *arguments, const char *verb, const ch
     AUTO(trust) trust = {.arguments = arguments};
     Cubby__Selection *selection = options_selection(arguments, err);
     const Cubby__ActResponse *reply = selection ? act(&trust, verb, selection, 0, err) : NULL;
-    if (reply && !trust_print_json(&trust, &reply->base))
-        print_effect(arguments->arena, done, reply);
-    return reply;
+    if (!reply || trust_print_json(&trust, &reply->base))
+        return reply;
+    print_effect(arguments->arena, done, reply);
+    if (!reply->count && arguments_get(arguments, "--part"))
+        print_line("'cubbyctl overview' lists the parts. gcc and clang are named as in "
+                   "--part 'host compiler=12.2.0'.");
+    return true;
 }
 
 bool ctl_quarantine(const struct arguments *arguments, int *exit_code, struct error *err)

@@ -113,7 +113,7 @@ const struct command ctl_commands[] = {
      .details = ABOUT_SELECTION "\nA revocation cannot be undone: --dry-run shows its reach first.",
      .examples = {"revoke --writer main-ci --dry-run",
                   "revoke --writer main-ci --since 2026-12-24 --note 'leaked token'",
-                  "revoke --part 5d41402abc4b --since 3d", "revoke build/kernels.o"},
+                  "revoke --part 'host compiler=12.2.0' --since 3d", "revoke build/kernels.o"},
      .options = {"--json", "--note=", "--dry-run", SELECTION_OPTIONS},
      .most_words = 1,
      .run = ctl_revoke},
@@ -139,6 +139,8 @@ const struct command ctl_commands[] = {
      .usage = "run [--gpu] [--cache] [--input FILE]... [--output FILE]..." MORE
               "[--env NAME=VALUE]... [--platform NAME=VALUE]... -- COMMAND [ARG]...",
      .help = "Runs a command on a worker, in a folder that holds the inputs.",
+     .details = "It exits as the command does. --output brings a file back, and --cache keeps the\n"
+                "result of a command that succeeds, to answer the same request with.",
      .examples = {"run --gpu --input kernel_test -- ./kernel_test"},
      .options = {"--gpu", "--cache", "--input=", "--output=", "--env=", "--platform="},
      .least_words = 1,
@@ -155,7 +157,7 @@ const struct command ctl_commands[] = {
      .run = ctl_token_add},
     {.name = {"token", "remove"},
      .usage = "token remove NAME --file FILE",
-     .help = "Takes effect with the server's next call.",
+     .help = "Removes an identity, from the server's next call on.",
      .examples = {"token remove main-ci --file tokens"},
      .options = {"--file="},
      .least_words = 1,

@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -47,6 +48,9 @@ static bool load(struct token_file *file, const struct arguments *arguments, boo
         return FAIL_ERRNO(err, "cannot open the folder of %s", given);
     if (!file_read(file->path, &file->text, err) && !(may_be_new && errno == ENOENT))
         return false;
+    /* The server would not see a line that is added behind it. */
+    if (strlen(buf_text(&file->text)) != file->text.size)
+        return FAIL(err, ERR_INVALID, "%s holds a NUL byte; save it as plain UTF-8 text", given);
     return tokens_parse(arena, given, buf_text(&file->text), &file->identities, err);
 }
 

@@ -116,7 +116,11 @@ start_poisoned() {
   run -1 cubbyctl revoke --writer main-ci
   prints "needs a"
   expect_equal "$(admin log)" "The log is empty."
-  run -0 cubbyctl revoke --help
+  run -0 admin revoke --part gcc=12 --dry-run
+  prints "Would revoke 0 entries" "--part 'host compiler="
+  printf 'cubby-tokens 1\n\0\n' >damaged
+  refuses 1 "NUL byte" token add late --role reader --file damaged
+  run -0 cubbyctl help revoke
   prints "cubbyctl revoke --writer main-ci --dry-run"
 }
 
