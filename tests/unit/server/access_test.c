@@ -1,7 +1,6 @@
 /* Roles, scopes and namespaces. In these tests, a name is its own token. */
 #include "support.h"
 
-#include "common/tokens.h"
 #include "server/entry_form.h"
 
 static struct daemon *guarded_server(struct world *world)
@@ -14,15 +13,7 @@ static struct daemon *guarded_server(struct world *world)
         {"other", ROLE_TRUSTED, .namespaces = "team"},
         {"boss", ROLE_ADMIN, .namespaces = "*"},
     };
-    AUTO(buf) text = {0};
-    buf_add_text(&text, TOKENS_HEADING "\n");
-    for (size_t i = 0; i < COUNT(people); i++) {
-        struct identity identity = people[i];
-        identity.token = digest_of(bytes_of(identity.name));
-        identity_add_line(&text, &identity);
-    }
-    const char *path = world_path(world, "tokens");
-    assert_true(file_write(path, buf_bytes(&text), 0600, &world->err));
+    const char *path = write_tokens(world, people, COUNT(people));
     return start_server(world, "server",
                         LIST("--tokens", path, "--namespaces", "team=1M", "--workers", "1"));
 }

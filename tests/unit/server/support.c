@@ -85,6 +85,20 @@ void damage_blob(struct world *world, const char *store_dir, const struct digest
     assert_int_equal(pwrite(fd, "\xde\xad", 2, lseek(fd, -2, SEEK_END)), 2);
 }
 
+const char *write_tokens(struct world *world, const struct identity *people, size_t count)
+{
+    AUTO(buf) text = {0};
+    buf_add_text(&text, TOKENS_HEADING "\n");
+    for (size_t i = 0; i < count; i++) {
+        struct identity identity = people[i];
+        identity.token = digest_of(bytes_of(identity.name));
+        identity_add_line(&text, &identity);
+    }
+    const char *path = world_path(world, "tokens");
+    assert_true(file_write(path, buf_bytes(&text), 0600, &world->err));
+    return path;
+}
+
 static struct daemon *spawn(struct world *world, const char *name, const char *const *mode,
                             const char *const *flags, int stderr_fd)
 {

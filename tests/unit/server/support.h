@@ -5,6 +5,7 @@
 #include "common/file.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "common/tokens.h"
 #include "proto/methods.h"
 #include "proto/remote/remote.h"
 
@@ -56,6 +57,9 @@ const char *world_path(struct world *world, const char *name);
 struct bytes noise(struct world *world, uint64_t seed, size_t size); /* Does not compress. */
 int file_holding(struct world *world, struct bytes data);
 void damage_blob(struct world *world, const char *store_dir, const struct digest *digest);
+
+/* Returns the path of a file in which each one's token is its name. */
+const char *write_tokens(struct world *world, const struct identity *people, size_t count);
 
 /* `name` is the daemon's folder in the world. Both return once it serves. */
 struct daemon *start_server(struct world *world, const char *name, const char *const *flags);

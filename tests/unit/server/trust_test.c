@@ -1,7 +1,6 @@
 /* Evidence and remedies, through plain REAPI calls. In these tests, a name is its own token. */
 #include "support.h"
 
-#include "common/tokens.h"
 #include "proto/rpc/status.h"
 #include "server/result_id.h"
 #include "server/trust/provenance.h"
@@ -20,15 +19,7 @@ static struct team team_of(struct world *world)
         {"nightly-ci", ROLE_TRUSTED, .namespaces = "*"},
         {"admin", ROLE_ADMIN, .namespaces = "*"},
     };
-    AUTO(buf) text = {0};
-    buf_add_text(&text, TOKENS_HEADING "\n");
-    for (size_t i = 0; i < COUNT(people); i++) {
-        struct identity identity = people[i];
-        identity.token = digest_of(bytes_of(identity.name));
-        identity_add_line(&text, &identity);
-    }
-    const char *path = world_path(world, "tokens");
-    assert_true(file_write(path, buf_bytes(&text), 0600, &world->err));
+    const char *path = write_tokens(world, people, COUNT(people));
     struct daemon *server = start_server(
         world, "server", LIST("--tokens", path, "--workers", "1", "--audit-share", "0"));
     struct remote *remotes[COUNT(people)];

@@ -190,20 +190,13 @@ static void a_full_disk_gives_an_error_and_leaves_the_files_whole(void **state)
     assert_false(ledger_lost_decisions(f->ledger));
 }
 
-static void no_progress(void *context, const char *task, uint64_t done, uint64_t total)
-{
-    (void)context;
-    (void)task;
-    assert_true(done < total);
-}
-
 static void a_back_up_takes_newer_decisions_that_are_copied_into_it(void **state)
 {
     struct books *f = *state;
     const char *copy = path_join(&f->arena, f->top, "copy"), *original = f->dir;
     append(f, write_event(&f->arena, 1));
     append(f, decision_event(&f->arena, "quarantine"));
-    assert_true(backup_store(f->top, copy, &(struct watcher){.progress = no_progress},
+    assert_true(backup_store(f->top, copy, &(struct watcher){.progress = ignore_progress},
                              &(struct tally){0}, &f->err));
     append(f, write_event(&f->arena, 2));
     uint64_t newest = append(f, decision_event(&f->arena, "revoke"));

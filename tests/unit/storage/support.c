@@ -152,7 +152,7 @@ void limit_file_size(size_t size)
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
 }
 
-static void ignore_progress(void *context, const char *task, uint64_t done, uint64_t total)
+void ignore_progress(void *context, const char *task, uint64_t done, uint64_t total)
 {
     (void)context;
     (void)task;

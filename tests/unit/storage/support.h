@@ -43,5 +43,6 @@ size_t size_of(const char *path);
 void flip_bit(const char *path, size_t offset, unsigned bit);
 /* Writes beyond `size` fail, as on a full disk. 0 lifts the limit. */
 void limit_file_size(size_t size);
+void ignore_progress(void *context, const char *task, uint64_t done, uint64_t total);
 /* Runs fsck, which repairs unless `repaired` is NULL. Returns how many problems are left. */
 size_t problems_in(const char *store_dir, size_t *repaired);
