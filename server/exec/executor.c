@@ -47,7 +47,11 @@ static bool keep(const struct executor *executor, struct job *job,
                             executor->venue == VENUE_UPSTREAM ? CUBBY__RECORD__SOURCE__UPSTREAM
                                                               : CUBBY__RECORD__SOURCE__WORKER,
                             job->for_contributor};
-    if (!results_put(space, &job->digest, response->result, &author, err))
+    /* A run that skipped the cache may contradict the upstream's result, and would do so in this
+     * server's name, whoever asked for it. A team server, which always skips its nodes' caches,
+     * files their results itself. */
+    if (!(job->skip_cache ? results_put_here : results_put)(space, &job->digest, response->result,
+                                                            &author, err))
         LOG_WARN("result_not_kept", "action", digest_text(&job->arena, &job->digest), "cause",
                  err->message);
     return true;

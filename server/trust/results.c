@@ -271,27 +271,36 @@ static bool put_upstream(const struct arrival *arrival, struct error *err)
                                                            arrival->action, arrival->result, err));
 }
 
+/* Admits the result, and writes it through if it is shared. */
+static bool put(struct arrival *arrival, struct error *err)
+{
+    struct space *space = arrival->space;
+    const struct author *author = arrival->author;
+    if (!admit(arrival, err))
+        return false;
+    if (!space->upstream.remote || !author->shares || !(arrival->stored || arrival->agreed) ||
+        author->source == CUBBY__RECORD__SOURCE__UPSTREAM)
+        return true;
+    /* Some services take results from their own workers only, and do not say so beforehand. */
+    return put_upstream(arrival, err) || space_outlasts(space, err) || err->code == ERR_DENIED;
+}
+
 bool results_put_for(struct space *space, const struct digest *action, Reapi__ActionResult *result,
                      const struct author *author, const Cubby__Write *replaced, struct error *err)
 {
     AUTO(arena) arena = {0};
-    struct arrival arrival = {.space = space,
-                              .arena = &arena,
-                              .action = action,
-                              .author = author,
-                              .result = result,
-                              .replaced = replaced};
-    if (!admit(&arrival, err))
-        return false;
-    if (!space->upstream.remote || !author->shares || !(arrival.stored || arrival.agreed) ||
-        author->source == CUBBY__RECORD__SOURCE__UPSTREAM)
-        return true;
-    /* Some services take results from their own workers only, and do not say so beforehand. */
-    return put_upstream(&arrival, err) || space_outlasts(space, err) || err->code == ERR_DENIED;
+    return put(&(struct arrival){space, &arena, action, author, result, .replaced = replaced}, err);
 }
 
 bool results_put(struct space *space, const struct digest *action, Reapi__ActionResult *result,
                  const struct author *author, struct error *err)
 {
     return results_put_for(space, action, result, author, NULL, err);
+}
+
+bool results_put_here(struct space *space, const struct digest *action, Reapi__ActionResult *result,
+                      const struct author *author, struct error *err)
+{
+    AUTO(arena) arena = {0};
+    return admit(&(struct arrival){space, &arena, action, author, .result = result}, err);
 }

@@ -30,6 +30,10 @@ MUST_CHECK bool results_put(struct space *space, const struct digest *action,
                             Reapi__ActionResult *result, const struct author *author,
                             struct error *err);
 
+/* The same, but the upstream is not given the result. */
+MUST_CHECK bool results_put_here(struct space *space, const struct digest *action,
+                                 Reapi__ActionResult *result, const struct author *author,
+                                 struct error *err);
 /* The same for a rebuild, which takes its key and its labels from the write that it replaces. */
 MUST_CHECK bool results_put_for(struct space *space, const struct digest *action,
                                 Reapi__ActionResult *result, const struct author *author,

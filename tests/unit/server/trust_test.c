@@ -5,8 +5,11 @@
 #include "server/result_id.h"
 #include "server/trust/provenance.h"
 
+#include <stdlib.h>
+
 struct team {
     struct world *world;
+    struct daemon *server;
     struct remote *dev, *other_dev, *ci, *other_ci, *admin;
 };
 
@@ -25,7 +28,7 @@ static struct team team_of(struct world *world)
     struct remote *remotes[COUNT(people)];
     for (size_t i = 0; i < COUNT(people); i++)
         remotes[i] = connect_to(world, server, people[i].name, NULL);
-    return (struct team){world, remotes[0], remotes[1], remotes[2], remotes[3], remotes[4]};
+    return (struct team){world, server, remotes[0], remotes[1], remotes[2], remotes[3], remotes[4]};
 }
 
 /* Returns the result's id. `parent` may be NULL. */
@@ -144,6 +147,33 @@ static void an_action_that_varies_is_quarantined_only_for_a_trusted_caller(void 
     assert_false(plan_run(world, team.other_dev, plan)->cached_result);
 }
 
+static void a_nodes_run_is_not_taken_for_a_trusted_writers_word(void **state)
+{
+    struct world *world = *state;
+    struct team team = team_of(world);
+    assert_int_equal(setenv("CUBBYD_UPSTREAM_TOKEN", "main-ci", 1), 0);
+    struct daemon *started =
+        start_server(world, "node", LIST("--upstream", team.server->url, "--workers", "1"));
+    unsetenv("CUBBYD_UPSTREAM_TOKEN");
+    struct remote *node = connect_to(world, started, NULL, NULL);
+    struct plan *plan = plan_new(world, "date +%N", NULL);
+    struct digest action = plan_upload(world, team.dev, plan);
+    assert_non_null(plan_run(world, team.dev, plan));
+
+    /* This is how a team server forwards a second run. */
+    const Reapi__ExecuteResponse *again =
+        remote_run_action(node, &world->wait, &action, true, &world->arena, NULL);
+    assert_string_not_equal(stdout_of(world, team.dev, again), "missing");
+    assert_true(plan_run(world, team.other_dev, plan)->cached_result);
+
+    /* What a server runs for want of a result is still written through. */
+    plan = plan_new(world, "echo steady", NULL);
+    action = plan_upload(world, node, plan);
+    assert_non_null(plan_run(world, node, plan));
+    assert_non_null(
+        remote_get_result(team.dev, &world->wait, &action, LIST(NULL), &world->arena, NULL));
+}
+
 static void a_plain_actions_audit_finds_a_forged_result(void **state)
 {
     struct world *world = *state;
@@ -187,6 +217,7 @@ int main(void)
         TEST(a_contributors_claims_withdraw_only_its_own_copies),
         TEST(revoking_one_side_of_a_conflict_lets_the_other_be_shared),
         TEST(an_action_that_varies_is_quarantined_only_for_a_trusted_caller),
+        TEST(a_nodes_run_is_not_taken_for_a_trusted_writers_word),
         TEST(a_plain_actions_audit_finds_a_forged_result),
         TEST(a_corrupt_upload_opens_a_report_and_a_note_keeps_no_result_out),
     };
