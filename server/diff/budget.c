@@ -46,8 +46,13 @@ static bool inflate_exactly(enum packing packing, struct bytes packed, char *pla
         return packed.size <= LZ4_MAX_INPUT_SIZE &&
                LZ4_decompress_safe(packed.data, plain, (int)packed.size, (int)size) == (int)size;
     uLongf made = size;
-    return uncompress((Bytef *)plain, &made, (const Bytef *)packed.data, packed.size) == Z_OK &&
-           made == size;
+    uLong used = packed.size;
+    if (uncompress2((Bytef *)plain, &made, (const Bytef *)packed.data, &used) != Z_OK)
+        return false;
+    /* zlib stops at the end of its stream, and only padding may go unseen. */
+    while (used < packed.size && !packed.data[used])
+        used++;
+    return made == size && used == packed.size;
 }
 
 bool budget_inflate(struct budget *budget, enum packing packing, struct bytes packed, uint64_t size,

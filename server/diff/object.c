@@ -2,6 +2,8 @@
 
 #include "server/diff/fields.h"
 
+#include <stdlib.h>
+
 static bool read_sections(struct object *object, struct bytes data)
 {
     for (size_t i = 0; i < object->count; i++) {
@@ -58,6 +60,7 @@ bool object_open(struct object *object, struct budget *budget, struct bytes data
     if (!starts_with(data, ELFMAG) || !pay_for_sections(budget, data) ||
         elf_version(EV_CURRENT) == EV_NONE)
         return false;
+    object->file = data;
     object->elf = elf_memory((char *)data.data, data.size);
     if (!object->elf || !gelf_getehdr(object->elf, &object->header) ||
         elf_getshdrnum(object->elf, &object->count) != 0 ||
@@ -81,4 +84,59 @@ Elf_Data *object_table(const struct object *object, struct budget *budget, size_
     if (header->sh_flags & SHF_COMPRESSED || !budget_keep(budget, header->sh_size))
         return NULL;
     return elf_getdata(elf_getscn(object->elf, index), NULL);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const char *first = ((const struct bytes *)left)->data,
+               *second = ((const struct bytes *)right)->data;
+    return (first > second) - (first < second);
+}
+
+static void add_without_padding(struct buf *out, const char *start, const char *end)
+{
+    while (start < end && !*start)
+        start++;
+    while (start < end && !end[-1])
+        end--;
+    if (start < end)
+        buf_add(out, start, (size_t)(end - start));
+}
+
+bool object_loose_bytes(const struct object *object, struct budget *budget, struct bytes *loose)
+{
+    AUTO(arena) scratch = {0};
+    VEC(struct bytes) known = {0};
+    const struct {
+        uint64_t offset;
+        Elf_Type type;
+        size_t count;
+    } headers[] = {{0, ELF_T_EHDR, 1},
+                   {object->header.e_phoff, ELF_T_PHDR, object->header.e_phnum},
+                   {object->header.e_shoff, ELF_T_SHDR, object->count}};
+    struct bytes table;
+    for (size_t i = 0; i < COUNT(headers); i++)
+        if (slice_at(object->file, headers[i].offset,
+                     gelf_fsize(object->elf, headers[i].type, headers[i].count, EV_CURRENT),
+                     &table))
+            PUSH(&scratch, &known, table);
+    for (size_t i = 0; i < object->count; i++)
+        if (object->sections[i].data.size)
+            PUSH(&scratch, &known, object->sections[i].data);
+    PUSH(&scratch, &known, slice_after(object->file, object->file.size));
+    qsort(known.items, known.count, sizeof *known.items, by_start);
+
+    if (!budget_read(budget, object->file.size))
+        return false;
+    AUTO(buf) found = {0};
+    const char *reached = object->file.data;
+    EACH (part, &known) {
+        add_without_padding(&found, reached, part->data);
+        if (reached < part->data + part->size)
+            reached = part->data + part->size;
+    }
+    if (!budget_keep(budget, found.size))
+        return false;
+    *loose = (struct bytes){arena_copy(budget->arena, found.data, found.size), found.size};
+    return true;
 }

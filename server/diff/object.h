@@ -21,6 +21,7 @@ struct object_section {
 
 struct object {
     Elf *elf;
+    struct bytes file;
     GElf_Ehdr header;
     struct object_section *sections; /* By index. */
     size_t count, names_index;
@@ -31,7 +32,11 @@ MUST_CHECK bool object_open(struct object *object, struct budget *budget, struct
 void object_release(struct object *object); /* Safe on a zeroed object. */
 /* The section's contents, if it is not compressed, as a table of symbols or relocations. */
 Elf_Data *object_table(const struct object *object, struct budget *budget, size_t index);
-/* Everything that a linker sees, apart from GPU code. Tables become text that names sections and
- * symbols in place of their numbers. The pieces outlive the object. */
+/* What lies outside the headers and sections, without the zeros around each stretch. */
+MUST_CHECK bool object_loose_bytes(const struct object *object, struct budget *budget,
+                                   struct bytes *loose);
+
+/* Everything that a linker sees, apart from GPU code, and any loose bytes. Tables become text that
+ * names sections and symbols in place of their numbers. The pieces outlive the object. */
 MUST_CHECK bool object_pieces(const struct object *object, struct budget *budget,
                               struct pieces *pieces);

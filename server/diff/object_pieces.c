@@ -256,6 +256,13 @@ static bool add_section(struct listing *listing, size_t index)
     return add(listing, piece);
 }
 
+static bool add_loose_bytes(struct listing *listing)
+{
+    struct piece piece = {.name = "outside all sections"};
+    return object_loose_bytes(listing->object, listing->budget, &piece.data) &&
+           (!piece.data.size || add(listing, piece));
+}
+
 static int compare_relocations(const void *left, const void *right)
 {
     const GElf_Rela *first = &((const struct relocation *)left)->entry;
@@ -302,7 +309,7 @@ bool object_pieces(const struct object *object, struct budget *budget, struct pi
 {
     AUTO(listing) listing = {.object = object, .budget = budget, .pieces = pieces};
     listing.relocations = arena_alloc(budget->arena, object->count * sizeof *listing.relocations);
-    if (!read_symbols(&listing) || !add_headers(&listing))
+    if (!read_symbols(&listing) || !add_headers(&listing) || !add_loose_bytes(&listing))
         return false;
     for (size_t i = 1; i < object->count; i++)
         if (!add_section(&listing, i))

@@ -122,6 +122,17 @@ static void bytes_after_a_container_are_not_overlooked(void **state)
     buf_add_text(&longer, "more");
     assert_string_equal(compare(world, bundle, buf_bytes(&longer))->summary,
                         "only the unknown code differs");
+
+    /* This version does not say where it ends. */
+    struct bytes packed = compressed(world, 1, bundle);
+    buf_clear(&longer);
+    buf_add(&longer, packed.data, packed.size);
+    add_number(&longer, 0, 8);
+    assert_true(
+        text_starts(compare(world, packed, buf_bytes(&longer))->summary, "the code is the same"));
+    buf_add_text(&longer, "more");
+    assert_string_equal(compare(world, packed, buf_bytes(&longer))->summary,
+                        "only one of the files can be read as code");
 }
 
 static void a_bomb_is_not_inflated_and_nesting_ends(void **state)

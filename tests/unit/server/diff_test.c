@@ -234,6 +234,21 @@ static void a_host_change_is_found_even_if_no_instruction_changes(void **state)
                         "only the host's debug information differs");
 }
 
+static void bytes_that_no_section_holds_are_compared_unless_they_are_zeros(void **state)
+{
+    struct world *world = *state;
+    run(world,
+        "echo 'char first = 1; __asm__(\".section .late; .balign 4096; .byte 1\");' >a.c;"
+        "gcc -c a.c -o plain.o; for name in after between zeros; do cp plain.o $name.o; done;"
+        "echo more >>after.o; head -c 100 /dev/zero >>zeros.o;"
+        "echo more | dd of=between.o bs=1 seek=2048 conv=notrunc status=none");
+    for (const char *const *name = LIST("after.o", "between.o"); *name; name++)
+        assert_string_equal(
+            listed(world, assert_only(world, "plain.o", *name, "host", ""), "section"),
+            "host outside all sections");
+    assert_same_code(world, "plain.o", "zeros.o");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +259,7 @@ int main(void)
         TEST(a_hip_object_is_compared_by_architecture),
         TEST(relocatable_hip_code_is_found_with_either_driver),
         TEST(a_host_change_is_found_even_if_no_instruction_changes),
+        TEST(bytes_that_no_section_holds_are_compared_unless_they_are_zeros),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
