@@ -5,7 +5,6 @@
 #include "common/text.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #define SETTING(key, kind, field)                                                                  \
@@ -112,20 +111,6 @@ void settings_load(struct settings *settings, struct arena *arena, const struct 
     require_readable(settings, settings->tls_ca);
     require_readable(settings, settings->tls_cert);
     require_readable(settings, settings->tls_key);
-}
-
-struct strings settings_list(struct arena *arena, const char *text)
-{
-    struct strings items = {0}, pieces = strings_split(arena, text ? text : "", ',');
-    EACH (piece, &pieces) {
-        const char *start = *piece + strspn(*piece, " ");
-        size_t length = strlen(start);
-        while (length && start[length - 1] == ' ')
-            length--;
-        if (length)
-            strings_push(arena, &items, arena_copy(arena, start, length));
-    }
-    return items;
 }
 
 void settings_complain(const struct settings *settings)

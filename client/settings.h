@@ -41,6 +41,4 @@ struct settings {
 /* Never fails: what is wrong is listed in settings->config.problems. `dir` ends up absolute. */
 void settings_load(struct settings *settings, struct arena *arena, const struct strings *env,
                    const char *cwd);
-/* The items of a setting such as "a=1, b=2". Empty for NULL. */
-struct strings settings_list(struct arena *arena, const char *text);
 void settings_complain(const struct settings *settings); /* Prints the problems. */

@@ -216,3 +216,23 @@ void config_read_env(struct config *config, const struct strings *env)
             set_or_complain(config, variable, value, variable);
     }
 }
+
+struct strings settings_list(struct arena *arena, const char *value)
+{
+    struct strings fields = strings_split(arena, value ? value : "", ','), items = {0};
+    EACH (field, &fields) {
+        const char *item = trimmed(arena, *field, strlen(*field));
+        if (*item)
+            strings_push(arena, &items, item);
+    }
+    return items;
+}
+
+bool settings_file(struct arena *arena, const char *path, const char **text, struct error *err)
+{
+    AUTO(buf) contents = {0};
+    if (path && !file_read(path, &contents, err))
+        return false;
+    *text = path ? arena_strdup(arena, buf_text(&contents)) : NULL;
+    return true;
+}

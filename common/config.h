@@ -50,3 +50,9 @@ MUST_CHECK bool config_set(struct config *config, const char *name, const char *
 void config_read_file(struct config *config, const char *path, bool required);
 /* Reads CUBBY_* variables. An unknown one is a problem only if it looks like a misspelt setting. */
 void config_read_env(struct config *config, const struct strings *env);
+
+/* The items of a value such as "a=1, b=2". Empty for NULL. */
+struct strings settings_list(struct arena *arena, const char *value);
+/* The text of a file that a setting names. NULL gives NULL. */
+MUST_CHECK bool settings_file(struct arena *arena, const char *path, const char **text,
+                              struct error *err);

@@ -1,7 +1,5 @@
 #include "server/settings.h"
 
-#include "common/config.h"
-#include "common/file.h"
 #include "common/text.h"
 
 #include <ctype.h>
@@ -206,27 +204,4 @@ void settings_print_help(FILE *out)
         fputc('\n', out);
     }
     fputs("  --help, --version\n", out);
-}
-
-struct strings settings_list(struct arena *arena, const char *value)
-{
-    struct strings fields = strings_split(arena, value ? value : "", ','), items = {0};
-    EACH (field, &fields) {
-        const char *start = *field + strspn(*field, " \t");
-        size_t length = strlen(start);
-        while (length && isspace((unsigned char)start[length - 1]))
-            length--;
-        if (length)
-            strings_push(arena, &items, arena_copy(arena, start, length));
-    }
-    return items;
-}
-
-bool settings_file(struct arena *arena, const char *path, const char **text, struct error *err)
-{
-    AUTO(buf) contents = {0};
-    if (path && !file_read(path, &contents, err))
-        return false;
-    *text = path ? arena_strdup(arena, buf_text(&contents)) : NULL;
-    return true;
 }

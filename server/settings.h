@@ -3,8 +3,7 @@
  * in a build's environment does not take the build's settings. */
 #pragma once
 
-#include "common/arena.h"
-#include "common/error.h"
+#include "common/config.h"
 
 #include <stdio.h>
 
@@ -38,8 +37,3 @@ struct settings {
 MUST_CHECK bool settings_read(struct settings *settings, struct arena *arena,
                               const struct strings *arguments, struct error *err);
 void settings_print_help(FILE *out);
-/* The items of a setting that is a list with commas. Accepts NULL. */
-struct strings settings_list(struct arena *arena, const char *value);
-/* The text of a file that a setting names. NULL gives NULL. */
-MUST_CHECK bool settings_file(struct arena *arena, const char *path, const char **text,
-                              struct error *err);

@@ -1,6 +1,5 @@
 #include "server/space.h"
 
-#include "common/config.h"
 #include "common/text.h"
 #include "common/tokens.h"
 
