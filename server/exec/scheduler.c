@@ -4,6 +4,7 @@
 #include "common/random.h"
 #include "common/sync.h"
 #include "common/table.h"
+#include "server/exec/lanes.h"
 
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -17,21 +18,14 @@ enum {
     RESULT_KEPT_MS = 30 * 1000,
 };
 
-struct lane {
-    char *caller;
-    TAILQ_HEAD(, operation) waiting;
-    size_t running;
-    uint64_t last_turn;
-};
-
 struct operation {
     struct scheduler *scheduler;
     char *name, *twin_key; /* The key is NULL once no other may join. */
     const struct space *space;
     struct digest action;
-    struct job *job;   /* Until it has run. */
-    struct lane *lane; /* While it waits or runs. */
-    TAILQ_ENTRY(operation) in_lane, in_all;
+    struct job *job;      /* Until it has run. */
+    struct ticket ticket; /* While it waits or runs. */
+    TAILQ_ENTRY(operation) in_all;
 
     Reapi__ExecuteOperationMetadata__Stage stage;
     struct buf response;
@@ -47,36 +41,17 @@ struct scheduler {
     pthread_mutex_t lock;
     pthread_cond_t woken;
     TAILQ_HEAD(, operation) all;
-    struct table by_name, twins, lanes;
-    size_t running, queued, watchers;
-    uint64_t turns;
+    struct table by_name, twins;
+    struct lanes lanes;
+    size_t watchers;
     bool draining, stopping;
 };
 
-static struct lane *lane_of(struct scheduler *scheduler, const struct job *job)
-{
-    AUTO_FREE char *caller = xprintf("%s %s", job->caller, job->peer);
-    struct lane *lane = table_get(&scheduler->lanes, bytes_of(caller));
-    if (!lane) {
-        lane = xcalloc(1, sizeof *lane);
-        lane->caller = xstrdup(caller);
-        TAILQ_INIT(&lane->waiting);
-        table_put(&scheduler->lanes, bytes_of(lane->caller), lane);
-    }
-    return lane;
-}
-
 static void retire(struct operation *operation)
 {
-    struct lane *lane = operation->lane;
-    if (!lane->running && TAILQ_EMPTY(&lane->waiting)) {
-        table_remove(&operation->scheduler->lanes, bytes_of(lane->caller));
-        free(lane->caller);
-        free(lane);
-    }
+    lanes_leave(&operation->scheduler->lanes, &operation->ticket);
     job_free(operation->job);
     operation->job = NULL;
-    operation->lane = NULL;
 }
 
 static void stop_joining(struct operation *operation)
@@ -100,15 +75,8 @@ void operation_complete(struct operation *operation, const Reapi__ExecuteRespons
     complete(operation, response);
 }
 
-static void dequeue(struct operation *operation)
-{
-    TAILQ_REMOVE(&operation->lane->waiting, operation, in_lane);
-    operation->scheduler->queued--;
-}
-
 static void fail_unstarted(struct operation *operation, const struct error *cause)
 {
-    dequeue(operation);
     complete(operation, job_failure(operation->job, cause));
     retire(operation);
 }
@@ -124,36 +92,21 @@ static void cancel(struct operation *operation)
         fail_unstarted(operation, &(struct error){ERR_CANCELLED, "the action was cancelled"});
 }
 
-static struct operation *next_in_turn(struct scheduler *scheduler)
-{
-    const struct lane *best = NULL;
-    size_t cursor = 0;
-    for (const struct lane *lane; (lane = table_next(&scheduler->lanes, &cursor));)
-        if (!TAILQ_EMPTY(&lane->waiting) &&
-            (!best || lane->running < best->running ||
-             (lane->running == best->running && lane->last_turn < best->last_turn)))
-            best = lane;
-    return best ? TAILQ_FIRST(&best->waiting) : NULL;
-}
-
 static void run(void *context);
 
 static void dispatch(struct scheduler *scheduler)
 {
     const struct scheduler_config *config = &scheduler->config;
     for (struct operation *operation;
-         scheduler->running < config->slots && (operation = next_in_turn(scheduler));) {
+         scheduler->lanes.running < config->slots && (operation = lanes_next(&scheduler->lanes));) {
         struct error err = {0};
-        if (scheduler->running && config->has_room && !config->has_room(config->context))
+        if (scheduler->lanes.running && config->has_room && !config->has_room(config->context))
             return;
         if (!crew_start(&scheduler->crew, run, operation, &err)) {
             fail_unstarted(operation, &err);
             continue;
         }
-        dequeue(operation);
-        scheduler->running++;
-        operation->lane->running++;
-        operation->lane->last_turn = ++scheduler->turns;
+        lanes_start(&scheduler->lanes, &operation->ticket);
         operation->stage = STAGE(EXECUTING);
         pthread_cond_broadcast(&operation->changed);
     }
@@ -165,8 +118,6 @@ static void run(void *context)
     struct scheduler *scheduler = operation->scheduler;
     scheduler->config.run(scheduler->config.context, operation, operation->job);
     HOLD(&scheduler->lock);
-    scheduler->running--;
-    operation->lane->running--;
     retire(operation);
     dispatch(scheduler);
 }
@@ -213,7 +164,8 @@ struct scheduler *scheduler_start(const struct scheduler_config *config, struct 
 struct scheduler_load scheduler_load(struct scheduler *scheduler)
 {
     HOLD(&scheduler->lock);
-    return (struct scheduler_load){scheduler->config.slots, scheduler->running, scheduler->queued};
+    return (struct scheduler_load){scheduler->config.slots, scheduler->lanes.running,
+                                   scheduler->lanes.waiting};
 }
 
 void scheduler_drain(struct scheduler *scheduler)
@@ -244,7 +196,7 @@ void scheduler_stop(struct scheduler *scheduler)
         forget(TAILQ_FIRST(&scheduler->all));
     table_release(&scheduler->by_name);
     table_release(&scheduler->twins);
-    table_release(&scheduler->lanes);
+    lanes_release(&scheduler->lanes);
     free(scheduler);
 }
 
@@ -272,14 +224,13 @@ static struct operation *enqueue(struct scheduler *scheduler, struct job *job, c
                                     .space = job->space,
                                     .action = job->digest,
                                     .job = job,
-                                    .lane = lane_of(scheduler, job),
                                     .stage = STAGE(QUEUED)};
     TAILQ_INSERT_TAIL(&scheduler->all, operation, in_all);
-    TAILQ_INSERT_TAIL(&operation->lane->waiting, operation, in_lane);
+    lanes_join(&scheduler->lanes, &operation->ticket,
+               arena_printf(&job->arena, "%s %s", job->caller, job->peer), operation);
     table_put(&scheduler->by_name, bytes_of(operation->name), operation);
     if (twin_key)
         table_put(&scheduler->twins, bytes_of(operation->twin_key), operation);
-    scheduler->queued++;
     dispatch(scheduler);
     return operation;
 }
@@ -295,8 +246,9 @@ struct operation *scheduler_submit(struct scheduler *scheduler, struct job *job,
     bool admitted =
         may_watch(scheduler, err) &&
         (twin || !scheduler->draining || FAIL(err, ERR_UNAVAILABLE, "the server is stopping")) &&
-        (twin || scheduler->queued < scheduler->config.max_queue ||
-         FAIL(err, ERR_LIMIT, "the queue is full with %zu actions (max_queue)", scheduler->queued));
+        (twin || scheduler->lanes.waiting < scheduler->config.max_queue ||
+         FAIL(err, ERR_LIMIT, "the queue is full with %zu actions (max_queue)",
+              scheduler->lanes.waiting));
     if (admitted && !twin)
         return watch(enqueue(scheduler, job, twin_key));
     job_free(job);

@@ -1,6 +1,5 @@
-/* The queue of actions. Identical actions in flight are one operation. A free slot goes to the
- * caller (an identity at an address) that has the fewest running, and among those to the one that
- * has waited longest for its turn. An operation that nobody watches any more is cancelled. */
+/* The queue of actions. Identical actions in flight are one operation. Callers (an identity at an
+ * address) take turns at the slots. An operation that nobody watches any more is cancelled. */
 #pragma once
 
 #include "server/exec/job.h"
