@@ -2,21 +2,12 @@
 
 #include "common/log.h"
 #include "common/text.h"
-#include "server/audit/rebuild.h"
-#include "server/result_id.h"
+#include "server/audit/trial.h"
 #include "server/trust/decisions.h"
 #include "server/trust/provenance.h"
 
-#define MISSED_INPUT                                                                               \
-    "each result follows from its own writer's inputs, so the key lacks something in which those " \
-    "differ"
-
-enum outcome {
-    CONFIRMED,
-    DIFFERS,
-    OTHER_KEY,
-    INCONCLUSIVE
-};
+static const struct author rebuilder = {SERVER_ACTOR, "", true, CUBBY__RECORD__SOURCE__REBUILD,
+                                        false};
 
 struct audit {
     struct auditor *auditor;
@@ -24,24 +15,16 @@ struct audit {
     struct space *space;
     struct arena arena;
     const Cubby__Event *subject;
-    struct rebuild first, second; /* The second runs only to tell chance from fault. */
-    bool second_tried;
+    struct trial trial;
     struct lineage judged;
     uint64_t report;
     bool faulted;
 };
 
-struct judgement {
-    enum outcome outcome;
-    const char *detail;
-    const struct rebuilt *made;
-    bool by_chance;
-    bool by_missed_input;
-};
-
 static void audit_release(struct audit *audit)
 {
     lineage_release(&audit->judged);
+    trial_release(&audit->trial);
     arena_release(&audit->arena);
 }
 
@@ -72,63 +55,10 @@ static void record(struct audit *audit, const Cubby__Event *write,
     figures_count(&trust->figures, arena_printf(&audit->arena, "audit.%s", message.outcome), 1);
 }
 
-static const struct rebuilt *second_opinion(struct audit *audit, const char *action)
-{
-    struct error err = {0};
-    if (!audit->second_tried && !rebuild_run(audit->auditor, audit->space, audit->subject->write,
-                                             &audit->arena, &audit->second, &err))
-        audit->second.count = 0;
-    audit->second_tried = true;
-    return rebuild_find(&audit->second, action);
-}
-
-static struct judgement judge(struct audit *audit, const Cubby__Write *write)
-{
-    struct store *store = audit->space->store;
-    const struct rebuilt *made = rebuild_find(&audit->first, write->action);
-    if (made && results_agree(store, write, made->write))
-        return (struct judgement){CONFIRMED, "a worker's rebuild gives the same result",
-                                  .made = made};
-    EACH (earlier, &audit->first)
-        if (earlier->varies && (!made || earlier <= made))
-            return (struct judgement){
-                INCONCLUSIVE,
-                .detail = "with these options the compiler gives other bytes at each run"};
-
-    /* Where one step's result is left to chance, so are the keys of the steps after it. */
-    const struct rebuilt *again = second_opinion(audit, write->action);
-    bool steady = audit->second.count == audit->first.count;
-    EACH (one, &audit->first) {
-        const struct rebuilt *other = rebuild_find(&audit->second, one->write->action);
-        if (!made || one == made)
-            steady = steady && other && results_agree(store, one->write, other->write);
-    }
-    if (!audit->second.count || (made && !again))
-        return (struct judgement){
-            INCONCLUSIVE,
-            .detail = "one rebuild differs from it, and a second one could not confirm that"};
-    if (!steady)
-        return (struct judgement){DIFFERS, "two rebuilds on a worker differ from each other too",
-                                  made, .by_chance = true};
-    if (!made)
-        return (struct judgement){
-            OTHER_KEY,
-            .detail = arena_printf(&audit->arena,
-                                   "the compile that %s filed with it does not lead to its key",
-                                   write->writer)};
-    return (struct judgement){
-        DIFFERS,
-        arena_printf(&audit->arena,
-                     "two rebuilds on a worker agree with each other, and not with what %s wrote",
-                     write->writer),
-        .made = made};
-}
-
 static const Cubby__Event *keep_rebuilt(struct audit *audit, const Cubby__Write *doubted,
                                         const struct rebuilt *made)
 {
-    struct author author = {SERVER_ACTOR, "", true, CUBBY__RECORD__SOURCE__REBUILD, false};
-    Cubby__Event *event = provenance_describe(audit->space, &made->action, made->result, &author,
+    Cubby__Event *event = provenance_describe(audit->space, &made->action, made->result, &rebuilder,
                                               NULL, &audit->arena);
     provenance_inherit(event->write, doubted);
     event->write->placed = "rival";
@@ -174,14 +104,13 @@ static void install(struct audit *audit, const Cubby__Event *write,
                           .note = judgement->detail,
                           .report = audit->report,
                           .write = write};
-    struct author author = {SERVER_ACTOR, "", true, CUBBY__RECORD__SOURCE__REBUILD, false};
     struct error err = {0};
     if (judgement->outcome == INCONCLUSIVE || judgement->by_chance || judgement->by_missed_input)
         return;
     decision_enforce(audit->space, &order);
     const struct rebuilt *made = judgement->made;
     if (made && !results_holder(audit->space, write->write->action, &audit->arena) &&
-        !results_put_for(audit->space, &made->action, made->result, &author, write->write, &err))
+        !results_put_for(audit->space, &made->action, made->result, &rebuilder, write->write, &err))
         LOG_WARN("rebuild_not_kept", "key", write->write->key, "cause", err.message);
 }
 
@@ -205,31 +134,13 @@ static void settle(struct audit *audit, const Cubby__Event *write, struct judgem
     record(audit, write, &judgement);
 }
 
-/* Another compile's rebuild cannot convict a result that follows from its own inputs. */
-static bool follows_from_own_inputs(struct audit *audit, const Cubby__Write *write)
-{
-    AUTO(arena) arena = {0};
-    struct rebuild own = {0};
-    struct error err = {0};
-    const struct rebuilt *made =
-        !text_equal(write->origin, audit->subject->write->origin) &&
-                rebuild_run(audit->auditor, audit->space, write, &arena, &own, &err)
-            ? rebuild_find(&own, write->action)
-            : NULL;
-    return made && results_agree(audit->space->store, write, made->write);
-}
-
 static void examine(struct audit *audit, const Cubby__Event *write)
 {
     if (!write || lineage_find(&audit->judged, write->write->id, write_owner(write->write)) ||
         text_equal(write->write->kind, "pointer"))
         return;
     lineage_add_write(&audit->judged, write);
-    struct judgement judgement = judge(audit, write->write);
-    if (judgement.outcome == DIFFERS && !judgement.by_chance &&
-        (judgement.by_missed_input = follows_from_own_inputs(audit, write->write)))
-        judgement.detail = MISSED_INPUT;
-    settle(audit, write, judgement);
+    settle(audit, write, trial_judge(&audit->trial, write->write));
 }
 
 static bool examine_filed(void *context, const Cubby__Event *event, struct bytes packed)
@@ -248,7 +159,7 @@ static void examine_compile(struct audit *audit)
 {
     const Cubby__Write *subject = audit->subject->write;
     if (!text_equal(subject->placed, "own")) {
-        EACH (made, &audit->first)
+        EACH (made, &audit->trial.first)
             examine(audit, results_holder(audit->space, made->write->action, &audit->arena));
         if (*subject->origin)
             ledger_walk(
@@ -265,16 +176,14 @@ static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
     const char *verdict = NULL, *reason = "a worker's rebuild gives the result that is served";
     for (size_t i = 1; i < report->n_sides && !verdict; i++) {
         const Cubby__Write *write = report->sides[i]->write;
-        AUTO(audit) other = {
-            .auditor = audit->auditor, .request = audit->request, .space = audit->space};
+        const Cubby__Event *rival =
+            ledger_get(audit->space->trust->ledger, report->sides[i]->serial, &audit->arena);
+        AUTO(trial) trial = {audit->auditor, audit->space, .subject = write};
         struct error err = {0};
-        if (!(other.subject = ledger_get(audit->space->trust->ledger, report->sides[i]->serial,
-                                         &other.arena)) ||
-            !text_equal(write->made_by, "client") ||
-            !rebuild_run(audit->auditor, audit->space, write, &other.arena, &other.first, &err))
+        if (!rival || !text_equal(write->made_by, "client") || !trial_open(&trial, &err))
             continue;
-        struct judgement judgement = judge(&other, write);
-        record(&other, other.subject, &judgement);
+        struct judgement judgement = trial_judge(&trial, write);
+        record(audit, rival, &judgement);
         if (judgement.outcome == INCONCLUSIVE)
             continue;
         verdict = judgement.outcome == CONFIRMED ? "missed_input"
@@ -301,8 +210,9 @@ void audit_carry_out(struct auditor *auditor, const struct audit_request *reques
     if (!request->urgent && (!holder || !text_equal(holder->write->made_by, "client")))
         return;
 
-    bool rebuilt = audit.subject && rebuild_run(auditor, space, audit.subject->write, &audit.arena,
-                                                &audit.first, &err);
+    if (audit.subject)
+        audit.trial = (struct trial){auditor, space, .subject = audit.subject->write};
+    bool rebuilt = audit.subject && trial_open(&audit.trial, &err);
     if (rebuilt)
         examine_compile(&audit);
     else if (audit.subject)

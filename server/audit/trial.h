@@ -1,0 +1,41 @@
+/* A trial rebuilds one write's compile, and says what that shows about a result. It acts on
+ * nothing. */
+#pragma once
+
+#include "server/audit/rebuild.h"
+
+#define MISSED_INPUT                                                                               \
+    "each result follows from its own writer's inputs, so the key lacks something in which those " \
+    "differ"
+
+enum outcome {
+    CONFIRMED,
+    DIFFERS,
+    OTHER_KEY,
+    INCONCLUSIVE
+};
+
+/* It points into the trial. */
+struct judgement {
+    enum outcome outcome;
+    const char *detail;
+    const struct rebuilt *made;
+    bool by_chance;
+    bool by_missed_input;
+};
+
+/* Set the first three fields. A trial borrows them, and owns its rebuilds. */
+struct trial {
+    struct auditor *auditor;
+    struct space *space;
+    const Cubby__Write *subject;
+    struct arena arena;
+    struct rebuild first, second; /* The second runs only to tell chance from fault. */
+    bool second_tried;
+};
+
+/* Makes the first rebuild, and fails as rebuild_run() does. */
+MUST_CHECK bool trial_open(struct trial *trial, struct error *err);
+/* `write` is the subject, or another result that its compile should give. May rebuild again. */
+struct judgement trial_judge(struct trial *trial, const Cubby__Write *write);
+void trial_release(struct trial *trial); /* Safe on a zeroed trial. */
