@@ -1,5 +1,6 @@
 /* The methods that show results: Show, Entries and Fetches. */
 #include "server/admin/methods.h"
+#include "server/trust/selection.h"
 
 #include <stdlib.h>
 

@@ -3,6 +3,7 @@
 
 #include "common/text.h"
 #include "server/trust/provenance.h"
+#include "server/trust/selection.h"
 
 Cubby__Entry *view_entry(struct inquiry *inquiry, uint64_t serial, int64_t time_ms,
                          const Cubby__Write *write)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/trust/lineage.h"
+#include "server/trust/selection.h"
 
 #define SERVER_ACTOR "cubbyd"
 

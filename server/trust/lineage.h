@@ -4,8 +4,6 @@
 #include "common/table.h"
 #include "server/space.h"
 
-#include <trust.pb-c.h>
-
 struct member {
     const char *id;
     uint64_t serial;   /* Of one of its writes. */
@@ -28,9 +26,3 @@ void lineage_release(struct lineage *set);
 
 /* The write that stored this result or else, if none did, the latest. NULL if there is none. */
 Cubby__Event *write_of_id(struct space *space, const char *id, struct arena *arena);
-
-/* Visits the writes that match, newest first, from before the serial `before` if that is not 0. */
-typedef bool write_visit_fn(void *context, const Cubby__Event *event);
-MUST_CHECK bool writes_select(struct space *space, const Cubby__Selection *selection,
-                              uint64_t before, write_visit_fn *visit, void *context,
-                              struct error *err);

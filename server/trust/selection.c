@@ -1,0 +1,137 @@
+#include "server/trust/selection.h"
+
+#include "common/text.h"
+#include "server/entry_form.h"
+
+#include <string.h>
+
+enum {
+    LEAST_DIGITS = 8
+};
+
+struct search {
+    struct ledger *ledger;
+    const Cubby__Selection *selection;
+    write_visit_fn *visit;
+    void *context;
+    char origin[HASH_HEX_SIZE + 1]; /* The last that was looked at, and whether it has the part. */
+    bool origin_matches;
+};
+
+static bool is_hash_prefix(const char *text)
+{
+    size_t length = strlen(text);
+    return length >= LEAST_DIGITS && length <= HASH_HEX_SIZE &&
+           strspn(text, "0123456789abcdef") == length;
+}
+
+/* "nvcc=13.0" also means 13.0.88, and "host compiler=12.2" also "gcc 12.2.0". */
+static bool part_matches(const Cubby__Part *part, const char *wanted)
+{
+    const char *version = text_after(wanted, part->name);
+    if (!version || *version++ != '=')
+        return text_starts(part->hash, wanted);
+    for (const char *at = part->version; (at = strstr(at, version)); at++) {
+        if ((at == part->version || at[-1] == ' ') && !text_is_word_char(at[strlen(version)]))
+            return true;
+    }
+    return false;
+}
+
+static bool has_part(struct search *search, const char *origin)
+{
+    if (strlen(origin) != HASH_HEX_SIZE)
+        return false;
+    if (text_equal(search->origin, origin))
+        return search->origin_matches;
+    AUTO(arena) arena = {0};
+    const Cubby__Event *event = ledger_latest(search->ledger, ORIGINS_BY_HASH, origin, &arena);
+    memcpy(search->origin, origin, sizeof search->origin);
+    search->origin_matches = false;
+    for (size_t i = 0; event && i < event->origin->n_toolchain; i++)
+        search->origin_matches |=
+            part_matches(event->origin->toolchain[i], search->selection->part);
+    return search->origin_matches;
+}
+
+static bool filter(void *context, const Cubby__Event *event, struct bytes packed)
+{
+    (void)packed;
+    struct search *search = context;
+    const Cubby__Selection *selection = search->selection;
+    if ((*selection->writer && !text_equal(event->write->writer, selection->writer)) ||
+        (*selection->part && !has_part(search, event->write->origin)))
+        return true;
+    return search->visit(search->context, event);
+}
+
+static bool stop_unless_own(void *found, const Cubby__Event *event, struct bytes packed)
+{
+    (void)packed;
+    *(bool *)found = !*write_owner(event->write);
+    return !*(bool *)found;
+}
+
+static bool aim_at_target(struct ledger *ledger, const char *target, struct ledger_query *query,
+                          struct arena *arena, struct error *err)
+{
+    struct digest key;
+    if (!is_hash_prefix(target))
+        return FAIL(err, ERR_INVALID, "'%s' is no key: give 8 to 64 lower-case hex digits", target);
+    if (!digest_parse(&key, bytes_of(target), 0, NULL)) {
+        const Cubby__Event *event = ledger_latest(ledger, WRITES_BY_KEY, target, arena);
+        if (!event)
+            return FAIL(err, ERR_NOT_FOUND, "the ledger has no key that starts with %s", target);
+        struct ledger_query prefix = {WRITES_BY_KEY, .term = target};
+        query->index = WRITES_BY_KEY;
+        query->term = event->write->key;
+        return ledger_count(ledger, &prefix) ==
+                   ledger_count(ledger,
+                                &(struct ledger_query){WRITES_BY_KEY, .term = query->term}) ||
+               FAIL(err, ERR_INVALID, "several keys start with %s", target);
+    }
+
+    struct entry_action form = entry_action_of(arena, key.hash);
+    const struct ledger_query tries[] = {
+        {WRITES_BY_ACTION, .term = hex_of(arena, form.digest.hash)},
+        {WRITES_BY_ACTION, .term = target},
+        {WRITES_BY_ID, .term = target},
+        {WRITES_BY_OUTPUT, .term = target},
+    };
+    /* A contributor may call its own action by any hash, and must not hide a shared result so. */
+    const struct ledger_query *chosen = NULL;
+    bool shared = false;
+    for (size_t i = 0; i < COUNT(tries) && !shared; i++) {
+        ledger_walk(ledger, &tries[i], stop_unless_own, &shared);
+        if (shared || (!chosen && ledger_latest(ledger, tries[i].index, tries[i].term, arena)))
+            chosen = &tries[i];
+    }
+    if (!chosen)
+        return FAIL(err, ERR_NOT_FOUND, "the ledger has no key, id or file %s", target);
+    query->index = chosen->index;
+    query->term = chosen->term;
+    return true;
+}
+
+bool writes_select(struct space *space, const Cubby__Selection *selection, uint64_t before,
+                   write_visit_fn *visit, void *context, struct error *err)
+{
+    AUTO(arena) arena = {0};
+    struct search search = {space->trust->ledger, selection, visit, context, "", false};
+    struct ledger_query query = {.index = *selection->writer ? WRITES_BY_WRITER : WRITES,
+                                 .term = *selection->writer ? selection->writer : NULL,
+                                 .before = before,
+                                 .since_ms = selection->since_ms,
+                                 .until_ms = selection->until_ms};
+    const char *equals = strchr(selection->part, '=');
+    if (*selection->part && (equals ? !equals[1] : !is_hash_prefix(selection->part)))
+        return FAIL(err, ERR_INVALID,
+                    "'%s' is no part: give NAME=VERSION, or at least 8 digits of its hash",
+                    selection->part);
+    if (selection->until_ms && selection->since_ms > selection->until_ms)
+        return FAIL(err, ERR_INVALID, "the time window ends before it starts");
+    if (*selection->target && !aim_at_target(search.ledger, selection->target, &query, &arena, err))
+        return false;
+    ledger_walk(search.ledger, &query, filter, &search);
+    return true;
+}
