@@ -77,3 +77,20 @@ void crew_join(struct crew *crew)
         pthread_join(crew->last, NULL);
     crew->has_last = false;
 }
+
+bool ticker_wait(struct ticker *ticker, int64_t duration_ms)
+{
+    HOLD(&ticker->lock);
+    if (!ticker->stopping)
+        sync_wait_until(&ticker->woken, &ticker->lock, clock_steady_ms() + duration_ms);
+    return !ticker->stopping;
+}
+
+void ticker_stop(struct ticker *ticker)
+{
+    pthread_mutex_lock(&ticker->lock);
+    ticker->stopping = true;
+    pthread_cond_signal(&ticker->woken);
+    pthread_mutex_unlock(&ticker->lock);
+    crew_join(&ticker->crew);
+}

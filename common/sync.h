@@ -29,3 +29,14 @@ struct crew {
 MUST_CHECK bool crew_start(struct crew *crew, void (*run)(void *), void *context,
                            struct error *err);
 void crew_join(struct crew *crew); /* Returns when every thread has ended. */
+
+/* A thread that does a round of work now and then. A zeroed ticker is ready for use. */
+struct ticker {
+    struct crew crew;
+    pthread_mutex_t lock;
+    pthread_cond_t woken;
+    bool stopping;
+};
+
+bool ticker_wait(struct ticker *ticker, int64_t duration_ms); /* False once it is being stopped. */
+void ticker_stop(struct ticker *ticker); /* Ends that wait, and joins the crew. */

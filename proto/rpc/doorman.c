@@ -1,8 +1,8 @@
 #include "proto/rpc/doorman.h"
 
-#include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "common/table.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -96,11 +96,9 @@ static void keep_watch(void *context)
 {
     struct doorman *doorman = context;
     AUTO(guests) known = {0};
-    HOLD(&doorman->lock);
-    while (!doorman->stopping) {
+    do
         make_round(doorman, &known);
-        sync_wait_until(&doorman->woken, &doorman->lock, clock_steady_ms() + ROUND_MS);
-    }
+    while (ticker_wait(&doorman->ticker, ROUND_MS));
 }
 
 bool doorman_start(struct doorman *doorman, int port, size_t max_connections, struct error *err)
@@ -110,14 +108,10 @@ bool doorman_start(struct doorman *doorman, int port, size_t max_connections, st
         max_connections = limit.rlim_cur / 2;
     doorman->port = port;
     doorman->max_connections = max_connections;
-    return crew_start(&doorman->crew, keep_watch, doorman, err);
+    return crew_start(&doorman->ticker.crew, keep_watch, doorman, err);
 }
 
 void doorman_stop(struct doorman *doorman)
 {
-    pthread_mutex_lock(&doorman->lock);
-    doorman->stopping = true;
-    pthread_cond_signal(&doorman->woken);
-    pthread_mutex_unlock(&doorman->lock);
-    crew_join(&doorman->crew);
+    ticker_stop(&doorman->ticker);
 }

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "common/sync.h"
-#include "common/table.h"
 
 #include <stdatomic.h>
 
@@ -13,10 +12,7 @@ struct doorman {
     size_t max_connections;
     _Atomic uint64_t refused;
 
-    struct crew crew;
-    pthread_mutex_t lock;
-    pthread_cond_t woken;
-    bool stopping;
+    struct ticker ticker;
 };
 
 MUST_CHECK bool doorman_start(struct doorman *doorman, int port, size_t max_connections,

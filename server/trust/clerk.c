@@ -1,6 +1,5 @@
 #include "server/trust/clerk.h"
 
-#include "common/clock.h"
 #include "server/trust/evidence.h"
 
 #include <malloc.h>
@@ -11,20 +10,12 @@ enum {
     TICKS_PER_PRUNING = 4 * 3600
 };
 
-static bool await_tick(struct clerk *clerk)
-{
-    HOLD(&clerk->lock);
-    if (!clerk->stopping)
-        sync_wait_until(&clerk->woken, &clerk->lock, clock_steady_ms() + TICK_MS);
-    return !clerk->stopping;
-}
-
 static void run(void *context)
 {
     struct clerk *clerk = context;
     uint64_t tick = 0;
     for (bool going = true; going; tick++) {
-        going = await_tick(clerk);
+        going = ticker_wait(&clerk->ticker, TICK_MS);
         /* Each thread's heap would otherwise stay as large as it has ever been. */
         if (tick % TICKS_PER_FLUSH == 0)
             malloc_trim(0);
@@ -44,14 +35,10 @@ static void run(void *context)
 bool clerk_start(struct clerk *clerk, struct service *service, struct error *err)
 {
     clerk->service = service;
-    return crew_start(&clerk->crew, run, clerk, err);
+    return crew_start(&clerk->ticker.crew, run, clerk, err);
 }
 
 void clerk_release(struct clerk *clerk)
 {
-    pthread_mutex_lock(&clerk->lock);
-    clerk->stopping = true;
-    pthread_cond_signal(&clerk->woken);
-    pthread_mutex_unlock(&clerk->lock);
-    crew_join(&clerk->crew);
+    ticker_stop(&clerk->ticker);
 }

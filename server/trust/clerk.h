@@ -6,10 +6,7 @@
 
 struct clerk {
     struct service *service;
-    struct crew crew;
-    pthread_mutex_t lock;
-    pthread_cond_t woken;
-    bool stopping;
+    struct ticker ticker;
 };
 
 MUST_CHECK bool clerk_start(struct clerk *clerk, struct service *service, struct error *err);
