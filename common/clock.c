@@ -20,6 +20,11 @@ int64_t clock_wall_ns(void)
     return now(CLOCK_REALTIME);
 }
 
+int64_t clock_wall_ms(void)
+{
+    return clock_wall_ns() / NS_PER_MS;
+}
+
 int64_t clock_steady_ms(void)
 {
     return now(CLOCK_MONOTONIC) / NS_PER_MS;

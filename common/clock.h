@@ -9,5 +9,6 @@
 
 int64_t clock_ns_of(struct timespec time);
 int64_t clock_wall_ns(void);   /* Since 1970. */
+int64_t clock_wall_ms(void);   /* Likewise. */
 int64_t clock_steady_ms(void); /* Never steps; for durations and deadlines. */
 void clock_sleep_ms(int64_t duration);

@@ -15,7 +15,7 @@ static int add_piece(const char *piece, size_t size, void *line)
 bool log_object(int fd, json_t *fields)
 {
     AUTO(buf) line = {0};
-    int64_t in_ms = clock_wall_ns() / NS_PER_MS;
+    int64_t in_ms = clock_wall_ms();
     json_object_set_new(fields, "time", json_real((double)in_ms / 1000));
     json_dump_callback(fields, add_piece, &line, JSON_COMPACT | JSON_REAL_PRECISION(14));
     json_decref(fields);

@@ -12,6 +12,9 @@
 #define LAUNCHER_REPORT LAUNCHER_OUTPUTS "/report"
 #define REPLAY_FILES LAUNCHER_OUTPUTS "/files"
 
+/* An action that sets this to "/" brings a whole file system as its input root. */
+#define INPUT_ROOT_VARIABLE "CUBBY_INPUT_ROOT"
+
 /* Ends the name of an entry's file that holds dependencies, whose line breaks mean nothing. */
 #define DEPENDENCIES_SUFFIX ".deps"
 

@@ -3,8 +3,6 @@
 #include "common/clock.h"
 #include "common/text.h"
 
-#include <string.h>
-
 static const char *const body_paths[] = {
     [LOCAL__KIND__KIND_RESULT] = ENTRY_RESULT_PATH,
     [LOCAL__KIND__KIND_POINTER] = ENTRY_POINTER_PATH,
@@ -19,12 +17,9 @@ static Reapi__Digest *digest_message(struct arena *arena, struct bytes data)
 
 struct entry_action entry_action_of(struct arena *arena, const uint8_t *key)
 {
-    struct digest named = {0};
-    memcpy(named.hash, key, HASH_SIZE);
     Reapi__Command command = REAPI__COMMAND__INIT;
     MESSAGE_ADD(arena, &command, arguments, field_of_text("./cubby-entry-1"));
-    MESSAGE_ADD(arena, &command, arguments,
-                field_of_text(arena_strdup(arena, digest_hex(&named).text)));
+    MESSAGE_ADD(arena, &command, arguments, field_of_text(hex_of(arena, key)));
     struct entry_action form = {.command = message_bytes(arena, &command.base)};
 
     Reapi__Action action = REAPI__ACTION__INIT;

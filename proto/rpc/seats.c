@@ -1,8 +1,7 @@
 #include "proto/rpc/seats.h"
 
 #include "common/clock.h"
-
-#include <sched.h>
+#include "common/process.h"
 
 enum {
     SPARE_THREAD_MS = 10 * 1000,
@@ -102,9 +101,7 @@ static void look_out(void *context)
 
 bool seats_start(struct seats *seats, void (*serve)(void *), void *context, struct error *err)
 {
-    cpu_set_t allowed;
-    size_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed)
-                                                                       : MOST_LISTENING;
+    size_t cores = process_cores();
     seats->count = cores * SEATS_PER_CORE;
     seats->most_listening = cores < MOST_LISTENING ? cores : MOST_LISTENING;
     seats->serve = serve;

@@ -51,7 +51,7 @@ bool admin_sync(struct inquiry *inquiry, struct error *err)
         (venue == VENUE_WORKERS || venue == VENUE_EXECUTORS) && !inquiry->space->upstream.remote;
 
     /* A caller that is new here holds nothing from before it came. */
-    int64_t now_ms = clock_wall_ns() / NS_PER_MS;
+    int64_t now_ms = clock_wall_ms();
     struct ledger_query query = {DECISIONS, .oldest_first = true};
     if (text_equal(request->ledger, reply->ledger))
         query.after = request->cursor;

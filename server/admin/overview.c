@@ -45,8 +45,7 @@ static void add_chart(struct inquiry *inquiry, int64_t range_ms)
     struct trust *trust = inquiry->space->trust;
     struct chart chart = {.arena = inquiry->arena};
     chart.bucket_ms = (range_ms / BUCKETS + MINUTE_MS - 1) / MINUTE_MS * MINUTE_MS;
-    chart.start_ms =
-        (clock_wall_ns() / NS_PER_MS / chart.bucket_ms + 1 - BUCKETS) * chart.bucket_ms;
+    chart.start_ms = (clock_wall_ms() / chart.bucket_ms + 1 - BUCKETS) * chart.bucket_ms;
     figures_flush(&trust->figures, trust->ledger);
     ledger_walk(trust->ledger, &(struct ledger_query){USAGES, .since_ms = chart.start_ms},
                 add_usage, &chart);

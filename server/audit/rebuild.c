@@ -138,7 +138,7 @@ static bool add_replay(const struct site *site, const Cubby__Origin *origin, str
     struct arena *arena = site->arena;
     Reapi__Command command = REAPI__COMMAND__INIT;
     Reapi__Command__EnvironmentVariable rooted = REAPI__COMMAND__ENVIRONMENT_VARIABLE__INIT;
-    rooted.name = field_of_text("CUBBY_INPUT_ROOT");
+    rooted.name = field_of_text(INPUT_ROOT_VARIABLE);
     rooted.value = field_of_text("/");
     MESSAGE_ADD(arena, &command, environment_variables, &rooted);
     for (const char *const *word = LIST(LAUNCHER_PROGRAM, REPLAY_OPTION, LAUNCHER_JOB); *word;

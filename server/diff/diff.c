@@ -97,7 +97,7 @@ static Cubby__File *file_of(struct arena *arena, const struct digest *digest)
 {
     Cubby__File *file = message_new(arena, &cubby__file__descriptor);
     if (digest) {
-        file->hash = arena_strdup(arena, digest_hex(digest).text);
+        file->hash = hex_of(arena, digest->hash);
         file->size = digest->size;
     }
     return file;

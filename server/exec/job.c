@@ -2,12 +2,11 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "proto/launch.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define IMAGE_VARIABLE "CUBBY_INPUT_ROOT=/"
 
 enum {
     MAX_MISSING_LISTED = 10000
@@ -135,7 +134,7 @@ static bool read_invocation(struct job *job, struct error *err)
             return FAIL(err, ERR_INVALID, "'%s' cannot be the name of a variable", name);
         strings_push(arena, &job->environment, arena_printf(arena, "%s=%s", name, value));
     }
-    job->is_image = strings_have(&job->environment, IMAGE_VARIABLE);
+    job->is_image = strings_have(&job->environment, INPUT_ROOT_VARIABLE "=/");
     const char *dir = text_of(job, command->working_directory, "the working directory", err);
     return dir && ((job->working_dir = job_path_in_root(arena, "", dir)) ||
                    FAIL(err, ERR_INVALID, "the working directory '%s' leaves the input root", dir));

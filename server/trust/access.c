@@ -105,6 +105,13 @@ static bool identify(struct access *access, const struct digest *token, const ch
     return true;
 }
 
+const char *access_bearer_token(const char *authorization)
+{
+    return authorization && strncasecmp(authorization, BEARER, strlen(BEARER)) == 0
+               ? authorization + strlen(BEARER)
+               : NULL;
+}
+
 bool access_identify(struct access *access, const char *authorization, const char *certified_name,
                      struct arena *arena, struct identity *identity, struct error *err)
 {
@@ -112,9 +119,10 @@ bool access_identify(struct access *access, const char *authorization, const cha
         return identify(access, NULL, certified_name, arena, identity, err);
     if (!authorization)
         return FAIL(err, ERR_DENIED, "this server needs a token (CUBBY_TOKEN) or a certificate");
-    if (strncasecmp(authorization, BEARER, strlen(BEARER)) != 0)
+    const char *bearer = access_bearer_token(authorization);
+    if (!bearer)
         return FAIL(err, ERR_DENIED, "the authorization header must be 'Bearer TOKEN'");
-    struct digest token = digest_of(bytes_of(authorization + strlen(BEARER)));
+    struct digest token = digest_of(bytes_of(bearer));
     return identify(access, &token, NULL, arena, identity, err);
 }
 

@@ -19,6 +19,8 @@ MUST_CHECK bool access_open(struct access *access, const char *path, struct erro
 void access_reload(struct access *access);
 void access_release(struct access *access);
 
+const char *access_bearer_token(const char *authorization); /* NULL without that scheme. */
+
 /* Takes the "authorization" header and the certificate's name, either of which may be NULL. A token
  * decides if there is one. The identity is copied into `arena`. */
 MUST_CHECK bool access_identify(struct access *access, const char *authorization,

@@ -3,7 +3,6 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
-#include "server/result_id.h"
 
 #include <errno.h>
 #include <fcntl.h>

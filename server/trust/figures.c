@@ -33,7 +33,7 @@ void figures_add_client(struct figures *figures, const Cubby__Usage *claimed, co
         Cubby__Toolchain toolchain = *claimed->toolchains[i];
         toolchain.users = (char **)&user;
         toolchain.n_users = 1;
-        toolchain.last_seen_ms = clock_wall_ns() / NS_PER_MS;
+        toolchain.last_seen_ms = clock_wall_ms();
         tally_toolchain(&figures->arena, pending(figures), &toolchain);
     }
 }

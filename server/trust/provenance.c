@@ -80,7 +80,7 @@ static const Cubby__Origin *keep_origin(struct space *space, const Cubby__File *
     /* An old copy could leave the ledger long before the write that refers to it. */
     const Cubby__Event *known =
         ledger_latest(space->trust->ledger, ORIGINS_BY_HASH, file->hash, arena);
-    if (known && clock_wall_ns() / NS_PER_MS - known->time_ms < REPEAT_S * 1000)
+    if (known && clock_wall_ms() - known->time_ms < REPEAT_S * 1000)
         return known->origin;
 
     Cubby__Event event = CUBBY__EVENT__INIT;

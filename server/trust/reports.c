@@ -74,7 +74,7 @@ static bool save(struct space *space, Cubby__Report *report, struct error *err)
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_REPORT;
     event.report = report;
-    report->updated_ms = clock_wall_ns() / NS_PER_MS;
+    report->updated_ms = clock_wall_ms();
     if (!ledger_append(space->trust->ledger, &event, err)) {
         LOG_ERROR("report_not_saved", "cause", err->message);
         return false;
@@ -129,7 +129,7 @@ static Cubby__Report *start(struct reports *reports, const struct finding *findi
     report->verdict = "unknown";
     report->reason = (char *)finding->detail;
     report->state = "open";
-    report->opened_ms = clock_wall_ns() / NS_PER_MS;
+    report->opened_ms = clock_wall_ms();
     if (finding->served) {
         report->key = finding->served->write->key;
         report->source = finding->served->write->source;
@@ -168,7 +168,7 @@ static bool add_sighting(Cubby__Report *report, const struct finding *finding, s
             text_equal(report->sightings[i]->detail, finding->detail))
             return false;
     Cubby__Sighting *sighting = message_new(arena, &cubby__sighting__descriptor);
-    sighting->time_ms = clock_wall_ns() / NS_PER_MS;
+    sighting->time_ms = clock_wall_ms();
     sighting->trigger = (char *)finding->trigger;
     sighting->by = (char *)finding->by;
     sighting->detail = (char *)finding->detail;

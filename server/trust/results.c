@@ -102,7 +102,7 @@ static bool store_record(struct arrival *arrival, struct error *err)
     record.result = field_of(message_bytes(arrival->arena, &arrival->result->base));
     record.writer = (char *)arrival->author->name;
     record.peer = (char *)arrival->author->peer;
-    record.time_ms = clock_wall_ns() / NS_PER_MS;
+    record.time_ms = clock_wall_ms();
     record.source = arrival->author->source;
     if (arrival->event) {
         record.serial = arrival->event->serial;

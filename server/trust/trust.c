@@ -4,7 +4,6 @@
 #include "common/digests.h"
 #include "common/log.h"
 #include "common/sync.h"
-#include "server/result_id.h"
 #include "server/space.h"
 #include "server/trust/decisions.h"
 
@@ -111,5 +110,5 @@ void trust_close(struct trust *trust)
 
 bool trust_has_expired(const struct trust *trust, int64_t time_ms)
 {
-    return clock_wall_ns() / NS_PER_MS - time_ms > (int64_t)trust->oversight->settings->retention;
+    return clock_wall_ms() - time_ms > (int64_t)trust->oversight->settings->retention;
 }

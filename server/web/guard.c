@@ -7,7 +7,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define BEARER "Bearer "
 #define SECRET_HEADER "X-Cubby-Secret"
 
 /* Cookies know no ports, and one host may run several servers. */
@@ -25,9 +24,7 @@ static const char *cookie_of(struct exchange *exchange)
 /* NULL for any other scheme, such as the "Basic" of a proxy, which a browser adds by itself. */
 static const char *token_of(const struct exchange *exchange)
 {
-    const char *header = exchange_header(exchange, MHD_HTTP_HEADER_AUTHORIZATION);
-    return header && strncasecmp(header, BEARER, strlen(BEARER)) == 0 ? header + strlen(BEARER)
-                                                                      : NULL;
+    return access_bearer_token(exchange_header(exchange, MHD_HTTP_HEADER_AUTHORIZATION));
 }
 
 /* Any site can point a name of its own at this server, and is then its same origin. It has neither

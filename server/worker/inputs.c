@@ -1,7 +1,5 @@
 #include "server/worker/inputs.h"
 
-#include "common/text.h"
-
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>

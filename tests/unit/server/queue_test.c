@@ -1,7 +1,6 @@
 /* The queue of actions: alone, with jobs that the test ends one by one, and in a real server. */
 #include "support.h"
 
-#include "common/sync.h"
 #include "server/exec/scheduler.h"
 
 #include <semaphore.h>
