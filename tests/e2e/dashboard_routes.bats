@@ -4,14 +4,6 @@
 bats_require_minimum_version 1.5.0
 load server
 
-setup() {
-  server_setup
-}
-
-teardown() {
-  server_teardown
-}
-
 start_with_tokens() {
   admin=$(cubbyctl token add admin-1 --role admin --file tokens)
   start_server one --tokens tokens "$@"

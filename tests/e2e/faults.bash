@@ -42,14 +42,7 @@ expect_fault() {
   expect_match "$(cubby stats)" "${2-}"
 }
 
-eventually() {
-  local tries
-  for ((tries = 0; tries < 1200; tries++)); do
-    ! "$@" >/dev/null 2>&1 || return 0
-    sleep 0.05
-  done
-  fail "never came true: $*"
-}
+eventually() { poll 1200 0.05 "$@"; }
 
 is_gone() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
 

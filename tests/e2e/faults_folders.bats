@@ -31,13 +31,8 @@ without_a_store() {
 
 @test "a cache folder on a network file system, as statfs tells it" {
   unit a
-  gcc -shared -fPIC "$BATS_TEST_DIRNAME/on_nfs.c" -o on_nfs.so
-  export ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0
-  mkdir bin
-  cp "$BIN_DIR/cubby" bin
-  printf '#!/bin/bash\nLD_PRELOAD=%q exec %q "$@"\n' "$PWD/on_nfs.so" "$BIN_DIR/cubbyd" >bin/cubbyd
-  chmod +x bin/cubbyd
-  PATH=$PWD/bin:$PATH SAYS="network file system (NFS)" without_a_store
+  pretend_nfs
+  SAYS="network file system (NFS)" without_a_store
 }
 
 on_a_full_disk() {

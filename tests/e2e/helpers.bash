@@ -4,6 +4,8 @@
 bats_require_minimum_version 1.5.0
 # shellcheck source=tests/e2e/needs.bash
 . "${BASH_SOURCE[0]%/*}/needs.bash"
+# shellcheck source=tests/e2e/waiting.bash
+. "${BASH_SOURCE[0]%/*}/waiting.bash"
 
 cubby_setup() {
   local variable
@@ -72,6 +74,17 @@ stop_server() {
   kill "$SERVER_PID"
   wait "$SERVER_PID" || true
   SERVER_PID=
+}
+
+# From now on, every folder looks to cubbyd as if it were on NFS.
+pretend_nfs() {
+  gcc -shared -fPIC "$BATS_TEST_DIRNAME/on_nfs.c" -o on_nfs.so
+  export ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0
+  mkdir bin
+  cp "$BIN_DIR/cubby" bin
+  printf '#!/bin/bash\nLD_PRELOAD=%q exec %q "$@"\n' "$PWD/on_nfs.so" "$BIN_DIR/cubbyd" >bin/cubbyd
+  chmod +x bin/cubbyd
+  PATH=$PWD/bin:$PATH
 }
 
 # last FILTER applies a jq filter to the latest log line.

@@ -33,14 +33,7 @@ forge() {
   "$BIN_DIR/../tests/forge" "$@"
 }
 
-await() {
-  local tries
-  for ((tries = 0; tries < 1200; tries++)); do
-    "$@" >/dev/null 2>&1 && return
-    sleep 0.1
-  done
-  fail "never came true: $*; the server said: $(tail -n 5 "$BATS_TEST_TMPDIR/cubbyd.log")"
-}
+await() { poll 1200 0.1 "$@" || fail "the server said: $(tail -n 5 "$BATS_TEST_TMPDIR/cubbyd.log")"; }
 
 # admin_says FILTER COMMAND... is true if the jq filter holds for the command's JSON.
 admin_says() { admin "${@:2}" --json | jq -e "$1" >/dev/null; }

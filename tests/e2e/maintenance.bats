@@ -110,13 +110,7 @@ serve() {
 }
 
 @test "a store on a network file system is refused, and the compiler runs" {
-  gcc -shared -fPIC "$BATS_TEST_DIRNAME/on_nfs.c" -o on_nfs.so
-  export ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0
-  mkdir bin
-  cp "$BIN_DIR/cubby" bin
-  printf '#!/bin/bash\nLD_PRELOAD=%q exec %q "$@"\n' "$PWD/on_nfs.so" "$BIN_DIR/cubbyd" >bin/cubbyd
-  chmod +x bin/cubbyd
-  PATH=$PWD/bin:$PATH
+  pretend_nfs
   run -1 cubbyd --dir server --listen 127.0.0.1:0 --workers 0
   expect_match "$output" "network file system (NFS): set CUBBY_DIR"
   compile one

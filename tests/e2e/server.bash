@@ -1,6 +1,8 @@
 # Starts and stops servers for the server's tests. Each lives in the test's own folder, under a name.
 # shellcheck source=tests/e2e/needs.bash
 . "${BASH_SOURCE[0]%/*}/needs.bash"
+# shellcheck source=tests/e2e/waiting.bash
+. "${BASH_SOURCE[0]%/*}/waiting.bash"
 
 server_setup() {
   PATH=${BIN_DIR:?}:$PATH
@@ -22,16 +24,10 @@ server_teardown() {
   return "$failed"
 }
 
-eventually() {
-  local tries
-  for ((tries = 0; tries < 1200; tries++)); do
-    "$@" 2>/dev/null && return
-    sleep 0.025
-  done
-  "$@" && return
-  echo "never came true: $*" >&2
-  return 1
-}
+setup() { server_setup; }
+teardown() { server_teardown; }
+
+eventually() { poll 1200 0.025 "$@"; }
 
 logged() {
   grep -q "\"event\":\"$2\"" "$1.log"

@@ -4,14 +4,6 @@
 bats_require_minimum_version 1.5.0
 load server
 
-setup() {
-  server_setup
-}
-
-teardown() {
-  server_teardown
-}
-
 # refused WORDS FLAG...
 refused() {
   run ! cubbyd "${@:2}"

@@ -4,14 +4,6 @@
 bats_require_minimum_version 1.5.0
 load server
 
-setup() {
-  server_setup
-}
-
-teardown() {
-  server_teardown
-}
-
 # Runs until the test puts the file "go" into its folder, or for half a minute.
 gated() {
   cubbyctl run --cache --input in --output "out$1" -- \

@@ -2,6 +2,9 @@
 # For the long runs: a folder with a copy of the programs, servers in it, and the checks at the end.
 # A run that fails keeps its folder.
 
+# shellcheck source=tests/e2e/waiting.bash
+. "${BASH_SOURCE[0]%/*}/../e2e/waiting.bash"
+
 programs=$(realpath "${BIN_DIR:-$(dirname "$0")/../../build/bin}")
 work=$(mktemp -d)
 mkdir "$work"/{bin,project,project/.git}
@@ -20,14 +23,7 @@ die() {
   exit 1
 }
 
-eventually() {
-  local tries
-  for ((tries = 0; tries < 3000; tries++)); do
-    ! "$@" >/dev/null 2>&1 || return 0
-    sleep 0.02
-  done
-  die "never came true: $*"
-}
+eventually() { poll 3000 0.02 "$@" || exit 1; }
 
 # start_server NAME OPTION... sets `address` and `http`.
 # shellcheck disable=SC2034 # For the caller.
