@@ -22,7 +22,7 @@ struct pass {
     const char *text;
     const char *depfile; /* A scratch file with the dependencies that its step would write. */
     bool shadow;         /* Its step compiles the sources, not the text. */
-    bool resolves_paths; /* It is gcc's, which can be told not to. */
+    bool resolves_paths; /* It opens system headers by their resolved paths, as gcc does. */
     bool deferred;       /* It reads its step's inputs, so it runs with that step. */
 
     struct trace *trace;

@@ -12,6 +12,7 @@ struct driver {
     bool (*plan)(struct build *build, const struct command *command, struct error *err);
     /* The option that maps a prefix is passed on to the program, which understands it. */
     bool takes_prefix_maps;
+    bool resolves_paths; /* See `struct pass`. */
 };
 
 extern const struct driver driver_gcc, driver_clang, driver_nvcc;

@@ -229,4 +229,5 @@ const struct driver driver_gcc = {
                   "*-gcc-*", "*-g++-*", "gcc.*", "g++.*"),
     .plan = plan,
     .takes_prefix_maps = true,
+    .resolves_paths = true,
 };

@@ -141,6 +141,7 @@ static bool add_pass(struct reading *reading, struct line *line, struct error *e
     text->pass =
         plan_add_pass(build->arena, &build->plan,
                       inner.outcome == UNWRAP_CLEAR ? &inner.command : &command, text->file->path);
+    text->pass->resolves_paths = inner.outcome == UNWRAP_CLEAR && inner.driver->resolves_paths;
     return true;
 }
 

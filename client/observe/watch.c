@@ -1,5 +1,7 @@
 #include "client/observe/watch.h"
 
+#include "client/observe/hook/report.h"
+#include "client/observe/links.h"
 #include "client/observe/program.h"
 #include "common/file.h"
 #include "common/path.h"
@@ -126,6 +128,7 @@ static bool executes(const struct event *event, const struct syscall_rule *rule,
         return false;
     }
 
+    watch->unhooked++;
     int pidfd = (int)syscall(SYS_pidfd_open, event->pid, 0);
     pthread_mutex_lock(&watch->lock);
     if (pidfd >= 0)
@@ -159,8 +162,31 @@ static void connects(const struct event *event, uint64_t address)
         event->watch->trace->doubt = "a tool talks to another process over a socket";
 }
 
+static void hears_hook(const struct event *event)
+{
+    struct watch *watch = event->watch;
+    struct arena *arena = event->arena;
+    if (!event->args[HOOK_PATH]) {
+        watch->unhooked--;
+        return;
+    }
+    const char *path = peek_text(event, event->args[HOOK_PATH]);
+    const char *from =
+        !path || path[0] == '/'
+            ? "/"
+            : file_link_target(arena, arena_printf(arena, "/proc/%d/cwd", event->pid));
+    const char *real =
+        path && from ? links_follow(arena, watch->trace, path_join(arena, from, path)) : NULL;
+    /* A link may have changed since the tool followed it. */
+    watch->unhooked += !real || !text_equal(real, peek_text(event, event->args[HOOK_RESOLVED]));
+}
+
 static bool follow(const struct event *event, const struct syscall_rule *rule)
 {
+    if (rule->number == SYS_faccessat && (int)event->args[0] == HOOK_FD) {
+        hears_hook(event);
+        return true;
+    }
     uint64_t extra = rule->extra < 0 ? 0 : event->args[rule->extra];
     if ((rule->kind == SYSCALL_STAT_AT && (extra & AT_EMPTY_PATH)) ||
         (rule->kind == SYSCALL_READLINK && !event->watch->links))

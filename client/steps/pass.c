@@ -1,6 +1,7 @@
 #include "client/steps/pass.h"
 
 #include "client/keys/sources.h"
+#include "client/observe/links.h"
 #include "client/steps/effects.h"
 #include "client/steps/slots.h"
 #include "common/file.h"
@@ -30,64 +31,20 @@ static bool strays_from_search_path(const struct build *build, const struct pass
     return false;
 }
 
-static bool is_real(struct arena *arena, const char *path)
-{
-    const char *real = file_real_path(arena, path);
-    return !real || text_equal(real, path);
-}
-
-static bool searches_real_folders(const struct build *build, const struct pass *pass)
-{
-    const struct strings *argv = &pass->command.argv;
-    for (size_t i = 1; i < argv->count; i++)
-        if (text_matches(argv->items[i - 1], LIST("-isystem", "-idirafter")) &&
-            argv->items[i][0] != '/')
-            return false;
-    EACH (dir, &build->plan.toolchain.header_dirs)
-        if (**dir == '/' && !is_real(build->arena, *dir))
-            return false;
-    return true;
-}
-
-static bool includes_real_files(const struct build *build, const struct pass *pass)
-{
-    EACH (file, &pass->unit.files)
-        if (file->included && file->system && !is_real(build->arena, file->path))
-            return false;
-    return true;
-}
-
-static bool preprocess(struct build *build, struct pass *pass, bool resolving, struct run *run,
-                       struct error *err)
-{
-    AUTO(buf) text = {0};
-    struct command command = pass->command;
-    struct watch watch = {.trace = pass->trace = build_new_trace(build), .links = resolving};
-    command.argv.capacity = 0;
-    if (!resolving)
-        strings_push(build->arena, &command.argv, "-fno-canonical-system-headers");
-    if (!run_command(&build->runner, &command, &watch, run, err) ||
-        (!run->status && !file_read(pass->text, &text, err)))
-        return false;
-    pass->unit = (struct unit_text){0};
-    if (!run->status)
-        unit_text_read(&pass->unit, &build->places, buf_bytes(&text));
-    return true;
-}
-
-/* gcc opens a system header by its resolved path, so only readlink() shows the links to it. That is
- * most of its calls. Where no header's path has a link, the text is the same without them. */
 static bool read_text(struct build *build, struct pass *pass, struct run *run, struct error *err)
 {
-    bool direct = pass->resolves_paths && searches_real_folders(build, pass);
-    if (direct && !preprocess(build, pass, false, run, err))
-        return false;
-    if ((!direct || run->status || !includes_real_files(build, pass)) &&
-        !preprocess(build, pass, true, run, err))
+    AUTO(buf) text = {0};
+    struct watch watch = {.trace = pass->trace = build_new_trace(build), .links = true};
+    if (!(pass->resolves_paths ? links_run : run_command)(&build->runner, &pass->command, &watch,
+                                                          run, err))
         return false;
     build_note_failure(build, run);
-    return !run->status ||
-           FAIL(err, ERR_FAILED, "%s failed to preprocess", path_base(pass->command.program));
+    if (run->status)
+        return FAIL(err, ERR_FAILED, "%s failed to preprocess", path_base(pass->command.program));
+    if (!file_read(pass->text, &text, err))
+        return false;
+    unit_text_read(&pass->unit, &build->places, buf_bytes(&text));
+    return true;
 }
 
 bool pass_run(struct build *build, struct pass *pass, struct error *err)

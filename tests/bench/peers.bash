@@ -31,7 +31,7 @@ daemon_cpu() {
 cpu_of() {
   local before TIMEFORMAT='%U + %S'
   before=$(daemon_cpu "$1")
-  { time "${launcher[$1]}" "${@:2}" 2>compile.log; } 2>time.log || die "$*: $(cat compile.log)"
+  { time "${launcher[$1]}" "${@:2}" 2>"$1.log"; } 2>"$1.time" || die "$*: $(cat "$1.log")"
   [ "$1" != Cubby ] || cubby stats >/dev/null # Waits for the daemon's commit.
-  jq -n "$(<time.log) + $(daemon_cpu "$1") - $before"
+  jq -n "$(<"$1.time") + $(daemon_cpu "$1") - $before"
 }
