@@ -58,7 +58,7 @@ static struct digest add_command(struct arena *arena, Reapi__Platform *platform,
     MESSAGE_ADD(arena, &command, arguments, field_of_text(LAUNCHER_OPTION));
     MESSAGE_ADD(arena, &command, arguments, field_of_text(LAUNCHER_JOB));
     Reapi__Command__EnvironmentVariable rooted = REAPI__COMMAND__ENVIRONMENT_VARIABLE__INIT;
-    rooted.name = field_of_text("CUBBY_INPUT_ROOT");
+    rooted.name = field_of_text(INPUT_ROOT_VARIABLE);
     rooted.value = field_of_text("/");
     MESSAGE_ADD(arena, &command, environment_variables, &rooted);
     for (unsigned slot = 0; slot < LAUNCHER_SLOTS; slot++)
@@ -129,7 +129,9 @@ static bool find_missing(struct daemon *daemon, const struct uploads *uploads,
     AUTO(table) by_hash = {0};
     Local__Blobs all = LOCAL__BLOBS__INIT;
     EACH (upload, uploads) {
-        MESSAGE_ADD(arena, &all, blobs, local_blob_of(arena, &upload->digest));
+        Local__Blob *blob = local_blob_of(arena, &upload->digest);
+        blob->made = !upload->path;
+        MESSAGE_ADD(arena, &all, blobs, blob);
         table_put(&by_hash, (struct bytes){(const char *)upload->digest.hash, HASH_SIZE}, upload);
     }
     Local__Request request = LOCAL__REQUEST__INIT;

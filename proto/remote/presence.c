@@ -41,7 +41,7 @@ void remote_note_present(struct remote *remote, const struct digest *blob)
     *slot = (struct sighting){name, clock_steady_ms() + TRUSTED_MS};
 }
 
-static bool seems_present(struct remote *remote, const struct digest *blob)
+bool remote_seems_present(struct remote *remote, const struct digest *blob)
 {
     HOLD(&remote->lock);
     uint64_t name = 0;
@@ -61,7 +61,7 @@ bool remote_guess_missing(struct remote *remote, const struct rpc_wait *wait,
 {
     struct digests unknown = {0};
     EACH (blob, blobs)
-        if (!seems_present(remote, blob))
+        if (!remote_seems_present(remote, blob))
             PUSH(arena, &unknown, *blob);
     if (!remote_find_missing(remote, wait, &unknown, arena, missing, err))
         return false;

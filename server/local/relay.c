@@ -8,7 +8,8 @@
 #include <poll.h>
 
 enum {
-    ERROR_TEXT_SIZE = 16 << 10
+    ERROR_TEXT_SIZE = 16 << 10,
+    UNASKED_SIZE = 16 << 10, /* Sending so much in vain costs less than a round trip. */
 };
 
 static bool has_hung_up(void *context)
@@ -56,17 +57,26 @@ bool relay_find_missing(struct exchange *exchange, struct error *err)
 {
     const Local__Blobs *asked = exchange->request->find_missing;
     struct arena *arena = exchange->arena;
-    struct digests blobs = {0}, missing;
+    struct transfer via;
+    if (!reach(exchange, &via, err))
+        return failed(exchange, err);
+    struct digests blobs = {0}, unasked = {0}, missing;
+    uint64_t room = UNASKED_SIZE;
     for (size_t i = 0; i < asked->n_blobs; i++) {
         struct digest digest;
         if (!local_blob_read(asked->blobs[i], &digest, err))
             return false;
-        PUSH(arena, &blobs, digest);
+        bool assumed = asked->blobs[i]->made && digest.size && digest.size <= room &&
+                       !remote_seems_present(via.remote, &digest);
+        room -= assumed ? digest.size : 0;
+        struct digests *list = assumed ? &unasked : &blobs;
+        PUSH(arena, list, digest);
     }
-    struct transfer via;
-    if (!reach(exchange, &via, err) ||
-        !remote_guess_missing(via.remote, &via.wait, &blobs, arena, &missing, err))
+    if (!remote_guess_missing(via.remote, &via.wait, &blobs, arena, &missing, err))
         return failed(exchange, err);
+    EACH (digest, &unasked)
+        PUSH(arena, &missing, *digest);
+    digests_unique(&missing);
     Local__Blobs *answer = exchange->reply->missing = message_new(arena, &local__blobs__descriptor);
     EACH (digest, &missing) {
         Local__Blob *blob = local_blob_of(arena, digest);
@@ -188,6 +198,8 @@ bool relay_execute(struct exchange *exchange, struct error *err)
     if (!transfer_result_down(&via, response->result, exchange->arena, &blobs, err) ||
         !describe(exchange, &via, response, err))
         return failed(exchange, err);
+    EACH (blob, &blobs)
+        remote_note_present(via.remote, blob);
     struct digest id = result_id(&action, response->result);
     exchange->reply->execution->source = source_new(exchange->arena, &id, epoch);
     return !withdrawals_distrust(exchange->withdrawals, &id) ||

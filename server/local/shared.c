@@ -10,6 +10,7 @@
 
 enum {
     MAX_BODY = 32 << 20,
+    LARGEST_INLINED = 512, /* A larger body does better as a patch. */
     MAX_PATCHED = 8 << 20, /* Of the blobs of one replay. */
 };
 
@@ -137,6 +138,48 @@ static struct parcel body_parcel(struct arena *arena, const Local__Publish *comp
     return note;
 }
 
+/* An entry as the remote takes it. */
+struct offer {
+    struct entry_action form;
+    struct parcel body;
+    struct digests files;
+    Reapi__ActionResult *result;
+};
+
+static bool offer_to_engine(const struct transfer *via, const struct offer *offer,
+                            struct error *err)
+{
+    struct bytes small[] = {offer->form.command, offer->form.action, offer->body.data};
+    return transfer_offer(via, &offer->files, err) &&
+           remote_upload_bytes(via->remote, &via->wait, small, offer->body.data.size ? 3 : 2,
+                               err) &&
+           remote_put_result(via->remote, &via->wait, &offer->form.digest, offer->result, err);
+}
+
+/* Cubby's server needs no Action, takes a body inline, and refuses a result whose files it lacks.
+ * So most entries take one call. */
+static bool offer_to_cubby(const struct transfer *via, struct offer *offer, struct error *err)
+{
+    if (offer->body.data.size <= LARGEST_INLINED)
+        offer->result->output_files[0]->contents = field_of(offer->body.data);
+    else if (!parcels_send(via, true, &(struct parcels){&offer->body, 1, 1}, err))
+        return false;
+    bool sent = true;
+    EACH (file, &offer->files)
+        sent = sent && remote_seems_present(via->remote, file);
+    struct error cause = {0};
+    if (sent &&
+        remote_put_result(via->remote, &via->wait, &offer->form.digest, offer->result, &cause))
+        return true;
+    if (sent && cause.code != ERR_FAILED)
+        return FAIL(err, cause.code, "%s", cause.message);
+    if (!transfer_offer(via, &offer->files, err))
+        return false;
+    EACH (file, &offer->files)
+        remote_note_present(via->remote, file);
+    return remote_put_result(via->remote, &via->wait, &offer->form.digest, offer->result, err);
+}
+
 bool shared_publish(const struct transfer *via, struct withdrawals *withdrawals,
                     const struct standing *standing, const Local__Publish *compile, size_t index,
                     bool *sent, struct error *err)
@@ -146,21 +189,17 @@ bool shared_publish(const struct transfer *via, struct withdrawals *withdrawals,
     const Local__Entry *entry = entries_get(withdrawals, key, &arena);
     if (!(*sent = entry && entry->kind != LOCAL__KIND__KIND_MEMO && !entry->fetched))
         return true;
-    struct digests files = {0};
+    struct offer offer = {.form = entry_action_of(&arena, key),
+                          .body = body_parcel(&arena, compile, key, entry),
+                          .result = entry_to_result(&arena, entry)};
     for (size_t i = 0; i < entry->n_files; i++) {
         struct digest digest;
         if (!local_blob_read(entry->files[i]->blob, &digest, err))
             return false;
-        PUSH(&arena, &files, digest);
+        PUSH(&arena, &offer.files, digest);
     }
-    struct entry_action form = entry_action_of(&arena, key);
-    struct parcel small[] = {parcel_of(form.command, ""), parcel_of(form.action, ""),
-                             body_parcel(&arena, compile, key, entry)};
-    struct parcels parcels = {.items = small, .count = entry->body.len ? 3 : 2};
-    Reapi__ActionResult *result = entry_to_result(&arena, entry);
-    if (standing->is_cubby)
-        add_claims(&arena, result, key, entry, field_bytes(compile->origin), standing->cursor);
-    return transfer_offer(via, &files, err) &&
-           parcels_send(via, standing->is_cubby, &parcels, err) &&
-           remote_put_result(via->remote, &via->wait, &form.digest, result, err);
+    if (!standing->is_cubby)
+        return offer_to_engine(via, &offer, err);
+    add_claims(&arena, offer.result, key, entry, field_bytes(compile->origin), standing->cursor);
+    return offer_to_cubby(via, &offer, err);
 }

@@ -260,15 +260,29 @@ Reapi__ActionResult *results_get(struct space *space, const struct digest *actio
     return found.result;
 }
 
+/* Some engines want a result's Action, which Cubby's clients leave out. */
+static bool send_entry_action(const struct arrival *arrival, struct error *err)
+{
+    const struct transfer *upstream = &arrival->space->upstream;
+    struct digest key;
+    if (!arrival->claims || !digest_parse(&key, bytes_of(arrival->claims->key), 0, NULL))
+        return true;
+    struct entry_action form = entry_action_of(arrival->arena, key.hash);
+    struct bytes both[] = {form.command, form.action};
+    return !digest_equal(&form.digest, arrival->action) ||
+           remote_upload_bytes(upstream->remote, &upstream->wait, both, COUNT(both), err);
+}
+
 static bool put_upstream(const struct arrival *arrival, struct error *err)
 {
     const struct transfer *upstream = &arrival->space->upstream;
     struct remote_features features;
     if (!remote_features(upstream->remote, &upstream->wait, &features, err))
         return false;
-    return !features.accepts_results || (transfer_offer(upstream, &arrival->blobs, err) &&
-                                         remote_put_result(upstream->remote, &upstream->wait,
-                                                           arrival->action, arrival->result, err));
+    return !features.accepts_results ||
+           (transfer_offer(upstream, &arrival->blobs, err) && send_entry_action(arrival, err) &&
+            remote_put_result(upstream->remote, &upstream->wait, arrival->action, arrival->result,
+                              err));
 }
 
 /* Admits the result, and writes it through if it is shared. */
