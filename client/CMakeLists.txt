@@ -12,12 +12,12 @@ endif()
 
 # The library that gcc's passes preload is embedded. It takes none of this folder's options: a
 # sanitizer's runtime would not be in gcc.
-add_library(cubby_hook MODULE observe/hook/realpath.c)
+add_library(cubby_hook MODULE observe/hook/library.c)
 set_target_properties(cubby_hook PROPERTIES COMPILE_OPTIONS "${CUBBY_WARNINGS}" LINK_OPTIONS "-nostdlib;-s"
                       PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(hook ${CMAKE_CURRENT_BINARY_DIR}/cubby_hook${CMAKE_SHARED_MODULE_SUFFIX})
 add_dependencies(cubby_client cubby_hook)
-set_source_files_properties(observe/links.c PROPERTIES OBJECT_DEPENDS ${hook}
+set_source_files_properties(observe/hooked.c PROPERTIES OBJECT_DEPENDS ${hook}
                             COMPILE_DEFINITIONS HOOK_LIBRARY="${hook}")
 
 cubby_program(cubby main.c)

@@ -21,7 +21,8 @@ struct pass {
     struct command command;
     const char *text;
     const char *depfile; /* A scratch file with the dependencies that its step would write. */
-    bool shadow;         /* Its step compiles the sources, not the text. */
+    const char *outlined, *outline; /* If set, see client/steps/outline.h. */
+    bool shadow;                    /* Its step compiles the sources, not the text. */
     bool resolves_paths; /* It opens system headers by their resolved paths, as gcc does. */
     bool deferred;       /* It reads its step's inputs, so it runs with that step. */
 

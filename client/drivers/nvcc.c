@@ -9,6 +9,7 @@
 #include "client/drivers/unwrap.h"
 #include "client/drivers/words.h"
 #include "client/keys/tool.h"
+#include "client/steps/outline.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/process.h"
@@ -235,8 +236,15 @@ static void give_generated_inputs(struct reading *reading, struct step *step,
             step_add_input(build->arena, step, alias);
         }
     }
-    if (step->pass)
-        step->pass->deferred = true;
+    if (!step->pass)
+        return;
+    step->pass->deferred = true;
+    /* A user's macro, given by -Xcompiler, should count only if the text shows it. */
+    bool plain = true;
+    EACH (macro, &step->macros)
+        plain = plain && text_matches(*macro, LIST("-D__*", "-DCUDA_DOUBLE_MATH_FUNCTIONS"));
+    if (plain)
+        outline_plan(build, step, source->path);
 }
 
 static bool add_host_compile(struct reading *reading, struct line *line, struct error *err)

@@ -1,6 +1,6 @@
 #include "client/observe/watch.h"
 
-#include "client/observe/hook/report.h"
+#include "client/observe/hook/protocol.h"
 #include "client/observe/links.h"
 #include "client/observe/program.h"
 #include "common/file.h"

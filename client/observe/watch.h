@@ -46,7 +46,7 @@ struct watch {
     bool moved;             /* Some process has changed its directory. */
     const char *privileged; /* The run was stopped before it executed this set-id program. */
     const char *stream;     /* The run was stopped before it read this. */
-    unsigned unhooked;      /* Programs that have not greeted, and reports in doubt; see links.h. */
+    unsigned unhooked; /* Programs that have not greeted, and reports in doubt; see hooked.h. */
     atomic_bool stopping;
     pthread_mutex_t lock;
     VEC(int) processes; /* pidfds */

@@ -1,8 +1,9 @@
 #include "client/steps/pass.h"
 
 #include "client/keys/sources.h"
-#include "client/observe/links.h"
+#include "client/observe/hooked.h"
 #include "client/steps/effects.h"
+#include "client/steps/outline.h"
 #include "client/steps/slots.h"
 #include "common/file.h"
 #include "common/path.h"
@@ -35,8 +36,9 @@ static bool read_text(struct build *build, struct pass *pass, struct run *run, s
 {
     AUTO(buf) text = {0};
     struct watch watch = {.trace = pass->trace = build_new_trace(build), .links = true};
-    if (!(pass->resolves_paths ? links_run : run_command)(&build->runner, &pass->command, &watch,
-                                                          run, err))
+    if ((pass->outlined && !outline_write(pass, &text, err)) ||
+        !(pass->resolves_paths ? hooked_run : run_command)(&build->runner, &pass->command, &watch,
+                                                           run, err))
         return false;
     build_note_failure(build, run);
     if (run->status)
