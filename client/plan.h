@@ -23,6 +23,7 @@ struct pass {
     const char *depfile; /* A scratch file with the dependencies that its step would write. */
     const char *outlined, *outline; /* If set, see client/steps/outline.h. */
     bool shadow;                    /* Its step compiles the sources, not the text. */
+    bool wrapped;                   /* Its program is no compiler that Cubby knows. */
     bool resolves_paths; /* It opens system headers by their resolved paths, as gcc does. */
     bool deferred;       /* It reads its step's inputs, so it runs with that step. */
 

@@ -295,7 +295,8 @@ static struct needs whole_needs(struct build *build)
 static const char *changed_input(struct build *build)
 {
     EACH (pass, &build->plan.passes) {
-        const char *path = trace_changed((*pass)->trace);
+        const char *path =
+            trace_changed((*pass)->trace, pass > build->plan.passes.items ? pass[-1]->trace : NULL);
         if (path)
             return path;
     }

@@ -142,7 +142,8 @@ static bool add_pass(struct reading *reading, struct line *line, struct error *e
     text->pass =
         plan_add_pass(build->arena, &build->plan,
                       inner.outcome == UNWRAP_CLEAR ? &inner.command : &command, text->file->path);
-    text->pass->resolves_paths = inner.outcome == UNWRAP_CLEAR && inner.driver->resolves_paths;
+    text->pass->wrapped = inner.outcome != UNWRAP_CLEAR;
+    text->pass->resolves_paths = !text->pass->wrapped && inner.driver->resolves_paths;
     return true;
 }
 
@@ -242,7 +243,7 @@ static void give_generated_inputs(struct reading *reading, struct step *step,
     /* A user's macro, given by -Xcompiler, should count only if the text shows it. */
     bool plain = true;
     EACH (macro, &step->macros)
-        plain = plain && text_matches(*macro, LIST("-D__*", "-DCUDA_DOUBLE_MATH_FUNCTIONS"));
+        plain = plain && text_matches(*macro, LIST("-D_*", "-DCUDA_DOUBLE_MATH_FUNCTIONS"));
     if (plain)
         outline_plan(build, step, source->path);
 }

@@ -64,7 +64,7 @@ static bool add_absent(const struct hook *hook, struct trace *trace)
 }
 
 /* Another preloaded library may give paths its own meaning. With the options, gcc may never call
- * realpath(). */
+ * realpath(), and would run twice. */
 static bool suits(const struct command *command)
 {
     return !env_get(&command->env, "LD_PRELOAD") &&
@@ -78,7 +78,7 @@ bool hooked_run(struct runner *runner, const struct command *command, struct wat
     AUTO(hook) hook = {-1, -1};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
-    struct watch first = {.trace = watch->trace};
+    struct watch first = {.trace = watch->trace, .greeting = watch->greeting};
     if (suits(command) && hook_attach(&hook, runner->arena, &hooked.env)) {
         if (!run_command(runner, &hooked, &first, run, err))
             return false;

@@ -96,13 +96,20 @@ void trace_merge(struct trace *trace, const struct trace *more)
         trace->doubt = more->doubt;
 }
 
-const char *trace_changed(const struct trace *trace)
+static bool needs_contents(const struct access *access)
+{
+    return access_reads_file(access) || (access->how & ACCESS_LIST);
+}
+
+const char *trace_changed(const struct trace *trace, const struct trace *checked)
 {
     EACH (item, &trace->accesses) {
-        const struct access *access = *item;
-        bool contents = access_reads_file(access) || (access->how & ACCESS_LIST);
+        const struct access *access = *item,
+                            *same = checked ? trace_find(checked, access->path) : NULL;
+        if (same && access_is_input(same) && needs_contents(same) >= needs_contents(access))
+            continue;
         if (access_is_input(access) && !access->ambient &&
-            !snapshot_holds(trace->snapshot, access->seen, contents))
+            !snapshot_holds(trace->snapshot, access->seen, needs_contents(access)))
             return access->path;
     }
     return NULL;

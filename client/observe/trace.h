@@ -47,5 +47,6 @@ bool access_is_input(const struct access *access);
 bool access_reads_file(const struct access *access);
 void trace_add_input(struct trace *trace, const struct access *access);
 void trace_merge(struct trace *trace, const struct trace *more); /* Its inputs and its doubts. */
-const char *trace_changed(const struct trace *trace); /* An input that no longer holds, or NULL. */
+/* An input that no longer holds, or NULL. Those of `checked`, which may be NULL, have just held. */
+const char *trace_changed(const struct trace *trace, const struct trace *checked);
 void trace_release(struct trace *trace);

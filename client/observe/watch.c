@@ -1,6 +1,5 @@
 #include "client/observe/watch.h"
 
-#include "client/observe/hook/protocol.h"
 #include "client/observe/links.h"
 #include "client/observe/program.h"
 #include "common/file.h"
@@ -166,8 +165,8 @@ static void hears_hook(const struct event *event)
 {
     struct watch *watch = event->watch;
     struct arena *arena = event->arena;
-    if (!event->args[HOOK_PATH]) {
-        watch->unhooked--;
+    if (event->args[HOOK_KIND] != HOOK_RESOLVED) {
+        watch->unhooked -= event->args[HOOK_KIND] == watch->greeting;
         return;
     }
     const char *path = peek_text(event, event->args[HOOK_PATH]);
@@ -178,7 +177,7 @@ static void hears_hook(const struct event *event)
     const char *real =
         path && from ? links_follow(arena, watch->trace, path_join(arena, from, path)) : NULL;
     /* A link may have changed since the tool followed it. */
-    watch->unhooked += !real || !text_equal(real, peek_text(event, event->args[HOOK_RESOLVED]));
+    watch->unhooked += !real || !text_equal(real, peek_text(event, event->args[HOOK_REAL]));
 }
 
 static bool follow(const struct event *event, const struct syscall_rule *rule)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "client/call.h"
+#include "client/observe/hook/protocol.h"
 #include "client/observe/trace.h"
 
 #include <stdatomic.h>
@@ -38,7 +39,8 @@ struct exec_event {
 
 struct watch {
     struct trace *trace;
-    bool links; /* Also follow readlink(), which triples the calls of a gcc. */
+    bool links;                /* Also follow readlink(), which triples the calls of a gcc. */
+    enum hook_report greeting; /* What every program of a hooked run must say; see hooked.h. */
     bool (*on_exec)(void *context, const struct exec_event *event); /* Optional. False stops. */
     void *context;
 
@@ -46,7 +48,7 @@ struct watch {
     bool moved;             /* Some process has changed its directory. */
     const char *privileged; /* The run was stopped before it executed this set-id program. */
     const char *stream;     /* The run was stopped before it read this. */
-    unsigned unhooked; /* Programs that have not greeted, and reports in doubt; see hooked.h. */
+    unsigned unhooked;      /* Programs that have not greeted, and reports in doubt. */
     atomic_bool stopping;
     pthread_mutex_t lock;
     VEC(int) processes; /* pidfds */

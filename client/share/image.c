@@ -49,7 +49,7 @@ static const char *obstacle(struct build *build)
     }
     if (build->unstorable)
         return build->unstorable;
-    return trace_changed(build->inputs) ? "an input changed during the compile" : NULL;
+    return trace_changed(build->inputs, NULL) ? "an input changed during the compile" : NULL;
 }
 
 static bool fill_root(struct build *build, struct input_root *root, struct error *err)

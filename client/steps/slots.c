@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "common/process.h"
+#include "common/sync.h"
 #include "common/text.h"
 
 #include <errno.h>
@@ -25,6 +26,11 @@ struct slots {
     atomic_bool job_taken;
     bool jobserver; /* make limits the jobs, whether or not it lets us ask for more. */
     int tokens;
+
+    pthread_mutex_t queue; /* Of this call's waiting threads, only the first looks for a slot. */
+    pthread_mutex_t lock;
+    pthread_cond_t released;
+    unsigned held; /* By this call. */
 };
 
 /* make closes the pipe for recipes that it does not take for a sub-make, and its number may be
@@ -106,6 +112,9 @@ static bool take(struct slots *slots, struct slot *slot, bool suspicious)
         .slots = slots, .lock = -1, .own_job = !atomic_exchange(&slots->job_taken, true)};
     slot->token =
         !slot->own_job && slots->tokens >= 0 && read(slots->tokens, &slot->token_byte, 1) == 1;
+    pthread_mutex_lock(&slots->lock);
+    slots->held++;
+    pthread_mutex_unlock(&slots->lock);
     if ((slot->own_job || slot->token || !slots->jobserver) && lock_one(slots, slot, suspicious))
         return true;
     slot_release(slot);
@@ -117,13 +126,24 @@ bool slot_try(struct slots *slots, struct slot *slot)
     return take(slots, slot, false);
 }
 
+/* While this call holds every slot, there is no need to keep asking. */
+static void await_own(struct slots *slots)
+{
+    HOLD(&slots->lock);
+    while (slots->held >= slots->count)
+        pthread_cond_wait(&slots->released, &slots->lock);
+}
+
 bool slot_wait(struct slots *slots, struct slot *slot, struct error *err)
 {
-    for (int pauses = 1; !take(slots, slot, pauses % PAUSES_BEFORE_SUSPICION == 0); pauses++)
-        if (cancel_wait(&slots->call->cancel,
-                        pauses < LONGEST_PAUSE_MS ? pauses : LONGEST_PAUSE_MS))
-            return FAIL(err, ERR_CANCELLED, "interrupted");
-    return true;
+    HOLD(&slots->queue);
+    for (int pauses = 0; !cancel_wait(&slots->call->cancel,
+                                      pauses < LONGEST_PAUSE_MS ? pauses : LONGEST_PAUSE_MS);) {
+        await_own(slots);
+        if (take(slots, slot, ++pauses % PAUSES_BEFORE_SUSPICION == 0))
+            return true;
+    }
+    return FAIL(err, ERR_CANCELLED, "interrupted");
 }
 
 void slot_release(struct slot *slot)
@@ -138,5 +158,8 @@ void slot_release(struct slot *slot)
         (void)!write(slot->slots->tokens, &slot->token_byte, 1);
     if (slot->own_job)
         slot->slots->job_taken = false;
+    HOLD(&slot->slots->lock);
+    slot->slots->held--;
+    pthread_cond_signal(&slot->slots->released);
     slot->slots = NULL;
 }

@@ -120,8 +120,9 @@ static bool obtain(struct build *build, struct step *step, struct error *err)
         return false;
     Local__Entry *entry = lookup_find(&lookup);
     /* The key describes the sources only if they are still those that the pass read. */
-    bool fresh = !step->pass || !step->pass->shadow || !trace_changed(step->pass->trace);
-    if (!entry || !fresh || !step_restore(build, step, entry)) {
+    bool fresh =
+        entry && (!step->pass || !step->pass->shadow || !trace_changed(step->pass->trace, NULL));
+    if (!fresh || !step_restore(build, step, entry)) {
         struct trace *trace = NULL;
         EACH (input, &step->inputs) {
             const struct step *producer = (*input)->producer;

@@ -250,9 +250,9 @@ static void add_needs(struct recording *recording, const struct trace *trace)
     if (!step->pass && (step->opaque || step->source))
         judge_sources(recording, trace);
 
-    const char *changed = trace_changed(trace);
+    const char *changed = trace_changed(trace, NULL);
     if (!changed && step->pass && step->pass->shadow)
-        changed = trace_changed(step->pass->trace);
+        changed = trace_changed(step->pass->trace, trace);
     if (changed)
         error_set(&recording->problem, ERR_IO, "%s changed during the compile", changed);
     if (step->pass && step->pass->trace->doubt)

@@ -1,5 +1,5 @@
-/* Preloaded into gcc's preprocessor; see client/observe/hooked.h. It is linked against nothing, so
- * that it loads with any glibc. Its programs have one thread. */
+/* Preloaded into a preprocessor; see client/observe/hooked.h. It is linked against nothing, so
+ * that it loads with any glibc. Its programs look for files on one thread at a time. */
 #undef _FORTIFY_SOURCE /* These would define or rename the same functions. */
 #undef _FILE_OFFSET_BITS
 #include "protocol.h"
@@ -15,6 +15,20 @@
 #include <unistd.h>
 
 char *__realpath_chk(const char *name, char *resolved, size_t size);
+
+static void report(enum hook_report kind, const char *path, const char *real)
+{
+    syscall(SYS_faccessat, (long)HOOK_FD, path, (long)F_OK, (long)kind, real);
+}
+
+/* Not at loading: only a call shows that the program comes through here. */
+static void greet(enum hook_report kind)
+{
+    static bool greeted[HOOK_RESOLVED];
+    if (!greeted[kind])
+        report(kind, NULL, NULL);
+    greeted[kind] = true;
+}
 
 /* The observer does not hold readlink(). */
 static bool is_absent(const char *path)
@@ -45,6 +59,7 @@ int open(const char *file, int oflag, ...)
     bool creates = (oflag & O_CREAT) || (oflag & O_TMPFILE) == O_TMPFILE;
     mode_t mode = creates ? va_arg(rest, mode_t) : 0;
     va_end(rest);
+    greet(HOOK_OPENS);
     if ((oflag & ~(O_NOCTTY | O_CLOEXEC)) != O_RDONLY || !*file || !is_absent(file) ||
         !log_absent(file))
         return open_observed(file, oflag, mode);
@@ -54,22 +69,12 @@ int open(const char *file, int oflag, ...)
 
 int open64(const char *file, int oflag, ...) __attribute__((alias("open")));
 
-static void report(const char *path, const char *real)
-{
-    syscall(SYS_faccessat, (long)HOOK_FD, path, (long)F_OK, 0L, real);
-}
-
 char *realpath(const char *name, char *resolved)
 {
-    /* Not at loading: only a call shows that the program resolves its paths through here. */
-    static bool greeted;
-    if (!greeted)
-        report(NULL, NULL);
-    greeted = true;
-
+    greet(HOOK_RESOLVES);
     char *real = is_absent(name) ? NULL : canonicalize_file_name(name);
     if (real && strcmp(name, real) != 0)
-        report(name, real);
+        report(HOOK_RESOLVED, name, real);
     if (!real || !resolved)
         return real;
     size_t size = strlen(real) + 1;
