@@ -17,26 +17,33 @@ void outline_plan(struct build *build, struct step *step, const char *source)
     step->keeps_macros = true;
 }
 
-static bool is_directive(const char *line)
+/* What follows the '#', or NULL if the line is no directive. */
+static const char *directive_of(const char *line)
 {
     line += strspn(line, " \t");
-    if (*line++ != '#')
-        return false;
-    line += strspn(line, " \t");
-    return !(*line >= '0' && *line <= '9') && !text_starts(line, "line");
+    return *line == '#' ? line + 1 + strspn(line + 1, " \t") : NULL;
 }
 
-/* A file that the compile reads and the outline does not lead to becomes one of the step's needs.
- */
+/* A file that the compile reads and the outline does not lead to becomes a need of the step. Of the
+ * line markers, only the one in force at an #include is kept: in a system header, gcc resolves the
+ * included file's path. */
 bool outline_write(const struct pass *pass, struct buf *text, struct error *err)
 {
     AUTO(buf) outline = {0};
     if (!file_read(pass->outlined, text, err))
         return false;
     bool continued = false;
+    struct bytes marker = {"", 0};
     for (struct bytes rest = buf_bytes(text), line; bytes_next_line(&rest, &line);) {
-        if (!continued && !is_directive(line.data))
+        const char *directive = continued ? "" : directive_of(line.data);
+        if (!directive)
             continue;
+        if ((*directive >= '0' && *directive <= '9') || text_starts(directive, "line")) {
+            marker = memchr(line.data, '"', line.size) ? line : marker;
+            continue;
+        }
+        if (text_starts(directive, "include"))
+            buf_add(&outline, marker.data, marker.size);
         buf_add(&outline, line.data, line.size);
         continued = line.size > 1 && line.data[line.size - 2] == '\\';
     }

@@ -3,9 +3,13 @@
 load helpers
 load gpu_helpers
 
+await_uploads() {
+  until cubby stats --json | jq -e '.remote.uploads_pending == 0' >/dev/null; do sleep 0.05; done
+}
+
 received() {
   local address
-  until cubby stats --json | jq -e '.remote.uploads_pending == 0' >/dev/null; do sleep 0.05; done
+  await_uploads
   address=$(jq -Rr 'fromjson? | select(.event == "listening") | .http' "$BATS_TEST_TMPDIR/cubbyd.log")
   curl --silent --noproxy '*' --fail "http://$address/metrics" |
     awk '$1 == "cubby_received_bytes_total" { print $2 }'
@@ -55,10 +59,21 @@ edit_costs_little() {
   start_server
   printf '#include <stdio.h>\nint v = VALUE;\n' >a.c
   on_workers gcc -DVALUE=1 -c a.c
-  until cubby stats --json | jq -e '.remote.uploads_pending == 0' >/dev/null; do sleep 0.05; done
+  await_uploads
   find "$BATS_TEST_TMPDIR/server/namespaces/default/blobs" -type f -delete
   CUBBY_EXEC=remote like_bare miss a.o gcc -DVALUE=2 -c a.c
   expect_equal "$(last '.steps[0].outcome')" remote
+}
+
+@test "an entry is shared although the server has lost its object, which it once had" {
+  start_server --workers 0
+  echo 'int v;' >a.c
+  cubby gcc -c a.c
+  await_uploads
+  find "$BATS_TEST_TMPDIR/server/namespaces/default/blobs" -type f -delete
+  like_bare miss a.o gcc -Wall -c a.c
+  new_client
+  like_bare hit a.o gcc -Wall -c a.c
 }
 
 @test "a toolchain's first upload shows progress on a terminal, and later ones do not" {

@@ -1,0 +1,85 @@
+#!/usr/bin/env bats
+# Preprocessing: it runs once, and its short cuts hide nothing.
+load helpers
+load gpu_helpers
+
+# preprocessors COMMAND... compiles, and prints how often a preprocessor was started.
+preprocessors() {
+  needs strace
+  cubby stats >/dev/null # strace would wait for a daemon that starts under it.
+  ASAN_OPTIONS=detect_leaks=0 strace -f -qq -s 999 -e trace=execve -o "$HOME/calls" cubby "$@"
+  grep -E '"a\.cu?"|\.outline"' "$HOME/calls" | grep -cE 'cc1(plus)?", .*"-E"|"-cc1", .*"-E"'
+}
+
+# follows_headers SOURCE COMMAND... changes which file <tag.h> means, in every way but an edit.
+follows_headers() {
+  local source=$1 name
+  shift
+  mkdir -p early one two
+  for name in one two; do echo "#define TAG \"tag_$name\"" >"$name/tag.h"; done
+  printf '#include <tag.h>\nconst char *tag() { return TAG; }\n' >"$source"
+  set -- "$@" -Iearly -Iabsent/deep -isystem "$PWD/a-link-with-a-long-name" -c "$source" -o a.o
+  tagged() {
+    cubby "${@:2}"
+    [ "$(last .outcome)" = partial ] || expect miss
+    expect_has "tag_$1" a.o
+    cubby "${@:2}"
+    expect hit
+    expect_has "tag_$1" a.o
+  }
+  for name in one two; do
+    ln -sfn "$name" a-link-with-a-long-name
+    tagged "$name" "$@"
+  done
+  mkdir -p absent/deep
+  echo '#define TAG "tag_deep"' >absent/deep/tag.h
+  tagged deep "$@"
+  ln -s ../later.h early/tag.h
+  cubby "$@"
+  expect_has tag_deep a.o
+  echo '#define TAG "tag_later"' >later.h
+  tagged later "$@"
+}
+
+@test "gcc's and clang's passes run once" {
+  printf '#include <stdio.h>\nint v;\n' >a.c
+  for cc in gcc clang; do
+    expect_equal "$cc $(preprocessors "$cc" -c a.c)" "$cc 1"
+    expect miss
+  done
+}
+
+@test "nvcc's passes run once: for the host, for the device and for the generated code" {
+  needs nvcc
+  write_kernel a.cu
+  expect_equal "$(preprocessors nvcc -arch=sm_90 -c a.cu)" 3
+  expect miss
+}
+
+@test "gcc's pass sees a link turn and a header appear" { follows_headers a.c gcc; }
+@test "clang's pass sees a link turn and a header appear" { follows_headers a.c clang; }
+@test "so does a pass under ptrace" { CUBBY_OBSERVE=ptrace follows_headers a.c gcc; }
+
+@test "nvcc's passes see a link turn and a header appear" {
+  needs nvcc
+  follows_headers a.cu nvcc -arch=sm_90
+}
+
+@test "so does a pass beside the user's own preloaded library" {
+  echo 'int unused;' | gcc -x c -shared - -o own.so
+  export ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0
+  cubby() { LD_PRELOAD=$PWD/own.so command cubby "$@"; }
+  follows_headers a.c gcc
+}
+
+@test "a macro for nvcc's host compiler alone reaches the object" {
+  needs nvcc
+  echo 'int NAME() { return 1; }' >a.cu
+  for name in first_name second_name; do
+    nvcc_for 80 -Xcompiler "-DNAME=$name" -c a.cu
+    expect_has "$name" a.o
+  done
+  nvcc_for 80 -Xcompiler -DNAME=first_name -Xcompiler -DUNUSED -c a.cu
+  expect_equal "$(ran)" ""
+  expect_has first_name a.o
+}
