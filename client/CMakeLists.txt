@@ -10,8 +10,8 @@ else()
   target_compile_definitions(cubby_client PRIVATE CUBBY_SANITIZED=0)
 endif()
 
-# The library that gcc's passes preload is embedded. It takes none of this folder's options: a
-# sanitizer's runtime would not be in gcc.
+# The library that passes preload is embedded. It takes none of this folder's options: a
+# sanitizer's runtime would not be in the compiler.
 add_library(cubby_hook MODULE observe/hook/library.c)
 set_target_properties(cubby_hook PROPERTIES COMPILE_OPTIONS "${CUBBY_WARNINGS}" LINK_OPTIONS "-nostdlib;-s"
                       PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

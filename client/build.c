@@ -6,6 +6,7 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "common/process.h"
+#include "common/sync.h"
 
 #include <sys/stat.h>
 
@@ -65,9 +66,8 @@ struct trace *build_new_trace(struct build *build)
 {
     struct trace *trace = NEW(build->arena, struct trace);
     *trace = (struct trace){.snapshot = &build->snapshot, .scratch = build->scratch};
-    pthread_mutex_lock(&build->lock);
+    HOLD(&build->lock);
     PUSH(build->arena, &build->traces, trace);
-    pthread_mutex_unlock(&build->lock);
     return trace;
 }
 
@@ -109,9 +109,8 @@ bool build_ask(struct build *build, const struct command *command, struct run *r
 
 void build_need(struct build *build, struct need need)
 {
-    pthread_mutex_lock(&build->lock);
+    HOLD(&build->lock);
     needs_add(build->arena, &build->needs, need);
-    pthread_mutex_unlock(&build->lock);
 }
 
 void build_need_location_if(struct build *build, struct bytes text)
@@ -122,24 +121,21 @@ void build_need_location_if(struct build *build, struct bytes text)
 
 void build_unstorable(struct build *build, const char *why)
 {
-    pthread_mutex_lock(&build->lock);
+    HOLD(&build->lock);
     if (!build->unstorable)
         build->unstorable = arena_strdup(build->arena, why);
-    pthread_mutex_unlock(&build->lock);
 }
 
 void build_note_failure(struct build *build, const struct run *run)
 {
-    pthread_mutex_lock(&build->lock);
+    HOLD(&build->lock);
     if (run->status && !build->complaint.size)
         build->complaint = run->err.size ? run->err : run->out;
-    pthread_mutex_unlock(&build->lock);
 }
 
 void build_decline(struct build *build, enum cause cause)
 {
-    pthread_mutex_lock(&build->lock);
+    HOLD(&build->lock);
     if (!build->declined)
         build->declined = cause;
-    pthread_mutex_unlock(&build->lock);
 }

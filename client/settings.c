@@ -108,6 +108,10 @@ void settings_load(struct settings *settings, struct arena *arena, const struct 
     settings->dir = path_tidy(arena, path_join(arena, cwd, settings->dir));
     if (settings->root)
         settings->root = path_fold(arena, path_join(arena, cwd, settings->root));
+    if (!settings->max_size)
+        strings_push(arena, &config->problems,
+                     "max_size cannot be 0, so the limit stays as it was; give the most that the "
+                     "store may take, such as 500 GiB");
     require_readable(settings, settings->tls_ca);
     require_readable(settings, settings->tls_cert);
     require_readable(settings, settings->tls_key);

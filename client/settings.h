@@ -1,5 +1,4 @@
-/* The wrapper's settings: defaults, then /etc/cubby/config, the user's file, and CUBBY_* variables.
- */
+/* The wrapper's settings: defaults, /etc/cubby/config, the user's file, then CUBBY_* variables. */
 #pragma once
 
 #include "common/config.h"

@@ -13,6 +13,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    MAX_OPEN_DEPTH = 32
+};
+
 bool fd_read_all(int fd, struct buf *out, struct error *err)
 {
     struct stat status;
@@ -49,6 +53,13 @@ bool file_read(const char *path, struct buf *out, struct error *err)
     if (fd < 0)
         return FAIL_ERRNO(err, "cannot open %s", path);
     return fd_read_all(fd, out, err) || FAIL_IN(err, "%s", path);
+}
+
+bool file_read_text(const char *path, struct buf *out, struct error *err)
+{
+    return file_read(path, out, err) &&
+           (strlen(buf_text(out)) == out->size ||
+            FAIL(err, ERR_INVALID, "%s holds a NUL byte; save it as plain UTF-8 text", path));
 }
 
 bool file_write(const char *path, struct bytes data, mode_t mode, struct error *err)
@@ -196,27 +207,43 @@ bool dir_list(struct arena *arena, const char *path, struct strings *names, stru
     return true;
 }
 
-static bool remove_at(int parent, const char *name)
+struct removal {
+    int top_fd;
+    unsigned lifted; /* Folders that lay too deep are moved to the top, under these numbers. */
+};
+
+static bool remove_at(struct removal *removal, int parent, const char *name, unsigned depth)
 {
     if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
         return true;
     if (errno != EISDIR)
         return false;
     fchmodat(parent, name, 0700, 0);
+    if (depth > MAX_OPEN_DEPTH) {
+        AUTO_FREE char *number = xprintf("%u", removal->lifted);
+        removal->lifted += renameat(parent, name, removal->top_fd, number) == 0 ||
+                           faccessat(removal->top_fd, number, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+        return false;
+    }
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *dir = fd < 0 ? NULL : fdopendir(fd);
     if (!dir) {
         close_at(&fd);
         return false;
     }
+    removal->top_fd = depth ? removal->top_fd : fd;
     for (const struct dirent *entry; (entry = readdir(dir));)
         if (!text_matches(entry->d_name, LIST(".", "..")))
-            remove_at(fd, entry->d_name);
+            remove_at(removal, fd, entry->d_name, depth + 1);
     closedir(dir);
     return unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
 bool tree_remove(const char *path)
 {
-    return remove_at(AT_FDCWD, path);
+    struct removal removal = {-1, 0};
+    for (unsigned before = 0; !remove_at(&removal, AT_FDCWD, path, 0); before = removal.lifted)
+        if (removal.lifted == before)
+            return false;
+    return true;
 }

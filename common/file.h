@@ -11,6 +11,8 @@ MUST_CHECK bool fd_read_all(int fd, struct buf *out,
                             struct error *err); /* Appends, up to the end. */
 MUST_CHECK bool fd_write_all(int fd, struct bytes data, struct error *err);
 MUST_CHECK bool file_read(const char *path, struct buf *out, struct error *err); /* Appends. */
+/* The same, but fails with ERR_INVALID on a NUL byte, behind which the text would seem to end. */
+MUST_CHECK bool file_read_text(const char *path, struct buf *out, struct error *err);
 /* Replaces the file atomically. The umask applies to `mode`. */
 MUST_CHECK bool file_write(const char *path, struct bytes data, mode_t mode, struct error *err);
 bool file_exists(const char *path); /* Follows links. */
@@ -39,5 +41,5 @@ MUST_CHECK bool dir_make(const char *path, mode_t mode, struct error *err); /* W
 /* The names in a folder, sorted, without "." and "..". */
 MUST_CHECK bool dir_list(struct arena *arena, const char *path, struct strings *names,
                          struct error *err);
-/* Removes a file or a tree without following links, also where its folders are read-only. */
+/* Removes a file, or a tree of any depth and any modes, without following links. */
 bool tree_remove(const char *path);

@@ -17,8 +17,8 @@ enum {
 };
 
 /* The address of the socket in `dir`. A path too long for an address is reached through a
- * descriptor of the folder, which the caller closes after bind() or connect(); else *dir_fd is -1.
- */
+ * descriptor of the folder, which the caller closes after bind() or connect(); else *dir_fd is
+ * -1. */
 MUST_CHECK bool frame_address(const char *dir, struct sockaddr_un *address, int *dir_fd,
                               struct error *err);
 

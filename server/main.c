@@ -22,7 +22,7 @@ int main(int argc, char **argv)
         settings_print_help(stdout);
         return 0;
     }
-    if (strings_have(&arguments, "--version")) {
+    if (strings_have(&arguments, "--version") || strings_have(&arguments, "-V")) {
         puts("cubbyd " CUBBY_VERSION);
         return 0;
     }

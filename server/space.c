@@ -132,6 +132,21 @@ struct space *spaces_find(const struct spaces *spaces, const char *name)
     return NULL;
 }
 
+struct space *spaces_enter(const struct spaces *spaces, const struct identity *caller,
+                           const char *name, struct error *err)
+{
+    name = name && !*name ? DEFAULT_NAMESPACE : name;
+    bool allowed = name && identity_may_enter(caller, name);
+    struct space *space = allowed ? spaces_find(spaces, name) : NULL;
+    if (!name)
+        error_set(err, ERR_INVALID, "the instance name holds a NUL byte");
+    else if (!allowed)
+        error_set(err, ERR_DENIED, "%s has no access to the namespace '%s'", caller->name, name);
+    else if (!space)
+        error_set(err, ERR_INVALID, "this server has no namespace '%s'", name);
+    return space;
+}
+
 void spaces_release(struct spaces *spaces)
 {
     EACH (space, spaces) {

@@ -2,6 +2,7 @@
  * store is a cache in front of the upstream: reads go through to it, and so do writes. */
 #pragma once
 
+#include "common/tokens.h"
 #include "server/metrics.h"
 #include "server/settings.h"
 #include "server/trust/trust.h"
@@ -28,6 +29,10 @@ MUST_CHECK bool spaces_open(struct spaces *spaces, struct arena *arena,
 MUST_CHECK bool spaces_set_quotas(struct spaces *spaces, const struct settings *settings,
                                   struct error *err);
 struct space *spaces_find(const struct spaces *spaces, const char *name);
+/* The namespace that a caller asks for, if it may enter. "" is the default one, and NULL stands for
+ * a name with a NUL byte. */
+MUST_CHECK struct space *spaces_enter(const struct spaces *spaces, const struct identity *caller,
+                                      const char *name, struct error *err);
 void spaces_release(struct spaces *spaces);
 
 /* While the upstream cannot be reached, the server goes on with what it has. Returns whether

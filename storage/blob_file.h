@@ -47,8 +47,8 @@ struct blob_reader {
 /* Takes `fd`, also on failure. */
 MUST_CHECK bool blob_reader_start(struct blob_reader *reader, int fd, const struct digest *digest,
                                   enum encoding output, struct error *err);
-/* Fills `out` unless the blob ends first. Damage gives ERR_CORRUPT before the last byte is given.
- */
+/* Fills `out` unless the blob ends first. Damage gives ERR_CORRUPT before the last byte is
+ * given. */
 MUST_CHECK bool blob_reader_read(struct blob_reader *reader, char *out, size_t room, size_t *got,
                                  struct error *err);
 void blob_reader_release(struct blob_reader *reader); /* Safe on a zeroed reader. */

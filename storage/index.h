@@ -60,6 +60,6 @@ struct index_totals index_totals(struct database *index);
 /* Up to `count` items, least recently used first. */
 struct aged_items index_oldest(struct database *index, struct arena *arena, size_t count);
 
-/* What an item counts towards the size limit: its bytes and what the disk spends on keeping them.
- */
+/* What an item counts towards the size limit: its bytes and what the disk spends on keeping
+ * them. */
 uint64_t index_cost(struct bytes key, uint64_t size);

@@ -94,8 +94,8 @@ bool store_peek(struct store *store, struct entry_key key, struct arena *arena,
 void store_remove(struct store *store, struct entry_key key); /* Its blobs stay. */
 /* Asked, while other puts wait, whether the entry that exists should give way. */
 typedef bool store_replace_fn(void *context, struct bytes existing);
-/* With a NULL `replace`, the new entry always wins. Fails with ERR_NOT_FOUND if a blob is absent.
- */
+/* With a NULL `replace`, the new entry always wins. Fails with ERR_NOT_FOUND if a blob is
+ * absent. */
 MUST_CHECK bool store_put(struct store *store, struct entry_key key, struct bytes value,
                           const struct digests *blobs, store_replace_fn *replace, void *context,
                           struct error *err);

@@ -91,8 +91,8 @@ static bool exchange(struct daemon *daemon, int fd, const Local__Request *reques
                                     buf_bytes(&body), err));
 }
 
-/* A daemon that is about to exit may accept a connection and drop it, so a new one gets two tries.
- */
+/* A daemon that is about to exit may accept a connection and drop it, so a new one gets two
+ * tries. */
 static bool connect_and_exchange(struct daemon *daemon, int *fd, Local__Request *request,
                                  int passed, Local__Reply **reply, struct error *err)
 {

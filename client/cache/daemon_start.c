@@ -100,7 +100,7 @@ static bool await_ready(const struct call *call, int pipe_fd, struct buf *said, 
     }
 }
 
-static bool start(struct call *call, int *fd, struct error *err)
+static bool launch(struct call *call, const struct strings *inherited, int *fd, struct error *err)
 {
     const char *program = find_daemon(call), *dir = call->settings.dir;
     if (!program)
@@ -116,7 +116,7 @@ static bool start(struct call *call, int *fd, struct error *err)
     strings_push(call->arena, &env,
                  arena_printf(call->arena, RELEASE_STARTER_VARIABLE "=%u %s", release_own().frame,
                               release_own().version));
-    EACH (variable, &call->command.env)
+    EACH (variable, inherited)
         if (!text_matches(*variable, LIST("CUBBY_*", "LD_PRELOAD=*", "LC_ALL=*")))
             strings_push(call->arena, &env, *variable);
     struct process_spec spec = {.program = program,
@@ -142,6 +142,16 @@ static bool start(struct call *call, int *fd, struct error *err)
     if (said.size)
         error_set(err, ERR_UNAVAILABLE, "%.*s", (int)strcspn(said.data, "\n"), said.data);
     return false;
+}
+
+/* A build's library path may hold an older libstdc++ than gRPC needs, or cubbyd's own libraries. */
+static bool start(struct call *call, int *fd, struct error *err)
+{
+    const struct strings *env = &call->command.env;
+    struct strings plain = env_with(call->arena, env, "LD_LIBRARY_PATH", NULL);
+    return launch(call, &plain, fd, err) ||
+           (plain.count != env->count && err->code == ERR_UNAVAILABLE &&
+            !daemon_seems_frozen(call) && launch(call, env, fd, err));
 }
 
 /* Whether a daemon that was found frozen while it started or ended still holds the folder. */

@@ -1,7 +1,7 @@
 /* Finds and stores a result whose key is not complete until its needs are known. Under such a key
  * lies a pointer that lists the needs; hashing their present state gives the next key. So a result
- * is reached only by a caller for whom all its needs are as they were, and one key has one result.
- */
+ * is reached only by a caller for whom all its needs are as they were, and one key has one
+ * result. */
 #pragma once
 
 #include "client/build.h"

@@ -15,13 +15,6 @@ enum {
     ROLE_DEPFILE
 };
 
-static void add_hidden(const struct build *build, struct key *key, const char *label,
-                       const struct strings *list)
-{
-    EACH (text, list)
-        key_add_text(key, label, places_hide(&build->places, *text));
-}
-
 /* A map from above one of the project's folders leaves the rest of that folder's path in the
  * output, unless a later map replaces the folder whole. */
 static void add_map_remainders(const struct build *build, struct key *key,
@@ -45,7 +38,7 @@ static void add_command(const struct build *build, struct key *key, const struct
 {
     struct strings variables =
         environment_select(build->arena, &command->env, VARIABLES_CODE | VARIABLES_SEARCH);
-    add_hidden(build, key, "variable", &variables);
+    places_add_hidden(&build->places, key, "variable", &variables);
     struct strings prefixes = {0};
     EACH (argument, &command->argv) {
         const char *map = strstr(*argument, "-prefix-map=");
@@ -62,10 +55,10 @@ static void add_step(const struct build *build, struct key *key, const struct st
 {
     key_add_text(key, "step", step->tool);
     add_command(build, key, &step->command, &step->styling);
-    add_hidden(build, key, "planned", &step->keyed);
-    add_hidden(build, key, "planned macro", &step->macros);
-    add_hidden(build, key, "planned search", &step->search);
-    add_hidden(build, key, "planned name", &step->naming);
+    places_add_hidden(&build->places, key, "planned", &step->keyed);
+    places_add_hidden(&build->places, key, "planned macro", &step->macros);
+    places_add_hidden(&build->places, key, "planned search", &step->search);
+    places_add_hidden(&build->places, key, "planned name", &step->naming);
     struct strings prefixes = {0};
     EACH (map, &step->maps) {
         strings_push(build->arena, &prefixes, map->from);
@@ -87,7 +80,7 @@ static bool manifest_key(struct build *build, struct digest *digest)
     key_add_number(&key, "paths", build->call->settings.paths);
     struct strings paths = strings_from(
         build->arena, LIST(build->call->pwd, build->call->cwd, plan->output, plan->depfile));
-    add_hidden(build, &key, "path", &paths);
+    places_add_hidden(&build->places, &key, "path", &paths);
     key_add_list(&key, "note", &plan->notes);
     EACH (printed, &plan->transcript) {
         key_add(&key, "out", (*printed)->out);
@@ -275,8 +268,8 @@ static struct needs whole_needs(struct build *build)
     struct needs needs = {0};
     EACH (item, &build->inputs->accesses) {
         const struct access *access = *item;
-        /* Folders on PATH and the like differ between machines. What lies in them is listed itself.
-         */
+        /* Folders on PATH and the like differ between machines. What lies in them is listed
+         * itself. */
         bool searched = access->seen->type == FILE_FOLDER && access->how == ACCESS_LOOK &&
                         trace_find(build->planning, access->path);
         if (!access->ambient && !searched && !effects_is_output(build, NULL, access->path))

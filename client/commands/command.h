@@ -1,5 +1,5 @@
-/* The sub-commands of `cubby`. Each gathers its answer as JSON, and has a way to show it to people.
- */
+/* The sub-commands of `cubby`. Each gathers its answer as JSON, and has a way to show it to
+ * people. */
 #pragma once
 
 #include "client/cache/daemon.h"

@@ -1,18 +1,8 @@
 #include "client/ctl/connect.h"
 
 #include "client/settings.h"
-#include "common/file.h"
 
 #include <unistd.h>
-
-static bool read_pem(struct arena *arena, const char *path, const char **text, struct error *err)
-{
-    AUTO(buf) contents = {0};
-    if (path && !file_read(path, &contents, err))
-        return false;
-    *text = path ? arena_strdup(arena, buf_text(&contents)) : NULL;
-    return true;
-}
 
 bool connection_open(struct connection *connection, struct arena *arena, struct error *err)
 {
@@ -31,9 +21,9 @@ bool connection_open(struct connection *connection, struct arena *arena, struct 
         .token = settings.token,
         .plain_downloads = true,
     };
-    return read_pem(arena, settings.tls_ca, &config.target.ca, err) &&
-           read_pem(arena, settings.tls_cert, &config.target.certificate, err) &&
-           read_pem(arena, settings.tls_key, &config.target.key, err) &&
+    return settings_file(arena, settings.tls_ca, &config.target.ca, err) &&
+           settings_file(arena, settings.tls_cert, &config.target.certificate, err) &&
+           settings_file(arena, settings.tls_key, &config.target.key, err) &&
            (connection->remote = remote_open(&config, err));
 }
 

@@ -1,5 +1,5 @@
-/* cubbyctl log: the audit log. Its chain is checked here, so that the server's word is not needed.
- */
+/* cubbyctl log: the audit log. Its chain is checked here, so that the server's word is not
+ * needed. */
 #include "client/ctl/commands.h"
 
 #include "client/ctl/print.h"

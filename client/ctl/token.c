@@ -1,5 +1,5 @@
-/* cubbyctl token: edits the server's file of identities. Comments and other lines stay as they are.
- */
+/* cubbyctl token: edits the server's file of identities. Comments and other lines stay as they
+ * are. */
 #include "client/ctl/commands.h"
 
 #include "common/file.h"
@@ -46,11 +46,8 @@ static bool load(struct token_file *file, const struct arguments *arguments, boo
     file->lock_fd = open(path_dir(arena, file->path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (file->lock_fd < 0 || flock(file->lock_fd, LOCK_EX) != 0)
         return FAIL_ERRNO(err, "cannot open the folder of %s", given);
-    if (!file_read(file->path, &file->text, err) && !(may_be_new && errno == ENOENT))
+    if (!(may_be_new && !file_exists(file->path)) && !file_read_text(file->path, &file->text, err))
         return false;
-    /* The server would not see a line that is added behind it. */
-    if (strlen(buf_text(&file->text)) != file->text.size)
-        return FAIL(err, ERR_INVALID, "%s holds a NUL byte; save it as plain UTF-8 text", given);
     return tokens_parse(arena, given, buf_text(&file->text), &file->identities, err);
 }
 

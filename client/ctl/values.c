@@ -111,7 +111,7 @@ static bool option_time(const struct arguments *arguments, const char *option, b
     if (!text)
         return true;
     if (parse_duration(text_replace(arguments->arena, text, " ago", ""), &ago))
-        *time_ms = clock_wall_ns() / NS_PER_MS - (int64_t)ago;
+        *time_ms = clock_wall_ms() - (int64_t)ago;
     else if (!parse_date(text, last, time_ms))
         return FAIL(err, ERR_INVALID,
                     "%s must be a time in UTC such as 2026-12-25 or 2026-12-25T10:00, or an age "

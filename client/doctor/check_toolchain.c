@@ -1,5 +1,5 @@
-/* The toolchain: its plan and fingerprint, a probe compile, and the libraries that programs load.
- */
+/* The toolchain: its plan and fingerprint, a probe compile, and the libraries that programs
+ * load. */
 #include "client/doctor/checks.h"
 #include "client/doctor/failures.h"
 #include "client/doctor/probe.h"

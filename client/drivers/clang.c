@@ -73,8 +73,8 @@ static struct plan_file *known_temporary(const struct reading *reading, const ch
     return NULL;
 }
 
-/* The name depends on the step's own architecture alone, so other architectures leave its key be.
- */
+/* The name depends on the step's own architecture alone, so other architectures leave its key
+ * be. */
 static struct plan_file *new_temporary(struct reading *reading, struct step *step, const char *name)
 {
     struct build *build = reading->build;

@@ -61,8 +61,8 @@ bool drivers_dry_run(struct build *build, const struct command *command, const c
     return true;
 }
 
-/* The command runs as it is, and its result is keyed by its arguments and by all that it touches.
- */
+/* The command runs as it is, and its result is keyed by its arguments and by all that it
+ * touches. */
 static bool plan_opaque(struct build *build, const struct command *command, struct error *err)
 {
     struct plan *plan = &build->plan;

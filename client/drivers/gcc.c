@@ -134,8 +134,8 @@ static bool describe_front_end(struct build *build, struct step *step, const str
         struct strings extra =
             strings_from(arena, LIST("-fno-working-directory",
                                      arguments_find(line, LIST("-g3", "-ggdb3")) ? "-dD" : NULL));
-        /* The pass must find a precompiled header as the compile would, but not the one being made.
-         */
+        /* The pass must find a precompiled header as the compile would, but not the one being
+         * made. */
         if (!arguments_find(line, LIST("--output-pch*")))
             strings_push(arena, &extra, "-fpch-preprocess");
         cc_options_add_pass(build, step, line, extra.items)->command.env = env;

@@ -1,6 +1,6 @@
 /* nvcc's intermediate files. Their own names hold the process id and depend on the list of
- * architectures. Each gets a name that follows from its source, its kind and its own architecture.
- */
+ * architectures. Each gets a name that follows from its source, its kind and its own
+ * architecture. */
 #pragma once
 
 #include "client/build.h"

@@ -50,8 +50,8 @@ struct nvcc_options nvcc_options_read(struct build *build, const struct command 
     gather(build, &given, &options.words, 0, &(int){MOST_OPTIONS_FILES});
     gather_text(build, appended, &options.words);
 
-    /* A dry run with threads prints a broken plan. The last value counts, wherever the others are.
-     */
+    /* A dry run with threads prints a broken plan. The last value counts, wherever the others
+     * are. */
     if (arguments_find(&options.words,
                        LIST("--threads", "--threads=*", "-t", "-t=*", "-t0", "-t1*", "-t2*", "-t3*",
                             "-t4*", "-t5*", "-t6*", "-t7*", "-t8*", "-t9*")))

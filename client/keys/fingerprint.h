@@ -1,5 +1,5 @@
-/* The toolchain fingerprint. Each part has a version for people and a digest of contents for keys.
- */
+/* The toolchain fingerprint. Each part has a version for people and a digest of contents for
+ * keys. */
 #pragma once
 
 #include "common/arena.h"

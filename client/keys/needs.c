@@ -71,13 +71,6 @@ static bool add_file(struct build *build, const struct step *step, const struct 
     return true;
 }
 
-static void add_hidden(struct build *build, struct key *key, const char *label,
-                       const struct strings *list)
-{
-    EACH (text, list)
-        key_add_text(key, label, places_hide(&build->places, *text));
-}
-
 static void add_location(struct build *build, const struct step *step, struct key *key)
 {
     if (step) {
@@ -118,8 +111,8 @@ bool need_add_state(struct build *build, const struct step *step, const struct n
     case NEED_NAMING: /* The whole compile's key has both of these already. */
     case NEED_SEARCH:
         if (step)
-            add_hidden(build, key, "option",
-                       need->kind == NEED_NAMING ? &step->naming : &step->search);
+            places_add_hidden(&build->places, key, "option",
+                              need->kind == NEED_NAMING ? &step->naming : &step->search);
         return true;
     case NEED_SOURCES:
         return !step || !step->pass || sources_add_exactly(build, step, key);

@@ -105,6 +105,13 @@ const char *places_show(const struct places *places, const char *text)
     return arena_strdup(places->arena, buf_text(&out));
 }
 
+void places_add_hidden(const struct places *places, struct key *key, const char *label,
+                       const struct strings *list)
+{
+    EACH (text, list)
+        key_add_text(key, label, places_hide(places, *text));
+}
+
 bool places_appear(const struct places *places, struct bytes text)
 {
     EACH (anchor, &places->anchors)

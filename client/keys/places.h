@@ -4,6 +4,7 @@
 #pragma once
 
 #include "client/call.h"
+#include "client/keys/key.h"
 #include "common/buf.h"
 
 /* The scratch folder's name in keys, in objects and on workers. */
@@ -36,6 +37,8 @@ void places_hide_bytes(const struct places *places, struct bytes text, struct bu
 void places_show_bytes(const struct places *places, struct bytes text, struct buf *out);
 const char *places_hide(const struct places *places, const char *text);
 const char *places_show(const struct places *places, const char *text);
+void places_add_hidden(const struct places *places, struct key *key, const char *label,
+                       const struct strings *list);
 bool places_hold(const struct places *places,
                  const char *path); /* It lies in one of the folders. */
 bool places_appear(const struct places *places, struct bytes text);

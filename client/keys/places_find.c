@@ -131,8 +131,8 @@ void places_find(struct places *places, const struct call *call, const char *sou
         places->build = call->pwd;
     find_root(places, call);
 
-    /* A relative source is found through the directory, which must then keep its way from the root.
-     */
+    /* A relative source is found through the directory, which must then keep its way from the
+     * root. */
     bool leads_to_source = source[0] != '/' && path_below(places->build, places->root);
     add_anchor(places, places->root, 'R', ".");
     add_anchor(places, places->build, 'B', leads_to_source ? NULL : ".");

@@ -16,8 +16,8 @@
 
 #include <fcntl.h>
 
-/* For text that is keyed as it stands. If it names the checkout, so must the whole compile's key.
- */
+/* For text that is keyed as it stands. If it names the checkout, so must the whole compile's
+ * key. */
 static void add_literal(struct build *build, struct key *key, const char *label, const char *text)
 {
     text = places_alias_scratch(&build->places, text);
@@ -82,11 +82,11 @@ static void add_bindings(struct build *build, const struct step *step, struct ke
     } else if (step->binds & BIND_DEBUG) {
         add_mapped(build, step, MAP_DEBUG, key);
     }
-    /* clang spells a lambda's type with its path, which constant evaluation may leave no trace of.
-     */
+    /* clang spells a lambda's type with its path, which constant evaluation may leave no trace
+     * of. */
     bool spells_types = text_equal(step->tool, "clang") && build->plan.toolchain.cxx;
-    /* nvcc's own tools know no prefix map, and most such uses are in host code, which they pass on.
-     */
+    /* nvcc's own tools know no prefix map, and most such uses are in host code, which they pass
+     * on. */
     bool unmappable = pass && !pass->shadow && build->call->settings.paths == PATHS_RELATIVE;
     if (pass && !unmappable &&
         (pass->unit.asks_for_name || (spells_types && pass->unit.asks_for_signature)))

@@ -21,8 +21,8 @@ const char *tool_search(struct build *build, const char *name, const struct stri
     return NULL;
 }
 
-/* With LD_TRACE_LOADED_OBJECTS the loader prints "name => path (address)" lines and runs nothing.
- */
+/* With LD_TRACE_LOADED_OBJECTS the loader prints "name => path (address)" lines and runs
+ * nothing. */
 static bool list_libraries(struct build *build, struct tool *tool, const struct strings *env,
                            struct strings *files, struct error *err)
 {

@@ -1,8 +1,7 @@
 /* A cheaper way to observe a preprocessor. Most of its calls are for a header that is not there or,
  * in gcc, readlink() on each folder of a system header's path. Holding them all takes half as long
  * as preprocessing does. A preloaded library, hook/library.c, logs the absent paths instead, and
- * reports only the paths that resolve to another. Whatever it does not take is observed as usual.
- */
+ * reports only the paths that resolve to another. All else is observed as usual. */
 #pragma once
 
 #include "client/observe/run.h"

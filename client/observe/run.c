@@ -163,7 +163,7 @@ bool run_command(struct runner *runner, const struct command *command, struct wa
     bool attended = attend(runner, method, &watched, &out, &errors);
     method->finish(&watched);
     watch_release(watch);
-    *run = (struct run){watched.status, watch->stopping, capture_keep(runner->arena, &out),
+    *run = (struct run){watched.status, capture_keep(runner->arena, &out),
                         capture_keep(runner->arena, &errors)};
     if (!attended || cancel_wait(runner->cancel, 0))
         return FAIL(err, ERR_CANCELLED, "interrupted");

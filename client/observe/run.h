@@ -12,8 +12,7 @@ struct runner {
 };
 
 struct run {
-    int status;   /* As from wait(). */
-    bool stopped; /* By watch->on_exec. */
+    int status; /* As from wait(). */
     struct bytes out, err;
 };
 

@@ -45,8 +45,8 @@ bool trace_add(struct trace *trace, const char *path, unsigned how)
     struct seen *seen = access->seen;
     if (!seen)
         return true;
-    /* The stamp of a young file proves nothing, so its contents are pinned before the tool reads.
-     */
+    /* The stamp of a young file proves nothing, so its contents are pinned before the tool
+     * reads. */
     struct digest digest;
     bool pin = (how & ACCESS_LIST) || ((how & ACCESS_READ) && seen_is_file(seen) && !seen->settled);
     if (pin && !snapshot_digest(trace->snapshot, seen, &digest))

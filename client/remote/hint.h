@@ -1,5 +1,5 @@
-/* Names the roles of uploads, so that the daemon can send each as a patch of the last in its role.
- */
+/* Names the roles of uploads, so that the daemon can send each as a patch of the last in its
+ * role. */
 #pragma once
 
 #include "client/remote/input_root.h"

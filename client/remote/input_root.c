@@ -153,8 +153,8 @@ void input_root_put(struct input_root *root, const char *path, struct upload con
     node->filled = true;
 }
 
-/* Not every engine accepts an absolute target, and inside the root a relative one means the same.
- */
+/* Not every engine accepts an absolute target, and inside the root a relative one means the
+ * same. */
 static const char *relative_target(struct arena *arena, const struct node *link)
 {
     if (link->target[0] != '/')

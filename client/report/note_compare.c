@@ -83,8 +83,8 @@ static struct strings members_only_in(const struct comparison *comparison, const
     return paths;
 }
 
-/* Which GPU tools a plan has follows from the flags, so those count only if both notes have them.
- */
+/* Which GPU tools a plan has follows from the flags, so those count only if both notes have
+ * them. */
 static void compare_members(const struct comparison *comparison, const Entry__Note__Item *part)
 {
     struct strings here =

@@ -140,7 +140,7 @@ void verdict_publish(struct build *build, const struct verdict *verdict)
                                             : arguments_value(&call->command.argv, LIST("-o")));
     uint64_t spent = (uint64_t)(clock_steady_ms() - verdict->started_ms),
              saved = time_saved(build, verdict, spent);
-    int64_t now_ms = clock_wall_ns() / NS_PER_MS;
+    int64_t now_ms = clock_wall_ms();
 
     json_t *reasons = json_array();
     EACH (reason, &verdict->reasons)

@@ -29,8 +29,8 @@ struct rpc_channel {
     pthread_mutex_t lock;
     grpc_channel *current;
     int64_t created_ms;
-    bool suspect; /* A call has timed out: the connection may be dead without anyone having said so.
-                   */
+    bool suspect; /* A call has timed out: the connection may be dead without anyone having said
+                   * so. */
 };
 
 static bool add_header(struct rpc_channel *channel, const char *header, struct error *err)
@@ -51,6 +51,13 @@ static bool add_header(struct rpc_channel *channel, const char *header, struct e
     return true;
 }
 
+/* gRPC would only fail each handshake. */
+static bool check_pem(const char *text, const char *what, struct error *err)
+{
+    return !text || strstr(text, "-----BEGIN ") ||
+           FAIL(err, ERR_INVALID, "the TLS %s is not in PEM format", what);
+}
+
 static bool configure(struct rpc_channel *channel, const struct rpc_target *target,
                       struct error *err)
 {
@@ -61,6 +68,10 @@ static bool configure(struct rpc_channel *channel, const struct rpc_target *targ
                     target->url);
     if (!target->certificate != !target->key)
         return FAIL(err, ERR_INVALID, "a client certificate and its key go together");
+    if (!check_pem(target->ca, "authority's certificate", err) ||
+        !check_pem(target->certificate, "client certificate", err) ||
+        !check_pem(target->key, "client key", err))
+        return false;
     EACH (header, &target->headers)
         if (!add_header(channel, *header, err))
             return false;

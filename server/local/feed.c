@@ -24,7 +24,7 @@ enum {
 static void read_place(struct feed *feed, struct arena *arena, Cubby__SyncRequest *request)
 {
     AUTO(buf) text = {0};
-    int64_t now_ms = clock_wall_ns() / NS_PER_MS;
+    int64_t now_ms = clock_wall_ms();
     /* A new address may be a known server's, so the store's age counts from its first server. */
     if (!store_get_state(feed->withdrawals->store, feed->state_name, &text) &&
         !store_get_state(feed->withdrawals->store, FIRST_STATE, &text)) {

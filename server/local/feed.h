@@ -37,8 +37,8 @@ void feed_start(struct feed *feed, struct link *link, struct withdrawals *withdr
                 const Local__Session *session, int64_t timeout_ms);
 /* Waits, no longer than that, until the server has been asked once. */
 struct standing feed_await(struct feed *feed, int64_t patience_ms);
-/* For a caller who has just reached the server by other means: asks again if it has not answered.
- */
+/* For a caller who has just reached the server by other means: asks again if it has not
+ * answered. */
 struct standing feed_insist(struct feed *feed, int64_t patience_ms);
 void feed_add_usage(struct feed *feed, const Local__Finish *finish);
 void feed_release(struct feed *feed); /* Hands over the last figures. Safe on a zeroed feed. */

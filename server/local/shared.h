@@ -11,8 +11,8 @@ MUST_CHECK bool shared_fetch(const struct transfer *via, struct withdrawals *wit
 /* Sends what a replay of the compile needs, and its origin. */
 MUST_CHECK bool shared_publish_origin(const struct transfer *via, const Local__Publish *compile,
                                       struct error *err);
-/* Sends the compile's entry number `index`, unless it came from the remote or has left the store.
- */
+/* Sends the compile's entry number `index`, unless it came from the remote or has left the
+ * store. */
 MUST_CHECK bool shared_publish(const struct transfer *via, struct withdrawals *withdrawals,
                                const struct standing *standing, const Local__Publish *compile,
                                size_t index, bool *sent, struct error *err);

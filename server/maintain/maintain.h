@@ -5,6 +5,6 @@
 #include "common/error.h"
 
 bool maintain_is_command(const char *word);
-/* `arguments` start with the command. Returns the exit code, and fills `err` if it could not run.
- */
+/* `arguments` start with the command. Returns the exit code, and fills `err` if it could not
+ * run. */
 int maintain_run(const struct strings *arguments, struct error *err);

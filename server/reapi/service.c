@@ -73,15 +73,8 @@ bool service_is_healthy(const struct service *service, struct error *err)
 
 bool request_enter(struct request *request, struct bytes instance, struct error *err)
 {
-    const char *name =
-        instance.size ? field_text(request->arena, field_of(instance)) : DEFAULT_NAMESPACE;
-    if (!name)
-        return FAIL(err, ERR_INVALID, "the instance name holds a NUL byte");
-    if (!identity_may_enter(&request->caller, name))
-        return FAIL(err, ERR_DENIED, "%s has no access to the namespace '%s'", request->caller.name,
-                    name);
-    request->space = spaces_find(&request->service->spaces, name);
-    return request->space || FAIL(err, ERR_INVALID, "this server has no namespace '%s'", name);
+    const char *name = instance.size ? field_text(request->arena, field_of(instance)) : "";
+    return (request->space = spaces_enter(&request->service->spaces, &request->caller, name, err));
 }
 
 void *request_reply(struct request *request, const ProtobufCMessageDescriptor *type)
@@ -126,8 +119,9 @@ static bool admit(struct request *request, const struct method *method, struct e
         return false;
     }
     return request->caller.role >= method->least ||
-           FAIL(err, ERR_DENIED, "%s is a %s, and %s needs a %s", request->caller.name,
-                role_name(request->caller.role), path_base(method->path), role_name(method->least));
+           FAIL(err, ERR_DENIED, "%s has the role %s, and %s needs at least the role %s",
+                request->caller.name, role_name(request->caller.role), path_base(method->path),
+                role_name(method->least));
 }
 
 static const void *field_named(const ProtobufCMessage *message, const char *name)

@@ -24,7 +24,7 @@ static bool load(struct access *access, struct error *err)
     access->seen = status_of(access->path);
     access->identities = (struct identities){0};
     arena_release(&access->arena);
-    return file_read(access->path, &text, err) &&
+    return file_read_text(access->path, &text, err) &&
            tokens_parse(&access->arena, access->path, buf_text(&text), &access->identities, err);
 }
 

@@ -82,8 +82,8 @@ static bool choose(void *context, const Cubby__Event *event)
     if (!everyones)
         return true;
     lineage_add(choice->chosen, (struct member){write->id, event->serial, ""});
-    /* The write that stands for it says what it was built from. A contributor's is the last choice.
-     */
+    /* The write that stands for it says what it was built from. A contributor's is the last
+     * choice. */
     struct member *member = (struct member *)lineage_find(choice->chosen, write->id, "");
     if (!*write_owner(write) && !lineage_find(&choice->vouched, write->id, "")) {
         member->serial = event->serial;

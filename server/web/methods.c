@@ -21,15 +21,7 @@ enum {
 
 static bool enter(struct inquiry *inquiry, const char *name, struct error *err)
 {
-    if (name && !*name)
-        name = DEFAULT_NAMESPACE;
-    if (!name)
-        return FAIL(err, ERR_INVALID, "the instance name holds a NUL byte");
-    if (!identity_may_enter(inquiry->caller, name))
-        return FAIL(err, ERR_DENIED, "%s has no access to the namespace '%s'",
-                    inquiry->caller->name, name);
-    inquiry->space = spaces_find(&inquiry->service->spaces, name);
-    return inquiry->space || FAIL(err, ERR_INVALID, "this server has no namespace '%s'", name);
+    return (inquiry->space = spaces_enter(&inquiry->service->spaces, inquiry->caller, name, err));
 }
 
 static struct inquiry inquiry_of(struct exchange *exchange)

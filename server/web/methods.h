@@ -1,5 +1,5 @@
-/* The methods of cubby.v1.Trust, for a caller whom the guard has admitted. Private to server/web/.
- */
+/* The methods of cubby.v1.Trust, for a caller whom the guard has admitted. Private to
+ * server/web/. */
 #pragma once
 
 #include "server/web/exchange.h"

@@ -237,8 +237,8 @@ static bool view_host(struct sandbox *sandbox, struct arena *arena, const struct
                             "actions could read %s through %s; move it, or change --host-paths",
                             secrets[i], *path);
         }
-        /* /bin and /lib stay links into /usr, because tools find their parts from their own path.
-         */
+        /* /bin and /lib stay links into /usr, because tools find their parts from their own
+         * path. */
         bool keep_link = real && target && path_below(real, "/usr") && strings_have(&paths, "/usr");
         struct strings words = strings_from(arena, keep_link ? LIST("--symlink", real, *path)
                                                              : LIST("--ro-bind-try", *path, *path));

@@ -29,8 +29,8 @@ struct sandbox_outcome {
     bool timed_out;
 };
 
-/* Tries the sandbox in `trial`, an empty workspace. Fails with ERR_UNAVAILABLE if it does not work.
- */
+/* Tries the sandbox in `trial`, an empty workspace. Fails with ERR_UNAVAILABLE if it does not
+ * work. */
 MUST_CHECK bool sandbox_open(struct sandbox *sandbox, struct arena *arena,
                              const struct settings *settings, struct workspace *trial,
                              struct error *err);

@@ -38,8 +38,8 @@ struct worker {
 
 static void remove_folders(const struct worker *worker)
 {
-    beneath_remove(worker->actions_dir);
-    beneath_remove(worker->files_dir);
+    tree_remove(worker->actions_dir);
+    tree_remove(worker->files_dir);
     rmdir(worker->dir);
 }
 

@@ -117,7 +117,7 @@ void workspace_release(struct workspace *workspace)
     EACH (copy, &workspace->loans)
         if (*copy)
             file_cache_inspect(workspace->cache, *copy);
-    beneath_remove(workspace->dir);
+    tree_remove(workspace->dir);
     EACH (copy, &workspace->loans)
         if (*copy)
             file_cache_give_back(workspace->cache, *copy);

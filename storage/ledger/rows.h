@@ -13,8 +13,8 @@ enum {
 
 struct term {
     char hash[TERM_SIZE];
-    /* WRITES_BY_KEY hashes only the first digits of a key. The others, as far as given, are here.
-     */
+    /* WRITES_BY_KEY hashes only the first digits of a key. The others, as far as given, are
+     * here. */
     uint8_t rest_size;
     char rest[HASH_HEX_SIZE - 8];
 };

@@ -1,6 +1,6 @@
 /* Many gRPC clients on one thread, each with a connection of its own and one call at a time. They
- * speak HTTP/2 through nghttp2, because gRPC's own client costs as much as the server under test.
- */
+ * speak HTTP/2 through nghttp2, because gRPC's own client costs as much as the server under
+ * test. */
 #pragma once
 
 #include "common/buf.h"

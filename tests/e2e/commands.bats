@@ -88,6 +88,8 @@ setting() { cubby config --json | jq -r ".$1.value"; }
   expect_match "$output" "CUBBY_REMOT: unknown setting 'CUBBY_REMOT'; the nearest is 'remote'"
   expect miss
   expect_equal "$(setting paths 2>/dev/null)" relative
+  CUBBY_MAX_SIZE=0 run -0 compile
+  expect_match "$output" "max_size cannot be 0"
 }
 
 @test "config shows each kind of value so that it reads back the same" {

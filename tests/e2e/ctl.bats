@@ -114,7 +114,7 @@ start_poisoned() {
   refuses 2 "unknown option '--dry-run'" quarantine "$KEY" --dry-run
   refuses 2 "usage: cubbyctl show" show
   run -1 cubbyctl revoke --writer main-ci
-  prints "needs a"
+  prints "needs at least the role admin"
   expect_equal "$(admin log)" "The log is empty."
   run -0 admin revoke --part gcc=12 --dry-run
   prints "Would revoke 0 entries" "--part 'host compiler="

@@ -58,6 +58,14 @@ wait_until_gone() {
   expect_match "$(last .reason)" "$PWD/file"
 }
 
+@test "a build's library path does not keep the daemon from starting" {
+  mkdir lib
+  echo damaged >"lib/$(ldd "$BIN_DIR/cubbyd" | grep -om1 'liblmdb[^ ]*' | head -n 1)"
+  run ! env LD_LIBRARY_PATH="$PWD/lib" cubbyd --version
+  LD_LIBRARY_PATH=$PWD/lib cubby gcc -c a.c
+  expect miss
+}
+
 @test "the store keeps to its limit, and drops what was used least recently" {
   export CUBBY_MAX_SIZE=2M
   for name in kept {1..14}; do

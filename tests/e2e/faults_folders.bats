@@ -143,7 +143,7 @@ container() {
 
 @test "two containers share a cache folder, and one goes on when the daemon's container ends" {
   needs sandbox
-  export -f build expect expect_equal last fail eventually
+  export -f build expect expect_equal last fail eventually poll
   mkdir src one two
   for name in one two; do
     echo "int $name;" >"$name/a.c"

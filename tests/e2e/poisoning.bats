@@ -55,7 +55,7 @@ state() { admin show "${1:-$KEY}" --json | jq -r .entry.state; }
   admin_says ".entry.write.key == \"$KEY\"" show "${KEY:0:8}"
   run -1 admin show 00000000
   run -1 cubbyctl reports
-  expect_match "$output" "needs a"
+  expect_match "$output" "needs at least the role admin"
 }
 
 @test "a result is served no longer than the ledger knows its writer" {

@@ -54,6 +54,8 @@ status_field() {
   refused "set CUBBYD_UPSTREAM_TOKEN" --upstream-token secret
   refused "a namespace's name" --dir d --listen 127.0.0.1:0 --namespaces ../up
   refused "cannot open nowhere" --dir d --listen 127.0.0.1:0 --tokens nowhere
+  printf 'cubby-tokens 1\n\0\n' >damaged
+  refused "NUL byte" --dir d --listen 127.0.0.1:0 --tokens damaged
   refused "actions could read" --dir d --listen 127.0.0.1:0 --workers 1 --host-paths "$PWD"
   touch file
   refused "Not a directory" --local --dir file/d
@@ -112,6 +114,8 @@ status_field() {
   CUBBY_REMOTE=${CUBBY_REMOTE/grpc:/grpcs:}
   CUBBY_TOKEN=$token run -1 cubbyctl status
 
+  CUBBY_TLS_CA=tokens run -1 cubbyctl status
+  [[ $output == *"not in PEM format"* ]]
   export CUBBY_TLS_CA=authority.pem
   [ "$(CUBBY_TOKEN=$token status_field role)" = reader ]
   [ "$(CUBBY_TLS_CERT=runner.pem CUBBY_TLS_KEY=runner.key status_field role)" = contributor ]

@@ -5,9 +5,11 @@
 #include "common/table.h"
 #include "common/text.h"
 
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include <cmocka.h>
 
@@ -142,6 +144,22 @@ static void a_doubtful_value_is_refused_and_the_default_stays(void **state)
     }
 }
 
+static void a_tree_deeper_than_any_path_is_removed_whatever_its_modes(void **state)
+{
+    char top[] = "/tmp/cubby-tree-XXXXXX";
+    (void)state;
+    assert_non_null(mkdtemp(top));
+    AUTO_CLOSE int fd = open(top, O_RDONLY | O_CLOEXEC);
+    for (int depth = 0; depth < 3000; depth++) {
+        AUTO_CLOSE int parent = fd;
+        assert_int_equal(mkdirat(parent, "0", 0700), 0);
+        fd = openat(parent, "0", O_RDONLY | O_CLOEXEC);
+        assert_int_equal(fchmod(parent, 0500), 0);
+    }
+    assert_true(tree_remove(top));
+    assert_false(file_exists(top));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -149,6 +167,7 @@ int main(void)
         cmocka_unit_test(a_table_keeps_the_rest_when_keys_are_removed),
         cmocka_unit_test(a_digest_is_sha256_and_parses_only_in_its_own_form),
         cmocka_unit_test(control_characters_and_broken_utf8_are_shown_as_escapes),
+        cmocka_unit_test(a_tree_deeper_than_any_path_is_removed_whatever_its_modes),
         cmocka_unit_test(values_are_read_with_their_units),
         cmocka_unit_test(a_doubtful_value_is_refused_and_the_default_stays),
     };
