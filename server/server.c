@@ -45,6 +45,7 @@ static void server_release(struct server *server)
     spaces_release(&server->service.spaces);
     audit_queue_release(&server->service.oversight.audits);
     webhook_release(&server->service.oversight.webhook);
+    hot_blobs_release(&server->service.hot_blobs);
     access_release(&server->service.access);
     close_at(&server->dir_fd);
     close_at(&server->signal_fd);
@@ -94,6 +95,7 @@ static bool start(struct server *server, struct error *err)
                                     .handle = service_handle,
                                     .context = service};
     service->settings = service->oversight.settings = settings;
+    hot_blobs_start(&service->hot_blobs, settings->read_cache_size);
     allow_many_descriptors();
     if (!read_address(server, &server->grpc_address, "--listen", settings->listen, err) ||
         (settings->http &&

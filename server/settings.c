@@ -30,6 +30,7 @@ static const struct setting table[] = {
     SETTING(local, BOOL, "false", "be the daemon that cubby starts for one user"),
     SETTING(max_size, SIZE, "100G", "the quota of a namespace that has none of its own"),
     SETTING(namespaces, TEXT, "", "NAME or NAME=QUOTA, with commas, besides 'default'"),
+    SETTING(read_cache_size, SIZE, "96M", "memory for blobs that clients without zstd read often"),
 
     SETTING(tokens, PATH, "", "the file of identities that cubbyctl writes"),
     SETTING(tls_cert, PATH, "", "the server's certificate chain, as PEM"),

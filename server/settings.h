@@ -10,7 +10,7 @@
 struct settings {
     const char *config, *dir, *listen, *http;
     bool local;
-    uint64_t max_size;
+    uint64_t max_size, read_cache_size;
     const char *namespaces;
 
     const char *tokens, *tls_cert, *tls_key, *tls_client_ca;

@@ -56,7 +56,6 @@ static bool send_blob(struct download *download, uint64_t size, struct error *er
     size_t room = download->room;
     char *chunk = arena_alloc(arena, room);
     download->frame = download->repack ? arena_alloc(arena, ZSTD_compressBound(room)) : NULL;
-    download->response = message_new(arena, &google__read_response__descriptor);
     /* Reading goes on past a limit, because only the end of the file shows that it is sound. */
     for (bool last = false; !last;) {
         size_t got = 0;
@@ -75,18 +74,35 @@ static bool send_blob(struct download *download, uint64_t size, struct error *er
     return true;
 }
 
+static bool send_hot(struct download *download, struct bytes rest, struct error *err)
+{
+    rest = (struct bytes){rest.data + download->skip, rest.size - download->skip};
+    rest.size = rest.size < download->left ? rest.size : download->left;
+    request_reserve(download->request, rest.size < PIECE_SIZE ? rest.size : PIECE_SIZE);
+    for (size_t size = 0; rest.size; rest = (struct bytes){rest.data + size, rest.size - size}) {
+        size = rest.size < PIECE_SIZE ? rest.size : PIECE_SIZE;
+        if (!send_piece(download, (struct bytes){rest.data, size}, size == rest.size, err))
+            return false;
+    }
+    return true;
+}
+
 static bool read_blob(struct download *download, const struct resource *blob, struct error *err)
 {
+    struct request *request = download->request;
+    download->response = message_new(request->arena, &google__read_response__descriptor);
+    if (!blob->zstd && hot_blob_take(&request->hot, &request->service->hot_blobs,
+                                     request->space->store, &blob->digest))
+        return send_hot(download, request->hot.data, err);
     bool plain = !blob->zstd || download->repack;
-    if (!store_reader_start(&download->reader, download->request->space->store, &blob->digest,
+    if (!store_reader_start(&download->reader, request->space->store, &blob->digest,
                             plain ? ENCODING_PLAIN : ENCODING_ZSTD, err))
         return false;
     uint64_t size = plain ? blob->digest.size : download->reader.file.stored_left;
     download->room = size < PIECE_SIZE ? size : PIECE_SIZE;
     /* Unpacking takes far more memory than passing the stored frames on. */
     if (plain)
-        request_reserve(download->request,
-                        2 * download->room + (size < USUAL_WINDOW ? size : USUAL_WINDOW));
+        request_reserve(request, 2 * download->room + (size < USUAL_WINDOW ? size : USUAL_WINDOW));
     return send_blob(download, size, err);
 }
 

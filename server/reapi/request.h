@@ -15,7 +15,8 @@ struct request {
     struct identity caller;
     struct space *space; /* Set already if the message has an instance name. */
     struct loan loan;
-    void *message; /* The first, in a stream. */
+    struct hot_blob hot; /* The reply may point into it. */
+    void *message;       /* The first, in a stream. */
 
     const ProtobufCMessage *reply; /* The last, in a stream. */
     enum rpc_code code;            /* Of a failure, where the error's own code does not say it. */

@@ -213,5 +213,6 @@ void service_handle(void *context, struct rpc_call *call)
     if (request.space && index < COUNT(methods))
         service->last_call_ms = clock_steady_ms();
     rpc_call_finish(call, served ? request.reply : NULL, request.code, served ? "" : err.message);
+    hot_blob_release(&request.hot);
     loan_release(&request.loan);
 }

@@ -4,6 +4,7 @@
 #include "proto/rpc/server.h"
 #include "server/budget.h"
 #include "server/exec/executor.h"
+#include "server/reapi/hot_blobs.h"
 #include "server/trust/access.h"
 
 enum {
@@ -19,6 +20,7 @@ struct service {
     struct oversight oversight;
     struct metrics metrics;
     struct memory_budget budget;
+    struct hot_blobs hot_blobs;
     atomic_bool draining;
     _Atomic uint64_t calls[SERVICE_METHOD_COUNT][RPC_CODE_COUNT];
     _Atomic int64_t last_call_ms, last_refusal_logged_ms;

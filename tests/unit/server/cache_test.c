@@ -104,6 +104,31 @@ static void byte_stream_keeps_to_offsets_limits_and_committed_sizes(void **state
     ASSERT_ERROR(world, ERR_INVALID, "outside the blob");
 }
 
+static void blobs_that_are_read_often_come_from_memory_within_its_limit(void **state)
+{
+    struct world *world = *state;
+    struct daemon *daemon =
+        start_server(world, "server", LIST("--read-cache-size", "1M", "--namespaces", "other"));
+    struct remote *remote = connect_to(world, daemon, NULL, NULL);
+    struct bytes blobs[24];
+    for (size_t i = 0; i < COUNT(blobs); i++) {
+        blobs[i] = noise(world, i, (size_t)50 * KIB);
+        struct digest digest = upload(world, remote, blobs[i]);
+        for (int reads = 0; reads < 2; reads++)
+            assert_true(bytes_equal(
+                read_once(world, remote, resource(world, "blobs", blobs[i]), 0, 0), blobs[i]));
+        damage_blob(world, "server/namespaces/default", &digest);
+    }
+    struct bytes last = blobs[COUNT(blobs) - 1];
+    assert_true(bytes_equal(read_once(world, remote, resource(world, "blobs", last), 0, 0), last));
+    assert_true(bytes_equal(read_once(world, remote, resource(world, "blobs", last), 7, 9),
+                            (struct bytes){last.data + 7, 9}));
+    read_once(world, remote, resource(world, "other/blobs", last), 0, 0);
+    ASSERT_ERROR(world, ERR_NOT_FOUND, "not in the store");
+    read_once(world, remote, resource(world, "blobs", blobs[0]), 0, 0);
+    ASSERT_ERROR(world, ERR_NOT_FOUND, "");
+}
+
 static void a_batch_answers_for_each_blob(void **state)
 {
     struct world *world = *state;
@@ -236,6 +261,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(resource_names_are_read_strictly),
         TEST(byte_stream_keeps_to_offsets_limits_and_committed_sizes),
+        TEST(blobs_that_are_read_often_come_from_memory_within_its_limit),
         TEST(a_batch_answers_for_each_blob),
         TEST(a_result_is_served_only_while_its_blobs_are_sound),
         TEST(only_a_note_replaces_a_shared_entry),
