@@ -114,6 +114,10 @@ void places_add_hidden(const struct places *places, struct key *key, const char 
 
 bool places_appear(const struct places *places, struct bytes text)
 {
+    const char *slash = text.size ? memchr(text.data, '/', text.size) : NULL;
+    if (!slash)
+        return false;
+    text = (struct bytes){slash, text.size - (size_t)(slash - text.data)};
     EACH (anchor, &places->anchors)
         if (bytes_contain(text, anchor->path))
             return true;

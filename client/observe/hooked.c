@@ -1,12 +1,14 @@
 #include "client/observe/hooked.h"
 
-#include "client/observe/hook/protocol.h"
+#include "client/observe/links.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/process.h"
+#include "common/text.h"
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 __asm__(".pushsection .rodata\n"
@@ -16,15 +18,24 @@ __asm__(".pushsection .rodata\n"
 extern const char hook_start[] __attribute__((visibility("hidden")));
 extern const char hook_end[] __attribute__((visibility("hidden")));
 
-/* Both lie in memory, because a temporary folder may forbid executing from it. */
+/* Both files lie in memory, because a temporary folder may forbid executing from it. */
 struct hook {
-    int library, log;
+    int library_fd, log_fd;
+    struct hook_log *log;
+    uint64_t heard; /* Bytes of the log. */
+    struct trace *trace;
+    const char *cwd;
+    enum hook_report greeting;
+    unsigned greeted;
+    bool doubted;
 };
 
 static void hook_release(struct hook *hook)
 {
-    close_at(&hook->library);
-    close_at(&hook->log);
+    close_at(&hook->library_fd);
+    close_at(&hook->log_fd);
+    if (hook->log)
+        munmap(hook->log, sizeof *hook->log);
 }
 
 static const char *name_of(struct arena *arena, int fd)
@@ -35,32 +46,59 @@ static const char *name_of(struct arena *arena, int fd)
 static bool hook_attach(struct hook *hook, struct arena *arena, struct strings *env)
 {
     struct bytes library = {hook_start, (uintptr_t)hook_end - (uintptr_t)hook_start};
-    if ((hook->library = memfd_create("hook", MFD_CLOEXEC)) < 0 ||
-        (hook->log = memfd_create("absent", MFD_CLOEXEC)) < 0 ||
-        !fd_write_all(hook->library, library, NULL))
+    struct rlimit largest; /* Of a file. Exceeding it raises a signal. */
+    if (getrlimit(RLIMIT_FSIZE, &largest) != 0 || largest.rlim_cur < sizeof *hook->log ||
+        !(hook->cwd = file_link_target(arena, "/proc/self/cwd")) ||
+        (hook->library_fd = memfd_create("hook", MFD_CLOEXEC)) < 0 ||
+        (hook->log_fd = memfd_create("log", MFD_CLOEXEC)) < 0 ||
+        !fd_write_all(hook->library_fd, library, NULL) ||
+        ftruncate(hook->log_fd, sizeof *hook->log) != 0)
         return false;
-    *env = env_with(arena, env, "LD_PRELOAD", name_of(arena, hook->library));
-    *env = env_with(arena, env, HOOK_LOG_VARIABLE, name_of(arena, hook->log));
+    void *log = mmap(NULL, sizeof *hook->log, PROT_READ | PROT_WRITE, MAP_SHARED, hook->log_fd, 0);
+    if (log == MAP_FAILED)
+        return false;
+    hook->log = log;
+    hook->log->settled_before = stamp_settled_before();
+    *env = env_with(arena, env, "LD_PRELOAD", name_of(arena, hook->library_fd));
+    *env = env_with(arena, env, HOOK_LOG_VARIABLE, name_of(arena, hook->log_fd));
     return true;
 }
 
-/* False if a path has appeared since. */
-static bool add_absent(const struct hook *hook, struct trace *trace)
+/* False if the path is no longer as the tool found it. */
+static bool add_record(struct hook *hook, struct arena *arena, const struct hook_record *record)
 {
-    AUTO(arena) arena = {0};
-    AUTO(buf) log = {0};
-    if (!fd_read_all(hook->log, &log, NULL) || (log.size && log.data[log.size - 1]))
-        return false;
-    for (const char *at = log.data; at < log.data + log.size; at += strlen(at) + 1) {
-        const char *path = path_tidy(&arena, at);
-        /* Such a path means another file in each process. */
-        if (path_below(path, "/proc/self") || !trace_add(trace, path, ACCESS_READ))
-            return false;
-        const struct access *access = trace_find(trace, path);
-        if (access && access->seen && access->seen->type != FILE_ABSENT)
-            return false;
+    if (record->kind < HOOK_RESOLVED) {
+        hook->greeted += record->kind == hook->greeting;
+        return true;
     }
-    return true;
+    if (record->kind == HOOK_RESOLVED)
+        return text_equal(
+            links_follow(arena, hook->trace, path_join(arena, hook->cwd, record->paths)),
+            record->paths + strlen(record->paths) + 1);
+    const char *path = path_tidy(arena, record->paths);
+    /* Such a path means another file in each process. */
+    if (path_below(path, "/proc/self") || !trace_add(hook->trace, path, ACCESS_READ))
+        return false;
+    const struct access *access = trace_find(hook->trace, path);
+    const struct seen *seen = access ? access->seen : NULL;
+    return !seen || (record->kind == HOOK_ABSENT
+                         ? seen->type == FILE_ABSENT
+                         : seen_is_file(seen) && seen->stamp.inode == record->inode &&
+                               seen->stamp.changed == record->changed);
+}
+
+static void catch_up(void *context)
+{
+    struct hook *hook = context;
+    AUTO(arena) arena = {0};
+    while (!hook->doubted && hook->heard + sizeof(struct hook_record) <= HOOK_LOG_ROOM) {
+        const struct hook_record *record = (const void *)(hook->log->records + hook->heard);
+        uint32_t size = record->size;
+        if (!size)
+            return;
+        hook->doubted = !add_record(hook, &arena, record);
+        hook->heard += size;
+    }
 }
 
 /* Another preloaded library may give paths its own meaning. With the options, gcc may never call
@@ -72,17 +110,19 @@ static bool suits(const struct command *command)
            !strings_have(&command->argv, "-no-canonical-prefixes");
 }
 
-bool hooked_run(struct runner *runner, const struct command *command, struct watch *watch,
-                struct run *run, struct error *err)
+bool hooked_run(struct runner *runner, const struct command *command, enum hook_report greeting,
+                struct watch *watch, struct run *run, struct error *err)
 {
-    AUTO(hook) hook = {-1, -1};
+    AUTO(hook) hook = {-1, -1, .trace = watch->trace, .greeting = greeting};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
-    struct watch first = {.trace = watch->trace, .greeting = watch->greeting};
+    struct watch first = {.trace = watch->trace, .catch_up = catch_up, .context = &hook};
     if (suits(command) && hook_attach(&hook, runner->arena, &hooked.env)) {
         if (!run_command(runner, &hooked, &first, run, err))
             return false;
-        if (!first.unhooked && !first.moved && add_absent(&hook, watch->trace))
+        catch_up(&hook);
+        if (!hook.doubted && hook.heard == hook.log->used && hook.greeted == first.executed &&
+            !first.moved)
             return true;
         trace_release(watch->trace);
         *watch->trace = empty;

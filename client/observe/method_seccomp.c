@@ -34,7 +34,7 @@ struct handover {
 #define IF(test, value, then, otherwise)                                                           \
     ((struct sock_filter)BPF_JUMP(BPF_JMP | (test) | BPF_K, (uint32_t)(value), then, otherwise))
 
-static struct sock_fprog build_filter(struct arena *arena, bool links)
+static struct sock_fprog build_filter(struct arena *arena, const struct watch *watch)
 {
     VEC(struct sock_filter) code = {0};
     PUSH(arena, &code, LOAD(offsetof(struct seccomp_data, arch)));
@@ -43,12 +43,19 @@ static struct sock_fprog build_filter(struct arena *arena, bool links)
     PUSH(arena, &code, LOAD(offsetof(struct seccomp_data, nr)));
     size_t count = 0;
     for (const struct syscall_rule *rule = watch_rules(&count); count--; rule++) {
+        if (watch_may_pass(watch, rule)) {
+            PUSH(arena, &code, IF(BPF_JEQ, rule->number, 0, 4));
+            PUSH(arena, &code, LOAD(offsetof(struct seccomp_data, args) + 4));
+            PUSH(arena, &code, IF(BPF_JEQ, HOOK_MARK, 0, 1));
+            PUSH(arena, &code, RETURN(SECCOMP_RET_ALLOW));
+            PUSH(arena, &code, LOAD(offsetof(struct seccomp_data, nr)));
+        }
         if (rule->kind == SYSCALL_STAT_AT) { /* With AT_EMPTY_PATH it is fstat(). */
             PUSH(arena, &code, IF(BPF_JEQ, rule->number, 0, 4));
             PUSH(arena, &code, LOAD(offsetof(struct seccomp_data, args) + 8 * (size_t)rule->extra));
             PUSH(arena, &code, IF(BPF_JSET, AT_EMPTY_PATH, 0, 1));
             PUSH(arena, &code, RETURN(SECCOMP_RET_ALLOW));
-        } else if (rule->kind != SYSCALL_READLINK || links) {
+        } else if (rule->kind != SYSCALL_READLINK || watch->links) {
             PUSH(arena, &code, IF(BPF_JEQ, rule->number, 0, 1));
         } else {
             continue;
@@ -87,7 +94,7 @@ static bool start(struct watched *watched, struct error *err)
     AUTO_CLOSE int ours = ends[0];
     AUTO(arena) arena = {0};
     struct watch *watch = watched->watch;
-    struct handover handover = {build_filter(&arena, watch->links), ends[1]};
+    struct handover handover = {build_filter(&arena, watch), ends[1]};
     struct process_spec spec = watched->spec;
     spec.prepare = install;
     spec.context = &handover;

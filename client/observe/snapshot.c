@@ -49,6 +49,11 @@ bool seen_is_file(const struct seen *seen)
     return seen->type == FILE_PLAIN || seen->type == FILE_PROGRAM;
 }
 
+int64_t stamp_settled_before(void)
+{
+    return clock_wall_ns() - COARSE_TICK_NS;
+}
+
 bool stamp_equal(const struct stamp *left, const struct stamp *right)
 {
     return memcmp(left, right, sizeof *left) == 0;

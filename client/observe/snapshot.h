@@ -44,6 +44,7 @@ struct snapshot {
 struct seen seen_now(const char *path); /* Follows links, and belongs to no snapshot. */
 struct seen seen_in(int folder_fd, const char *name, const char *path); /* The same, faster. */
 bool seen_is_file(const struct seen *seen);
+int64_t stamp_settled_before(void); /* A file that last changed before this time is settled. */
 bool stamp_equal(const struct stamp *left, const struct stamp *right);
 
 struct seen *snapshot_see(struct snapshot *snapshot, const char *path);

@@ -1,6 +1,5 @@
 #include "client/observe/watch.h"
 
-#include "client/observe/links.h"
 #include "client/observe/program.h"
 #include "common/file.h"
 #include "common/path.h"
@@ -38,8 +37,8 @@ static bool peek(const struct event *event, uint64_t address, void *data, size_t
 static const char *peek_text(const struct event *event, uint64_t address)
 {
     enum {
-        PIECE = 256
-    }; /* Divides the page size, so that no piece crosses into an unmapped page. */
+        PIECE = 1024 /* Divides the page size, so that no piece crosses into an unmapped page. */
+    };
     AUTO(buf) text = {0};
     for (;;) {
         size_t size = PIECE - (address + text.size) % PIECE;
@@ -127,7 +126,7 @@ static bool executes(const struct event *event, const struct syscall_rule *rule,
         return false;
     }
 
-    watch->unhooked++;
+    watch->executed++;
     int pidfd = (int)syscall(SYS_pidfd_open, event->pid, 0);
     pthread_mutex_lock(&watch->lock);
     if (pidfd >= 0)
@@ -161,34 +160,21 @@ static void connects(const struct event *event, uint64_t address)
         event->watch->trace->doubt = "a tool talks to another process over a socket";
 }
 
-static void hears_hook(const struct event *event)
+bool watch_may_pass(const struct watch *watch, const struct syscall_rule *rule)
 {
-    struct watch *watch = event->watch;
-    struct arena *arena = event->arena;
-    if (event->args[HOOK_KIND] != HOOK_RESOLVED) {
-        watch->unhooked -= event->args[HOOK_KIND] == watch->greeting;
-        return;
-    }
-    const char *path = peek_text(event, event->args[HOOK_PATH]);
-    const char *from =
-        !path || path[0] == '/'
-            ? "/"
-            : file_link_target(arena, arena_printf(arena, "/proc/%d/cwd", event->pid));
-    const char *real =
-        path && from ? links_follow(arena, watch->trace, path_join(arena, from, path)) : NULL;
-    /* A link may have changed since the tool followed it. */
-    watch->unhooked += !real || !text_equal(real, peek_text(event, event->args[HOOK_REAL]));
+    return watch->catch_up && (rule->number == SYS_openat || rule->number == SYS_statx);
 }
 
 static bool follow(const struct event *event, const struct syscall_rule *rule)
 {
-    if (rule->number == SYS_faccessat && (int)event->args[0] == HOOK_FD) {
-        hears_hook(event);
+    const struct watch *watch = event->watch;
+    if (watch_may_pass(watch, rule) && event->args[0] >> 32 == HOOK_MARK)
         return true;
-    }
+    if (watch->catch_up)
+        watch->catch_up(watch->context);
     uint64_t extra = rule->extra < 0 ? 0 : event->args[rule->extra];
     if ((rule->kind == SYSCALL_STAT_AT && (extra & AT_EMPTY_PATH)) ||
-        (rule->kind == SYSCALL_READLINK && !event->watch->links))
+        (rule->kind == SYSCALL_READLINK && !watch->links))
         return true;
     const char *path = path_argument(event, rule->dir, rule->path);
     switch (rule->kind) {

@@ -39,21 +39,24 @@ struct exec_event {
 
 struct watch {
     struct trace *trace;
-    bool links;                /* Also follow readlink(), which triples the calls of a gcc. */
-    enum hook_report greeting; /* What every program of a hooked run must say; see hooked.h. */
+    bool links; /* Also follow readlink(), which triples the calls of a gcc. */
     bool (*on_exec)(void *context, const struct exec_event *event); /* Optional. False stops. */
+    /* Set for a hooked run. It comes before each held call, which keeps the trace in order. */
+    void (*catch_up)(void *context);
     void *context;
 
     pid_t first;
     bool moved;             /* Some process has changed its directory. */
     const char *privileged; /* The run was stopped before it executed this set-id program. */
     const char *stream;     /* The run was stopped before it read this. */
-    unsigned unhooked;      /* Programs that have not greeted, and reports in doubt. */
+    unsigned executed;      /* Programs so far. */
     atomic_bool stopping;
     pthread_mutex_t lock;
     VEC(int) processes; /* pidfds */
 };
 
+/* Whether such a call goes unseen if it bears the hook's mark. */
+bool watch_may_pass(const struct watch *watch, const struct syscall_rule *rule);
 /* False: the caller is being killed, and its call must not go ahead. */
 bool watch_syscall(struct watch *watch, pid_t pid, uint32_t architecture, long number,
                    const uint64_t args[6]);

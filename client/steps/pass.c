@@ -35,12 +35,11 @@ static bool strays_from_search_path(const struct build *build, const struct pass
 static bool read_text(struct build *build, struct pass *pass, struct run *run, struct error *err)
 {
     AUTO(buf) text = {0};
-    struct watch watch = {.trace = pass->trace = build_new_trace(build),
-                          .links = true,
-                          .greeting = pass->resolves_paths ? HOOK_RESOLVES : HOOK_OPENS};
+    struct watch watch = {.trace = pass->trace = build_new_trace(build), .links = true};
+    enum hook_report greeting = pass->resolves_paths ? HOOK_RESOLVES : HOOK_OPENS;
     if ((pass->outlined && !outline_write(pass, &text, err)) ||
-        !(pass->wrapped ? run_command : hooked_run)(&build->runner, &pass->command, &watch, run,
-                                                    err))
+        !(pass->wrapped ? run_command(&build->runner, &pass->command, &watch, run, err)
+                        : hooked_run(&build->runner, &pass->command, greeting, &watch, run, err)))
         return false;
     build_note_failure(build, run);
     if (run->status)

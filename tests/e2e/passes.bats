@@ -72,6 +72,33 @@ follows_headers() {
   follows_headers a.c gcc
 }
 
+@test "headers that have settled give the key that new ones gave, and their edits count" {
+  printf '#include "one.h"\n#include <stdio.h>\n#include "two.h"\nint v = ONE + TWO;\n' >a.c
+  echo '#define ONE 1' >one.h
+  sleep 2.2 # From this age on, the hook opens a file unobserved.
+  for cc in gcc clang; do
+    echo '#define TWO 2' >two.h
+    like_bare miss a.o "$cc" -c a.c
+    last .key >"$cc.key"
+  done
+  sleep 2.2
+  new_client
+  for cc in gcc clang; do
+    like_bare miss a.o "$cc" -c a.c
+    expect_equal "$(last .key)" "$(cat "$cc.key")"
+  done
+  echo '#define ONE 3' >one.h
+  for cc in gcc clang; do like_bare miss a.o "$cc" -c a.c; done
+}
+
+@test "a limit on file sizes does not stop a pass" {
+  echo 'int v;' >a.c
+  cubby stats >/dev/null
+  (ulimit -f 4096 && cubby gcc -c a.c)
+  expect miss
+  like_bare hit a.o gcc -c a.c
+}
+
 @test "a macro for nvcc's host compiler alone reaches the object" {
   needs nvcc
   echo 'int NAME() { return 1; }' >a.cu

@@ -8,48 +8,82 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 char *__realpath_chk(const char *name, char *resolved, size_t size);
 
-static void report(enum hook_report kind, const char *path, const char *real)
+static const long UNSEEN_CWD = (long)((uint64_t)HOOK_MARK << 32 | (uint32_t)AT_FDCWD);
+
+static int open_from(long dir, const char *path, int flags, mode_t mode)
 {
-    syscall(SYS_faccessat, (long)HOOK_FD, path, (long)F_OK, (long)kind, real);
+    return (int)syscall(SYS_openat, dir, path, (long)flags, (long)mode);
 }
 
-/* Not at loading: only a call shows that the program comes through here. */
-static void greet(enum hook_report kind)
+static struct hook_log *map_log(void)
+{
+    static struct hook_log *log; /* A library has no other place for its state. */
+    const char *name = log ? NULL : getenv(HOOK_LOG_VARIABLE);
+    int fd = name ? open_from(UNSEEN_CWD, name, O_RDWR | O_CLOEXEC, 0) : -1;
+    if (fd < 0)
+        return log;
+    void *memory = mmap(NULL, sizeof *log, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    return log = memory == MAP_FAILED ? NULL : memory;
+}
+
+static void report(struct hook_log *log, enum hook_report kind, const char *path, const char *real,
+                   uint64_t inode, int64_t changed)
+{
+    size_t first = strlen(path) + 1, second = strlen(real) + 1;
+    size_t size = (sizeof(struct hook_record) + first + second + 7) / 8 * 8;
+    uint64_t at = atomic_fetch_add(&log->used, size);
+    if (at + size > HOOK_LOG_ROOM)
+        return;
+    struct hook_record *record = (struct hook_record *)(log->records + at);
+    record->kind = kind;
+    record->inode = inode;
+    record->changed = changed;
+    memcpy(record->paths, path, first);
+    memcpy(record->paths + first, real, second);
+    record->size = (uint32_t)size;
+}
+
+/* Not at loading: only a call shows that the program comes through here. Without the log there is
+ * no greeting, and the run does not count. */
+static struct hook_log *greet(enum hook_report kind)
 {
     static bool greeted[HOOK_RESOLVED];
-    if (!greeted[kind])
-        report(kind, NULL, NULL);
-    greeted[kind] = true;
+    struct hook_log *log = map_log();
+    if (log && !greeted[kind])
+        report(log, kind, "", "", 0, 0);
+    greeted[kind] |= log != NULL;
+    return log;
 }
 
-/* The observer does not hold readlink(). */
-static bool is_absent(const char *path)
+/* The observer must be there before a stream is opened, or a file whose stamp proves nothing. */
+static int open_to_read(struct hook_log *log, const char *path, int flags)
 {
-    char byte = 0;
-    return readlink(path, &byte, 1) < 0 && errno == ENOENT;
-}
-
-static int open_observed(const char *path, int flags, mode_t mode)
-{
-    return (int)syscall(SYS_openat, (long)AT_FDCWD, path, (long)flags, (long)mode);
-}
-
-static bool log_absent(const char *path)
-{
-    static int log = -1; /* A library has no other place for its state. */
-    const char *name = log < 0 ? getenv(HOOK_LOG_VARIABLE) : NULL;
-    if (name)
-        log = open_observed(name, O_WRONLY | O_APPEND | O_CLOEXEC, 0);
-    size_t size = strlen(path) + 1;
-    return write(log, path, size) == (ssize_t)size;
+    const unsigned wanted = STATX_TYPE | STATX_INO | STATX_CTIME;
+    struct statx status;
+    if (syscall(SYS_statx, UNSEEN_CWD, path, 0L, (long)wanted, &status) != 0) {
+        if (errno != ENOENT)
+            return open_from(AT_FDCWD, path, flags, 0);
+        report(log, HOOK_ABSENT, path, "", 0, 0);
+        return -1;
+    }
+    int64_t changed = status.stx_ctime.tv_sec * 1000000000 + status.stx_ctime.tv_nsec;
+    if ((status.stx_mask & wanted) != wanted || !S_ISREG(status.stx_mode) ||
+        changed >= log->settled_before)
+        return open_from(AT_FDCWD, path, flags, 0);
+    report(log, HOOK_READ, path, "", status.stx_ino, changed);
+    return open_from(UNSEEN_CWD, path, flags, 0);
 }
 
 int open(const char *file, int oflag, ...)
@@ -59,22 +93,23 @@ int open(const char *file, int oflag, ...)
     bool creates = (oflag & O_CREAT) || (oflag & O_TMPFILE) == O_TMPFILE;
     mode_t mode = creates ? va_arg(rest, mode_t) : 0;
     va_end(rest);
-    greet(HOOK_OPENS);
-    if ((oflag & ~(O_NOCTTY | O_CLOEXEC)) != O_RDONLY || !*file || !is_absent(file) ||
-        !log_absent(file))
-        return open_observed(file, oflag, mode);
-    errno = ENOENT;
-    return -1;
+    struct hook_log *log = greet(HOOK_OPENS);
+    return log && *file && (oflag & ~(O_NOCTTY | O_CLOEXEC)) == O_RDONLY
+               ? open_to_read(log, file, oflag)
+               : open_from(AT_FDCWD, file, oflag, mode);
 }
 
 int open64(const char *file, int oflag, ...) __attribute__((alias("open")));
 
 char *realpath(const char *name, char *resolved)
 {
-    greet(HOOK_RESOLVES);
-    char *real = is_absent(name) ? NULL : canonicalize_file_name(name);
-    if (real && strcmp(name, real) != 0)
-        report(HOOK_RESOLVED, name, real);
+    struct hook_log *log = greet(HOOK_RESOLVES);
+    char byte = 0;
+    /* Most names are absent, which one call shows. */
+    bool absent = readlink(name, &byte, 1) < 0 && errno == ENOENT;
+    char *real = absent ? NULL : canonicalize_file_name(name);
+    if (log && real && strcmp(name, real) != 0)
+        report(log, HOOK_RESOLVED, name, real, 0, 0);
     if (!real || !resolved)
         return real;
     size_t size = strlen(real) + 1;

@@ -1,19 +1,36 @@
-/* How the hook speaks to the observer. */
+/* How the hook speaks to the observer: through a log in shared memory, which only grows. */
 #pragma once
 
-/* Names a file, to which the hook appends each path that it finds absent, with its NUL. */
-#define HOOK_LOG_VARIABLE "CUBBY_HOOK_LOG"
+#include <stdint.h>
 
-/* A report is faccessat(HOOK_FD, PATH, F_OK, KIND, REAL). The call's own result means nothing. */
+#define HOOK_LOG_VARIABLE "CUBBY_HOOK_LOG" /* Names the log's file. */
+
+/* The kernel ignores the upper half of a descriptor argument. With this mark there, the observer
+ * lets statx() and openat() pass unseen. */
+#define HOOK_MARK 0x63756262U
+
 enum {
-    HOOK_FD = -0x637562,
-    HOOK_PATH = 1, /* Argument positions. */
-    HOOK_KIND = 3,
-    HOOK_REAL = 4
+    HOOK_LOG_ROOM = 64 << 20 /* Only what is used takes memory. */
 };
 
 enum hook_report {
     HOOK_OPENS,    /* A greeting, at a program's first open(). */
     HOOK_RESOLVES, /* A greeting, at its first realpath(). */
-    HOOK_RESOLVED  /* PATH leads to REAL, which is another path. */
+    HOOK_RESOLVED, /* The first path leads to the second. */
+    HOOK_ABSENT,
+    HOOK_READ /* The path is a file with this inode and change time. */
+};
+
+struct hook_record {
+    _Atomic uint32_t size; /* Of the whole record, a multiple of 8. It is written last. */
+    uint32_t kind;
+    uint64_t inode;
+    int64_t changed;
+    char paths[]; /* Two, each with its NUL. */
+};
+
+struct hook_log {
+    int64_t settled_before; /* A file that changed later is opened in the observer's sight. */
+    _Atomic uint64_t used;  /* Beyond the room if a record was lost. */
+    char records[HOOK_LOG_ROOM];
 };
