@@ -10,7 +10,7 @@ else()
   target_compile_definitions(cubby_client PRIVATE CUBBY_SANITIZED=0)
 endif()
 
-# The library that passes preload is embedded. It takes none of this folder's options: a
+# The library that compilers preload is embedded. It takes none of this folder's options: a
 # sanitizer's runtime would not be in the compiler.
 add_library(cubby_hook MODULE observe/hook/library.c)
 set_target_properties(cubby_hook PROPERTIES COMPILE_OPTIONS "${CUBBY_WARNINGS}" LINK_OPTIONS "-nostdlib;-s"

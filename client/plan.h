@@ -29,7 +29,8 @@ struct pass {
 
     struct trace *trace;
     struct unit_text unit;
-    bool dated; /* The text follows the clock, or the files' times. */
+    bool hooked; /* See client/observe/hooked.h. */
+    bool dated;  /* The text follows the clock, or the files' times. */
     struct printed printed;
 };
 

@@ -6,6 +6,7 @@
 #include "common/text.h"
 
 #include <elf.h>
+#include <limits.h>
 #include <string.h>
 
 struct macro {
@@ -78,17 +79,24 @@ static const char *skip_comment(const char *start, const char *at, const char *e
     return close ? close + 1 : at;
 }
 
+/* This reads every header of the unit, so it is written for speed. */
 static void census_count(struct census *census, struct bytes text)
 {
+    bool in_word[UCHAR_MAX + 1];
+    for (size_t byte = 0; byte < COUNT(in_word); byte++)
+        in_word[byte] = text_is_word_char((char)byte);
     for (const char *at = text.data, *end = at + text.size; at < end && census->unused;) {
-        at = skip_comment(text.data, at, end);
-        struct bytes word = {at, word_length(at, end)};
+        while (at < end && !in_word[(unsigned char)*at])
+            at = (*at == '/' ? skip_comment(text.data, at, end) : at) + 1;
+        const char *start = at;
+        while (at < end && in_word[(unsigned char)*at])
+            at++;
+        struct bytes word = {start, (size_t)(at - start)};
         struct macro *macro = word.size && census->filter[filter_slot(word)]
                                   ? table_get(&census->by_name, word)
                                   : NULL;
         if (macro && ++macro->mentions == 2)
             census->unused--;
-        at += word.size ? word.size : 1;
     }
 }
 

@@ -23,11 +23,11 @@ struct hook {
     int library_fd, log_fd;
     struct hook_log *log;
     uint64_t heard; /* Bytes of the log. */
-    struct trace *trace;
+    struct watch watch;
     const char *cwd;
-    enum hook_report greeting;
-    unsigned greeted;
-    bool doubted;
+    bool links;
+    unsigned greetings[HOOK_RESOLVED];
+    const char *doubted; /* A path that is not as the tool found it. */
 };
 
 static void hook_release(struct hook *hook)
@@ -68,18 +68,20 @@ static bool hook_attach(struct hook *hook, struct arena *arena, struct strings *
 static bool add_record(struct hook *hook, struct arena *arena, const struct hook_record *record)
 {
     if (record->kind < HOOK_RESOLVED) {
-        hook->greeted += record->kind == hook->greeting;
+        hook->greetings[record->kind]++;
         return true;
     }
+    if (hook->watch.moved && record->paths[0] != '/')
+        return false;
     if (record->kind == HOOK_RESOLVED)
-        return text_equal(
-            links_follow(arena, hook->trace, path_join(arena, hook->cwd, record->paths)),
-            record->paths + strlen(record->paths) + 1);
+        return !hook->links || text_equal(links_follow(arena, hook->watch.trace,
+                                                       path_join(arena, hook->cwd, record->paths)),
+                                          record->paths + strlen(record->paths) + 1);
     const char *path = path_tidy(arena, record->paths);
     /* Such a path means another file in each process. */
-    if (path_below(path, "/proc/self") || !trace_add(hook->trace, path, ACCESS_READ))
+    if (path_below(path, "/proc/self") || !trace_add(hook->watch.trace, path, ACCESS_READ))
         return false;
-    const struct access *access = trace_find(hook->trace, path);
+    const struct access *access = trace_find(hook->watch.trace, path);
     const struct seen *seen = access ? access->seen : NULL;
     return !seen || (record->kind == HOOK_ABSENT
                          ? seen->type == FILE_ABSENT
@@ -96,7 +98,7 @@ static void catch_up(void *context)
         uint32_t size = record->size;
         if (!size)
             return;
-        hook->doubted = !add_record(hook, &arena, record);
+        hook->doubted = add_record(hook, &arena, record) ? NULL : record->paths;
         hook->heard += size;
     }
 }
@@ -110,22 +112,48 @@ static bool suits(const struct command *command)
            !strings_have(&command->argv, "-no-canonical-prefixes");
 }
 
-bool hooked_run(struct runner *runner, const struct command *command, enum hook_report greeting,
-                struct watch *watch, struct run *run, struct error *err)
+static bool run_attached(struct runner *runner, struct hook *hook, const struct command *command,
+                         struct run *run, struct error *err)
 {
-    AUTO(hook) hook = {-1, -1, .trace = watch->trace, .greeting = greeting};
+    hook->watch.catch_up = catch_up;
+    hook->watch.context = hook;
+    if (!run_command(runner, command, &hook->watch, run, err))
+        return false;
+    catch_up(hook);
+    return true;
+}
+
+bool hooked_pass(struct runner *runner, const struct command *command, enum hook_report greeting,
+                 struct watch *watch, bool *served, struct run *run, struct error *err)
+{
+    AUTO(hook) hook = {-1, -1, .watch.trace = watch->trace, .links = true};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
-    struct watch first = {.trace = watch->trace, .catch_up = catch_up, .context = &hook};
     if (suits(command) && hook_attach(&hook, runner->arena, &hooked.env)) {
-        if (!run_command(runner, &hooked, &first, run, err))
+        if (!run_attached(runner, &hook, &hooked, run, err))
             return false;
-        catch_up(&hook);
-        if (!hook.doubted && hook.heard == hook.log->used && hook.greeted == first.executed &&
-            !first.moved)
+        if ((*served = !hook.doubted && hook.heard == hook.log->used && !hook.watch.moved &&
+                       hook.greetings[greeting] == hook.watch.executed))
             return true;
         trace_release(watch->trace);
         *watch->trace = empty;
     }
     return run_command(runner, command, watch, run, err);
+}
+
+bool hooked_compile(struct runner *runner, const struct command *command, struct watch *watch,
+                    struct run *run, struct error *err)
+{
+    AUTO(hook) hook = {-1, -1, .watch.trace = watch->trace};
+    struct command hooked = *command;
+    if (!suits(command) || !hook_attach(&hook, runner->arena, &hooked.env))
+        return run_command(runner, command, watch, run, err);
+    if (!run_attached(runner, &hook, &hooked, run, err))
+        return false;
+    if (hook.doubted)
+        watch->trace->doubt =
+            arena_printf(runner->arena, "%s changed during the compile", hook.doubted);
+    else if (hook.heard != hook.log->used && hook.log->used <= HOOK_LOG_ROOM)
+        watch->trace->doubt = "a tool ended while it opened a file";
+    return true;
 }

@@ -1,4 +1,4 @@
-/* A cheaper way to observe a preprocessor. Most of its calls seek a header or, in gcc, are
+/* A cheaper way to observe a compiler. Most of its calls seek a header or, in gcc, are
  * readlink() on each folder of a system header's path. Holding them all takes half as long as
  * preprocessing does. A preloaded library, hook/library.c, logs instead which paths are absent,
  * which settled files it opens, and which paths resolve to another. All else is observed as usual.
@@ -7,9 +7,12 @@
 
 #include "client/observe/run.h"
 
-/* Like run_command(), for a `watch` with `links` and an empty trace. Unless every program of the
- * run gave the greeting and all that it said still holds, the command runs once more without the
- * hook. */
-MUST_CHECK bool hooked_run(struct runner *runner, const struct command *command,
-                           enum hook_report greeting, struct watch *watch, struct run *run,
-                           struct error *err);
+/* Like run_command(), for a `watch` with `links` and an empty trace. The hook has `served` if every
+ * program of the run gave the greeting and all that it said still holds. Otherwise the command runs
+ * once more without it. */
+MUST_CHECK bool hooked_pass(struct runner *runner, const struct command *command,
+                            enum hook_report greeting, struct watch *watch, bool *served,
+                            struct run *run, struct error *err);
+/* For a `watch` without `links`, and a compiler whose pass the hook has served. It runs once. */
+MUST_CHECK bool hooked_compile(struct runner *runner, const struct command *command,
+                               struct watch *watch, struct run *run, struct error *err);

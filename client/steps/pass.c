@@ -39,7 +39,8 @@ static bool read_text(struct build *build, struct pass *pass, struct run *run, s
     enum hook_report greeting = pass->resolves_paths ? HOOK_RESOLVES : HOOK_OPENS;
     if ((pass->outlined && !outline_write(pass, &text, err)) ||
         !(pass->wrapped ? run_command(&build->runner, &pass->command, &watch, run, err)
-                        : hooked_run(&build->runner, &pass->command, greeting, &watch, run, err)))
+                        : hooked_pass(&build->runner, &pass->command, greeting, &watch,
+                                      &pass->hooked, run, err)))
         return false;
     build_note_failure(build, run);
     if (run->status)

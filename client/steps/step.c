@@ -2,6 +2,7 @@
 
 #include "client/drivers/arguments.h"
 #include "client/keys/step_key.h"
+#include "client/observe/hooked.h"
 #include "client/remote/execute.h"
 #include "client/scratch.h"
 #include "client/steps/effects.h"
@@ -73,7 +74,9 @@ static bool run_here(struct build *build, struct step *step, struct slot *slot,
     if (!slot->slots && !slot_wait(build->slots, slot, err))
         return false;
     int64_t start = clock_steady_ms();
-    if (!run_command(&build->runner, &step->command, &watch, &run, err)) {
+    bool hooked = step->pass && step->pass->shadow && step->pass->hooked;
+    if (!(hooked ? hooked_compile : run_command)(&build->runner, &step->command, &watch, &run,
+                                                 err)) {
         remove_partial_outputs(build, step, watch.trace);
         return false;
     }

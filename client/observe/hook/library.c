@@ -1,4 +1,4 @@
-/* Preloaded into a preprocessor; see client/observe/hooked.h. It is linked against nothing, so
+/* Preloaded into a compiler; see client/observe/hooked.h. It is linked against nothing, so
  * that it loads with any glibc. Its programs look for files on one thread at a time. */
 #undef _FORTIFY_SOURCE /* These would define or rename the same functions. */
 #undef _FILE_OFFSET_BITS
@@ -38,14 +38,15 @@ static struct hook_log *map_log(void)
     return log = memory == MAP_FAILED ? NULL : memory;
 }
 
-static void report(struct hook_log *log, enum hook_report kind, const char *path, const char *real,
+/* False if the log is full. */
+static bool report(struct hook_log *log, enum hook_report kind, const char *path, const char *real,
                    uint64_t inode, int64_t changed)
 {
     size_t first = strlen(path) + 1, second = strlen(real) + 1;
     size_t size = (sizeof(struct hook_record) + first + second + 7) / 8 * 8;
     uint64_t at = atomic_fetch_add(&log->used, size);
     if (at + size > HOOK_LOG_ROOM)
-        return;
+        return false;
     struct hook_record *record = (struct hook_record *)(log->records + at);
     record->kind = kind;
     record->inode = inode;
@@ -53,6 +54,7 @@ static void report(struct hook_log *log, enum hook_report kind, const char *path
     memcpy(record->paths, path, first);
     memcpy(record->paths + first, real, second);
     record->size = (uint32_t)size;
+    return true;
 }
 
 /* Not at loading: only a call shows that the program comes through here. Without the log there is
@@ -72,18 +74,15 @@ static int open_to_read(struct hook_log *log, const char *path, int flags)
 {
     const unsigned wanted = STATX_TYPE | STATX_INO | STATX_CTIME;
     struct statx status;
-    if (syscall(SYS_statx, UNSEEN_CWD, path, 0L, (long)wanted, &status) != 0) {
-        if (errno != ENOENT)
-            return open_from(AT_FDCWD, path, flags, 0);
-        report(log, HOOK_ABSENT, path, "", 0, 0);
-        return -1;
-    }
+    if (syscall(SYS_statx, UNSEEN_CWD, path, 0L, (long)wanted, &status) != 0)
+        return errno == ENOENT && report(log, HOOK_ABSENT, path, "", 0, 0)
+                   ? -1
+                   : open_from(AT_FDCWD, path, flags, 0);
     int64_t changed = status.stx_ctime.tv_sec * 1000000000 + status.stx_ctime.tv_nsec;
-    if ((status.stx_mask & wanted) != wanted || !S_ISREG(status.stx_mode) ||
-        changed >= log->settled_before)
-        return open_from(AT_FDCWD, path, flags, 0);
-    report(log, HOOK_READ, path, "", status.stx_ino, changed);
-    return open_from(UNSEEN_CWD, path, flags, 0);
+    bool logged = (status.stx_mask & wanted) == wanted && S_ISREG(status.stx_mode) &&
+                  changed < log->settled_before &&
+                  report(log, HOOK_READ, path, "", status.stx_ino, changed);
+    return open_from(logged ? UNSEEN_CWD : AT_FDCWD, path, flags, 0);
 }
 
 int open(const char *file, int oflag, ...)
