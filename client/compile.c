@@ -11,6 +11,7 @@
 #include "client/steps/schedule.h"
 #include "common/text.h"
 
+#include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -81,11 +82,20 @@ static enum outcome outcome_of(const struct plan *plan)
     return hits == plan->steps.count ? OUTCOME_HIT : hits ? OUTCOME_PARTIAL : OUTCOME_MISS;
 }
 
+/* Steps read texts of some megabytes, one after another. By default each gets fresh pages. */
+static void reuse_memory(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
+}
+
 static bool run_steps(struct build *build, struct whole *whole, struct verdict *verdict,
                       struct error *err)
 {
     if (!check_observation(build, err) || !remote_prepare(build, err))
         return false;
+    reuse_memory();
     janitor_start(build);
     bool ran = schedule_run(build, err);
     janitor_dismiss(build->call);

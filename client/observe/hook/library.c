@@ -1,5 +1,5 @@
 /* Preloaded into a compiler; see client/observe/hooked.h. It is linked against nothing, so
- * that it loads with any glibc. Its programs look for files on one thread at a time. */
+ * that it loads with any glibc. */
 #undef _FORTIFY_SOURCE /* These would define or rename the same functions. */
 #undef _FILE_OFFSET_BITS
 #include "protocol.h"
@@ -16,6 +16,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum {
+    FOLDER_SLOTS = 509
+};
 
 char *__realpath_chk(const char *name, char *resolved, size_t size);
 
@@ -100,13 +104,55 @@ int open(const char *file, int oflag, ...)
 
 int open64(const char *file, int oflag, ...) __attribute__((alias("open")));
 
+struct folder {
+    const char *real;
+    char name[];
+};
+
+/* The observer follows the links once more, so an answer that has gone stale is noticed. Entries
+ * are never freed, which makes them safe among threads. */
+static const char *real_folder(const char *name, size_t length)
+{
+    static struct folder *_Atomic known[FOLDER_SLOTS];
+    size_t slot = 0;
+    for (size_t i = 0; i < length; i++)
+        slot = slot * 31 + (unsigned char)name[i];
+    struct folder *folder = known[slot %= FOLDER_SLOTS];
+    if (folder && strncmp(folder->name, name, length) == 0 && !folder->name[length])
+        return folder->real;
+    if (!(folder = calloc(1, sizeof *folder + length + 1)))
+        return NULL;
+    memcpy(folder->name, name, length);
+    if (!(folder->real = canonicalize_file_name(folder->name))) {
+        free(folder);
+        return NULL;
+    }
+    known[slot] = folder;
+    return folder->real;
+}
+
+/* Most names are absent, or are no link and lie in a known folder. One call shows either. */
+static char *resolve(const char *name)
+{
+    char byte = 0, *real = NULL;
+    int failure = readlink(name, &byte, 1) < 0 ? errno : 0;
+    if (failure == ENOENT)
+        return NULL;
+    const char *last = failure == EINVAL && name[0] == '/' ? strrchr(name, '/') : name;
+    const char *folder =
+        last > name && last[1] && last[1] != '.' ? real_folder(name, (size_t)(last - name)) : NULL;
+    if (!folder || !folder[1])
+        return canonicalize_file_name(name);
+    size_t length = strlen(folder), rest = strlen(last) + 1;
+    if ((real = malloc(length + rest)))
+        memcpy(mempcpy(real, folder, length), last, rest);
+    return real;
+}
+
 char *realpath(const char *name, char *resolved)
 {
     struct hook_log *log = greet(HOOK_RESOLVES);
-    char byte = 0;
-    /* Most names are absent, which one call shows. */
-    bool absent = readlink(name, &byte, 1) < 0 && errno == ENOENT;
-    char *real = absent ? NULL : canonicalize_file_name(name);
+    char *real = resolve(name);
     if (log && real && strcmp(name, real) != 0)
         report(log, HOOK_RESOLVED, name, real, 0, 0);
     if (!real || !resolved)
