@@ -10,7 +10,7 @@
 enum {
     BLOB_VERSION = 1,
     CHUNK_SIZE = 120 << 10, /* Below the size at which malloc() maps fresh pages. */
-    LEVEL = 3,
+    LEVEL = 1,
     MAX_WINDOW_LOG = 25, /* Bounds the memory that an uploaded frame can ask for. */
 };
 

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-static const char *skip(const char *at, const char *end, const char *characters)
+static const char *skip(const char *at, const char *end, char lowest, char highest)
 {
-    while (at < end && *at && strchr(characters, *at))
+    while (at < end && *at >= lowest && *at <= highest)
         at++;
     return at;
 }
@@ -14,7 +14,7 @@ static const char *name_start(const char *at, const char *end)
 {
     if (end - at >= 4 && memcmp(at, "line", 4) == 0)
         at += 4;
-    const char *digits = skip(at, end, " "), *after = skip(digits, end, "0123456789");
+    const char *digits = skip(at, end, ' ', ' '), *after = skip(digits, end, '0', '9');
     return after > digits && end - after >= 2 && memcmp(after, " \"", 2) == 0 ? after + 2 : NULL;
 }
 
@@ -56,7 +56,7 @@ void marker_unescape(struct bytes name, struct buf *path)
             continue;
         }
         at++;
-        if (skip(at, end, "01234567") - at >= 3) {
+        if (skip(at, end, '0', '7') - at >= 3) {
             buf_add_char(path, (char)((at[0] - '0') * 64 + (at[1] - '0') * 8 + (at[2] - '0')));
             at += 2;
         } else {

@@ -80,15 +80,24 @@ static struct label *first_sight(struct unit_text *unit, const struct places *pl
     return label;
 }
 
-void unit_text_read(struct unit_text *unit, const struct places *places, struct bytes text)
+/* strstr() is several times as fast as memmem(), but a comment or a string may hold a NUL. */
+static bool has_either(const struct buf *text, const char *one, const char *other)
 {
-    *unit = (struct unit_text){
+    for (const char *at = buf_text(text); at < buf_text(text) + text->size; at += strlen(at) + 1)
+        if (strstr(at, one) || strstr(at, other))
+            return true;
+    return false;
+}
 
-        .embeds_files = bytes_contain(text, ".incbin") || bytes_contain(text, ".include"),
-        .offloads =
-            bytes_contain(text, "#pragma omp target") || bytes_contain(text, "#pragma acc "),
+void unit_text_read(struct unit_text *unit, const struct places *places, const struct buf *whole)
+{
+    struct bytes text = buf_bytes(whole), name = {0};
+    *unit = (struct unit_text){
+        .embeds_files = has_either(whole, ".incbin", ".include"),
+        .offloads = has_either(whole, "#pragma omp target", "#pragma acc "),
         .shows_time = shows_time(text),
     };
+    struct label *label = NULL;
     AUTO(table) labels = {0};
     struct hasher hasher;
     hasher_start(&hasher);
@@ -96,7 +105,8 @@ void unit_text_read(struct unit_text *unit, const struct places *places, struct 
     for (struct marker marker; marker_next(&text, &marker);) {
         if (in_project)
             read_project_text(unit, marker.before);
-        struct label *label = table_get(&labels, marker.name);
+        if (!label || !bytes_equal(name, marker.name))
+            label = table_get(&labels, name = marker.name);
         if (!label)
             table_put(&labels, marker.name, label = first_sight(unit, places, &marker));
         struct unit_file *file = &unit->files.items[label->index];

@@ -24,7 +24,7 @@ struct unit_text {
     bool shows_time; /* It has a string that looks like __DATE__, __TIME__ or __TIMESTAMP__. */
 };
 
-void unit_text_read(struct unit_text *unit, const struct places *places, struct bytes text);
+void unit_text_read(struct unit_text *unit, const struct places *places, const struct buf *whole);
 
 /* Between paths and numbers, in a tool's line-marked output and in its messages. */
 void unit_hide_markers(const struct unit_text *unit, const struct places *places, struct bytes text,

@@ -47,7 +47,7 @@ static bool read_text(struct build *build, struct pass *pass, struct run *run, s
         return FAIL(err, ERR_FAILED, "%s failed to preprocess", path_base(pass->command.program));
     if (!file_read(pass->text, &text, err))
         return false;
-    unit_text_read(&pass->unit, &build->places, buf_bytes(&text));
+    unit_text_read(&pass->unit, &build->places, &text);
     return true;
 }
 

@@ -40,8 +40,10 @@ void fuzz_plan(struct fuzz *fuzz)
     struct whole whole;
     REQUIRE(!manifest_find(&build, &whole));
     struct bytes text = fuzz_take(fuzz);
+    AUTO(buf) copy = {0};
+    buf_add(&copy, text.data, text.size);
     EACH (pass, &build.plan.passes)
-        unit_text_read(&(*pass)->unit, &build.places, text);
+        unit_text_read(&(*pass)->unit, &build.places, &copy);
     if (build.plan.preprocessed && !build.plan.preprocessed(&build, &err))
         REQUIRE(err.code);
 }

@@ -59,7 +59,9 @@ void fuzz_text(struct fuzz *fuzz)
     struct unit_text *unit = &step->pass->unit;
     struct bytes text = take_rooted(fuzz);
     check_markers(text);
-    unit_text_read(unit, &build.places, text);
+    AUTO(buf) copy = {0};
+    buf_add(&copy, text.data, text.size);
+    unit_text_read(unit, &build.places, &copy);
     unit_folders(unit, &fuzz->arena);
     unit_hide_markers(unit, &build.places, text, &hidden);
     unit_show_markers(unit, buf_bytes(&hidden), &shown);

@@ -50,9 +50,9 @@ static void only_whole_folders_at_the_start_of_a_path_become_placeholders(void *
 static struct unit_text unit_of(struct places *places, const char *header, const char *line)
 {
     struct unit_text unit;
-    unit_text_read(&unit, places,
-                   bytes_of(arena_printf(places->arena, "# 1 \"%s/a.c\"\n# 1 \"%s\" 1\n%s\n",
-                                         places->root, header, line)));
+    AUTO(buf) text = {0};
+    buf_printf(&text, "# 1 \"%s/a.c\"\n# 1 \"%s\" 1\n%s\n", places->root, header, line);
+    unit_text_read(&unit, places, &text);
     return unit;
 }
 
