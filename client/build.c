@@ -58,6 +58,7 @@ void build_release(struct build *build)
     EACH (trace, &build->traces)
         trace_release(*trace);
     table_release(&build->tools);
+    table_release(&build->fruitless);
     snapshot_release(&build->snapshot);
     daemon_release(&build->daemon);
 }

@@ -44,6 +44,7 @@ struct build {
     VEC(struct trace *) traces;
     struct trace *inputs;   /* What the passes and steps depend on. */
     struct needs needs;     /* What they depend on besides files. */
+    struct table fruitless; /* Searches of a header for macros; see keys/sources.c. */
     bool preprocess_again;  /* The text follows more than the files' contents. */
     bool clocked;           /* The date or time reaches the text. */
     const char *unstorable; /* Why the result may not be recorded. */

@@ -1,7 +1,7 @@
 #include "client/drivers/unwrap.h"
 
 #include "client/drivers/arguments.h"
-#include "client/keys/sources.h"
+#include "client/keys/hazards.h"
 #include "client/observe/program.h"
 #include "common/file.h"
 #include "common/path.h"
@@ -141,7 +141,7 @@ static bool depends_on_files_alone(struct arena *arena, const struct trace *trac
                                      "realpath", "cat", "sed", "grep", "cut", "tr", "amdclang*")))
             return false;
     }
-    return !trace->hardware && !sources_ask_the_moment(trace);
+    return !trace->hardware && !hazards_ask_the_moment(trace);
 }
 
 bool unwrap(struct build *build, const struct command *command, struct unwrapped *inner,

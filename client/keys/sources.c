@@ -2,15 +2,15 @@
 
 #include "client/keys/tool.h"
 #include "common/file.h"
-#include "common/path.h"
+#include "common/sync.h"
 #include "common/text.h"
 
-#include <elf.h>
 #include <limits.h>
 #include <string.h>
 
 struct macro {
     unsigned mentions; /* Its definition counts as one. */
+    bool sought;       /* The project's own files do not use it. */
     struct bytes name;
     struct bytes body; /* In its file's text. */
 };
@@ -24,8 +24,9 @@ struct source {
 struct census {
     struct arena *arena;
     struct table by_name;
-    size_t unused;
-    uint8_t filter[8192]; /* Spares most words the table. */
+    VEC(struct macro *) macros;
+    size_t unused, sightings; /* The second counts mentions of sought macros. */
+    uint8_t filter[8192];     /* Spares most words the table. */
 };
 
 static void census_release(struct census *census)
@@ -65,6 +66,7 @@ static struct macro *census_add(struct census *census, struct bytes name)
     macro->name = name;
     table_put(&census->by_name, name, macro);
     census->filter[filter_slot(name)] = 1;
+    PUSH(census->arena, &census->macros, macro);
     census->unused++;
     return macro;
 }
@@ -97,6 +99,7 @@ static void census_count(struct census *census, struct bytes text)
                                   : NULL;
         if (macro && ++macro->mentions == 2)
             census->unused--;
+        census->sightings += macro && macro->sought;
     }
 }
 
@@ -168,6 +171,35 @@ static bool is_source(const struct step *step, const struct access *access)
     return access_reads_file(access) && !access->ambient && !tools_include(step, access->path);
 }
 
+/* The steps of a GPU compile mostly seek the same names in the same headers, and find none. */
+static void count_elsewhere(struct build *build, struct census *census,
+                            const struct source *sources, size_t count)
+{
+    struct key key;
+    key_start(&key, "sought");
+    EACH (macro, &census->macros)
+        if (((*macro)->sought = (*macro)->mentions < 2))
+            key_add(&key, "name", (*macro)->name);
+    struct digest sought = key_finish(&key);
+    AUTO(buf) text = {0};
+    for (const struct source *source = sources; source < sources + count && census->unused;
+         source++) {
+        struct bytes search = bytes_of(
+            arena_printf(build->arena, "%s%s", digest_hex(&sought).text, source->access->path));
+        pthread_mutex_lock(&build->lock);
+        bool fruitless = table_get(&build->fruitless, search) != NULL;
+        pthread_mutex_unlock(&build->lock);
+        buf_clear(&text);
+        if (fruitless || source->text.data || !file_read(source->access->path, &text, NULL))
+            continue;
+        size_t before = census->sightings;
+        census_count(census, buf_bytes(&text));
+        HOLD(&build->lock);
+        if (census->sightings == before)
+            table_put(&build->fruitless, search, build);
+    }
+}
+
 static void take_census(struct build *build, const struct step *step, struct census *census,
                         struct source *sources, size_t count)
 {
@@ -192,11 +224,7 @@ static void take_census(struct build *build, const struct step *step, struct cen
         census_count(census, bytes_of(*option + 2));
     for (struct source *source = sources; source < sources + count; source++)
         census_count(census, source->text);
-    for (struct source *source = sources; source < sources + count && census->unused; source++) {
-        buf_clear(&text);
-        if (!source->text.data && file_read(source->access->path, &text, NULL))
-            census_count(census, buf_bytes(&text));
-    }
+    count_elsewhere(build, census, sources, count);
 }
 
 static struct digest digest_without_unused(const struct source *source)
@@ -256,81 +284,4 @@ bool sources_add_exactly(struct build *build, const struct step *step, struct ke
         key_add_digest(key, "source", &digest);
     }
     return true;
-}
-
-static bool has_word(struct bytes text, const char *const *words)
-{
-    for (; *words; words++)
-        if (bytes_contain(text, *words))
-            return true;
-    return false;
-}
-
-bool sources_mention(const struct trace *trace, const char *const *words)
-{
-    AUTO(buf) text = {0};
-    EACH (item, &trace->accesses) {
-        const struct access *access = *item;
-        if (!access_reads_file(access) || access->ambient ||
-            text_matches(access->path, LIST("*.so", "*.so.*")))
-            continue;
-        buf_clear(&text);
-        if (tool_is_binary(access) || !file_read(access->path, &text, NULL))
-            continue;
-        if (!text_starts(text.data, ELFMAG) && has_word(buf_bytes(&text), words))
-            return true;
-    }
-    return false;
-}
-
-bool sources_ask_the_moment(const struct trace *trace)
-{
-    EACH (item, &trace->accesses) {
-        const struct access *access = *item;
-        AUTO(buf) text = {0};
-        if (!(access->how & ACCESS_EXECUTE))
-            continue;
-        if (text_matches(path_base(access->path),
-                         LIST("date", "hostname", "uuidgen", "whoami", "shuf")))
-            return true;
-        if (!tool_is_binary(access) && !text_starts(path_base(access->path), "hipcc") &&
-            file_read(access->path, &text, NULL) &&
-            has_word(buf_bytes(&text),
-                     LIST("RANDOM", "EPOCHSECONDS", "EPOCHREALTIME", "HOSTNAME", "$$", ")T")))
-            return true;
-    }
-    return false;
-}
-
-struct strings sources_twin_headers(const struct trace *trace)
-{
-    struct strings twins = {0};
-    AUTO(table) by_contents = {0};
-    EACH (access, &trace->accesses) {
-        struct seen *seen = (*access)->seen;
-        if (!access_reads_file(*access) || (*access)->ambient)
-            continue;
-        struct digest *digest = NEW(trace->snapshot->arena, struct digest);
-        if (!snapshot_digest(trace->snapshot, seen, digest))
-            continue;
-        struct bytes hash = {(const char *)digest->hash, HASH_SIZE};
-        const struct seen *twin = table_get(&by_contents, hash);
-        AUTO(buf) text = {0};
-        if (twin && twin->stamp.inode != seen->stamp.inode && file_read(seen->path, &text, NULL) &&
-            strstr(text.data, "pragma once")) {
-            strings_push(trace->snapshot->arena, &twins, twin->path);
-            strings_push(trace->snapshot->arena, &twins, seen->path);
-        }
-        table_put(&by_contents, hash, seen);
-    }
-    return twins;
-}
-
-bool sources_use_clock(const struct trace *trace, const struct command *command)
-{
-    const char *const *macros = LIST("__DATE__", "__TIME__", "__TIMESTAMP__");
-    EACH (argument, &command->argv)
-        if (has_word(bytes_of(*argument), macros))
-            return true;
-    return sources_mention(trace, macros);
 }

@@ -1,7 +1,7 @@
 /* Puts the differences between two notes into words, the most telling first. */
 #include "client/report/note.h"
 
-#include "client/keys/sources.h"
+#include "client/keys/hazards.h"
 #include "common/path.h"
 #include "common/text.h"
 
@@ -58,7 +58,7 @@ static void explain_kept_architectures(const struct comparison *comparison, cons
     EACH (step, &comparison->build->plan.steps)
         if (text_equal((*step)->tool, "cicc") && (*step)->outcome != STEP_HIT &&
             strings_have(&kept, (*step)->arch) &&
-            sources_mention((*step)->pass->trace, LIST("__CUDA_ARCH_LIST__"))) {
+            hazards_mention((*step)->pass->trace, LIST("__CUDA_ARCH_LIST__"))) {
             say(comparison, CAUSE_ARCHITECTURES,
                 "%s was compiled again too: code that uses __CUDA_ARCH_LIST__, as Thrust and CUB "
                 "do, depends on the whole list",

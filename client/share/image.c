@@ -1,7 +1,7 @@
 #include "client/share/image.h"
 
 #include "client/keys/environment.h"
-#include "client/keys/sources.h"
+#include "client/keys/hazards.h"
 #include "client/keys/tool.h"
 #include "client/remote/action.h"
 #include "client/remote/execute.h"
@@ -122,7 +122,7 @@ static void add_repairs(struct build *build, const struct input_root *root, Entr
         message->target = field_of_text(link->target);
         MESSAGE_ADD(arena, replay, links, message);
     }
-    struct strings twins = sources_twin_headers(build->inputs);
+    struct strings twins = hazards_twin_headers(build->inputs);
     EACH (twin, &twins) {
         Entry__Replay__Time *message = message_new(arena, &entry__replay__time__descriptor);
         message->path = field_of_text(*twin);

@@ -1,6 +1,6 @@
 #include "client/steps/pass.h"
 
-#include "client/keys/sources.h"
+#include "client/keys/hazards.h"
 #include "client/observe/hooked.h"
 #include "client/steps/effects.h"
 #include "client/steps/outline.h"
@@ -57,9 +57,9 @@ bool pass_run(struct build *build, struct pass *pass, struct error *err)
     struct run run;
     if (!slot_wait(build->slots, &slot, err) || !read_text(build, pass, &run, err))
         return false;
-    pass->unit.shows_time = pass->unit.shows_time && sources_use_clock(pass->trace, &pass->command);
+    pass->unit.shows_time = pass->unit.shows_time && hazards_use_clock(pass->trace, &pass->command);
 
-    struct strings twins = sources_twin_headers(pass->trace);
+    struct strings twins = hazards_twin_headers(pass->trace);
     pass->dated = pass->unit.shows_time || twins.count;
     /* Installed twins, which Thrust has, keep their times. The project's get new ones. */
     bool fickle = pass->unit.shows_time;

@@ -1,7 +1,7 @@
 #include "client/steps/step_result.h"
 
 #include "client/drivers/driver.h"
-#include "client/keys/sources.h"
+#include "client/keys/hazards.h"
 #include "client/keys/tool.h"
 #include "client/steps/effects.h"
 #include "common/file.h"
@@ -221,14 +221,14 @@ static void judge_sources(struct recording *recording, const struct trace *trace
 {
     struct build *build = recording->build;
     const struct step *step = recording->step;
-    if (sources_use_clock(trace, &step->command))
+    if (hazards_use_clock(trace, &step->command))
         error_set(&recording->problem, ERR_UNSUPPORTED,
                   "its sources name __DATE__, __TIME__ or __TIMESTAMP__");
     const char *all =
         arena_printf(build->arena, "%s %s", strings_join(build->arena, &step->keyed, " "),
                      strings_join(build->arena, &step->command.env, " "));
     if (step->opaque &&
-        (strstr(all, "native") || trace->hardware || sources_mention(trace, LIST("=native"))))
+        (strstr(all, "native") || trace->hardware || hazards_mention(trace, LIST("=native"))))
         need(recording, NEED_MACHINE);
 }
 
@@ -241,7 +241,7 @@ static void add_needs(struct recording *recording, const struct trace *trace)
     if (needs_have(&recording->needs, NEED_FILE) && step->search.count)
         need(recording, NEED_SEARCH);
     effects_add_script_needs(build->arena, trace, &recording->needs);
-    if (sources_ask_the_moment(trace))
+    if (hazards_ask_the_moment(trace))
         error_set(&recording->problem, ERR_UNSUPPORTED,
                   "a script asks for the time, the host or a random number");
     if (step->opaque && !driver_for(build->arena, step->command.program) &&

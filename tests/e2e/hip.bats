@@ -19,6 +19,16 @@ all_need hipcc
   cmp a.o assembled.o
 }
 
+@test "every architecture agrees on which -D options the system's headers use" {
+  write_kernel a.hip
+  hipcc_for "906 908" -DNDEBUG -DIDLE=1 -c a.hip
+  for arch in 906 908; do
+    hipcc_for "$arch" -DNDEBUG -DIDLE=2 -c a.hip
+    expect_equal "$(ran)" "clang clang-offload-bundler"
+  done
+  like_bare hit a.o hipcc --offload-arch=gfx908 -DNDEBUG -DIDLE=3 -c a.hip
+}
+
 @test "object, warnings and dependency file are the bare compiler's" {
   printf '#include <hip/hip_runtime.h>\n__global__ void k(int *p) { int idle; *p = 1; }\n' >a.hip
   like_bare miss a.o hipcc --offload-arch=gfx906 --offload-arch=gfx908 -Wall -MD -c a.hip -o a.o
