@@ -152,8 +152,8 @@ static void adopt_needs(struct build *build, const struct needs *needs)
                 ? snapshot_see(&build->snapshot, places_show(&build->places, need->name))
                 : NULL;
         if (seen)
-            trace_add_input(build->inputs,
-                            &(struct access){.path = seen->path, .how = need->how, .seen = seen});
+            trace_add_input(build->inputs, &(struct access){seen->path, need->how, seen,
+                                                            .linked = need->how & ACCESS_LINK});
         else
             build_need(build, *need);
     }

@@ -30,6 +30,6 @@ struct fact_state {
     uint64_t target; /* See fact_target(). */
 };
 
-/* A hash of where a link points, or else of where a program really lies. */
+/* A hash of where a link points, or else of where a program really lies. 0 for neither. */
 uint64_t fact_target(const char *path, unsigned how);
 size_t memo_padded(size_t size);

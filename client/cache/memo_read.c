@@ -77,11 +77,18 @@ static struct seen look(struct reading *reading, struct fact *fact)
     return seen_in(reading->folder_fd, slash + 1, path);
 }
 
+/* A file that makes way for a link is renamed or replaced, and either changes its stamp. */
+static bool link_holds(struct fact *fact, const struct seen *now)
+{
+    const struct fact_state *state = state_of(fact);
+    return (!state->target && seen_is_file(now) && stamp_equal(&now->stamp, &state->stamp)) ||
+           fact_target(now->path, fact->how) == state->target;
+}
+
 static bool fact_holds(struct reading *reading, struct fact *fact)
 {
     struct seen now = look(reading, fact);
-    if (now.type != fact->type ||
-        ((fact->how & ACCESS_LINK) && fact_target(now.path, fact->how) != state_of(fact)->target))
+    if (now.type != fact->type || ((fact->how & ACCESS_LINK) && !link_holds(fact, &now)))
         return false;
     return !(fact->how & ACCESS_CONTENTS) || contents_hold(reading, fact, &now);
 }
@@ -121,7 +128,8 @@ static void adopt_all(const struct reading *reading, struct trace *trace)
         trace_add_input(trace, &(struct access){.path = seen->path,
                                                 .how = fact->how,
                                                 .seen = seen,
-                                                .ambient = fact->ambient});
+                                                .ambient = fact->ambient,
+                                                .linked = fact->how & ACCESS_LINK});
     }
 }
 

@@ -24,7 +24,7 @@ uint64_t fact_target(const char *path, unsigned how)
     const char *link = how & ACCESS_LINK ? file_link_target(&arena, path) : NULL;
     const char *real = how & ACCESS_EXECUTE ? file_real_path(&arena, path) : NULL;
     const char *both = arena_printf(&arena, "%s\n%s", link ? link : "", real ? real : "");
-    return XXH3_64bits(both, strlen(both));
+    return link || real ? XXH3_64bits(both, strlen(both)) : 0;
 }
 
 static void add_padded(struct buf *out, const void *data, size_t size)

@@ -64,8 +64,8 @@ static bool add_file(struct build *build, const struct step *step, const struct 
     key_add_text(key, "real", real ? places_hide(&build->places, real) : NULL);
     if (step) {
         pthread_mutex_lock(&build->lock);
-        trace_add_input(build->inputs,
-                        &(struct access){.path = seen->path, .how = need->how, .seen = seen});
+        trace_add_input(build->inputs, &(struct access){seen->path, need->how, seen,
+                                                        .linked = need->how & ACCESS_LINK});
         pthread_mutex_unlock(&build->lock);
     }
     return true;

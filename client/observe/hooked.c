@@ -43,12 +43,20 @@ static const char *name_of(struct arena *arena, int fd)
     return arena_printf(arena, "/proc/%d/fd/%d", getpid(), fd);
 }
 
+/* The log would count towards a limit on files or on the compiler's addresses. In a PID namespace
+ * that has another's /proc, the files' names would mean another process. */
+static bool is_usable(struct arena *arena)
+{
+    struct rlimit file, addresses;
+    return getrlimit(RLIMIT_FSIZE, &file) == 0 && file.rlim_cur >= sizeof(struct hook_log) &&
+           getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur == RLIM_INFINITY &&
+           text_equal(file_link_target(arena, "/proc/self"), arena_printf(arena, "%d", getpid()));
+}
+
 static bool hook_attach(struct hook *hook, struct arena *arena, struct strings *env)
 {
     struct bytes library = {hook_start, (uintptr_t)hook_end - (uintptr_t)hook_start};
-    struct rlimit largest; /* Of a file. Exceeding it raises a signal. */
-    if (getrlimit(RLIMIT_FSIZE, &largest) != 0 || largest.rlim_cur < sizeof *hook->log ||
-        !(hook->cwd = file_link_target(arena, "/proc/self/cwd")) ||
+    if (!is_usable(arena) || !(hook->cwd = file_link_target(arena, "/proc/self/cwd")) ||
         (hook->library_fd = memfd_create("hook", MFD_CLOEXEC)) < 0 ||
         (hook->log_fd = memfd_create("log", MFD_CLOEXEC)) < 0 ||
         !fd_write_all(hook->library_fd, library, NULL) ||
@@ -103,13 +111,22 @@ static void catch_up(void *context)
     }
 }
 
-/* Another preloaded library may give paths its own meaning. With the options, gcc may never call
- * realpath(), and would run twice. */
+/* Another preloaded library may give paths its own meaning. */
 static bool suits(const struct command *command)
 {
-    return !env_get(&command->env, "LD_PRELOAD") &&
-           !strings_have(&command->argv, "-fno-canonical-system-headers") &&
-           !strings_have(&command->argv, "-no-canonical-prefixes");
+    return !env_get(&command->env, "LD_PRELOAD");
+}
+
+/* Where gcc would not greet, it would run twice. */
+static bool calls_realpath(const struct strings *argv)
+{
+    bool system_folders = !strings_have(argv, "-nostdinc");
+    EACH (word, argv) {
+        if (text_matches(*word, LIST("-fno-canonical-system-headers", "-no-canonical-prefixes")))
+            return false;
+        system_folders |= text_matches(*word, LIST("-isystem*", "-idirafter*"));
+    }
+    return system_folders;
 }
 
 static bool run_attached(struct runner *runner, struct hook *hook, const struct command *command,
@@ -123,22 +140,28 @@ static bool run_attached(struct runner *runner, struct hook *hook, const struct 
     return true;
 }
 
+static bool run_again(struct runner *runner, const struct command *command, struct watch *watch,
+                      const struct trace *empty, struct run *run, struct error *err)
+{
+    trace_release(watch->trace);
+    *watch->trace = *empty;
+    return run_command(runner, command, watch, run, err);
+}
+
 bool hooked_pass(struct runner *runner, const struct command *command, enum hook_report greeting,
                  struct watch *watch, bool *served, struct run *run, struct error *err)
 {
     AUTO(hook) hook = {-1, -1, .watch.trace = watch->trace, .links = true};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
-    if (suits(command) && hook_attach(&hook, runner->arena, &hooked.env)) {
-        if (!run_attached(runner, &hook, &hooked, run, err))
-            return false;
-        if ((*served = !hook.doubted && hook.heard == hook.log->used && !hook.watch.moved &&
-                       hook.greetings[greeting] == hook.watch.executed))
-            return true;
-        trace_release(watch->trace);
-        *watch->trace = empty;
-    }
-    return run_command(runner, command, watch, run, err);
+    if (!suits(command) || (greeting == HOOK_RESOLVES && !calls_realpath(&command->argv)) ||
+        !hook_attach(&hook, runner->arena, &hooked.env))
+        return run_command(runner, command, watch, run, err);
+    if (!run_attached(runner, &hook, &hooked, run, err))
+        return false;
+    *served = !hook.doubted && hook.heard == hook.log->used && !hook.watch.moved &&
+              hook.greetings[greeting] == hook.watch.executed;
+    return *served || run_again(runner, command, watch, &empty, run, err);
 }
 
 bool hooked_compile(struct runner *runner, const struct command *command, struct watch *watch,
@@ -146,10 +169,13 @@ bool hooked_compile(struct runner *runner, const struct command *command, struct
 {
     AUTO(hook) hook = {-1, -1, .watch.trace = watch->trace};
     struct command hooked = *command;
+    struct trace empty = *watch->trace;
     if (!suits(command) || !hook_attach(&hook, runner->arena, &hooked.env))
         return run_command(runner, command, watch, run, err);
     if (!run_attached(runner, &hook, &hooked, run, err))
         return false;
+    if (run->status && (hook.doubted || hook.greetings[HOOK_LOADED] != hook.watch.executed))
+        return run_again(runner, command, watch, &empty, run, err);
     if (hook.doubted)
         watch->trace->doubt =
             arena_printf(runner->arena, "%s changed during the compile", hook.doubted);

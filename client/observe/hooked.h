@@ -13,6 +13,7 @@
 MUST_CHECK bool hooked_pass(struct runner *runner, const struct command *command,
                             enum hook_report greeting, struct watch *watch, bool *served,
                             struct run *run, struct error *err);
-/* For a `watch` without `links`, and a compiler whose pass the hook has served. It runs once. */
+/* For a `watch` without `links`, and a compiler whose pass the hook has served. It runs again
+ * only after a failure that the hook may have caused. */
 MUST_CHECK bool hooked_compile(struct runner *runner, const struct command *command,
                                struct watch *watch, struct run *run, struct error *err);

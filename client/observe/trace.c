@@ -52,7 +52,7 @@ bool trace_add(struct trace *trace, const char *path, unsigned how)
     if (pin && !snapshot_digest(trace->snapshot, seen, &digest))
         trace->doubt = arena_printf(trace->snapshot->arena, "%s changed during the compile", path);
     if (how & ACCESS_LINK)
-        access->linked = snapshot_link(trace->snapshot, seen) != NULL;
+        access->linked |= snapshot_link(trace->snapshot, seen) != NULL;
     return seen->type != FILE_SPECIAL || !(how & ACCESS_READ);
 }
 
@@ -75,7 +75,7 @@ bool access_is_input(const struct access *access)
 void trace_add_input(struct trace *trace, const struct access *access)
 {
     unsigned how = access->how & ACCESS_INPUT;
-    if ((how & ACCESS_LINK) && !snapshot_link(trace->snapshot, access->seen))
+    if (!access->linked)
         how &= ~(unsigned)ACCESS_LINK;
     struct access *known = trace_find(trace, access->path);
     if (!known)

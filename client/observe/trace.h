@@ -27,7 +27,7 @@ struct access {
     struct seen
         *seen; /* The state before. NULL for a scratch file, or one that was written first. */
     bool ambient;
-    bool linked; /* It was asked for its target, and is a link. */
+    bool linked; /* Its target is an input: it is a link, or it matters that it is none. */
 };
 
 struct trace {

@@ -32,6 +32,27 @@ static bool strays_from_search_path(const struct build *build, const struct pass
     return false;
 }
 
+static bool leads_to_project(const struct build *build, const char *path)
+{
+    EACH (anchor, &build->places.anchors)
+        if (path_below(anchor->path, path))
+            return true;
+    return path_below(build->call->cwd, path) || path_below(build->scratch, path);
+}
+
+/* Once a folder or a header has become a link, gcc resolves the path to another name, and with ".."
+ * to another file. The folders above the project are each checkout's own. */
+static void depend_on_plain_paths(const struct build *build, const struct pass *pass)
+{
+    EACH (item, &pass->trace->accesses) {
+        struct access *access = *item;
+        if (access->seen && (access->how & ACCESS_LINK) && !(access->how & ACCESS_EXECUTE))
+            access->linked |= access->seen->type == FILE_FOLDER
+                                  ? !leads_to_project(build, access->path)
+                                  : access_reads_file(access);
+    }
+}
+
 static bool read_text(struct build *build, struct pass *pass, struct run *run, struct error *err)
 {
     AUTO(buf) text = {0};
@@ -45,6 +66,8 @@ static bool read_text(struct build *build, struct pass *pass, struct run *run, s
     build_note_failure(build, run);
     if (run->status)
         return FAIL(err, ERR_FAILED, "%s failed to preprocess", path_base(pass->command.program));
+    if (pass->resolves_paths || pass->wrapped)
+        depend_on_plain_paths(build, pass);
     if (!file_read(pass->text, &text, err))
         return false;
     unit_text_read(&pass->unit, &build->places, &text);

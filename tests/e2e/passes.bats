@@ -47,6 +47,8 @@ follows_headers() {
     expect_equal "$cc $(preprocessors "$cc" -c a.c)" "$cc 1"
     expect miss
   done
+  echo 'int v;' >a.c
+  expect_equal "$(preprocessors gcc -nostdinc -c a.c)" 1
 }
 
 @test "nvcc's passes run once: for the host, for the device and for the generated code" {
@@ -89,6 +91,63 @@ follows_headers() {
   done
   echo '#define ONE 3' >one.h
   for cc in gcc clang; do like_bare miss a.o "$cc" -c a.c; done
+}
+
+@test "a system folder or header that becomes a link is a miss, with and without the hook" {
+  for preload in '' 'env LD_PRELOAD='; do
+    mkdir "in${#preload}"
+    cd "in${#preload}" || return
+    mkdir -p a-long-name/sub include other/{bin,include}
+    echo '#define TAG "tag_one"' >include/t.h
+    echo '#define TAG "tag_two"' >other/include/t.h
+    echo 'const char *name = __FILE__;' >a-long-name/sub/name.h
+    printf '#include <t.h>\n#include <sub/name.h>\nconst char *tag = TAG;\n' >a.c
+    mkdir bin
+    # shellcheck disable=SC2086
+    cubby() { $preload "$BIN_DIR/cubby" "$@"; }
+    set -- a.o gcc -isystem "$PWD/bin/../include" -isystem "$PWD/a-long-name" -c a.c
+    like_bare miss "$@"
+    for change in 'rmdir bin; ln -s other/bin bin' 'mv a-long-name v2; ln -s v2 a-long-name' \
+      'mv v2/sub s; ln -s ../s v2/sub' 'mv s/name.h n.h; ln -s ../n.h s/name.h'; do
+      like_bare hit "$@"
+      eval "$change"
+      like_bare miss "$@"
+    done
+    cd ..
+  done
+}
+
+@test "a compile that the hook would break is the bare compiler's" {
+  cubby stats >/dev/null
+  echo 'asm(".incbin \"/dev/fd/7\"");' >stream.c
+  echo hello >data
+  cubby clang -c stream.c 7<data
+  expect bypass stream
+  expect_has hello stream.o
+
+  mkdir tools
+  echo 'int execv(); int main(int n, char **v) { return execv("/usr/bin/as", v); }' |
+    gcc -w -fsanitize=address -x c - -o tools/as
+  echo 'int v;' >a.c
+  ASAN_OPTIONS=detect_leaks=0 like_bare miss a.o gcc -Btools/ -c a.c
+}
+
+@test "a limit on addresses leaves the compiler all of it" {
+  ! grep -q __asan_init "$BIN_DIR/cubby" || skip "ASan alone takes terabytes"
+  cubby stats >/dev/null
+  printf '#include <regex>\nbool f(const char *s) { return std::string(s).size(); }\n' >a.cc
+  (ulimit -v 180000 && like_bare miss a.o g++ -c a.cc)
+}
+
+@test "a PID namespace may have its parent's /proc" {
+  needs sandbox
+  cubby stats >/dev/null
+  echo 'int v;' >a.c
+  ASAN_OPTIONS=detect_leaks=0 bwrap --unshare-user --unshare-pid --dev-bind / / cubby gcc -c a.c 2>said
+  expect_equal "$(cat said)" ""
+  expect miss
+  gcc -c a.c -o bare.o
+  cmp a.o bare.o
 }
 
 @test "a limit on file sizes does not stop a pass" {

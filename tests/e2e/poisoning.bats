@@ -67,6 +67,19 @@ state() { admin show "${1:-$KEY}" --json | jq -r .entry.state; }
   builds right miss
 }
 
+@test "an audit agrees with a writer whose compiler ran without the hook" {
+  start_team --audit-share 1
+  write_unit
+  echo '#include <stdio.h>' >>unit.c
+  be main-ci
+  cubby stats >/dev/null
+  (ulimit -f 60000 && builds right miss)
+  KEY=$(last .key)
+  cubby stop
+  expect_report ""
+  expect_equal "$(admin show "$KEY" --json | jq -r .entry.audit.outcome)" confirmed
+}
+
 @test "a sampled audit catches a forged object by itself, and tells the webhook" {
   mkdir hook
   "$BIN_DIR/../tests/catch_post" hook/port hook/body 3>&- &

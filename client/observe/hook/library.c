@@ -61,8 +61,7 @@ static bool report(struct hook_log *log, enum hook_report kind, const char *path
     return true;
 }
 
-/* Not at loading: only a call shows that the program comes through here. Without the log there is
- * no greeting, and the run does not count. */
+/* Without the log there is no greeting, and the observer knows. */
 static struct hook_log *greet(enum hook_report kind)
 {
     static bool greeted[HOOK_RESOLVED];
@@ -73,11 +72,18 @@ static struct hook_log *greet(enum hook_report kind)
     return log;
 }
 
+__attribute__((constructor)) static void start(void)
+{
+    greet(HOOK_LOADED);
+}
+
 /* The observer must be there before a stream is opened, or a file whose stamp proves nothing. */
 static int open_to_read(struct hook_log *log, const char *path, int flags)
 {
     const unsigned wanted = STATX_TYPE | STATX_INO | STATX_CTIME;
     struct statx status;
+    if (strncmp(path, "/dev/", 5) == 0 || strncmp(path, "/proc/", 6) == 0)
+        return open_from(AT_FDCWD, path, flags, 0);
     if (syscall(SYS_statx, UNSEEN_CWD, path, 0L, (long)wanted, &status) != 0)
         return errno == ENOENT && report(log, HOOK_ABSENT, path, "", 0, 0)
                    ? -1
@@ -153,7 +159,7 @@ char *realpath(const char *name, char *resolved)
 {
     struct hook_log *log = greet(HOOK_RESOLVES);
     char *real = resolve(name);
-    if (log && real && strcmp(name, real) != 0)
+    if (log && real)
         report(log, HOOK_RESOLVED, name, real, 0, 0);
     if (!real || !resolved)
         return real;

@@ -14,7 +14,8 @@ enum {
 };
 
 enum hook_report {
-    HOOK_OPENS,    /* A greeting, at a program's first open(). */
+    HOOK_LOADED,   /* A greeting, when a program starts. */
+    HOOK_OPENS,    /* A greeting, at its first open(). */
     HOOK_RESOLVES, /* A greeting, at its first realpath(). */
     HOOK_RESOLVED, /* The first path leads to the second. */
     HOOK_ABSENT,
