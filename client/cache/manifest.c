@@ -8,6 +8,7 @@
 #include "proto/launch.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -263,6 +264,11 @@ static bool add_shared(struct build *build, struct result *shared, Entry__Result
     return true;
 }
 
+static int by_name(const void *left, const void *right)
+{
+    return strcmp(((const struct need *)left)->name, ((const struct need *)right)->name);
+}
+
 static struct needs whole_needs(struct build *build)
 {
     struct needs needs = {0};
@@ -277,7 +283,9 @@ static struct needs whole_needs(struct build *build)
                 build->arena, &needs,
                 (struct need){NEED_FILE, places_hide(&build->places, access->path), access->how});
     }
-    /* Steps add theirs in no fixed order. */
+    /* Neither steps nor the ways of observing add theirs in a fixed order. */
+    if (needs.count)
+        qsort(needs.items, needs.count, sizeof *needs.items, by_name);
     for (enum need_kind kind = NEED_VARIABLE; kind < NEED_KINDS; kind++)
         EACH (need, &build->needs)
             if (need->kind == kind)

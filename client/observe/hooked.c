@@ -81,10 +81,14 @@ static bool add_record(struct hook *hook, struct arena *arena, const struct hook
     }
     if (hook->watch.moved && record->paths[0] != '/')
         return false;
-    if (record->kind == HOOK_RESOLVED)
-        return !hook->links || text_equal(links_follow(arena, hook->watch.trace,
-                                                       path_join(arena, hook->cwd, record->paths)),
-                                          record->paths + strlen(record->paths) + 1);
+    if (record->kind == HOOK_RESOLVED) {
+        const char *said = record->paths + strlen(record->paths) + 1;
+        return !hook->links ||
+               text_equal(links_follow(arena, hook->watch.trace,
+                                       path_join(arena, hook->cwd, record->paths)),
+                          said) ||
+               !*said;
+    }
     const char *path = path_tidy(arena, record->paths);
     /* Such a path means another file in each process. */
     if (path_below(path, "/proc/self") || !trace_add(hook->watch.trace, path, ACCESS_READ))

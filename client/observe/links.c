@@ -18,6 +18,12 @@ static const char *target_of(struct arena *arena, struct trace *trace, const cha
                                   : file_link_target(arena, path);
 }
 
+static bool is_absent(const struct trace *trace, const char *path)
+{
+    const struct access *access = trace_find(trace, path);
+    return access && access->seen && access->seen->type == FILE_ABSENT;
+}
+
 const char *links_follow(struct arena *arena, struct trace *trace, const char *path)
 {
     const char *real = "/";
@@ -29,6 +35,8 @@ const char *links_follow(struct arena *arena, struct trace *trace, const char *p
             continue;
         }
         const char *next = path_join(arena, real, name), *target = target_of(arena, trace, next);
+        if (!target && is_absent(trace, next))
+            return NULL;
         if (!target) {
             real = next;
             continue;

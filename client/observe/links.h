@@ -3,5 +3,5 @@
 
 #include "client/observe/trace.h"
 
-/* Adds the links on the way to the absolute `path`. Returns where it leads, or NULL for a loop. */
+/* Adds the links on the way to the absolute `path`. Returns where it leads, or NULL if nowhere. */
 const char *links_follow(struct arena *arena, struct trace *trace, const char *path);

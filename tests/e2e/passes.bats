@@ -7,7 +7,7 @@ load gpu_helpers
 preprocessors() {
   needs strace
   cubby stats >/dev/null # strace would wait for a daemon that starts under it.
-  ASAN_OPTIONS=detect_leaks=0 strace -f -qq -s 999 -e trace=execve -o "$HOME/calls" cubby "$@"
+  ASAN_OPTIONS=detect_leaks=0 strace -f -qq -s 999 --seccomp-bpf -e trace=execve -o "$HOME/calls" cubby "$@"
   grep -E '"a\.cu?"|\.outline"' "$HOME/calls" | grep -cE 'cc1(plus)?", .*"-E"|"-cc1", .*"-E"'
 }
 
@@ -114,6 +114,28 @@ follows_headers() {
       like_bare miss "$@"
     done
     cd ..
+  done
+}
+
+@test "the hook finds the inputs that full observation finds, as an audit requires" {
+  mkdir -p real/sub other/{bin,include} bare/sub
+  ln -s real a-long-link
+  ln -s other/bin bin
+  ln -s bare link-without-headers
+  ln -s nowhere bare/stdio.h
+  ln -s ../other/u.h real/u.h
+  echo '#include "../u.h"' >real/sub/t.h
+  touch other/u.h other/include/w.h
+  printf '#include <cstdio>\n#include <sub/t.h>\n#include <w.h>\n' >a.cc
+  cubby stats >/dev/null
+  inputs() {
+    cubby clear >/dev/null
+    cubby "$1" -isystem link-without-headers -isystem "$PWD/a-long-link" -isystem bin/../include -c a.cc
+    expect miss
+    last .key
+  }
+  for cxx in g++ clang++; do
+    expect_equal "$(inputs "$cxx")" "$(ulimit -f 60000 && inputs "$cxx")"
   done
 }
 

@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 enum {
-    FOLDER_SLOTS = 509
+    FOLDER_SLOTS = 8191
 };
 
 char *__realpath_chk(const char *name, char *resolved, size_t size);
@@ -110,14 +110,22 @@ int open(const char *file, int oflag, ...)
 
 int open64(const char *file, int oflag, ...) __attribute__((alias("open")));
 
+/* Reports a walk to nowhere too: the links on its way are inputs. */
+static char *resolved_as(struct hook_log *log, const char *name, char *real)
+{
+    if (log)
+        report(log, HOOK_RESOLVED, name, real ? real : "", 0, 0);
+    return real;
+}
+
 struct folder {
-    const char *real;
+    const char *real; /* NULL if it was absent. */
     char name[];
 };
 
 /* The observer follows the links once more, so an answer that has gone stale is noticed. Entries
  * are never freed, which makes them safe among threads. */
-static const char *real_folder(const char *name, size_t length)
+static const char *real_folder(struct hook_log *log, const char *name, size_t length)
 {
     static struct folder *_Atomic known[FOLDER_SLOTS];
     size_t slot = 0;
@@ -129,38 +137,36 @@ static const char *real_folder(const char *name, size_t length)
     if (!(folder = calloc(1, sizeof *folder + length + 1)))
         return NULL;
     memcpy(folder->name, name, length);
-    if (!(folder->real = canonicalize_file_name(folder->name))) {
-        free(folder);
-        return NULL;
-    }
+    folder->real = resolved_as(log, folder->name, canonicalize_file_name(folder->name));
     known[slot] = folder;
     return folder->real;
 }
 
 /* Most names are absent, or are no link and lie in a known folder. One call shows either. */
-static char *resolve(const char *name)
+static char *resolve(struct hook_log *log, const char *name)
 {
-    char byte = 0, *real = NULL;
+    char byte = 0;
     int failure = readlink(name, &byte, 1) < 0 ? errno : 0;
-    if (failure == ENOENT)
+    const char *last = strrchr(name, '/');
+    bool usual = (failure == ENOENT || failure == EINVAL) && last && last > name && last[1] &&
+                 last[1] != '.';
+    const char *folder = usual ? real_folder(log, name, (size_t)(last - name)) : NULL;
+    if (usual && failure == ENOENT) {
+        errno = ENOENT;
         return NULL;
-    const char *last = failure == EINVAL && name[0] == '/' ? strrchr(name, '/') : name;
-    const char *folder =
-        last > name && last[1] && last[1] != '.' ? real_folder(name, (size_t)(last - name)) : NULL;
-    if (!folder || !folder[1])
-        return canonicalize_file_name(name);
+    }
+    if (!folder || !folder[1] || name[0] != '/')
+        return resolved_as(log, name, canonicalize_file_name(name));
     size_t length = strlen(folder), rest = strlen(last) + 1;
-    if ((real = malloc(length + rest)))
+    char *real = malloc(length + rest);
+    if (real)
         memcpy(mempcpy(real, folder, length), last, rest);
-    return real;
+    return resolved_as(log, name, real);
 }
 
 char *realpath(const char *name, char *resolved)
 {
-    struct hook_log *log = greet(HOOK_RESOLVES);
-    char *real = resolve(name);
-    if (log && real)
-        report(log, HOOK_RESOLVED, name, real, 0, 0);
+    char *real = resolve(greet(HOOK_RESOLVES), name);
     if (!real || !resolved)
         return real;
     size_t size = strlen(real) + 1;

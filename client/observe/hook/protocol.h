@@ -17,7 +17,7 @@ enum hook_report {
     HOOK_LOADED,   /* A greeting, when a program starts. */
     HOOK_OPENS,    /* A greeting, at its first open(). */
     HOOK_RESOLVES, /* A greeting, at its first realpath(). */
-    HOOK_RESOLVED, /* The first path leads to the second. */
+    HOOK_RESOLVED, /* The first path leads to the second, or nowhere if that is empty. */
     HOOK_ABSENT,
     HOOK_READ /* The path is a file with this inode and change time. */
 };
