@@ -17,6 +17,14 @@ struct check {
     const Local__Blob *recalled; /* The output that the recall would have written. */
 };
 
+/* A wrapper that was called in the compiler's place, and silently starts it on the same source.
+ * Only recall depends on it. Shared entries and audits are those of its command. */
+struct shim {
+    struct command command;
+    struct trace *trace; /* What it depends on. NULL without a shim. */
+    bool varies;         /* It may do something else next time. */
+};
+
 struct build {
     struct call *call;
     struct arena *arena;
@@ -35,7 +43,8 @@ struct build {
     struct trace *planning;     /* What the plan depends on. */
     struct tool *launcher;      /* This program, if steps may go to a worker. */
     const char *opaque_because; /* Why the plan has an opaque step. */
-    bool wrapped;               /* A wrapper took part, and could have read any variable. */
+    struct shim shim;
+    bool wrapped;    /* Another wrapper took part, and could have read any variable. */
     bool plan_again; /* The plan may follow the clock or the GPUs, so it is never recalled. */
     bool finished;   /* The original command has run, and `status` is its result. */
     int status;

@@ -18,15 +18,19 @@ static bool same_file(const char *left, const char *right)
            a.st_ino == b.st_ino;
 }
 
+const char *call_spelling(const struct call *call, const struct strings *env)
+{
+    const char *pwd = env_get(env, "PWD");
+    return pwd && pwd[0] == '/' && !text_equal(pwd, call->cwd) && same_file(pwd, ".") ? pwd
+                                                                                      : call->cwd;
+}
+
 void call_start(struct call *call, struct arena *arena, const char *const *env)
 {
     *call = (struct call){.arena = arena, .command.env = strings_from(arena, env)};
     AUTO_FREE char *cwd = getcwd(NULL, 0);
     call->cwd = arena_strdup(arena, cwd ? cwd : ".");
-    const char *pwd = env_get(&call->command.env, "PWD");
-    bool other_spelling =
-        pwd && pwd[0] == '/' && !text_equal(pwd, call->cwd) && same_file(pwd, ".");
-    call->pwd = other_spelling ? pwd : call->cwd;
+    call->pwd = call_spelling(call, &call->command.env);
 
     struct winsize size;
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0)

@@ -34,4 +34,6 @@ void call_start(struct call *call, struct arena *arena, const char *const *env);
 /* Takes the compiler and its arguments. Skips other caches' launchers, and links to Cubby or to
  * them that stand on PATH under the compiler's name. */
 MUST_CHECK bool call_set_command(struct call *call, const char *const *argv, struct error *err);
+/* What a compiler with these variables would call the directory. */
+const char *call_spelling(const struct call *call, const struct strings *env);
 bool call_is_cache(const char *program_name);

@@ -153,8 +153,7 @@ static void adopt_needs(struct build *build, const struct needs *needs)
                 ? snapshot_see(&build->snapshot, places_show(&build->places, need->name))
                 : NULL;
         if (seen)
-            trace_add_input(build->inputs, &(struct access){seen->path, need->how, seen,
-                                                            .linked = need->how & ACCESS_LINK});
+            trace_add_seen(build->inputs, seen, need->how, false);
         else
             build_need(build, *need);
     }
@@ -293,6 +292,15 @@ static struct needs whole_needs(struct build *build)
     return needs;
 }
 
+static const char *changed_file(struct build *build, const struct trace *trace)
+{
+    EACH (access, &trace->accesses)
+        if (access_reads_file(*access) && !(*access)->ambient &&
+            !snapshot_holds(&build->snapshot, (*access)->seen, true))
+            return (*access)->path;
+    return NULL;
+}
+
 static const char *changed_input(struct build *build)
 {
     EACH (pass, &build->plan.passes) {
@@ -301,11 +309,8 @@ static const char *changed_input(struct build *build)
         if (path)
             return path;
     }
-    EACH (access, &build->planning->accesses)
-        if (access_reads_file(*access) && !(*access)->ambient &&
-            !snapshot_holds(&build->snapshot, (*access)->seen, true))
-            return (*access)->path;
-    return NULL;
+    const char *path = changed_file(build, build->planning);
+    return path || !build->shim.trace ? path : changed_file(build, build->shim.trace);
 }
 
 void manifest_record(struct build *build, struct whole *whole)

@@ -125,11 +125,7 @@ static void adopt_all(const struct reading *reading, struct trace *trace)
         else if (fact->type != FILE_ABSENT)
             state = seen_now(state.path);
         struct seen *seen = snapshot_adopt(trace->snapshot, &state);
-        trace_add_input(trace, &(struct access){.path = seen->path,
-                                                .how = fact->how,
-                                                .seen = seen,
-                                                .ambient = fact->ambient,
-                                                .linked = fact->how & ACCESS_LINK});
+        trace_add_seen(trace, seen, fact->how, fact->ambient);
     }
 }
 

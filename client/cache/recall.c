@@ -87,8 +87,8 @@ static void add_facts(const struct build *build, const struct whole *whole,
 {
     EACH (item, &from->accesses) {
         const struct access *access = *item;
-        bool own = from == build->planning && is_written(build, whole, access) &&
-                   !access_reads_file(access);
+        bool own =
+            from != build->inputs && is_written(build, whole, access) && !access_reads_file(access);
         if (access_is_input(access) && !own &&
             (!access->ambient || text_equal(access->path, "/etc/ld.so.cache")))
             trace_add_input(facts, access);
@@ -101,26 +101,28 @@ void recall_record(struct build *build, struct whole *whole)
 {
     struct arena *arena = build->arena;
     whole->local_key = whole->key;
-    if (build->unstorable || build->preprocess_again || build->plan_again ||
+    if (build->unstorable || build->preprocess_again || build->plan_again || build->shim.varies ||
         !environment_machine(arena))
         return;
-    struct trace *facts = build_new_trace(build);
-    add_facts(build, whole, build->planning, facts);
-    add_facts(build, whole, build->inputs, facts);
+    AUTO(trace) facts = {.snapshot = &build->snapshot, .scratch = build->scratch};
+    if (build->shim.trace)
+        add_facts(build, whole, build->shim.trace, &facts);
+    add_facts(build, whole, build->planning, &facts);
+    add_facts(build, whole, build->inputs, &facts);
 
     Entry__Recall recall = ENTRY__RECALL__INIT;
     recall.version = ENTRY_VERSION;
     recall.result = whole->result.message;
     recall.key = hash_field(arena, whole->key);
     recall.source = field_of_text(whole->source);
-    if (build->wrapped || needs_have(&build->needs, NEED_VARIABLE) ||
+    if (build->wrapped || build->shim.trace || needs_have(&build->needs, NEED_VARIABLE) ||
         needs_have(&build->needs, NEED_ENVIRONMENT))
         recall.environment = whole_environment(build);
     bool by_stamp = false;
     EACH (step, &build->plan.steps)
         by_stamp |= ((*step)->binds & BIND_TIMES) != 0;
 
-    Local__Entry *entry = memo_entry(facts, message_bytes(arena, &recall.base), by_stamp);
+    Local__Entry *entry = memo_entry(&facts, message_bytes(arena, &recall.base), by_stamp);
     if (!entry)
         return;
     struct digest key = recall_key(build);

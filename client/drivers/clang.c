@@ -237,7 +237,7 @@ static bool plan(struct build *build, const struct command *command, struct erro
     EACH (line, &reading.lines)
         if (!add_step(&reading, line, err))
             return false;
-    return clang_describe_offload(build, &words, trace, err);
+    return clang_describe_offload(build, &command->env, &words, trace, err);
 }
 
 const struct driver driver_clang = {

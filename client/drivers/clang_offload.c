@@ -134,8 +134,9 @@ static const char *runtime_version(struct build *build)
     return NULL;
 }
 
-bool clang_describe_offload(struct build *build, const struct strings *words,
-                            const struct trace *trace, struct error *err)
+bool clang_describe_offload(struct build *build, const struct strings *env,
+                            const struct strings *words, const struct trace *trace,
+                            struct error *err)
 {
     struct plan *plan = &build->plan;
     struct toolchain *toolchain = &plan->toolchain;
@@ -149,7 +150,7 @@ bool clang_describe_offload(struct build *build, const struct strings *words,
         if (library)
             toolchain->device_libraries = path_dir(build->arena, library);
     }
-    if (!add_driver_files(build, trace, &build->call->command.env, err))
+    if (!add_driver_files(build, trace, env, err))
         return false;
     if (!unit)
         return true;

@@ -13,5 +13,6 @@ struct offload {
 const char *clang_device_architecture(struct arena *arena,
                                       const struct strings *line); /* "gfx90a:xnack+" */
 /* `trace` is that of the dry run. Does nothing to a plan without GPU code. */
-MUST_CHECK bool clang_describe_offload(struct build *build, const struct strings *words,
-                                       const struct trace *trace, struct error *err);
+MUST_CHECK bool clang_describe_offload(struct build *build, const struct strings *env,
+                                       const struct strings *words, const struct trace *trace,
+                                       struct error *err);

@@ -90,7 +90,7 @@ static bool plan_command(struct build *build, const struct command *command, boo
 {
     struct plan before = build->plan;
     struct unwrapped inner;
-    if (!unwrap(build, command, &inner, err))
+    if (!unwrap(build, command, outermost, &inner, err))
         return false;
     if (inner.outcome == UNWRAP_FINISHED && outermost) {
         build->finished = true;
@@ -114,6 +114,7 @@ static bool plan_command(struct build *build, const struct command *command, boo
         if (problem.code != ERR_UNSUPPORTED || build->declined)
             return FAIL(err, problem.code, "%s", problem.message);
         build->plan = before;
+        build->wrapped |= outermost && build->shim.trace;
         build->opaque_because = arena_strdup(build->arena, problem.message);
     } else {
         build->opaque_because = arena_printf(build->arena, "%s does more than start a compiler",

@@ -135,7 +135,7 @@ static bool add_pass(struct reading *reading, struct line *line, struct error *e
     struct command command;
     struct unwrapped inner;
     if (!host_command(reading, &line->words, &command, err) ||
-        !unwrap(build, &command, &inner, err))
+        !unwrap(build, &command, false, &inner, err))
         return false;
     if (inner.outcome == UNWRAP_CLEAR)
         plan_add_printed(build->arena, &build->plan, inner.run.out, inner.run.err);

@@ -2,6 +2,7 @@
 
 #include "client/drivers/arguments.h"
 #include "client/keys/hazards.h"
+#include "client/keys/tool.h"
 #include "client/observe/program.h"
 #include "common/file.h"
 #include "common/path.h"
@@ -75,8 +76,9 @@ static struct strings copy_list(struct arena *arena, const struct strings *list)
 static bool is_clear(const struct hunt *hunt, const struct exec_event *event)
 {
     struct arena *arena = hunt->build->arena;
+    const struct call *call = hunt->build->call;
     if (!event->command.argv.count || !event->command.env.count ||
-
+        !text_equal(call_spelling(call, &event->command.env), call->pwd) ||
         !text_equal(inheritance_of(arena, event->pid), hunt->inheritance))
         return false;
     return event->by_first || (status_field(event->pid, "\nPPid:") == hunt->watch->first &&
@@ -144,8 +146,23 @@ static bool depends_on_files_alone(struct arena *arena, const struct trace *trac
     return !trace->hardware && !hazards_ask_the_moment(trace);
 }
 
-bool unwrap(struct build *build, const struct command *command, struct unwrapped *inner,
-            struct error *err)
+static bool is_shim(const struct hunt *hunt)
+{
+    const struct unwrapped *inner = hunt->inner;
+    return inner->outcome == UNWRAP_CLEAR && !inner->run.out.size && !inner->run.err.size &&
+           text_equal(arguments_source(&inner->command.argv), hunt->source);
+}
+
+/* Planning starts afresh, as if the shim's command had been the call's. */
+static void step_past_shim(struct build *build, const struct command *command, bool varies)
+{
+    build->shim = (struct shim){*command, build->planning, varies};
+    build->planning = build_new_trace(build);
+    tool_search(build, command->argv.items[0], &command->env);
+}
+
+bool unwrap(struct build *build, const struct command *command, bool outermost,
+            struct unwrapped *inner, struct error *err)
 {
     *inner = (struct unwrapped){.outcome = UNWRAP_CLEAR,
                                 .command = *command,
@@ -154,10 +171,9 @@ bool unwrap(struct build *build, const struct command *command, struct unwrapped
         return true;
 
     inner->outcome = UNWRAP_FINISHED;
-    build->wrapped = true;
     struct hunt hunt = {.build = build, .inner = inner, .source = arguments_source(&command->argv)};
-    struct watch watch = {
-        .trace = build_new_trace(build), .links = true, .on_exec = on_exec, .context = &hunt};
+    AUTO(trace) trace = {.snapshot = &build->snapshot, .scratch = build->scratch};
+    struct watch watch = {.trace = &trace, .links = true, .on_exec = on_exec, .context = &hunt};
     struct run run;
     hunt.watch = &watch;
     if (!run_command(&build->runner, command, &watch, &run, err))
@@ -166,8 +182,13 @@ bool unwrap(struct build *build, const struct command *command, struct unwrapped
         return DECLINE(build, CAUSE_COMPILER, err, "%s hands the compile to %s",
                        command->argv.items[0], hunt.server);
     inner->run = run;
-    build->plan_again |=
-        has_left_traces(&hunt) || !depends_on_files_alone(build->arena, watch.trace);
-    trace_merge(build->planning, watch.trace);
+    trace_merge(build->planning, &trace);
+    bool varies = has_left_traces(&hunt) || !depends_on_files_alone(build->arena, &trace);
+    if (outermost && is_shim(&hunt)) {
+        step_past_shim(build, &inner->command, varies);
+    } else {
+        build->wrapped = true;
+        build->plan_again |= varies;
+    }
     return true;
 }

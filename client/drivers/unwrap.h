@@ -15,6 +15,7 @@ struct unwrapped {
     struct run run; /* What the wrapper printed. */
 };
 
-/* A compiler is its own unwrapped form, and is not run. */
-MUST_CHECK bool unwrap(struct build *build, const struct command *command, struct unwrapped *inner,
-                       struct error *err);
+/* A compiler is its own unwrapped form, and is not run. Only the `outermost` command, which is the
+ * call's own, can turn out to be the build's shim. */
+MUST_CHECK bool unwrap(struct build *build, const struct command *command, bool outermost,
+                       struct unwrapped *inner, struct error *err);

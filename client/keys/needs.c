@@ -64,8 +64,7 @@ static bool add_file(struct build *build, const struct step *step, const struct 
     key_add_text(key, "real", real ? places_hide(&build->places, real) : NULL);
     if (step) {
         pthread_mutex_lock(&build->lock);
-        trace_add_input(build->inputs, &(struct access){seen->path, need->how, seen,
-                                                        .linked = need->how & ACCESS_LINK});
+        trace_add_seen(build->inputs, seen, need->how, false);
         pthread_mutex_unlock(&build->lock);
     }
     return true;
@@ -82,11 +81,36 @@ static void add_location(struct build *build, const struct step *step, struct ke
     key_add_text(key, "directory", build->call->cwd);
 }
 
-static void add_style(struct build *build, const struct step *step, const struct strings *env,
-                      struct key *key)
+static struct strings variables_of(struct arena *arena, const struct command *command,
+                                   const struct need *need)
 {
-    struct strings variables = environment_select(build->arena, env, VARIABLES_STYLE);
-    key_add_list(key, "variable", &variables);
+    if (need->kind != NEED_VARIABLE)
+        return environment_select(arena, &command->env,
+                                  need->kind == NEED_STYLE ? VARIABLES_STYLE : VARIABLES_ALL);
+    const char *value =
+        text_equal(need->name, "TMPDIR") ? NULL : env_get(&command->env, need->name);
+    return strings_from(arena, LIST(value));
+}
+
+/* They are taken as each tool gets them, since a wrapper may have changed them on the way. */
+static void add_variables(struct build *build, const struct step *step, const struct need *need,
+                          struct key *key)
+{
+    struct strings variables;
+    EACH (other, &build->plan.steps)
+        if (!step || *other == step) {
+            variables = variables_of(build->arena, &(*other)->command, need);
+            key_add_list(key, "variable", &variables);
+        }
+    EACH (pass, &build->plan.passes)
+        if (!step && !(*pass)->shadow) {
+            variables = variables_of(build->arena, &(*pass)->command, need);
+            key_add_list(key, "variable", &variables);
+        }
+}
+
+static void add_style(struct build *build, const struct step *step, struct key *key)
+{
     key_add_number(key, "terminal", build->call->terminal.present);
     key_add_number(key, "columns", build->call->terminal.columns);
     EACH (other, &build->plan.steps)
@@ -97,8 +121,6 @@ static void add_style(struct build *build, const struct step *step, const struct
 bool need_add_state(struct build *build, const struct step *step, const struct need *need,
                     struct key *key)
 {
-    const struct strings *env = step ? &step->command.env : &build->call->command.env;
-    struct strings variables = {0};
     key_add_number(key, "need", need->kind);
     key_add_text(key, "name", need->name);
     key_add_number(key, "how", need->how);
@@ -117,15 +139,12 @@ bool need_add_state(struct build *build, const struct step *step, const struct n
     case NEED_SOURCES:
         return !step || !step->pass || sources_add_exactly(build, step, key);
     case NEED_VARIABLE:
-        key_add_text(key, "value",
-                     text_equal(need->name, "TMPDIR") ? NULL : env_get(env, need->name));
-        break;
     case NEED_ENVIRONMENT:
-        variables = environment_select(build->arena, env, VARIABLES_ALL);
-        key_add_list(key, "variable", &variables);
+        add_variables(build, step, need, key);
         break;
     case NEED_STYLE:
-        add_style(build, step, env, key);
+        add_variables(build, step, need, key);
+        add_style(build, step, key);
         break;
     case NEED_MACHINE:
         key_add_text(key, "machine", environment_machine(build->arena));

@@ -26,6 +26,11 @@ static bool is_secret(struct arena *arena, const char *variable)
                         LIST("*TOKEN*", "*SECRET*", "*KEY*", "*PASS*", "*CREDENTIAL*", "*AUTH*"));
 }
 
+static const struct command *compiler_command(const struct build *build)
+{
+    return build->shim.trace ? &build->shim.command : &build->call->command;
+}
+
 static const char *obstacle(struct build *build)
 {
     if (!build->daemon.wants_replays)
@@ -39,7 +44,7 @@ static const char *obstacle(struct build *build)
         needs_have(&build->needs, NEED_MACHINE))
         return "it depends on the clock or on its writer's hardware";
     struct strings variables =
-        environment_select(build->arena, &build->call->command.env, VARIABLES_KNOWN);
+        environment_select(build->arena, &compiler_command(build)->env, VARIABLES_KNOWN);
     EACH (step, &build->plan.steps) {
         if ((*step)->native || ((*step)->binds & BIND_TIMES))
             return "it depends on its writer's processor, or on the times of files";
@@ -65,8 +70,8 @@ static bool fill_root(struct build *build, struct input_root *root, struct error
     EACH (trace, &build->traces)
         EACH (item, &(*trace)->accesses) {
             const struct access *access = *item;
-            /* The server brings its own `cubby`. */
-            if (!ok || !access_is_input(access) ||
+            /* The server brings its own `cubby`, and runs no shim. */
+            if (!ok || *trace == build->shim.trace || !access_is_input(access) ||
                 (build->launcher && text_equal(access->path, build->launcher->path)))
                 continue;
             ok = input_root_mirror(root, access->path, access_reads_file(access), err);
@@ -80,15 +85,16 @@ static Entry__Job *job_of(const struct build *build)
 {
     struct arena *arena = build->arena;
     const struct call *call = build->call;
+    const struct command *command = compiler_command(build);
     Entry__Job *job = message_new(arena, &entry__job__descriptor);
     job->version = LAUNCHER_VERSION;
-    job->program = field_of_text(call->command.program);
+    job->program = field_of_text(command->program);
     job->directory = field_of_text(call->cwd);
     job->terminal = call->terminal.present;
     job->columns = call->terminal.columns;
-    EACH (argument, &call->command.argv)
+    EACH (argument, &command->argv)
         MESSAGE_ADD(arena, job, arguments, field_of_text(*argument));
-    struct strings variables = environment_select(arena, &call->command.env, VARIABLES_KNOWN);
+    struct strings variables = environment_select(arena, &command->env, VARIABLES_KNOWN);
     EACH (variable, &variables)
         if (!is_secret(arena, *variable))
             MESSAGE_ADD(arena, job, variables, field_of_text(*variable));

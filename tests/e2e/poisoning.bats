@@ -28,6 +28,7 @@ expect_report() {
   expect_equal "$(admin reports --json | jq -r '[.reports[] | "\(.trigger) \(.verdict)"] | join(", ")')" "$1"
 }
 
+blob_of() { ls "$BATS_TEST_TMPDIR"/server/namespaces/default/blobs/*/"$(sha256sum <"$1" | cut -c1-64)"-*; }
 state() { admin show "${1:-$KEY}" --json | jq -r .entry.state; }
 
 @test "the ledger says who wrote and who fetched, after a kill and after eviction" {
@@ -78,6 +79,37 @@ state() { admin show "${1:-$KEY}" --json | jq -r .entry.state; }
   cubby stop
   expect_report ""
   expect_equal "$(admin show "$KEY" --json | jq -r .entry.audit.outcome)" confirmed
+}
+
+@test "a compile through a script is audited as the command that it starts, without its files" {
+  start_team --audit-share 1
+  write_unit
+  printf '#!/bin/sh\n. ./private\nLC_ALL=C exec gcc $MY_FLAGS "$@"\n' >shim
+  chmod +x shim
+  echo "password=$RANDOM$RANDOM" >private
+  echo 'static int idle;' >>unit.c
+  export MY_FLAGS='-O1 -Wall'
+  BUILD=(./shim -MD -c unit.c -o unit.o)
+  share_unit
+  expect_report ""
+  expect_equal "$(admin show "$KEY" --json | jq -r .entry.audit.outcome)" confirmed
+  blob_of limit.h
+  run ! blob_of private
+
+  MY_FLAGS='-O1 -Wall -Wextra -fwrapv'
+  poison_unit
+  expect_report "audit tampering"
+}
+
+@test "a compile that a script finishes is not audited, and gets no report" {
+  start_team --audit-share 1
+  write_unit
+  printf '#!/bin/sh\ngcc "$@" && test -s unit.o\n' >finish
+  chmod +x finish
+  BUILD[0]=./finish
+  share_unit
+  expect_report ""
+  admin_says '.entry.audit | .outcome == "inconclusive" and (.detail | contains("script"))' show "$KEY"
 }
 
 @test "a sampled audit catches a forged object by itself, and tells the webhook" {
@@ -294,9 +326,7 @@ state() { admin show "${1:-$KEY}" --json | jq -r .entry.state; }
   start_team --audit-share 0
   write_unit
   share_unit
-  local hash
-  hash=$(sha256sum <unit.o | cut -c1-64)
-  printf 'damage' | dd of="$(echo "$BATS_TEST_TMPDIR"/server/namespaces/default/blobs/*/"$hash"-*)" bs=1 seek=60 conv=notrunc status=none
+  printf 'damage' | dd of="$(blob_of unit.o)" bs=1 seek=60 conv=notrunc status=none
   be dev-1
   builds right miss
   await admin_says '.open == 1' reports

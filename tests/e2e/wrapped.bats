@@ -57,6 +57,38 @@ script() {
   MY_FLAGS='-DTAG="two"' CI_JOB=9 like_bare hit a.o bin/cc -c a.c
 }
 
+@test "a script that spells the directory its own way gets its own debug information" {
+  for cc in gcc clang; do
+    script bin/cc "PWD=/proc/self/cwd exec $cc \"\$@\""
+    like_bare miss a.o "$cc" -g -c a.c
+    like_bare miss a.o bin/cc -g -c a.c
+    expect_has /proc/self/cwd a.o
+    like_bare hit a.o bin/cc -g -c a.c
+  done
+}
+
+@test "a script that sets the language or the colours gets its own messages" {
+  script bin/cc 'LC_ALL=C exec gcc "$@"'
+  script bin/red 'GCC_COLORS="warning=01;31" exec gcc "$@"'
+  export LC_ALL=C.UTF-8
+  for cc in gcc bin/cc bin/red; do
+    like_bare miss a.o "$cc" -Wall -fdiagnostics-color -c a.c
+    CI_JOB=9 like_bare hit a.o "$cc" -Wall -fdiagnostics-color -c a.c
+  done
+}
+
+@test "a variable that one script sets for another counts" {
+  mkdir tools
+  script tools/as "exec $(command -v as) --defsym \"\$SYMBOL=1\" \"\$@\""
+  for symbol in first second; do
+    script bin/cc "SYMBOL=$symbol exec gcc -Btools \"\$@\""
+    cubby bin/cc -c a.c
+    [ "$(last .outcome)" != hit ]
+    expect_has "$symbol" a.o
+    CI_JOB=9 like_bare hit a.o bin/cc -c a.c
+  done
+}
+
 @test "a script that changes the object after the compiler is cached with what it did" {
   script bin/cc 'gcc "$@" && objcopy --add-section ".$SECTION=extra" a.o'
   export SECTION=first
