@@ -73,11 +73,21 @@ static struct strings copy_list(struct arena *arena, const struct strings *list)
     return copy;
 }
 
+/* No key holds a temporary file, so one that the compiler may read must be made inside a step. */
+static bool has_made_temporaries(const struct hunt *hunt)
+{
+    EACH (access, &hunt->watch->trace->accesses)
+        if (((*access)->how & ACCESS_CHANGE) && build_in_scratch(hunt->build, (*access)->path) &&
+            seen_now((*access)->path).type != FILE_ABSENT)
+            return true;
+    return false;
+}
+
 static bool is_clear(const struct hunt *hunt, const struct exec_event *event)
 {
     struct arena *arena = hunt->build->arena;
     const struct call *call = hunt->build->call;
-    if (!event->command.argv.count || !event->command.env.count ||
+    if (!event->command.argv.count || !event->command.env.count || has_made_temporaries(hunt) ||
         !text_equal(call_spelling(call, &event->command.env), call->pwd) ||
         !text_equal(inheritance_of(arena, event->pid), hunt->inheritance))
         return false;

@@ -89,6 +89,17 @@ script() {
   done
 }
 
+@test "a header that a script makes in the temporary folder counts" {
+  printf '#include <tag.h>\nconst char *tag = TAG;\n' >a.c
+  export TMPDIR=$BATS_TEST_TMPDIR
+  for cc in gcc clang; do
+    script bin/cc 'echo "#define TAG \"$TAG\"" >"$TMPDIR/tag.h"; exec '"$cc"' "-I$TMPDIR" "$@"'
+    TAG=one like_bare miss a.o bin/cc -c a.c
+    TAG=two like_bare miss a.o bin/cc -c a.c
+    TAG=one CI_JOB=9 like_bare hit a.o bin/cc -c a.c
+  done
+}
+
 @test "a script that changes the object after the compiler is cached with what it did" {
   script bin/cc 'gcc "$@" && objcopy --add-section ".$SECTION=extra" a.o'
   export SECTION=first
