@@ -37,6 +37,8 @@ typedef void store_damage_fn(void *context, const struct digest *blob, const cha
 void store_on_damage(struct store *store, store_damage_fn *tell, void *context);
 
 bool store_has(struct store *store, const struct digest *digest);
+/* For a use of a copy that is kept elsewhere. */
+void store_count_use(struct store *store, const struct digest *digest);
 MUST_CHECK bool store_add(struct store *store, const struct digest *digest, enum encoding input,
                           struct bytes data, struct error *err);
 /* Reads the whole file without moving its offset. */

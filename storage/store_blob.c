@@ -147,6 +147,12 @@ bool store_has(struct store *store, const struct digest *digest)
     return state == BLOB_PRESENT;
 }
 
+void store_count_use(struct store *store, const struct digest *digest)
+{
+    struct item item;
+    find(store, digest, true, &item);
+}
+
 bool store_writer_start(struct store_writer *writer, struct store *store,
                         const struct digest *digest, enum encoding input, struct error *err)
 {

@@ -39,7 +39,9 @@ static bool borrow_copies(struct workspace *workspace, struct job *job, const st
         struct copy *copy =
             file_cache_take(workspace->cache, store, &file->digest, file->executable);
         PUSH(&workspace->arena, &workspace->loans, copy);
-        if (!copy)
+        if (copy)
+            store_count_use(store, &file->digest);
+        else
             PUSH(&workspace->arena, &needed, file->digest);
     }
     if (!job_fetch(job, &needed, err))

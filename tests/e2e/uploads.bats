@@ -65,6 +65,24 @@ edit_costs_little() {
   expect_equal "$(last '.steps[0].outcome')" remote
 }
 
+@test "a toolchain in use outlasts what came later, although workers have their own copy" {
+  local blob first
+  start_server --max-size 30M --workers 1
+  printf '__asm__(".incbin \\"ballast\\"");\n' >large.c
+  for round in {1..20}; do
+    echo "int v = $round;" >a.c
+    on_workers gcc -c a.c
+    head -c 2M /dev/urandom >ballast
+    cubby gcc -c large.c
+    first=${first:-$(sha256sum <large.o | cut -c1-64)}
+    await_uploads
+  done
+  blob=$(sha256sum <"$(gcc -print-prog-name=cc1)" | cut -c1-64)
+  cd "$BATS_TEST_TMPDIR/server/namespaces/default/blobs"
+  ls ./*/"$blob"-*
+  run ! ls ./*/"$first"-*
+}
+
 @test "an entry is shared although the server has lost its object, which it once had" {
   start_server --workers 0
   echo 'int v;' >a.c
