@@ -1,9 +1,12 @@
+#include "common/process.h"
 #include "common/text.h"
 #include "server/local/daemon.h"
 #include "server/maintain/maintain.h"
 #include "server/server.h"
 #include "server/settings.h"
 #include "storage/restart.h"
+
+#include <malloc.h>
 
 static int end(int code, const struct error *err)
 {
@@ -12,6 +15,13 @@ static int end(int code, const struct error *err)
     if (code && err->code)
         fprintf(stderr, "cubbyd: %s\n", buf_text(&message));
     return code;
+}
+
+/* By default malloc keeps up to eight heaps for each core. As threads take turns at large blobs,
+ * every one grows by some megabytes that are never given back. */
+static void limit_heaps(void)
+{
+    mallopt(M_ARENA_MAX, (int)process_cores());
 }
 
 int main(int argc, char **argv)
@@ -31,6 +41,7 @@ int main(int argc, char **argv)
     if (arguments.count && maintain_is_command(arguments.items[0]))
         return end(maintain_run(&arguments, &err), &err);
     restart_on_fault(argv);
+    limit_heaps();
     bool understood = settings_read(&settings, &arena, &arguments, &err);
     if (understood &&
         (settings.local ? daemon_run(settings.dir, &err) : server_run(&settings, &arguments, &err)))
