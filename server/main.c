@@ -28,8 +28,12 @@ int main(int argc, char **argv)
 {
     AUTO(arena) arena = {0};
     struct strings arguments = strings_from(&arena, (const char *const *)argv + (argc > 0));
+    bool maintains = arguments.count && maintain_is_command(arguments.items[0]);
     if (strings_have(&arguments, "--help") || strings_have(&arguments, "-h")) {
-        settings_print_help(stdout);
+        if (maintains)
+            maintain_print_help(arguments.items[0]);
+        else
+            settings_print_help(stdout);
         return 0;
     }
     if (strings_have(&arguments, "--version") || strings_have(&arguments, "-V")) {
@@ -38,7 +42,7 @@ int main(int argc, char **argv)
     }
     struct settings settings = {0};
     struct error err = {0};
-    if (arguments.count && maintain_is_command(arguments.items[0]))
+    if (maintains)
         return end(maintain_run(&arguments, &err), &err);
     restart_on_fault(argv);
     limit_heaps();

@@ -7,7 +7,6 @@
 #include "client/drivers/driver.h"
 #include "client/drivers/nvcc_files.h"
 #include "client/drivers/unwrap.h"
-#include "client/drivers/words.h"
 #include "client/keys/tool.h"
 #include "client/steps/outline.h"
 #include "common/file.h"
@@ -17,66 +16,14 @@
 
 #include <string.h>
 
-struct line {
-    struct strings words;
-    const char *depfile; /* Set instead, for the line that nvcc carries out itself. */
-};
-
 struct reading {
     struct build *build;
     struct nvcc_options options;
-    struct strings env; /* With the plan's variables. */
-    VEC(struct line) lines;
+    struct nvcc_script script;
     struct nvcc_files files;
     const char *stub; /* The one stub file that the host compile includes. */
     bool host_known;
 };
-
-static bool read_line(struct reading *reading, const char *text, struct error *err)
-{
-    struct arena *arena = reading->build->arena;
-    const char *end = text;
-    while (text_is_word_char(*end))
-        end++;
-    if (*end == '=') {
-        reading->env =
-            env_with(arena, &reading->env, arena_copy(arena, text, (size_t)(end - text)), end + 1);
-        return true;
-    }
-    if (text_starts(text, "rm ") && strstr(text, build_temporary_dir(reading->build)))
-        return true;
-    struct line line = {.depfile = text_after(text, "-- Filter Dependencies -- > ")};
-    if (!line.depfile && !words_of_shell(arena, text, &reading->env, &line.words, err))
-        return false;
-    PUSH(arena, &reading->lines, line);
-    return true;
-}
-
-static bool read_plan(struct reading *reading, struct error *err)
-{
-    struct build *build = reading->build;
-    struct trace *trace = NULL;
-    struct run run;
-    AUTO(buf) messages = {0};
-    if (arguments_find(&reading->options.words,
-                       LIST("--keep", "-keep", "--save-temps", "-save-temps", "-objtemp",
-                            "--objdir-as-tempdir")))
-        return FAIL(err, ERR_UNSUPPORTED, "the intermediate files are kept");
-
-    if (!drivers_dry_run(build, &reading->options.command, "--dryrun", &run, &trace, err))
-        return false;
-    for (struct bytes rest = run.err, line; bytes_next_line(&rest, &line);) {
-        const char *text = text_after(
-            arena_copy(build->arena, line.data, line.size - (line.data[line.size - 1] == '\n')),
-            "#$ ");
-        if (text && !read_line(reading, text, err))
-            return false;
-        if (!text && !bytes_contain(line, "redefinition for option 'threads'"))
-            buf_add(&messages, line.data, line.size);
-    }
-    plan_add_printed(build->arena, &build->plan, run.out, buf_bytes(&messages));
-    return true;
-}
 
 static const char *architecture_of(const struct strings *words)
 {
@@ -87,11 +34,11 @@ static const char *architecture_of(const struct strings *words)
 }
 
 /* A pass's text is named after the architecture of the line that reads it. */
-static const char *architecture_of_reader(const struct reading *reading, const struct line *writer,
-                                          const char *name)
+static const char *architecture_of_reader(const struct reading *reading,
+                                          const struct nvcc_line *writer, const char *name)
 {
-    for (const struct line *line = writer + 1; line < reading->lines.items + reading->lines.count;
-         line++)
+    for (const struct nvcc_line *line = writer + 1;
+         line < reading->script.lines.items + reading->script.lines.count; line++)
         EACH (word, &line->words)
             if (text_equal(nvcc_files_mention(*word), name))
                 return architecture_of(&line->words);
@@ -113,13 +60,13 @@ static bool has_temporary(const struct reading *reading, const char *word)
 static bool host_command(struct reading *reading, const struct strings *words,
                          struct command *command, struct error *err)
 {
-    *command = (struct command){tool_search(reading->build, words->items[0], &reading->env), *words,
-                                reading->env};
+    *command = (struct command){tool_search(reading->build, words->items[0], &reading->script.env),
+                                *words, reading->script.env};
     *command = drivers_with_prefix_maps(reading->build, command);
     return command->program || FAIL(err, ERR_UNSUPPORTED, "%s is not on PATH", words->items[0]);
 }
 
-static bool add_pass(struct reading *reading, struct line *line, struct error *err)
+static bool add_pass(struct reading *reading, struct nvcc_line *line, struct error *err)
 {
     struct build *build = reading->build;
     const char **output = &line->words.items[line->words.count - 1];
@@ -175,12 +122,12 @@ static bool link_word(struct reading *reading, struct step *step, const char **w
     return true;
 }
 
-static bool add_tool_step(struct reading *reading, struct line *line, struct error *err)
+static bool add_tool_step(struct reading *reading, struct nvcc_line *line, struct error *err)
 {
     struct build *build = reading->build;
     struct strings *words = &line->words;
     struct step *step = plan_add_step(build->arena, &build->plan, path_base(words->items[0]),
-                                      &(struct command){NULL, *words, reading->env});
+                                      &(struct command){NULL, *words, reading->script.env});
     step->arch = architecture_of(words);
     EACH (word, words) {
         if (nvcc_files_mention(*word) && !link_word(reading, step, word, err))
@@ -248,7 +195,7 @@ static void give_generated_inputs(struct reading *reading, struct step *step,
         outline_plan(build, step, source->path);
 }
 
-static bool add_host_compile(struct reading *reading, struct line *line, struct error *err)
+static bool add_host_compile(struct reading *reading, struct nvcc_line *line, struct error *err)
 {
     struct build *build = reading->build;
     struct nvcc_file *source = NULL;
@@ -312,23 +259,23 @@ static bool describe_toolkit(struct reading *reading, struct error *err)
 {
     struct build *build = reading->build;
     struct toolchain *toolchain = &build->plan.toolchain;
-    const char *cicc_dir = env_get(&reading->env, "CICC_PATH");
+    const char *cicc_dir = env_get(&reading->script.env, "CICC_PATH");
     const char *names[] = {reading->options.command.program, "cudafe++",
                            cicc_dir ? path_join(build->arena, cicc_dir, "cicc") : "cicc", "ptxas",
                            "fatbinary"};
     for (size_t i = 0; i < COUNT(names); i++) {
         struct tool *tool = NULL;
-        if (!tool_load(build, names[i], &reading->env, &tool, err))
+        if (!tool_load(build, names[i], &reading->script.env, &tool, err))
             return false;
         PUSH(build->arena, &toolchain->gpu_tools, tool);
     }
     toolchain->gpu_name = "nvcc";
-    toolchain->gpu_version = version_of(build->arena, &reading->lines.items[0].words);
-    toolchain->device_libraries = env_get(&reading->env, "NVVMIR_LIBRARY_DIR");
+    toolchain->gpu_version = version_of(build->arena, &reading->script.lines.items[0].words);
+    toolchain->device_libraries = env_get(&reading->script.env, "NVVMIR_LIBRARY_DIR");
     return true;
 }
 
-static bool add_line(struct reading *reading, struct line *line, struct error *err)
+static bool add_line(struct reading *reading, struct nvcc_line *line, struct error *err)
 {
     struct build *build = reading->build;
     if (line->depfile) {
@@ -350,12 +297,11 @@ static bool add_line(struct reading *reading, struct line *line, struct error *e
 static bool plan(struct build *build, const struct command *command, struct error *err)
 {
     struct reading reading = {.build = build, .options = nvcc_options_read(build, command)};
-    reading.env = reading.options.command.env;
     nvcc_files_start(&reading.files, build);
-    if (!arguments_screen(build, &reading.options.words, &reading.env, err) ||
-        !read_plan(&reading, err))
+    if (!arguments_screen(build, &reading.options.words, &reading.options.command.env, err) ||
+        !nvcc_script_read(&reading.script, build, &reading.options, err))
         return false;
-    EACH (line, &reading.lines)
+    EACH (line, &reading.script.lines)
         if (!add_line(&reading, line, err))
             return false;
     if (!build->plan.output || !build->plan.steps.count)

@@ -10,6 +10,19 @@ struct nvcc_options {
 };
 struct nvcc_options nvcc_options_read(struct build *build, const struct command *command);
 
+/* nvcc_script.c: what `--dryrun` prints, as variables and commands. */
+struct nvcc_line {
+    struct strings words;
+    const char *depfile; /* Set instead, for the line that nvcc carries out itself. */
+};
+struct nvcc_script {
+    struct strings env; /* The command's, with the script's own. */
+    VEC(struct nvcc_line) lines;
+};
+/* Fails with ERR_UNSUPPORTED if any line is not understood. nvcc's messages go to the plan. */
+MUST_CHECK bool nvcc_script_read(struct nvcc_script *script, struct build *build,
+                                 const struct nvcc_options *options, struct error *err);
+
 /* nvcc_depfile.c: the plan's line "-- Filter Dependencies --". Covers the passes added so far. */
 void nvcc_depfile_plan(struct build *build, const struct strings *words, const char *path);
 

@@ -45,18 +45,19 @@ static const char *name_of(struct arena *arena, int fd)
 
 /* The log would count towards a limit on files or on the compiler's addresses. In a PID namespace
  * that has another's /proc, the files' names would mean another process. */
-static bool is_usable(struct arena *arena)
+static bool is_usable(struct arena *arena, const struct strings *env)
 {
     struct rlimit file, addresses;
-    return getrlimit(RLIMIT_FSIZE, &file) == 0 && file.rlim_cur >= sizeof(struct hook_log) &&
-           getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur == RLIM_INFINITY &&
+    return !env_get(env, "LD_PRELOAD") && getrlimit(RLIMIT_FSIZE, &file) == 0 &&
+           file.rlim_cur >= sizeof(struct hook_log) && getrlimit(RLIMIT_AS, &addresses) == 0 &&
+           addresses.rlim_cur == RLIM_INFINITY &&
            text_equal(file_link_target(arena, "/proc/self"), arena_printf(arena, "%d", getpid()));
 }
 
 static bool hook_attach(struct hook *hook, struct arena *arena, struct strings *env)
 {
     struct bytes library = {hook_start, (uintptr_t)hook_end - (uintptr_t)hook_start};
-    if (!is_usable(arena) || !(hook->cwd = file_link_target(arena, "/proc/self/cwd")) ||
+    if (!is_usable(arena, env) || !(hook->cwd = file_link_target(arena, "/proc/self/cwd")) ||
         (hook->library_fd = memfd_create("hook", MFD_CLOEXEC)) < 0 ||
         (hook->log_fd = memfd_create("log", MFD_CLOEXEC)) < 0 ||
         !fd_write_all(hook->library_fd, library, NULL) ||
@@ -116,11 +117,6 @@ static void catch_up(void *context)
 }
 
 /* Another preloaded library may give paths its own meaning. */
-static bool suits(const struct command *command)
-{
-    return !env_get(&command->env, "LD_PRELOAD");
-}
-
 /* Where gcc would not greet, it would run twice. */
 static bool calls_realpath(const struct strings *argv)
 {
@@ -158,7 +154,7 @@ bool hooked_pass(struct runner *runner, const struct command *command, enum hook
     AUTO(hook) hook = {-1, -1, .watch.trace = watch->trace, .links = true};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
-    if (!suits(command) || (greeting == HOOK_RESOLVES && !calls_realpath(&command->argv)) ||
+    if ((greeting == HOOK_RESOLVES && !calls_realpath(&command->argv)) ||
         !hook_attach(&hook, runner->arena, &hooked.env))
         return run_command(runner, command, watch, run, err);
     if (!run_attached(runner, &hook, &hooked, run, err))
@@ -174,7 +170,7 @@ bool hooked_compile(struct runner *runner, const struct command *command, struct
     AUTO(hook) hook = {-1, -1, .watch.trace = watch->trace};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
-    if (!suits(command) || !hook_attach(&hook, runner->arena, &hooked.env))
+    if (!hook_attach(&hook, runner->arena, &hooked.env))
         return run_command(runner, command, watch, run, err);
     if (!run_attached(runner, &hook, &hooked, run, err))
         return false;

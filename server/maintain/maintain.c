@@ -17,14 +17,26 @@ enum {
 };
 
 struct command {
-    const char *name, *usage;
+    const char *name, *usage, *help;
     bool copies;
     int (*run)(struct task *task, struct error *err);
 };
 
 static const struct command COMMANDS[] = {
-    {"fsck", "cubbyd fsck --dir DIR [--repair] [--json]", false, task_fsck},
-    {"backup", "cubbyd backup --dir DIR --to DEST", true, task_backup},
+    {"fsck", "cubbyd fsck --dir DIR [--repair] [--json]",
+     "Checks every blob, index and ledger of a folder that is not in use: a server's\n"
+     "--dir, or CUBBY_DIR after `cubby stop`.\n\n"
+     "  cubbyd fsck --dir /var/lib/cubby\n\n"
+     "  --repair   drop what is damaged, and restore what has a copy\n"
+     "  --json     print the counts and the problems as JSON\n\n"
+     "Exits with 0 if it is whole or repaired, 1 if problems are left, and 2 if it\n"
+     "could not be checked.\n",
+     false, task_fsck},
+    {"backup", "cubbyd backup --dir DIR --to DEST",
+     "Copies a folder, also while a server uses it. DEST must not exist, and appears\n"
+     "when it is complete. To restore, start the server with --dir DEST.\n\n"
+     "  cubbyd backup --dir /var/lib/cubby --to /srv/backups/cubby-monday\n",
+     true, task_backup},
 };
 
 static const struct command *find_command(const char *word)
@@ -38,6 +50,12 @@ static const struct command *find_command(const char *word)
 bool maintain_is_command(const char *word)
 {
     return find_command(word) != NULL;
+}
+
+void maintain_print_help(const char *word)
+{
+    const struct command *command = find_command(word);
+    printf("usage: %s\n\n%s", command->usage, command->help);
 }
 
 void task_progress(void *context, const char *part, uint64_t done, uint64_t total)

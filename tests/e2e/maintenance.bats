@@ -52,6 +52,14 @@ serve() {
   expect_match "$output" "taken exists"
 }
 
+@test "fsck and backup have help of their own, with an example" {
+  for command in fsck backup; do
+    run -0 cubbyd "$command" --help
+    expect_match "${lines[0]}" "usage: cubbyd $command --dir"
+    expect_match "$output" "  cubbyd $command --dir /var/lib/cubby"
+  done
+}
+
 @test "fsck shows progress on a terminal only" {
   compile one
   cubby stop
