@@ -87,9 +87,8 @@ bool build_in_scratch(const struct build *build, const char *path)
     return path_below(path, build->scratch) != NULL;
 }
 
-struct command build_command(const struct build *build)
+struct command build_command(const struct build *build, struct command command)
 {
-    struct command command = build->call->command;
     command.env = env_with(build->arena, &command.env, "TMPDIR", build_temporary_dir(build));
     command.env = env_with(build->arena, &command.env, NESTED_VARIABLE, "1");
     command.env = env_with(build->arena, &command.env, "CCACHE_DISABLE", "1");

@@ -75,8 +75,8 @@ struct trace *build_new_trace(struct build *build);
 const char *build_scratch_path(const struct build *build, const char *name);
 const char *build_temporary_dir(const struct build *build); /* TMPDIR for every tool. */
 bool build_in_scratch(const struct build *build, const char *path);
-/* The call's command, with the variables that Cubby sets for what it runs. */
-struct command build_command(const struct build *build);
+/* The command with the variables that Cubby sets for what it runs. */
+struct command build_command(const struct build *build, struct command command);
 
 /* Runs a command as part of planning. Its trace is merged into the plan's, and returned. */
 MUST_CHECK bool build_ask(struct build *build, const struct command *command, struct run *run,

@@ -125,7 +125,7 @@ static bool plan_command(struct build *build, const struct command *command, boo
 
 bool drivers_plan_call(struct build *build, struct error *err)
 {
-    struct command command = build_command(build);
+    struct command command = build_command(build, build->call->command);
     tool_search(build, command.argv.items[0], &command.env);
     return plan_command(build, &command, true, err);
 }

@@ -1,7 +1,7 @@
 #include "client/drivers/unwrap.h"
 
 #include "client/drivers/arguments.h"
-#include "client/keys/hazards.h"
+#include "client/keys/scripts.h"
 #include "client/keys/tool.h"
 #include "client/observe/program.h"
 #include "common/file.h"
@@ -17,7 +17,7 @@ struct hunt {
     struct unwrapped *inner;
     const struct watch *watch;
     const char *source;
-    const char *script;      /* What the first process runs at present, if that is a script. */
+    struct command script;   /* What the first process runs at present, if that is a script. */
     const char *inheritance; /* The first process's, at the start. */
     const char *server;      /* A cache that would hand the compile to a server of its own. */
 };
@@ -46,25 +46,6 @@ static const char *inheritance_of(struct arena *arena, pid_t pid)
                         status_field(pid, "\nUmask:"), buf_text(&limits));
 }
 
-/* Whether a shell script's only use of its arguments is a plain command on its last line. */
-static bool ends_with_the_compiler(struct arena *arena, const char *script)
-{
-    AUTO(buf) text = {0};
-    if (!script || !file_read(script, &text, NULL) || strstr(text.data, "trap"))
-        return false;
-    struct strings lines = strings_split(arena, text.data, '\n');
-    const char *last = "";
-    EACH (line, &lines) {
-        const char *start = *line + strspn(*line, " \t");
-        if (!*start || *start == '#')
-            continue;
-        if (strstr(last, "$@") || strstr(last, "$*") || strstr(last, "{@"))
-            return false;
-        last = start;
-    }
-    return text_ends(lines.items[0], "sh") && strstr(last, "\"$@\"") && !strpbrk(last, "|;&<>`()");
-}
-
 static struct strings copy_list(struct arena *arena, const struct strings *list)
 {
     struct strings copy = {0};
@@ -83,6 +64,40 @@ static bool has_made_temporaries(const struct hunt *hunt)
     return false;
 }
 
+/* Whether the command has all of the script's arguments in a row. */
+static bool passes_arguments(const struct hunt *hunt, const struct strings *argv)
+{
+    const struct strings *given = &hunt->script.argv;
+    for (size_t start = 0; start + given->count <= argv->count; start++) {
+        size_t same = 1;
+        while (same < given->count && text_equal(argv->items[start + same], given->items[same]))
+            same++;
+        if (same == given->count)
+            return true;
+    }
+    return false;
+}
+
+/* A script goes on while `env` starts its shell, and ends when anything else takes its place. */
+static void follow_first(struct hunt *hunt, const char *program, const struct strings *argv)
+{
+    struct arena *arena = hunt->build->arena;
+    struct command *script = &hunt->script;
+    if (program_inspect(arena, program).kind == PROGRAM_SCRIPT)
+        *script = (struct command){program, copy_list(arena, argv), {0}};
+    else if (!script->argv.count || argv->count <= script->argv.count ||
+             !text_equal(path_tidy(arena, argv->items[argv->count - script->argv.count]),
+                         path_tidy(arena, script->program)))
+        *script = (struct command){0};
+}
+
+static bool is_last_command(const struct hunt *hunt, const struct exec_event *event)
+{
+    return hunt->script.program && status_field(event->pid, "\nPPid:") == hunt->watch->first &&
+           passes_arguments(hunt, &event->command.argv) &&
+           scripts_end_with_arguments(hunt->watch->trace, hunt->script.program);
+}
+
 static bool is_clear(const struct hunt *hunt, const struct exec_event *event)
 {
     struct arena *arena = hunt->build->arena;
@@ -91,18 +106,21 @@ static bool is_clear(const struct hunt *hunt, const struct exec_event *event)
         !text_equal(call_spelling(call, &event->command.env), call->pwd) ||
         !text_equal(inheritance_of(arena, event->pid), hunt->inheritance))
         return false;
-    return event->by_first || (status_field(event->pid, "\nPPid:") == hunt->watch->first &&
-                               ends_with_the_compiler(arena, hunt->script));
+    return event->by_first || is_last_command(hunt, event);
+}
+
+static bool has_changed_files(const struct hunt *hunt, unsigned how)
+{
+    EACH (access, &hunt->watch->trace->accesses)
+        if (((*access)->how & how) && !build_in_scratch(hunt->build, (*access)->path))
+            return true;
+    return false;
 }
 
 /* A wrapper that has taken a lock or made a file must be left to clean up. */
 static bool has_left_traces(const struct hunt *hunt)
 {
-    EACH (access, &hunt->watch->trace->accesses)
-        if (((*access)->how & ACCESS_CHANGE & ~(unsigned)ACCESS_APPEND) &&
-            !build_in_scratch(hunt->build, (*access)->path))
-            return true;
-    return false;
+    return has_changed_files(hunt, ACCESS_CHANGE & ~(unsigned)ACCESS_APPEND);
 }
 
 static bool on_exec(void *context, const struct exec_event *event)
@@ -118,8 +136,8 @@ static bool on_exec(void *context, const struct exec_event *event)
         return false;
     }
     const struct driver *driver = driver_for(arena, program);
-    if (!driver && event->by_first && program_inspect(arena, program).kind == PROGRAM_SCRIPT)
-        hunt->script = program;
+    if (!driver && event->by_first)
+        follow_first(hunt, program, &event->command.argv);
     /* A wrapper may first ask the compiler for its version. */
     if (!driver ||
         (!event->by_first && hunt->source && !strings_have(&event->command.argv, hunt->source)))
@@ -130,37 +148,29 @@ static bool on_exec(void *context, const struct exec_event *event)
         hunt->inner->driver = driver;
         return true;
     }
+    struct command command = {program, copy_list(arena, &event->command.argv),
+                              copy_list(arena, &event->command.env)};
     *hunt->inner = (struct unwrapped){.outcome = clear ? UNWRAP_CLEAR : UNWRAP_OPAQUE,
-                                      .command = {program, copy_list(arena, &event->command.argv),
-                                                  copy_list(arena, &event->command.env)},
+                                      .command = build_command(hunt->build, command),
                                       .driver = driver};
     return false;
 }
 
 /* Whether the wrapper would do the same again, given the same files and variables. */
-static bool depends_on_files_alone(struct arena *arena, const struct trace *trace)
+static bool is_repeatable(const struct hunt *hunt)
 {
-    EACH (item, &trace->accesses) {
-        const struct access *access = *item;
-        const char *name = path_base(access->path);
-        if (!(access->how & ACCESS_EXECUTE) || driver_for(arena, access->path) ||
-            call_is_cache(name))
-            continue;
-        struct program program = program_inspect(arena, access->path);
-        bool shell_script = program.kind == PROGRAM_SCRIPT && text_ends(program.first_line, "sh");
-        if (!shell_script &&
-            !text_matches(name, LIST("sh", "bash", "dash", "env", "dirname", "basename", "readlink",
-                                     "realpath", "cat", "sed", "grep", "cut", "tr", "amdclang*")))
-            return false;
-    }
-    return !trace->hardware && !hazards_ask_the_moment(trace);
+    const struct trace *trace = hunt->watch->trace;
+    return !has_left_traces(hunt) && !trace->hardware && scripts_are_simple(trace) &&
+           !scripts_ask_the_moment(trace);
 }
 
 static bool is_shim(const struct hunt *hunt)
 {
     const struct unwrapped *inner = hunt->inner;
-    return inner->outcome == UNWRAP_CLEAR && !inner->run.out.size && !inner->run.err.size &&
-           text_equal(arguments_source(&inner->command.argv), hunt->source);
+    if (inner->outcome != UNWRAP_CLEAR || inner->run.out.size || inner->run.err.size)
+        return false;
+    struct strings words = arguments_expand(hunt->build, &inner->command.argv);
+    return text_equal(arguments_source(&words), hunt->build->places.source);
 }
 
 /* Planning starts afresh, as if the shim's command had been the call's. */
@@ -193,7 +203,10 @@ bool unwrap(struct build *build, const struct command *command, bool outermost,
                        command->argv.items[0], hunt.server);
     inner->run = run;
     trace_merge(build->planning, &trace);
-    bool varies = has_left_traces(&hunt) || !depends_on_files_alone(build->arena, &trace);
+    /* The compiler finds the files as the wrapper left them. */
+    if (has_changed_files(&hunt, ACCESS_CHANGE))
+        snapshot_forget(&build->snapshot);
+    bool varies = !is_repeatable(&hunt);
     if (outermost && is_shim(&hunt)) {
         step_past_shim(build, &inner->command, varies);
     } else {

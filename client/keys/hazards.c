@@ -2,7 +2,6 @@
 
 #include "client/keys/tool.h"
 #include "common/file.h"
-#include "common/path.h"
 #include "common/text.h"
 
 #include <elf.h>
@@ -28,25 +27,6 @@ bool hazards_mention(const struct trace *trace, const char *const *words)
         if (tool_is_binary(access) || !file_read(access->path, &text, NULL))
             continue;
         if (!text_starts(text.data, ELFMAG) && has_word(buf_bytes(&text), words))
-            return true;
-    }
-    return false;
-}
-
-bool hazards_ask_the_moment(const struct trace *trace)
-{
-    EACH (item, &trace->accesses) {
-        const struct access *access = *item;
-        AUTO(buf) text = {0};
-        if (!(access->how & ACCESS_EXECUTE))
-            continue;
-        if (text_matches(path_base(access->path),
-                         LIST("date", "hostname", "uuidgen", "whoami", "shuf")))
-            return true;
-        if (!tool_is_binary(access) && !text_starts(path_base(access->path), "hipcc") &&
-            file_read(access->path, &text, NULL) &&
-            has_word(buf_bytes(&text),
-                     LIST("RANDOM", "EPOCHSECONDS", "EPOCHREALTIME", "HOSTNAME", "$$", ")T")))
             return true;
     }
     return false;

@@ -6,8 +6,6 @@
 
 /* Whether a file that was read, other than a program or library, holds one of the words. */
 bool hazards_mention(const struct trace *trace, const char *const *words);
-/* Whether a script or a program that ran asks for the time, the host or a random number. */
-bool hazards_ask_the_moment(const struct trace *trace);
 /* gcc takes two headers with `#pragma once` for one if their contents and times are equal. Lists
  * the headers that have such a twin. */
 struct strings hazards_twin_headers(const struct trace *trace);

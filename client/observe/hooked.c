@@ -43,8 +43,9 @@ static const char *name_of(struct arena *arena, int fd)
     return arena_printf(arena, "/proc/%d/fd/%d", getpid(), fd);
 }
 
-/* The log would count towards a limit on files or on the compiler's addresses. In a PID namespace
- * that has another's /proc, the files' names would mean another process. */
+/* Another preloaded library may give paths its own meaning. The log would count towards a limit on
+ * files or on the compiler's addresses. In a PID namespace that has another's /proc, the files'
+ * names would mean another process. */
 static bool is_usable(struct arena *arena, const struct strings *env)
 {
     struct rlimit file, addresses;
@@ -116,7 +117,6 @@ static void catch_up(void *context)
     }
 }
 
-/* Another preloaded library may give paths its own meaning. */
 /* Where gcc would not greet, it would run twice. */
 static bool calls_realpath(const struct strings *argv)
 {

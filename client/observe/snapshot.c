@@ -170,6 +170,13 @@ bool snapshot_holds(struct snapshot *snapshot, const struct seen *seen, bool con
     return first.hashed && hash_now(&now, &digest) && digest_equal(&digest, &first.digest);
 }
 
+void snapshot_forget(struct snapshot *snapshot)
+{
+    pthread_mutex_lock(&snapshot->lock);
+    table_release(&snapshot->paths);
+    pthread_mutex_unlock(&snapshot->lock);
+}
+
 void snapshot_release(struct snapshot *snapshot)
 {
     table_release(&snapshot->paths);

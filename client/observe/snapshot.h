@@ -56,4 +56,6 @@ MUST_CHECK bool snapshot_digest(struct snapshot *snapshot, struct seen *seen,
 const char *snapshot_link(struct snapshot *snapshot, struct seen *seen);
 /* Whether the path is still of the same type and, if `contents`, holds the same. */
 bool snapshot_holds(struct snapshot *snapshot, const struct seen *seen, bool contents);
+/* Paths are seen anew from here on. Earlier states stay valid for those who hold them. */
+void snapshot_forget(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot);

@@ -12,13 +12,15 @@ enum {
     ACCESS_EXECUTE = 1 << 3,
     ACCESS_LINK = 1 << 4, /* Where it points. */
     ACCESS_WRITE = 1 << 5,
-    ACCESS_APPEND = 1 << 6, /* Written without being emptied first. */
+    ACCESS_APPEND = 1 << 6,
     ACCESS_REMOVE = 1 << 7,
-    ACCESS_MAKE = 1 << 8, /* A folder, link or device was created. */
+    ACCESS_MAKE = 1 << 8,   /* A folder, link or device was created. */
+    ACCESS_UPDATE = 1 << 9, /* Written in place, or touched. */
 
     ACCESS_CONTENTS = ACCESS_READ | ACCESS_LIST,
     ACCESS_INPUT = ACCESS_LOOK | ACCESS_CONTENTS | ACCESS_EXECUTE | ACCESS_LINK,
-    ACCESS_CHANGE = ACCESS_WRITE | ACCESS_APPEND | ACCESS_REMOVE | ACCESS_MAKE,
+    ACCESS_AMEND = ACCESS_APPEND | ACCESS_UPDATE, /* Written without being emptied first. */
+    ACCESS_CHANGE = ACCESS_WRITE | ACCESS_AMEND | ACCESS_REMOVE | ACCESS_MAKE,
 };
 
 struct access {

@@ -102,7 +102,10 @@ static unsigned open_access(uint64_t flags)
         return ACCESS_LOOK;
     if ((flags & O_ACCMODE) == O_RDONLY && !(flags & O_CREAT))
         return ACCESS_READ;
-    return flags & (O_TRUNC | O_EXCL) ? ACCESS_WRITE : ACCESS_APPEND;
+    if (flags & (O_TRUNC | O_EXCL))
+        return ACCESS_WRITE;
+    /* flock(1) creates its lock, and never writes it. */
+    return (flags & O_APPEND) || (flags & O_ACCMODE) == O_RDONLY ? ACCESS_APPEND : ACCESS_UPDATE;
 }
 
 static void signal_process(int pidfd)

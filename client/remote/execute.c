@@ -182,7 +182,7 @@ static bool take_outputs(struct build *build, const struct step *step,
             continue;
         bool wanted = effects_is_output(build, step, path) ||
                       (step->depfile && text_equal(path, path_tidy(build->arena, step->depfile))) ||
-                      (result_may_share_side_file(build, path) && !(access->how & ACCESS_APPEND));
+                      (result_may_share_side_file(build, path) && !(access->how & ACCESS_AMEND));
         if (!wanted)
             return FAIL(err, ERR_UNSUPPORTED, "it writes %s", path);
         Entry__Result__Output output = ENTRY__RESULT__OUTPUT__INIT;

@@ -1,13 +1,9 @@
 #include "client/steps/effects.h"
 
+#include "client/keys/scripts.h"
 #include "client/keys/tool.h"
-#include "client/observe/program.h"
-#include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
-
-#include <ctype.h>
-#include <string.h>
 
 static bool same_path(const struct build *build, const char *left, const char *right)
 {
@@ -25,20 +21,11 @@ bool effects_is_output(const struct build *build, const struct step *step, const
     return same_path(build, path, build->plan.output);
 }
 
-static bool ran_script(const struct trace *trace)
-{
-    EACH (access, &trace->accesses)
-        if (((*access)->how & ACCESS_EXECUTE) && !tool_is_binary(*access) &&
-            !text_starts(path_base((*access)->path), "hipcc"))
-            return true;
-    return false;
-}
-
 /* What a wrapper appends to a file of its own is a log of its runs, not a part of the result. */
 static bool is_log(const struct step *step, const struct trace *trace, const struct access *access)
 {
     if ((access->how & ACCESS_CHANGE) != ACCESS_APPEND || access_reads_file(access) ||
-        !ran_script(trace))
+        !scripts_ran(trace))
         return false;
     if (step)
         EACH (argument, &step->command.argv)
@@ -119,8 +106,9 @@ void effects_add_file_needs(struct build *build, const struct step *step, const 
     EACH (item, &trace->accesses) {
         const struct access *access = *item;
         /* A file that a tool adds to counts as its output only while it was absent before. */
+        unsigned change = access->how & ACCESS_CHANGE;
         bool created =
-            (access->how & ACCESS_CHANGE) == ACCESS_APPEND && !is_log(step, trace, access);
+            change && !(change & ~(unsigned)ACCESS_AMEND) && !is_log(step, trace, access);
         if (!access->seen || !(created || access_is_input(access)) ||
             is_accounted_for(build, step, access))
             continue;
@@ -129,53 +117,5 @@ void effects_add_file_needs(struct build *build, const struct step *step, const 
             ACCESS_LOOK;
         needs_add(build->arena, needs,
                   (struct need){NEED_FILE, places_hide(&build->places, access->path), how});
-    }
-}
-
-static bool has_word(const char *text, const char *word)
-{
-    for (const char *at = text; (at = strstr(at, word)); at++)
-        if ((at == text || (!text_is_word_char(at[-1]) && at[-1] != '-')) &&
-            !text_is_word_char(at[strlen(word)]))
-            return true;
-    return false;
-}
-
-static bool add_named_variables(struct arena *arena, const char *script, struct needs *needs)
-{
-    AUTO(buf) text = {0};
-    struct program program = program_inspect(arena, script);
-    if (program.kind != PROGRAM_SCRIPT || !text_ends(program.first_line, "sh") ||
-        !file_read(script, &text, NULL))
-        return false;
-    const char *body = strchrnul(text.data, '\n');
-    for (const char *const *word = LIST("eval", "env", "printenv", "source", "declare", "compgen",
-                                        "awk", "perl", "python3", "python");
-         *word; word++)
-        if (has_word(body, *word))
-            return false;
-    if (strstr(body, "${!") || strstr(body, "$((") || strstr(body, "\n. ") || strstr(body, " . ") ||
-        strstr(body, "\t. "))
-        return false;
-    for (const char *at = body; (at = strchr(at, '$'));) {
-        const char *name = at + 1 + strspn(at + 1, "{#");
-        for (at = name; text_is_word_char(*at);)
-            at++;
-        if (at > name && !isdigit((unsigned char)*name))
-            needs_add(
-                arena, needs,
-                (struct need){NEED_VARIABLE, arena_copy(arena, name, (size_t)(at - name)), 0});
-    }
-    return true;
-}
-
-void effects_add_script_needs(struct arena *arena, const struct trace *trace, struct needs *needs)
-{
-    EACH (item, &trace->accesses) {
-        const struct access *access = *item;
-        if ((access->how & ACCESS_EXECUTE) && !tool_is_binary(access) &&
-            !text_starts(path_base(access->path), "hipcc") &&
-            !add_named_variables(arena, access->path, needs))
-            needs_add(arena, needs, (struct need){.kind = NEED_ENVIRONMENT});
     }
 }

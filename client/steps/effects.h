@@ -1,5 +1,5 @@
-/* Reads a trace for what the plan did not foresee: files that a step also wrote, and files and
- * variables that it also depended on. */
+/* Reads a trace for what the plan did not foresee: files that a step also wrote, and files that
+ * it also depended on. */
 #pragma once
 
 #include "client/build.h"
@@ -11,6 +11,4 @@ const char *effects_find_side_files(struct build *build, const struct step *step
 /* The inputs that neither the step's key nor the plan accounts for. */
 void effects_add_file_needs(struct build *build, const struct step *step, const struct trace *trace,
                             struct needs *needs);
-/* A shell script needs the variables that it names. One that could reach others needs them all. */
-void effects_add_script_needs(struct arena *arena, const struct trace *trace, struct needs *needs);
 bool effects_is_output(const struct build *build, const struct step *step, const char *path);

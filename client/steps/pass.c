@@ -1,6 +1,7 @@
 #include "client/steps/pass.h"
 
 #include "client/keys/hazards.h"
+#include "client/keys/scripts.h"
 #include "client/observe/hooked.h"
 #include "client/steps/effects.h"
 #include "client/steps/outline.h"
@@ -96,7 +97,7 @@ bool pass_run(struct build *build, struct pass *pass, struct error *err)
         pass->printed = (struct printed){run.out, run.err};
         needs_add(build->arena, &needs, (struct need){.kind = NEED_STYLE});
     }
-    effects_add_script_needs(build->arena, pass->trace, &needs);
+    scripts_add_needs(build->arena, pass->trace, &needs);
     EACH (need, &needs)
         build_need(build, *need);
 

@@ -2,6 +2,7 @@
 
 #include "client/drivers/driver.h"
 #include "client/keys/hazards.h"
+#include "client/keys/scripts.h"
 #include "client/keys/tool.h"
 #include "client/steps/effects.h"
 #include "common/file.h"
@@ -240,10 +241,10 @@ static void add_needs(struct recording *recording, const struct trace *trace)
     /* .incbin searches the include path, and so may anything else that opens a file by name. */
     if (needs_have(&recording->needs, NEED_FILE) && step->search.count)
         need(recording, NEED_SEARCH);
-    effects_add_script_needs(build->arena, trace, &recording->needs);
-    if (hazards_ask_the_moment(trace))
+    scripts_add_needs(build->arena, trace, &recording->needs);
+    if (scripts_ask_the_moment(trace))
         error_set(&recording->problem, ERR_UNSUPPORTED,
-                  "a script asks for the time, the host or a random number");
+                  "a script asks for the time, the host, a random number or a file's age or size");
     if (step->opaque && !driver_for(build->arena, step->command.program) &&
         !step->tools.items[0]->script)
         need(recording, NEED_ENVIRONMENT);

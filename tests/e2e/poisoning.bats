@@ -101,10 +101,30 @@ state() { admin show "${1:-$KEY}" --json | jq -r .entry.state; }
   expect_report "audit tampering"
 }
 
+audit_honest_script() {
+  start_team --audit-share 1
+  write_unit
+  printf '#!/bin/sh\n%s\n' "$1" >shim
+  chmod +x shim
+  echo "${BUILD[*]:1}" >words
+  BUILD=(./shim @words)
+  share_unit
+  expect_report ""
+  expect_equal "$(admin show "$KEY" --json | jq -r .entry.audit.outcome)" "$2"
+}
+
+@test "a script that empties the environment gets no report" {
+  audit_honest_script 'exec env -i PATH="$PATH" PWD="$PWD" gcc "$@"' confirmed
+}
+
+@test "a script that respells the source in a response file gets no report" {
+  audit_honest_script 'sed s,unit.c,./unit.c, words >other; exec gcc @other' inconclusive
+}
+
 @test "a compile that a script finishes is not audited, and gets no report" {
   start_team --audit-share 1
   write_unit
-  printf '#!/bin/sh\ngcc "$@" && test -s unit.o\n' >finish
+  printf '#!/bin/sh\ngcc "$@" && test -e unit.o\n' >finish
   chmod +x finish
   BUILD[0]=./finish
   share_unit

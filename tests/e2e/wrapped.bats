@@ -111,6 +111,100 @@ script() {
   SECTION=second like_bare miss a.o bin/cc -c a.c -o a.o
 }
 
+@test "what follows the compiler is done, in whichever script or language it stands" {
+  local finish='objcopy --add-section .finished=a.c a.o' body
+  printf 'gcc "$@"\n%s\n' "$finish" >real.sh
+  printf 'compile() {\n  gcc "$@"\n  %s\n}\n' "$finish" >functions
+  echo "system('gcc', @ARGV); system('$finish');" >real.pl
+  for body in 'exec sh ./real.sh "$@"' 'exec perl real.pl "$@"' $'. ./functions\ncompile "$@"' \
+    $'gcc $1 $2 $3 $4\n'"$finish"$'\ntrue "$@"' $'gcc -c a.c -o a.o\n'"$finish"$'\nexec true "$@"'; do
+    script bin/cc "$body"
+    like_bare miss a.o bin/cc -c a.c -o a.o
+    like_bare hit a.o bin/cc -c a.c -o a.o
+    expect_has .finished a.o
+  done
+}
+
+@test "a compile ahead of a script's last line is not taken for that line's" {
+  script bin/cc $'gcc -S a.c -o /dev/null\ngcc "$@"'
+  like_bare miss a.o bin/cc -c a.c -o a.o
+  like_bare hit a.o bin/cc -c a.c -o a.o
+}
+
+@test "a script whose last line is the compiler shares the compiler's entries, also through env" {
+  like_bare miss a.o gcc -c a.c
+  for shell in /bin/sh '/usr/bin/env bash'; do
+    printf '#!%s\nset -e\ngcc "$@"\n' "$shell" >bin/cc
+    chmod +x bin/cc
+    like_bare hit a.o bin/cc -c a.c
+  done
+}
+
+@test "a header that a script looks for and then writes counts as written" {
+  mkdir local shared
+  echo '#define TAG "shared"' >shared/tag.h
+  printf '#include <tag.h>\nconst char *tag = TAG;\n' >a.c
+  like_bare miss a.o gcc -Ilocal -Ishared -c a.c
+  script bin/cc '[ -f local/tag.h ] || echo "#define TAG \"written\"" >local/tag.h; exec gcc "$@"'
+  cubby bin/cc -Ilocal -Ishared -c a.c
+  expect miss
+  expect_has written a.o
+}
+
+@test "a script that is cached as a whole follows the variables of all that it starts" {
+  local body
+  mkdir one two
+  echo 1 >one/extra
+  echo 2 >two/extra
+  echo 'objcopy --add-section ".extra=$HOME/extra" a.o' >finish.sh
+  echo 'system("objcopy --add-section .extra=$ENV{HOME}/extra a.o");' >finish.pl
+  for body in 'sh ./finish.sh' 'objcopy --add-section .extra="$(echo ~)/extra" a.o' 'perl finish.pl'; do
+    script bin/cc "gcc \"\$@\" && $body"
+    HOME=$PWD/one like_bare miss a.o bin/cc -c a.c -o a.o
+    HOME=$PWD/two like_bare miss a.o bin/cc -c a.c -o a.o
+    HOME=$PWD/one like_bare hit a.o bin/cc -c a.c -o a.o
+  done
+}
+
+@test "a script that tests a file's age or size is asked again" {
+  script bin/cc '[ new -nt old ] && set -- "$@" -DTAG=\"newer\"; exec gcc "$@"'
+  touch -d yesterday new
+  touch old
+  like_bare miss a.o bin/cc -c a.c
+  touch -d tomorrow new
+  like_bare miss a.o bin/cc -c a.c
+  script bin/cc '[ -s old ] && set -- "$@" -DTAG=\"filled\"; exec gcc "$@"'
+  like_bare hit a.o bin/cc -c a.c
+  echo more >old
+  like_bare miss a.o bin/cc -c a.c
+}
+
+@test "a random number in a sourced file is drawn for each compile" {
+  echo 'tag=$RANDOM$RANDOM$RANDOM' >settings
+  for ending in '' '; true'; do
+    printf '#!/bin/bash\n. ./settings\ngcc "-DTAG=\\"$tag\\"" "$@"%s\n' "$ending" >bin/cc
+    chmod +x bin/cc
+    cubby bin/cc -c a.c -o a.o
+    mv a.o first.o
+    cubby bin/cc -c a.c -o a.o
+    expect miss
+    run ! cmp a.o first.o
+  done
+}
+
+@test "a stamp that a script touches is there, and new, after every compile" {
+  script bin/cc 'gcc "$@" && touch done.stamp'
+  for outcome in miss hit; do
+    rm -f done.stamp
+    cubby bin/cc -c a.c -o a.o
+    expect "$outcome"
+    [ -e done.stamp ]
+  done
+  touch -d yesterday done.stamp
+  cubby bin/cc -c a.c -o a.o
+  [ ! done.stamp -ot a.o ]
+}
+
 @test "a script's own log is not mistaken for an output" {
   script bin/cc 'echo run >>calls; echo "from the script" >&2; exec gcc "$@"'
   like_bare miss a.o bin/cc -c a.c
