@@ -110,7 +110,8 @@ audit_honest_script() {
   BUILD=(./shim @words)
   share_unit
   expect_report ""
-  expect_equal "$(admin show "$KEY" --json | jq -r '.parents[0].audit.outcome')" "$2"
+  KEY=$(admin show "$KEY" --json | jq -r '.parents[0].write.key')
+  expect_equal "$(admin show "$KEY" --json | jq -r .entry.audit.outcome)" "$2"
 }
 
 @test "a script that empties the environment gets no report" {
