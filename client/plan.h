@@ -121,6 +121,7 @@ struct plan {
     VEC(struct printed *) transcript; /* In the order in which the driver would print. */
     struct strings notes;             /* Whatever else decides the result. */
     const char *output, *depfile;
+    const char *asked_depfile; /* The one that an opaque step's options ask for. */
     struct toolchain toolchain;
 
     /* Optional. Runs between the passes and the steps. */

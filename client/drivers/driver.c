@@ -61,6 +61,17 @@ bool drivers_dry_run(struct build *build, const struct command *command, const c
     return true;
 }
 
+static const char *depfile_asked_for(struct arena *arena, const struct strings *words,
+                                     const char *output)
+{
+    const char *named = arguments_value(words, LIST("-MF", "--dependency-output"));
+    if (named || !output || !arguments_find(words, LIST("-MD", "-MMD")))
+        return named;
+    const char *dot = strrchr(path_base(output), '.');
+    return arena_printf(arena, "%.*s.d", (int)(dot ? (size_t)(dot - output) : strlen(output)),
+                        output);
+}
+
 /* The command runs as it is, and its result is keyed by its arguments and by all that it
  * touches. */
 static bool plan_opaque(struct build *build, const struct command *command, struct error *err)
@@ -78,6 +89,7 @@ static bool plan_opaque(struct build *build, const struct command *command, stru
         step_add_input(build->arena, step, plan_new_file(build->arena, source));
     if (output)
         plan->output = step_add_output(build->arena, step, output)->path;
+    plan->asked_depfile = depfile_asked_for(build->arena, &words, output);
     if (!tool_add_to_step(build, step, command->program, err))
         return false;
     if (!plan->toolchain.host_tools.count)

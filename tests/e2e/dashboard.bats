@@ -128,6 +128,6 @@ nothing_became_markup() {
     ' "$(dashboard)api/Act")" refused
   press Send
   sees body "may not call the server"
-  cubbyctl log --json | jq -e '.events == []'
-  cubbyctl show one.o --json | jq -e '.entry.state == "served"'
+  cubbyctl log --json | jq -en 'input | .events == []'
+  cubbyctl show one.o --json | jq -en 'input | .entry.state == "served"'
 }

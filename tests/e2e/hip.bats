@@ -73,7 +73,7 @@ all_need hipcc
 
 # split ARGS... compiles under split_hip, and lists in `parts` how clang ran for the device.
 split() {
-  needs strace
+  needs strace "${SPLIT_NEEDS:-hipcc-15}"
   cubby stats >/dev/null # strace would wait for a daemon that starts under it.
   CUBBY_SPLIT_HIP=yes ASAN_OPTIONS=detect_leaks=0 strace -f -qq -s 999 --seccomp-bpf -e trace=execve \
     -o "$HOME/calls" cubby hipcc "$@" -c a.hip
@@ -85,6 +85,13 @@ split() {
 write_light_unit() {
   LIGHT=(--offload-arch=gfx906 -nogpuinc)
   printf '%s\n' '__attribute__((device, used)) void work(float *p) {' "$@" '}' >a.hip
+}
+
+@test "split_hip splits only with the clang release for which that is proven" {
+  write_light_unit '*p = 1;'
+  SPLIT_NEEDS=hipcc split "${LIGHT[@]}"
+  expect_equal "$parts" "$(is_here hipcc-15 && echo back front || echo whole)"
+  like_bare hit a.o hipcc "${LIGHT[@]}" -c a.hip
 }
 
 @test "split_hip skips the back end after a host-only edit or a comment, and not after a device edit" {

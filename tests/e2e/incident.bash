@@ -36,7 +36,8 @@ forge() {
 await() { poll 1200 0.1 "$@" || fail "the server said: $(tail -n 5 "$BATS_TEST_TMPDIR/cubbyd.log")"; }
 
 # admin_says FILTER COMMAND... is true if the jq filter holds for the command's JSON.
-admin_says() { admin "${@:2}" --json | jq -e "$1" >/dev/null; }
+# With plain -e, jq 1.6 takes no input for a yes.
+admin_says() { admin "${@:2}" --json | jq -en "input | $1" >/dev/null; }
 audits_done() { admin_says '.audits_waiting == 0' overview; }
 # withdrawals N is true once this machine's daemon has heard of N of them.
 withdrawals() { [ "$(grep -c '"event":"withdrawn"' "$CUBBY_DIR/cubbyd.log")" -ge "$1" ]; }

@@ -26,7 +26,7 @@ load incident
   expect_equal "$(jq -r '.diffs[0].summary' report.json)" "only the sm_90 code differs"
   expect_equal "$(jq -r '[.exposure.readers[].reader] | sort | join(" ")' report.json)" "dev-1 dev-2"
   expect_equal "$(jq -r '[.exposure.derived[].write.kind] | join(" ")' report.json)" manifest
-  jq -e '.exposure.by_writer_count > 5 and (.toolchain | length > 5 and all(.same))' report.json
+  jq -en 'input | .exposure.by_writer_count > 5 and (.toolchain | length > 5 and all(.same))' report.json
   admin report 1 --save saved >report.txt
   for word in main-ci sm_90 dev-1 dev-2; do expect_has "$word" report.txt; done
   for object in right wrong; do
@@ -77,7 +77,7 @@ load incident
   expect_equal "$(jq -r .cause "$CUBBY_LOG" | uniq -c | xargs)" "4 verified"
   await audits_done
   admin overview --json | jq '.totals | from_entries' >totals.json
-  jq -e '.["audit.confirmed"] >= 14 and ([keys[] | select(startswith("audit."))] | length == 1)' totals.json ||
+  jq -en 'input | .["audit.confirmed"] >= 14 and ([keys[] | select(startswith("audit."))] | length == 1)' totals.json ||
     fail "$(grep '"audit"' "$BATS_TEST_TMPDIR/cubbyd.log" | grep -v confirmed)"
   admin_says '.reports == []' reports
 }

@@ -4,7 +4,7 @@ load helpers
 load gpu_helpers
 
 await_uploads() {
-  until cubby stats --json | jq -e '.remote.uploads_pending == 0' >/dev/null; do sleep 0.05; done
+  until cubby stats --json | jq -en 'input | .remote.uploads_pending == 0' >/dev/null; do sleep 0.05; done
 }
 
 received() {

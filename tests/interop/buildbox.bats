@@ -91,7 +91,7 @@ through_casd() {
   cat first.json second.json
   jq -e --arg place "$1" '.steps | length > 0 and
     all(select(.tool | test("cicc|ptxas|clang|gcc|cc1")).outcome == $place)' first.json
-  jq -e '.outcome == "hit"' second.json
+  jq -en 'input | .outcome == "hit"' second.json
   cmp first.o second.o
 }
 

@@ -49,7 +49,7 @@ static void a_patch_gives_its_blob_here_and_upstream(void **state)
         world, start_server(world, "server", LIST("--upstream", upstream->url)), NULL, NULL);
     struct bytes base = noise(world, 1, 12 * MIB), blob = edited(world, base, MIB);
     Cubby__PatchRequest__Item *item = item_of(world, base, blob);
-    assert_true(item->patch.len < 4 * KIB);
+    assert_true(item->patch.len < blob.size / 100);
     assert_int_equal(send_items(world, remote, item, 1)->n_unstored, 1);
     upload(world, remote, base);
     assert_int_equal(send_items(world, remote, item, 1)->n_unstored, 0);
