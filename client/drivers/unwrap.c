@@ -120,7 +120,7 @@ static bool has_changed_files(const struct hunt *hunt, unsigned how)
 /* A wrapper that has taken a lock or made a file must be left to clean up. */
 static bool has_left_traces(const struct hunt *hunt)
 {
-    return has_changed_files(hunt, ACCESS_CHANGE & ~(unsigned)ACCESS_APPEND);
+    return has_changed_files(hunt, ACCESS_CHANGE & ~(unsigned)ACCESS_AMEND);
 }
 
 static bool on_exec(void *context, const struct exec_event *event)
@@ -160,8 +160,8 @@ static bool on_exec(void *context, const struct exec_event *event)
 static bool is_repeatable(const struct hunt *hunt)
 {
     const struct trace *trace = hunt->watch->trace;
-    return !has_left_traces(hunt) && !trace->hardware && scripts_are_simple(trace) &&
-           !scripts_ask_the_moment(trace);
+    return !has_changed_files(hunt, ACCESS_CHANGE & ~(unsigned)ACCESS_APPEND) && !trace->hardware &&
+           scripts_are_simple(trace) && !scripts_ask_the_moment(trace);
 }
 
 static bool is_shim(const struct hunt *hunt)
@@ -202,6 +202,7 @@ bool unwrap(struct build *build, const struct command *command, bool outermost,
         return DECLINE(build, CAUSE_COMPILER, err, "%s hands the compile to %s",
                        command->argv.items[0], hunt.server);
     inner->run = run;
+    scripts_add_tested_files(&trace);
     trace_merge(build->planning, &trace);
     /* The compiler finds the files as the wrapper left them. */
     if (has_changed_files(&hunt, ACCESS_CHANGE))

@@ -23,14 +23,6 @@ static bool is_shell_script(const char *path)
     return program.kind == PROGRAM_SCRIPT && text_ends(program.first_line, "sh");
 }
 
-static bool executed(const struct trace *trace, const char *const *names)
-{
-    EACH (access, &trace->accesses)
-        if (((*access)->how & ACCESS_EXECUTE) && text_matches(path_base((*access)->path), names))
-            return true;
-    return false;
-}
-
 bool scripts_ran(const struct trace *trace)
 {
     EACH (access, &trace->accesses)
@@ -39,14 +31,41 @@ bool scripts_ran(const struct trace *trace)
     return false;
 }
 
-/* A shell may have taken its commands from any text that is no source file. */
-static bool read_if_sourced(const struct access *access, struct buf *text)
+static bool is_sourced(const struct access *access)
 {
-    return access_reads_file(access) && !access->ambient && !(access->how & ACCESS_EXECUTE) &&
-           !text_matches(access->path,
-                         LIST("*/include/*", "*.h", "*.hh", "*.h[px][px]", "*.cuh", "*.[cCsS]",
-                              "*.cc", "*.c[px][px]", "*.cu", "*.hip", "*.so", "*.so.*", "*.bc")) &&
-           file_read(access->path, text, NULL) && strlen(buf_text(text)) == text->size;
+    AUTO(arena) arena = {0};
+    return access->by_shell && access_reads_file(access) && !access->ambient &&
+           !(access->how & ACCESS_EXECUTE) &&
+           program_inspect(&arena, access->path).kind != PROGRAM_ELF;
+}
+
+/* Without indentation. Comments stay, since `#define` in a here-document looks like one. */
+static struct strings read_lines(struct arena *arena, const char *path)
+{
+    AUTO(buf) text = {0};
+    struct strings code = {0};
+    (void)!file_read(path, &text, NULL);
+    struct strings lines = strings_split(arena, buf_text(&text), '\n');
+    EACH (line, &lines) {
+        const char *start = *line + strspn(*line, " \t");
+        if (*start)
+            strings_push(arena, &code, start);
+    }
+    return code;
+}
+
+static bool any_line(const struct trace *trace, bool (*test)(const char *line))
+{
+    EACH (access, &trace->accesses) {
+        AUTO(arena) arena = {0};
+        if (!is_script(*access) && !is_sourced(*access))
+            continue;
+        struct strings lines = read_lines(&arena, (*access)->path);
+        EACH (line, &lines)
+            if (test(*line))
+                return true;
+    }
+    return false;
 }
 
 static bool has_any(const char *text, const char *const *pieces)
@@ -67,45 +86,63 @@ static bool has_any_word(const char *text, const char *const *words)
     return false;
 }
 
-static bool asks_the_moment(const char *text)
+static bool asks_the_moment(const char *line)
 {
-    return has_any(text, LIST("$$", ")T", " -nt ", " -ot ", " -ef ", "[ -s ", "! -s ", "test -s ",
-                              "&& -s ", "|| -s ", "-a -s ", "-o -s ")) ||
-           (strchr(text, '$') && has_any_word(text, LIST("RANDOM", "SRANDOM", "EPOCHSECONDS",
-                                                         "EPOCHREALTIME", "HOSTNAME")));
+    return has_any(line, LIST("$$", "RANDOM", "EPOCHSECONDS", "EPOCHREALTIME", "HOSTNAME", ")T",
+                              " -nt ", " -ot ", " -ef ", " -newer", " -mmin ", " -mtime "));
 }
 
 bool scripts_ask_the_moment(const struct trace *trace)
 {
-    if (executed(trace, LIST("date", "hostname", "uuidgen", "whoami", "shuf", "stat")))
-        return true;
-    if (!scripts_ran(trace) && !executed(trace, LIST("sh", "bash", "dash")))
-        return false;
-    EACH (access, &trace->accesses) {
-        AUTO(buf) text = {0};
-        if ((is_script(*access) ? file_read((*access)->path, &text, NULL)
-                                : read_if_sourced(*access, &text)) &&
-            asks_the_moment(buf_text(&text)))
+    EACH (access, &trace->accesses)
+        if (((*access)->how & ACCESS_EXECUTE) &&
+            text_matches(path_base((*access)->path),
+                         LIST("date", "hostname", "uuidgen", "whoami", "shuf", "stat", "du")))
             return true;
+    return any_line(trace, asks_the_moment);
+}
+
+static bool tests_size(const char *line)
+{
+    return strstr(line, " -s ") && (strchr(line, '[') || has_any_word(line, LIST("test")));
+}
+
+void scripts_add_tested_files(struct trace *trace)
+{
+    if (!any_line(trace, tests_size))
+        return;
+    EACH (item, &trace->accesses) {
+        struct access *access = *item;
+        if (access->by_shell && !(access->how & (ACCESS_READ | ACCESS_CHANGE))) {
+            trace_add(trace, access->path, ACCESS_READ);
+            access->by_shell = false; /* Its text was not run. */
+        }
     }
-    return false;
+}
+
+/* A wrapper may be a link with a compiler's name, so the name that counts is the real one. */
+static const char *real_name(struct arena *arena, const char *path)
+{
+    const char *real = file_real_path(arena, path);
+    return real ? path_base(real) : "";
 }
 
 static bool is_simple_tool(const char *name)
 {
-    return call_is_cache(name) ||
-           text_matches(name, LIST("sh", "bash", "dash", "env", "dirname", "basename", "readlink",
-                                   "realpath", "cat", "sed", "grep", "cut", "tr", "*gcc", "*gcc-*",
-                                   "*++", "*++-*", "cc", "*-cc", "*clang*", "nvcc", "hipcc*"));
+    return call_is_cache(name) || program_is_shell(name) ||
+           text_matches(name, LIST("env", "dirname", "basename", "readlink", "realpath", "cat",
+                                   "sed", "grep", "cut", "tr", "*gcc", "*gcc-*", "*g++", "*g++-*",
+                                   "cc", "*-cc", "c++", "*-c++", "*clang*", "nvcc", "hipcc*"));
 }
 
 bool scripts_are_simple(const struct trace *trace)
 {
+    AUTO(arena) arena = {0};
     EACH (item, &trace->accesses) {
         const struct access *access = *item;
         if ((access->how & ACCESS_EXECUTE) &&
             !(is_script(access) ? is_shell_script(access->path)
-                                : is_simple_tool(path_base(access->path))))
+                                : is_simple_tool(real_name(&arena, access->path))))
             return false;
     }
     return true;
@@ -115,30 +152,31 @@ bool scripts_are_simple(const struct trace *trace)
 static bool has_known_variables(const char *name)
 {
     return is_simple_tool(name) ||
-           text_matches(name, LIST("cc1*", "as", "*-as", "ld", "*-ld", "ld.*", "lld", "collect2",
-                                   "lto*", "llvm-*", "llc", "opt", "cicc", "ptxas", "fatbinary",
-                                   "nvlink", "*objcopy", "*strip", "cp", "mv", "rm", "ln", "mkdir",
-                                   "mktemp", "touch", "chmod", "cmp", "tee", "nice", "ionice"));
+           text_matches(name, LIST("cc1*", "as", "*-as", "ld", "*-ld", "ld.*", "*-ld.*", "lld",
+                                   "collect2", "lto*", "llvm-*", "llc", "opt", "cicc", "cudafe++",
+                                   "ptxas", "fatbinary", "nvlink", "*objcopy", "*strip")) ||
+           text_matches(name, LIST("cp", "mv", "rm", "ln", "mkdir", "mktemp", "touch", "chmod",
+                                   "cmp", "tee", "nice", "ionice", "uname", "expr", "head", "tail",
+                                   "sort", "wc", "true", "echo", "printf"));
 }
 
-static bool may_reach_other_variables(const char *body)
+static bool may_reach_other_variables(const char *line)
 {
-    return has_any_word(body, LIST("eval", "env", "printenv", "source", "declare", "compgen", "sh",
-                                   "bash", "dash", "SHELL", "BASH")) ||
-           has_any(body, LIST("${!", "$((", "\n. ", " . ", "\t. ", ";. ", "(. "));
+    if (has_any(line, LIST("${!", "$((")))
+        return true;
+    return *line != '#' &&
+           (has_any_word(line, LIST("eval", "env", "printenv", "declare", "compgen", "let", "sh",
+                                    "bash", "dash", "SHELL", "BASH")) ||
+            strstr(line, "((") || (strstr(line, " -v ") && strchr(line, '[')));
 }
 
-static bool add_named_variables(struct arena *arena, const char *script, struct needs *needs)
+static void add_named_variables(struct arena *arena, const char *line, struct needs *needs)
 {
-    AUTO(buf) text = {0};
-    if (!is_shell_script(script) || !file_read(script, &text, NULL))
-        return false;
-    const char *body = strchrnul(text.data, '\n');
-    if (may_reach_other_variables(body))
-        return false;
-    if (strchr(body, '~') || has_any_word(body, LIST("cd")))
+    if (may_reach_other_variables(line))
+        needs_add(arena, needs, (struct need){.kind = NEED_ENVIRONMENT});
+    if (strchr(line, '~') || has_any_word(line, LIST("cd")))
         needs_add(arena, needs, (struct need){NEED_VARIABLE, "HOME", 0});
-    for (const char *at = body; (at = strchr(at, '$'));) {
+    for (const char *at = line; (at = strchr(at, '$'));) {
         const char *name = at + 1 + strspn(at + 1, "{#");
         for (at = name; text_is_word_char(*at);)
             at++;
@@ -147,7 +185,6 @@ static bool add_named_variables(struct arena *arena, const char *script, struct 
                 arena, needs,
                 (struct need){NEED_VARIABLE, arena_copy(arena, name, (size_t)(at - name)), 0});
     }
-    return true;
 }
 
 void scripts_add_needs(struct arena *arena, const struct trace *trace, struct needs *needs)
@@ -156,10 +193,14 @@ void scripts_add_needs(struct arena *arena, const struct trace *trace, struct ne
         return;
     EACH (item, &trace->accesses) {
         const struct access *access = *item;
-        if ((access->how & ACCESS_EXECUTE) &&
-            !(is_script(access) ? add_named_variables(arena, access->path, needs)
-                                : has_known_variables(path_base(access->path))))
+        if (is_script(access) ? is_shell_script(access->path) : is_sourced(access)) {
+            struct strings lines = read_lines(arena, access->path);
+            EACH (line, &lines)
+                add_named_variables(arena, *line, needs);
+        } else if (is_script(access) || ((access->how & ACCESS_EXECUTE) &&
+                                         !has_known_variables(real_name(arena, access->path)))) {
             needs_add(arena, needs, (struct need){.kind = NEED_ENVIRONMENT});
+        }
     }
 }
 
@@ -177,23 +218,20 @@ static bool may_use_arguments(const char *text)
 bool scripts_end_with_arguments(const struct trace *trace, const char *script)
 {
     AUTO(arena) arena = {0};
-    AUTO(buf) text = {0};
-    if (!is_shell_script(script) || !file_read(script, &text, NULL))
+    struct strings lines = read_lines(&arena, script);
+    while (lines.count && *lines.items[lines.count - 1] == '#')
+        lines.count--;
+    if (!lines.count || !is_shell_script(script))
         return false;
-    struct strings lines = strings_split(&arena, text.data, '\n');
-    const char *last = "";
-    EACH (line, &lines) {
-        const char *start = *line + strspn(*line, " \t");
-        if (!*start || *start == '#')
-            continue;
-        if (may_use_arguments(last))
+    const char *last = lines.items[--lines.count];
+    EACH (access, &trace->accesses)
+        if (is_sourced(*access)) {
+            struct strings sourced = read_lines(&arena, (*access)->path);
+            strings_append(&arena, &lines, &sourced);
+        }
+    EACH (line, &lines)
+        if (**line != '#' && may_use_arguments(*line))
             return false;
-        last = start;
-    }
-    EACH (access, &trace->accesses) {
-        AUTO(buf) sourced = {0};
-        if (read_if_sourced(*access, &sourced) && may_use_arguments(buf_text(&sourced)))
-            return false;
-    }
-    return strstr(last, "\"$@\"") && !text_starts(last, "exec") && !strpbrk(last, "|;&<>`()!");
+    return strstr(last, "\"$@\"") && !text_matches(last, LIST("exec *", "time *")) &&
+           !strpbrk(last, "|;&<>`()!");
 }

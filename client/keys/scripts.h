@@ -6,8 +6,10 @@
 #include "client/observe/trace.h"
 
 bool scripts_ran(const struct trace *trace);
-/* Whether one asks for the time, the host, a random number, or a file's age or size. */
+/* Whether one asks for the time, the host, a random number, or a file's age. */
 bool scripts_ask_the_moment(const struct trace *trace);
+/* Where a script tests for empty files, the files that a shell looked at count as read. */
+void scripts_add_tested_files(struct trace *trace);
 /* Whether only shell scripts and simple text tools ran beside the compiler. */
 bool scripts_are_simple(const struct trace *trace);
 /* A shell script needs the variables that it names. One that could reach others needs them all. */

@@ -95,7 +95,9 @@ static bool add_record(struct hook *hook, struct arena *arena, const struct hook
     /* Such a path means another file in each process. */
     if (path_below(path, "/proc/self") || !trace_add(hook->watch.trace, path, ACCESS_READ))
         return false;
-    const struct access *access = trace_find(hook->watch.trace, path);
+    struct access *access = trace_find(hook->watch.trace, path);
+    if (access && hook->watch.shell_started) /* A record does not name its process. */
+        access->by_shell = true;
     const struct seen *seen = access ? access->seen : NULL;
     return !seen || (record->kind == HOOK_ABSENT
                          ? seen->type == FILE_ABSENT

@@ -1,5 +1,6 @@
 #include "client/observe/program.h"
 
+#include "common/path.h"
 #include "common/text.h"
 
 #include <elf.h>
@@ -40,4 +41,10 @@ struct program program_inspect(struct arena *arena, const char *path)
     line += strspn(line, " \t");
     return (struct program){PROGRAM_SCRIPT, arena_copy(arena, line, strcspn(line, " \t\n")),
                             arena_copy(arena, line, strcspn(line, "\n"))};
+}
+
+bool program_is_shell(const char *path)
+{
+    return text_matches(path_base(path),
+                        LIST("sh", "bash", "dash", "ash", "ksh*", "mksh", "zsh*", "busybox"));
 }

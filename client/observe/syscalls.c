@@ -24,6 +24,7 @@ static const struct syscall_rule rules[] = {
     {SYS_mkdirat, SYSCALL_PATH, 0, 1, -1, ACCESS_MAKE},
     {SYS_mknodat, SYSCALL_PATH, 0, 1, -1, ACCESS_MAKE},
     {SYS_truncate, SYSCALL_PATH, -1, 0, -1, ACCESS_UPDATE},
+    {SYS_utimensat, SYSCALL_PATH, 0, 1, -1, ACCESS_UPDATE},
     {SYS_connect, SYSCALL_CONNECT, -1, -1, 1, 0},
     {SYS_io_uring_setup, SYSCALL_OPAQUE, -1, -1, -1, 0},
     {SYS_open_by_handle_at, SYSCALL_OPAQUE, -1, -1, -1, 0},

@@ -88,7 +88,8 @@ void trace_add_input(struct trace *trace, const struct access *access)
 
 void trace_add_seen(struct trace *trace, struct seen *seen, unsigned how, bool ambient)
 {
-    trace_add_input(trace, &(struct access){seen->path, how, seen, ambient, how & ACCESS_LINK});
+    trace_add_input(trace,
+                    &(struct access){seen->path, how, seen, ambient, .linked = how & ACCESS_LINK});
 }
 
 void trace_merge(struct trace *trace, const struct trace *more)

@@ -29,7 +29,8 @@ struct access {
     struct seen
         *seen; /* The state before. NULL for a scratch file, or one that was written first. */
     bool ambient;
-    bool linked; /* Its target is an input: it is a link, or it matters that it is none. */
+    bool linked;   /* Its target is an input: it is a link, or it matters that it is none. */
+    bool by_shell; /* A shell itself opened or tested it. */
 };
 
 struct trace {

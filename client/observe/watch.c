@@ -87,13 +87,26 @@ static const char *path_argument(const struct event *event, int dir_position, in
     return path_tidy(arena, path);
 }
 
+static bool is_shell(const struct event *event)
+{
+    const char *program =
+        file_link_target(event->arena, arena_printf(event->arena, "/proc/%d/exe", event->pid));
+    return !program || program_is_shell(program);
+}
+
 static bool note(const struct event *event, const char *path, unsigned how)
 {
     struct watch *watch = event->watch;
-    if (!path || trace_add(watch->trace, path, how))
+    if (!path)
         return true;
-    watch->stream = arena_strdup(watch->trace->snapshot->arena, path);
-    return false;
+    if (!trace_add(watch->trace, path, how)) {
+        watch->stream = arena_strdup(watch->trace->snapshot->arena, path);
+        return false;
+    }
+    struct access *access = watch->shell_started ? trace_find(watch->trace, path) : NULL;
+    if (access && access->seen && seen_is_file(access->seen) && !access->by_shell)
+        access->by_shell = is_shell(event);
+    return true;
 }
 
 static unsigned open_access(uint64_t flags)
@@ -140,6 +153,7 @@ static bool executes(const struct event *event, const struct syscall_rule *rule,
     for (int depth = 0; opened && depth < KERNEL_SCRIPT_DEPTH; depth++) {
         struct program program = program_inspect(event->arena, opened);
         note(event, opened, depth ? ACCESS_READ : ACCESS_READ | ACCESS_EXECUTE);
+        watch->shell_started |= program_is_shell(opened);
         opened = program.interpreter;
     }
     if (!watch->on_exec)

@@ -46,6 +46,7 @@ struct watch {
     void *context;
 
     pid_t first;
+    bool shell_started;
     bool moved;             /* Some process has changed its directory. */
     const char *privileged; /* The run was stopped before it executed this set-id program. */
     const char *stream;     /* The run was stopped before it read this. */

@@ -24,8 +24,8 @@ bool effects_is_output(const struct build *build, const struct step *step, const
 /* What a wrapper appends to a file of its own is a log of its runs, not a part of the result. */
 static bool is_log(const struct step *step, const struct trace *trace, const struct access *access)
 {
-    if ((access->how & ACCESS_CHANGE) != ACCESS_APPEND || access_reads_file(access) ||
-        !scripts_ran(trace))
+    if ((access->how & ACCESS_CHANGE & ~(unsigned)ACCESS_UPDATE) != ACCESS_APPEND ||
+        access_reads_file(access) || !scripts_ran(trace))
         return false;
     if (step)
         EACH (argument, &step->command.argv)

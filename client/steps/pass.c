@@ -67,6 +67,7 @@ static bool read_text(struct build *build, struct pass *pass, struct run *run, s
     build_note_failure(build, run);
     if (run->status)
         return FAIL(err, ERR_FAILED, "%s failed to preprocess", path_base(pass->command.program));
+    scripts_add_tested_files(pass->trace);
     if (pass->resolves_paths || pass->wrapped)
         depend_on_plain_paths(build, pass);
     if (!file_read(pass->text, &text, err))

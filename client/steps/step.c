@@ -1,6 +1,7 @@
 #include "client/steps/step.h"
 
 #include "client/drivers/arguments.h"
+#include "client/keys/scripts.h"
 #include "client/keys/step_key.h"
 #include "client/observe/hooked.h"
 #include "client/remote/execute.h"
@@ -80,6 +81,7 @@ static bool run_here(struct build *build, struct step *step, struct slot *slot,
         remove_partial_outputs(build, step, watch.trace);
         return false;
     }
+    scripts_add_tested_files(watch.trace);
     step->outcome = STEP_LOCAL;
     step->cost_ms = (uint64_t)(clock_steady_ms() - start);
     step->printed = (struct printed){run.out, run.err};

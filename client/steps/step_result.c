@@ -244,7 +244,7 @@ static void add_needs(struct recording *recording, const struct trace *trace)
     scripts_add_needs(build->arena, trace, &recording->needs);
     if (scripts_ask_the_moment(trace))
         error_set(&recording->problem, ERR_UNSUPPORTED,
-                  "a script asks for the time, the host, a random number or a file's age or size");
+                  "a script asks for the time, the host, a random number or a file's age");
     if (step->opaque && !driver_for(build->arena, step->command.program) &&
         !step->tools.items[0]->script)
         need(recording, NEED_ENVIRONMENT);

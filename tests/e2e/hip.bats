@@ -71,6 +71,15 @@ all_need hipcc
   expect hit
 }
 
+@test "a hipcc call that runs as one step is cached too" {
+  write_light_unit '*p = 1;'
+  printf '#!/bin/sh\nhipcc "$@"; exit $?\n' >whole
+  chmod +x whole
+  for outcome in miss hit; do
+    like_bare "$outcome" a.o ./whole "${LIGHT[@]}" -c a.hip -o a.o
+  done
+}
+
 # split ARGS... compiles under split_hip, and lists in `parts` how clang ran for the device.
 split() {
   needs strace "${SPLIT_NEEDS:-hipcc-15}"
