@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Each way of detecting a wrong result, and each remedy.
+# shellcheck disable=SC2016
 load helpers
 load incident
 
