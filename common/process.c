@@ -40,13 +40,22 @@ static bool set_descriptors(const int stdio[3])
     return true;
 }
 
-static _Noreturn void become(const struct process_spec *spec)
+/* No signal comes if the parent has died already. An observed child would then wait for ever. */
+static bool end_with(pid_t parent)
+{
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0)
+        return false;
+    if (getppid() != parent)
+        _exit(127);
+    return true;
+}
+
+static _Noreturn void become(const struct process_spec *spec, pid_t parent)
 {
     sigset_t none;
     sigemptyset(&none);
     if (set_descriptors(spec->stdio) && (!spec->dir || chdir(spec->dir) == 0) &&
-        (!spec->new_session || setsid() >= 0) &&
-        (spec->outlives_parent || prctl(PR_SET_PDEATHSIG, SIGKILL) == 0) &&
+        (!spec->new_session || setsid() >= 0) && (spec->outlives_parent || end_with(parent)) &&
         sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
         (!spec->prepare || spec->prepare(spec->context)))
         execve(spec->program, (char *const *)spec->argv, (char *const *)spec->env);
@@ -63,10 +72,11 @@ static _Noreturn void become(const struct process_spec *spec)
 
 bool process_start(const struct process_spec *spec, pid_t *pid, struct error *err)
 {
+    pid_t parent = getpid();
     /* The bare system call, so that no library's fork handlers run. */
     *pid = (pid_t)syscall(SYS_clone, SIGCHLD, NULL, NULL, NULL, NULL);
     if (*pid == 0)
-        become(spec);
+        become(spec, parent);
     return *pid > 0 || FAIL_ERRNO(err, "cannot start %s", spec->program);
 }
 

@@ -22,6 +22,21 @@ release() { TEST_VERSION=$1 TEST_FRAME=$2 PATH=$BIN_DIR/../tests/other:$PATH "${
   build a miss
 }
 
+@test "a wrapper that is killed just after it forks leaves no child behind" {
+  needs strace
+  unit a
+  cubby stats >/dev/null # strace would wait for a daemon that starts under it.
+  # A child asks for a signal at its parent's death. This holds it just before that.
+  ASAN_OPTIONS=detect_leaks=0 strace -f -o trace -e trace=prctl -e inject=prctl:delay_enter=2000000:when=1 \
+    cubby gcc -c a.c 3>&- &
+  local tracer=$! child
+  eventually grep -qs PR_SET_PDEATHSIG trace
+  child=$(awk '/PR_SET_PDEATHSIG/ { print $1; exit }' trace)
+  kill -KILL "$(pgrep -P "$tracer" -x cubby)"
+  eventually is_gone "$child" || { kill -KILL "$child" && false; }
+  wait "$tracer" || true
+}
+
 @test "a later call removes abandoned scratch folders, and nothing else" {
   unit a
   unit b
