@@ -2,7 +2,10 @@
 #include "client/cache/whole.h"
 #include "client/keys/environment.h"
 #include "client/steps/effects.h"
+#include "common/path.h"
 #include "common/text.h"
+
+#include <string.h>
 
 static struct digest recall_key(const struct build *build)
 {
@@ -81,6 +84,23 @@ static bool is_written(const struct build *build, const struct whole *whole,
     return written;
 }
 
+/* Most paths that tools try lie below a few missing folders, which then stand for them. */
+static void add_fact(struct trace *facts, const struct access *access)
+{
+    struct seen *missing = access->seen;
+    while (missing->type == FILE_ABSENT && strchr(missing->path, '/')) {
+        struct seen *folder =
+            snapshot_see(facts->snapshot, path_dir(facts->snapshot->arena, missing->path));
+        if (folder->type != FILE_ABSENT)
+            break;
+        missing = folder;
+    }
+    if (missing == access->seen)
+        trace_add_input(facts, access);
+    else
+        trace_add_seen(facts, missing, ACCESS_LOOK, false);
+}
+
 /* The loader's cache is in no key, but when it changes, the tools may have. */
 static void add_facts(const struct build *build, const struct whole *whole,
                       const struct trace *from, struct trace *facts)
@@ -91,7 +111,7 @@ static void add_facts(const struct build *build, const struct whole *whole,
             from != build->inputs && is_written(build, whole, access) && !access_reads_file(access);
         if (access_is_input(access) && !own &&
             (!access->ambient || text_equal(access->path, "/etc/ld.so.cache")))
-            trace_add_input(facts, access);
+            add_fact(facts, access);
     }
     if (!facts->doubt)
         facts->doubt = from->doubt;

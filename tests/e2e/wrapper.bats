@@ -289,3 +289,19 @@ write_unit() {
     like_bare "${target#*:}" a.o gcc -g -MD -isystem "$PWD/system/with/a/long/name" -c a.c
   done
 }
+
+@test "recall notices a header that appears below a folder which was missing" {
+  mkdir -p shared/sub
+  echo '#define TAG "shared"' >shared/sub/tag.h
+  printf '#include <sub/tag.h>\nconst char *tag = TAG;\n' >a.c
+  ln -s later link
+  for early in gone "$PWD/away" link; do
+    local compile=(gcc "-I$early/one" "-I$early/two" -Ishared -c a.c -o a.o)
+    cubby "${compile[@]}"
+    like_bare hit a.o "${compile[@]}"
+    expect_equal "$(last .found_by)" recall
+    mkdir -p "${early/%link/later}/two/sub"
+    echo "#define TAG \"$early\"" >"$early/two/sub/tag.h"
+    like_bare miss a.o "${compile[@]}"
+  done
+}
