@@ -94,10 +94,8 @@ bool result_restore(struct daemon *daemon, const struct result *result,
 
 bool result_may_share_side_file(const struct build *build, const char *path)
 {
-    const char *asked = build->plan.asked_depfile;
     if (text_equal(path, build->plan.depfile) ||
-        (asked &&
-         text_equal(places_absolute(&build->places, path), places_absolute(&build->places, asked))))
+        places_same(&build->places, path, build->plan.asked_depfile))
         return true;
     const char *dir = path_dir(build->arena, places_absolute(&build->places, path));
     const char *output = build->plan.output;

@@ -46,14 +46,6 @@ static const struct rule {
      LIST("not found")},
 };
 
-static bool has_any(struct bytes line, const char *const *words)
-{
-    for (; *words; words++)
-        if (bytes_contain(line, *words))
-            return true;
-    return false;
-}
-
 static void strip_colours(struct bytes text, struct buf *plain)
 {
     for (size_t at = 0; at < text.size; at++) {
@@ -71,7 +63,7 @@ const struct failure *failure_in(struct bytes messages)
     strip_colours(messages, &plain);
     for (struct bytes rest = buf_bytes(&plain), line; bytes_next_line(&rest, &line);)
         for (size_t i = 0; i < COUNT(rules); i++)
-            if (has_any(line, rules[i].these) && has_any(line, rules[i].with))
+            if (bytes_contain_any(line, rules[i].these) && bytes_contain_any(line, rules[i].with))
                 return &rules[i].failure;
     return NULL;
 }

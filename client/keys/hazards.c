@@ -7,14 +7,6 @@
 #include <elf.h>
 #include <string.h>
 
-static bool has_word(struct bytes text, const char *const *words)
-{
-    for (; *words; words++)
-        if (bytes_contain(text, *words))
-            return true;
-    return false;
-}
-
 bool hazards_mention(const struct trace *trace, const char *const *words)
 {
     AUTO(buf) text = {0};
@@ -26,7 +18,7 @@ bool hazards_mention(const struct trace *trace, const char *const *words)
         buf_clear(&text);
         if (tool_is_binary(access) || !file_read(access->path, &text, NULL))
             continue;
-        if (!text_starts(text.data, ELFMAG) && has_word(buf_bytes(&text), words))
+        if (!text_starts(text.data, ELFMAG) && bytes_contain_any(buf_bytes(&text), words))
             return true;
     }
     return false;
@@ -60,7 +52,7 @@ bool hazards_use_clock(const struct trace *trace, const struct command *command)
 {
     const char *const *macros = LIST("__DATE__", "__TIME__", "__TIMESTAMP__");
     EACH (argument, &command->argv)
-        if (has_word(bytes_of(*argument), macros))
+        if (bytes_contain_any(bytes_of(*argument), macros))
             return true;
     return hazards_mention(trace, macros);
 }

@@ -23,6 +23,12 @@ const char *places_absolute(const struct places *places, const char *path)
     return path_fold(places->arena, path_join(places->arena, places->pwd, path));
 }
 
+bool places_same(const struct places *places, const char *left, const char *right)
+{
+    return right && text_equal(path_base(left), path_base(right)) &&
+           text_equal(places_absolute(places, left), places_absolute(places, right));
+}
+
 const char *places_alias_scratch(const struct places *places, const char *text)
 {
     return strstr(text, places->scratch)

@@ -32,6 +32,8 @@ void places_find(struct places *places, const struct call *call, const char *sou
 bool places_is_plain(const char *path); /* No tool would quote or escape it. */
 
 const char *places_absolute(const struct places *places, const char *path);
+/* Whether both spell one path. False if `right` is NULL. */
+bool places_same(const struct places *places, const char *left, const char *right);
 const char *places_alias_scratch(const struct places *places, const char *text);
 void places_hide_bytes(const struct places *places, struct bytes text, struct buf *out);
 void places_show_bytes(const struct places *places, struct bytes text, struct buf *out);

@@ -68,14 +68,6 @@ static bool any_line(const struct trace *trace, bool (*test)(const char *line))
     return false;
 }
 
-static bool has_any(const char *text, const char *const *pieces)
-{
-    for (; *pieces; pieces++)
-        if (strstr(text, *pieces))
-            return true;
-    return false;
-}
-
 static bool has_any_word(const char *text, const char *const *words)
 {
     for (; *words; words++)
@@ -88,8 +80,9 @@ static bool has_any_word(const char *text, const char *const *words)
 
 static bool asks_the_moment(const char *line)
 {
-    return has_any(line, LIST("$$", "RANDOM", "EPOCHSECONDS", "EPOCHREALTIME", "HOSTNAME", ")T",
-                              " -nt ", " -ot ", " -ef ", " -newer", " -mmin ", " -mtime "));
+    return bytes_contain_any(bytes_of(line),
+                             LIST("$$", "RANDOM", "EPOCHSECONDS", "EPOCHREALTIME", "HOSTNAME", ")T",
+                                  " -nt ", " -ot ", " -ef ", " -newer", " -mmin ", " -mtime "));
 }
 
 bool scripts_ask_the_moment(const struct trace *trace)
@@ -162,7 +155,7 @@ static bool has_known_variables(const char *name)
 
 static bool may_reach_other_variables(const char *line)
 {
-    if (has_any(line, LIST("${!", "$((")))
+    if (bytes_contain_any(bytes_of(line), LIST("${!", "$((")))
         return true;
     return *line != '#' &&
            (has_any_word(line, LIST("eval", "env", "printenv", "declare", "compgen", "let", "sh",

@@ -5,20 +5,13 @@
 #include "common/path.h"
 #include "common/text.h"
 
-static bool same_path(const struct build *build, const char *left, const char *right)
-{
-    return right && text_equal(path_base(left), path_base(right)) &&
-           text_equal(places_absolute(&build->places, left),
-                      places_absolute(&build->places, right));
-}
-
 bool effects_is_output(const struct build *build, const struct step *step, const char *path)
 {
     if (step)
         EACH (output, &step->outputs)
-            if (same_path(build, path, (*output)->path))
+            if (places_same(&build->places, path, (*output)->path))
                 return true;
-    return same_path(build, path, build->plan.output);
+    return places_same(&build->places, path, build->plan.output);
 }
 
 /* What a wrapper appends to a file of its own is a log of its runs, not a part of the result. */
@@ -86,7 +79,7 @@ static bool is_accounted_for(const struct build *build, const struct step *step,
                              const struct access *access)
 {
     if (access->ambient || effects_is_output(build, step, access->path) ||
-        same_path(build, access->path, step->depfile))
+        places_same(&build->places, access->path, step->depfile))
         return true;
     /* The directory and those above it exist wherever the call is made. */
     if (!(access->how & ACCESS_LIST) &&
@@ -94,7 +87,7 @@ static bool is_accounted_for(const struct build *build, const struct step *step,
          path_below(build->call->pwd, access->path)))
         return true;
     EACH (input, &step->inputs)
-        if (same_path(build, access->path, (*input)->path))
+        if (places_same(&build->places, access->path, (*input)->path))
             return true;
     return is_search_for_tool(build, step, access) || covers(step->driver_trace, access) ||
            (step->pass && step->pass->shadow && covers(step->pass->trace, access));

@@ -182,8 +182,7 @@ static bool add_side_files(struct recording *recording, const struct trace *trac
         error_set(&recording->problem, ERR_UNSUPPORTED, "%s", problem);
     step->side_files = (struct strings){0};
     EACH (path, &files) {
-        bool depfile = step->depfile && text_equal(places_absolute(&build->places, *path),
-                                                   places_absolute(&build->places, step->depfile));
+        bool depfile = places_same(&build->places, *path, step->depfile);
         /* Normally the pass writes the same dependencies, with each caller's own names. */
         if (depfile && draft_depfile(step) && same_contents(*path, draft_depfile(step)))
             continue;
