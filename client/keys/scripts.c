@@ -153,6 +153,15 @@ static bool has_known_variables(const char *name)
                                    "sort", "wc", "true", "echo", "printf"));
 }
 
+/* What a script sources from its temporary folder is in no trace. */
+static bool sources_a_file(const char *line)
+{
+    for (const char *at = line; (at = strstr(at, ". ")); at++)
+        if (at == line || strchr(" \t;&|(", at[-1]))
+            return true;
+    return has_any_word(line, LIST("source"));
+}
+
 static bool may_reach_other_variables(const char *line)
 {
     if (bytes_contain_any(bytes_of(line), LIST("${!", "$((")))
@@ -160,7 +169,8 @@ static bool may_reach_other_variables(const char *line)
     return *line != '#' &&
            (has_any_word(line, LIST("eval", "env", "printenv", "declare", "compgen", "let", "sh",
                                     "bash", "dash", "SHELL", "BASH")) ||
-            strstr(line, "((") || (strstr(line, " -v ") && strchr(line, '[')));
+            sources_a_file(line) || strstr(line, "((") ||
+            (strstr(line, " -v ") && strchr(line, '[')));
 }
 
 static void add_named_variables(struct arena *arena, const char *line, struct needs *needs)

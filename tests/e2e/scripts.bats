@@ -153,7 +153,8 @@ load script_helpers
 @test "a script that is cached as a whole follows variables that it names without a dollar" {
   local test
   echo '[ -n "$ON" ]' >sourced
-  for test in '((ON))' '[[ -v ON ]]' 'true &&. ./sourced'; do
+  export TMPDIR=$BATS_TEST_TMPDIR
+  for test in '((ON))' '[[ -v ON ]]' 'true &&. ./sourced' 'cp sourced "$TMPDIR/copy"; . "$TMPDIR/copy"'; do
     printf '#!/bin/bash\n%s && set -- "$@" -O2\ngcc "$@"; exit $?\n' "$test" >bin/cc
     chmod +x bin/cc
     like_bare miss a.o bin/cc -c a.c -o a.o
