@@ -126,7 +126,7 @@ audit_honest_script() {
 @test "a compile that a script finishes is not audited, and gets no report" {
   start_team --audit-share 1
   write_unit
-  printf '#!/bin/sh\ngcc "$@" && test -e unit.o\n' >finish
+  printf '#!/bin/sh\ngcc "$@" && test -s unit.o\n' >finish
   chmod +x finish
   BUILD[0]=./finish
   share_unit

@@ -3,6 +3,8 @@
 
 #include "server/patch.h"
 
+#include <zstd.h>
+
 static struct bytes edited(struct world *world, struct bytes data, size_t at)
 {
     char *copy = arena_copy(&world->arena, data.data, data.size);
@@ -49,7 +51,8 @@ static void a_patch_gives_its_blob_here_and_upstream(void **state)
         world, start_server(world, "server", LIST("--upstream", upstream->url)), NULL, NULL);
     struct bytes base = noise(world, 1, 12 * MIB), blob = edited(world, base, MIB);
     Cubby__PatchRequest__Item *item = item_of(world, base, blob);
-    assert_true(item->patch.len < blob.size / 100);
+    /* zstd 1.5.7 spends about 19 KiB on this. */
+    assert_true(item->patch.len < (ZSTD_versionNumber() <= 10504 ? 4 : 24) * KIB);
     assert_int_equal(send_items(world, remote, item, 1)->n_unstored, 1);
     upload(world, remote, base);
     assert_int_equal(send_items(world, remote, item, 1)->n_unstored, 0);
