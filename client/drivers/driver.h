@@ -27,7 +27,3 @@ MUST_CHECK bool drivers_plan_inner(struct build *build, const struct command *co
                                    struct error *err);
 /* Adds the options of `paths = relative` for a gcc or a clang, ahead of the user's own. */
 struct command drivers_with_prefix_maps(const struct build *build, const struct command *command);
-/* Runs `command` with `option` appended, and declines the call if the driver rejects it. */
-MUST_CHECK bool drivers_dry_run(struct build *build, const struct command *command,
-                                const char *option, struct run *run, struct trace **trace,
-                                struct error *err);

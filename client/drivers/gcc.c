@@ -4,6 +4,7 @@
 #include "client/drivers/arguments.h"
 #include "client/drivers/cc_options.h"
 #include "client/drivers/driver.h"
+#include "client/drivers/dry_run.h"
 #include "client/drivers/words.h"
 #include "client/keys/key.h"
 #include "client/keys/tool.h"

@@ -1,5 +1,5 @@
 #include "client/drivers/arguments.h"
-#include "client/drivers/driver.h"
+#include "client/drivers/dry_run.h"
 #include "client/drivers/nvcc.h"
 #include "client/drivers/words.h"
 #include "common/process.h"
