@@ -31,7 +31,7 @@ cold_then_warm() {
   shift
   : >"$CUBBY_LOG"
   "$@"
-  ! grep -F 'cached only as a whole' "$CUBBY_LOG" || fail "a plan was not understood"
+  expect_lacks 'cached only as a whole' "$CUBBY_LOG"
   expect_all miss "$count"
   cold=$(checksums)
   cut -c 67- <<<"$cold" | xargs -d '\n' rm
@@ -43,7 +43,7 @@ cold_then_warm() {
 # nothing_to_do BUILD... must call no compiler.
 nothing_to_do() {
   "$@"
-  expect_equal "$(cat "$CUBBY_LOG")" ""
+  expect_equal "$(cat "$CUBBY_LOG" 2>&1)" ""
 }
 
 # touch_rebuilds HEADER COUNT BUILD... must compile COUNT units again, all of them hits.

@@ -40,7 +40,7 @@ build() {
     build deeper/second "$folder"
     expect_equal "$(jq -r .found_by "$CUBBY_LOG" | sort -u)" manifest
     expect_all hit 2
-    run ! grep -r first_checkout "$folder"
+    run -1 grep -r first_checkout "$folder"
     expect_has "$PWD/deeper/second/include/value.h:2" "$folder/messages"
     expect_has "$PWD/$folder/generated.h" "$folder/CMakeFiles/program.dir/src/main.c.o.d"
   done
@@ -52,7 +52,7 @@ build() {
   build first_checkout first_checkout/build
   build "with space" "with space/build"
   expect_all hit 2
-  run ! grep -r first_checkout "with space"
+  run -1 grep -r first_checkout "with space"
   expect_has 'with\ space/include/value.h' "with space/build/CMakeFiles/program.dir/src/other.c.o.d"
 }
 
@@ -94,7 +94,7 @@ build() {
     build "first_$cc" "first_$cc/build" -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_COMPILER=$cc"
     build "second_$cc" "outside_$cc" -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_COMPILER=$cc"
     expect_all hit 2
-    run ! grep -r "first_$cc" "outside_$cc"
+    run -1 grep -r "first_$cc" "outside_$cc"
     rm -rf "first_$cc"
     expect_match "$(cd "second_$cc" && gdb -batch -ex 'list other' "../outside_$cc/program")" "the marked line"
   done
@@ -123,7 +123,7 @@ gpu_checkouts() {
   # Through the steps, whose intermediate files name the sources too.
   nvcc_for 80 -dc -Xcompiler=-ffunction-sections "$checkout/a.cu" -o c.o 2>>messages
   expect_equal "$(ran)" gcc
-  run ! grep -r first_checkout .
+  run -1 grep -r first_checkout .
   expect_equal "$(grep -c "^$checkout/a.cu(" messages)" 2
   expect_has "$checkout/b.hip:" messages
 }
@@ -139,7 +139,7 @@ gpu_checkouts() {
       hipcc_for 906 -g -c "${pair%:*}/b.hip")
   done
   expect_all hit 2
-  run ! grep -r first_checkout outside
+  run -1 grep -r first_checkout outside
 }
 
 @test "pip's random build folders hit" {

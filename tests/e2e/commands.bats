@@ -102,7 +102,9 @@ setting() { cubby config --json | jq -r ".$1.value"; }
 }
 
 @test "each command has help with an example, and names what is wrong with its arguments" {
-  for name in $(cubby --help | sed -nE 's/^  cubby ([a-z]+) .*  .*/\1/p'); do
+  names=$(cubby --help | sed -nE 's/^  cubby ([a-z]+) .*  .*/\1/p')
+  expect_match "$names" stats
+  for name in $names; do
     run -0 cubby help "$name"
     expect_match "${lines[-1]}" "cubby $name"
     run -2 cubby "$name" --verbose
@@ -125,7 +127,9 @@ setting() { cubby config --json | jq -r ".$1.value"; }
 }
 
 @test "the manual lists every setting" {
-  for name in $(cubby config --json | jq -r 'keys[]'); do
+  names=$(cubby config --json | jq -r 'keys[]')
+  expect_match "$names" max_size
+  for name in $names; do
     expect_has "\`$name\`" "$BATS_TEST_DIRNAME/../../docs/settings.md"
   done
 }

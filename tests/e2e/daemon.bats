@@ -29,7 +29,7 @@ wait_until_gone() {
 @test "the daemon holds no descriptor of the build, so its pipe closes" {
   timeout 30 bash -c 'cubby gcc -c a.c 2>&1 7>&1 | cat'
   expect miss
-  expect_equal "$(find "/proc/$(daemon_pid)/fd" -lname "$PWD*")" ""
+  expect_equal "$(find "/proc/$(daemon_pid)/fd" -lname "$PWD*" || echo failed)" ""
 }
 
 @test "the daemon exits when idle, and its entries outlive it" {
@@ -61,7 +61,7 @@ wait_until_gone() {
 @test "a build's library path does not keep the daemon from starting" {
   mkdir lib
   echo damaged >"lib/$(ldd "$BIN_DIR/cubbyd" | grep -om1 'liblmdb[^ ]*' | head -n 1)"
-  run ! env LD_LIBRARY_PATH="$PWD/lib" cubbyd --version
+  run -127 env LD_LIBRARY_PATH="$PWD/lib" cubbyd --version
   LD_LIBRARY_PATH=$PWD/lib cubby gcc -c a.c
   expect miss
 }

@@ -11,7 +11,8 @@ MARKUP='<img src=x onerror=alert(1)>'
 # The policy would block a script anyway, but the console would tell of that.
 nothing_became_markup() {
   expect_equal "$(count_of 'main img, dialog img, #notice img')" 0
-  expect_equal "$(browser_console | grep -v 'api/.* status of 40[0134]' || true)" ""
+  console=$(browser_console)
+  expect_equal "$(grep -v 'api/.* status of 40[0134]' <<<"$console")" ""
 }
 
 @test "an admin follows an incident whose names, flags and notes are markup" {

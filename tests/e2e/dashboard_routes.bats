@@ -48,7 +48,7 @@ certify() {
   done
   answers 200 /
   grep -q "^Content-Security-Policy: default-src 'none'; script-src 'self';" headers
-  run ! grep unsafe headers
+  run -1 grep unsafe headers
   answers 404 /../CMakeLists.txt --path-as-is
   answers 405 /metrics -d x
   answers 200 /format.js
@@ -75,7 +75,7 @@ certify() {
   sign_in "$narrow"
   [ "$(jq -c .namespaces body)" = '["team"]' ]
   logged one call_refused
-  run ! grep -F -e "$narrow" -e "$trusted" one.log
+  run -1 grep -F -e "$narrow" -e "$trusted" one.log
 }
 
 @test "a bad request gets an error that names the cause" {
@@ -130,7 +130,7 @@ certify() {
   refuses 403 "may not call" "${act[@]}" "${session[@]}" -H "Origin: null"
   refuses 403 "may not call" "${act[@]}" "${session[@]}" -H "Sec-Fetch-Site: same-site"
   answers 405 /api/Act -X OPTIONS -H "Origin: http://other.example"
-  run ! grep -i access-control headers
+  run -1 grep -i access-control headers
   refuses 403 "not to 'other.example'" /api/session -X POST -H "Authorization: Bearer none" \
     -H "Host: other.example:$port" -H "Origin: http://other.example:$port"
   answers 200 /healthz -H "Host: other.example"

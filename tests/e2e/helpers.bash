@@ -88,7 +88,13 @@ pretend_nfs() {
 }
 
 # last FILTER applies a jq filter to the latest log line.
-last() { tail -n 1 "$CUBBY_LOG" | jq -r "$1"; }
+last() {
+  if [ -s "$CUBBY_LOG" ]; then tail -n 1 "$CUBBY_LOG" | jq -r "$1"; else
+    # Printed too, since the status of a substitution in an argument is lost.
+    echo "(the log is empty)"
+    return 1
+  fi
+}
 
 # The latest call's steps that were not hits, as "tool" or "tool:arch", sorted.
 ran() {
@@ -99,7 +105,14 @@ ran() {
 expect_equal() { [ "$1" = "$2" ] || fail "got '$1', expected '$2'"; }
 expect_match() { [[ $1 == *"$2"* ]] || fail "'$1' does not contain '$2'"; }
 expect_has() { grep -aqF -- "$1" "$2" || fail "$2 does not contain '$1'"; }
-expect_lacks() { ! grep -aqF -- "$1" "$2" || fail "$2 contains '$1'"; }
+
+# Only grep's exit code 1 means "not there": a missing or unreadable file gives 2.
+expect_lacks() {
+  local code=0
+  grep -aqF -- "$1" "$2" || code=$?
+  [ "$code" != 0 ] || fail "$2 contains '$1'" || return
+  [ "$code" = 1 ] || fail "$2 cannot be read"
+}
 
 # expect OUTCOME [CAUSE] checks the latest call.
 expect() {
@@ -125,6 +138,7 @@ like_bare() {
   rm -rf "$bare" "$object" "${object%.*}.d"
   mkdir "$bare"
   "$@" >"$bare/stdout" 2>"$bare/stderr" || want=$?
+  [[ $outcome == bypass || $want != 0 || -e $object ]] || fail "the bare command wrote no $object"
   for file in "$object" "${object%.*}.d"; do
     [ ! -e "$file" ] || mv "$file" "$bare/${file##*/}"
   done

@@ -75,9 +75,13 @@ EOF
     mandoc -T lint -W warning "$PREFIX/share/man/$page"
     name=$(basename "${page%.*}")
     mandoc -T ascii -O width=1000 "$PREFIX/share/man/$page" | sed 's/.\x08//g' >"$name.txt"
-    expect_equal "$(comm -23 <("$name" --help | sed 's/^usage://; s/^ *or://' | words) <(words <"$name.txt"))" ""
+    "$name" --help | sed 's/^usage://; s/^ *or://' | words >wanted
+    [ -s wanted ]
+    expect_equal "$(words <"$name.txt" | comm -23 wanted -)" ""
   done
-  for name in $(cubby config --json | jq -r 'keys[]'); do
+  names=$(cubby config --json | jq -r 'keys[]')
+  expect_match "$names" max_size
+  for name in $names; do
     expect_has "$name, CUBBY_${name^^}" cubby.txt
   done
   expect_has "(default: exact)" cubby.txt

@@ -166,7 +166,7 @@ follows_headers() {
   cubby stats >/dev/null
   echo 'int v;' >a.c
   ASAN_OPTIONS=detect_leaks=0 bwrap --unshare-user --unshare-pid --dev-bind / / cubby gcc -c a.c 2>said
-  expect_equal "$(cat said)" ""
+  expect_equal "$(cat said 2>&1)" ""
   expect miss
   gcc -c a.c -o bare.o
   cmp a.o bare.o

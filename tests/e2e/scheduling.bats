@@ -106,6 +106,6 @@ EOF
     clients+=($!)
   done
   for pid in "${clients[@]}"; do wait "$pid"; done
-  expect_equal "$(jq -r '.steps[].outcome' "$CUBBY_LOG" | grep -c local)" 0
+  jq -se '[.[].steps[].outcome] | length > 0 and all(. != "local")' "$CUBBY_LOG"
   expect_equal "$(grep -c '"event":"action"' "$BATS_TEST_TMPDIR/cubbyd.log")" 1
 }

@@ -188,7 +188,7 @@ load script_helpers
     mv a.o first.o
     cubby bin/cc -c a.c -o a.o
     expect miss
-    run ! cmp a.o first.o
+    run -1 cmp a.o first.o
   done
 }
 
@@ -204,7 +204,7 @@ load script_helpers
     script bin/cc "gcc \"\$@\" && touch $option done.stamp"
     touch -d yesterday done.stamp
     cubby bin/cc -c a.c -o a.o
-    [ ! done.stamp -ot a.o ]
+    [[ -e a.o && ! done.stamp -ot a.o ]]
   done
 }
 

@@ -40,7 +40,7 @@ status_field() {
   fetch one /metrics | awk '$2 == "TYPE" { print $3 }' | sort >served
   grep -ohP '\bcubby_[a-z_]+' "$docs/operations.md" | sort -u | diff served -
   grep -rohP '\bcubby_[a-z_]+' "$docs"/../ops/{prometheus,grafana} | sort -u >used
-  [ -z "$(comm -13 served used)" ]
+  [[ -s served && -s used && -z $(comm -13 served used) ]]
   [[ $(cubbyd --version) == "cubbyd "[0-9]* && $(cubbyctl --version) == "cubbyctl "[0-9]* ]]
 }
 
@@ -149,7 +149,7 @@ status_field() {
   signal_server one HUP
   eventually logged one reload_failed
   metric_is one 'store_quota_bytes{instance_name="team"}' 3145728
-  jq -e 'has("level") and has("event") and has("time")' one.log
+  jq -se 'length > 0 and all(has("level") and has("event") and has("time"))' one.log
 }
 
 @test "cubbyctl run carries files, output and the exit code, and the metrics count it" {

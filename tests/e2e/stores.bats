@@ -26,7 +26,7 @@ check_server() {
   as admin report 1 --save evidence
   cmp evidence/side1/output-1 reported.o
 
-  run ! as dev-1 release "$(<quarantined.key)"
+  run -1 as dev-1 release "$(<quarantined.key)"
   as admin release "$(<quarantined.key)"
   expect_equal "$(says .entry.state show "$(<quarantined.key)")" served
   stop_server

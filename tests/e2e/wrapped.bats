@@ -77,10 +77,11 @@ on_terminal() { command script -qec "stty cols 40; $*" /dev/null </dev/null; }
     wait "$wrapper" || status=$?
     expect_equal "$(kill -l "$status")" "$signal"
     read -ra children <pids
+    [ ${#children[@]} -gt 0 ]
     for pid in "${children[@]}"; do
       run ! grep -s '^State:.[^Z]' "/proc/$pid/status"
     done
     [ ! -e a.o ]
-    expect_equal "$(ls -A tmp)" ""
+    expect_equal "$(ls -A tmp 2>&1)" ""
   done
 }

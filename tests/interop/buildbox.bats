@@ -89,7 +89,7 @@ through_casd() {
     mv out.o "$name.o"
   done
   cat first.json second.json
-  jq -e --arg place "$1" '.steps | length > 0 and
+  jq -en --arg place "$1" 'input | .steps | length > 0 and
     all(select(.tool | test("cicc|ptxas|clang|gcc|cc1")).outcome == $place)' first.json
   jq -en 'input | .outcome == "hit"' second.json
   cmp first.o second.o

@@ -54,7 +54,8 @@ stop_all() {
 finish() {
   local name folders=("${stores[@]}" "${!pids[@]}")
   stop_all
-  ! grep -A 30 -E 'Sanitizer|runtime error' "$work"/*.log "$work"/*/cubbyd.log || exit 1
+  # Given a file that is missing, grep exits with 2 even where another one matches.
+  ! { cat "$work"/*.log "$work"/*/cubbyd.log || true; } | grep -A 30 -E 'Sanitizer|runtime error' || exit 1
   for name in "${folders[@]}"; do
     [ ! -d "$work/$name" ] || cubbyd fsck --dir "$work/$name" >"$work/fsck" || die "$(<"$work/fsck")"
   done
