@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(cubby VERSION 0.1.0 LANGUAGES C)
+project(cubby VERSION 0.2.0 LANGUAGES C)
 
 set(CUBBY_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 option(CUBBY_TESTS "Build the tests" ON)

@@ -3,6 +3,12 @@
 
 #include <stdint.h>
 
+/* Every key hashes it, and every result states it. Raising it leaves every stored entry unused,
+ * which is the remedy for a key that proves unsound. */
+enum {
+    KEY_VERSION = 2
+};
+
 /* The daemon learns from this variable which wrapper started it, as "FRAME VERSION". */
 #define RELEASE_STARTER_VARIABLE "CUBBY_STARTED_BY"
 

@@ -153,13 +153,28 @@ static void drop_timings(ProtobufCBinaryData *messages)
     messages->len = kept;
 }
 
+static Entry__Result *read_body(struct store *store, const Cubby__File *body, struct arena *arena)
+{
+    struct bytes packed;
+    return read_text(store, body, arena, &packed)
+               ? message_unpack(arena, &entry__result__descriptor, packed, NULL)
+               : NULL;
+}
+
+uint32_t result_key_version(struct store *store, const Cubby__Write *write)
+{
+    AUTO(arena) arena = {0};
+    const Entry__Result *body =
+        write->n_outputs && text_equal(write->outputs[0]->name, ENTRY_RESULT_PATH)
+            ? read_body(store, write->outputs[0], &arena)
+            : NULL;
+    return !body ? 0 : body->key_version ? body->key_version : 1;
+}
+
 static bool read_untimed(struct store *store, const Cubby__File *body, struct buf *out)
 {
     AUTO(arena) arena = {0};
-    struct bytes packed;
-    Entry__Result *result = read_text(store, body, &arena, &packed)
-                                ? message_unpack(&arena, &entry__result__descriptor, packed, NULL)
-                                : NULL;
+    Entry__Result *result = read_body(store, body, &arena);
     if (!result)
         return false;
     drop_timings(&result->out);

@@ -17,5 +17,8 @@ Cubby__Write *result_describe(struct arena *arena, const struct digest *action, 
  * or in the times that a tool prints. Reads the files in question, bodies too, from the store. */
 bool results_agree(struct store *store, const Cubby__Write *left, const Cubby__Write *right);
 
+/* The key version that an entry's body states, or 0 if there is no such body in the store. */
+uint32_t result_key_version(struct store *store, const Cubby__Write *write);
+
 /* The file that a person would call the result, such as the object. May be NULL. */
 const Cubby__File *result_main_file(const Cubby__Write *write);

@@ -66,6 +66,7 @@ static const struct setting table[] = {
 
     SETTING(audit_share, SHARE, "0.01", "the share of clients' compiles that workers do again"),
     SETTING(audit_strict, BOOL, "false", "quarantine what an audit cannot rebuild"),
+    SETTING(min_key_version, COUNT, "1", "neither keep nor serve results with older keys"),
     SETTING(retention, DURATION, "90d", "how long the ledger keeps writes and fetches"),
     SECRET(webhook, "a URL that is told of each new report"),
     SETTING(max_connections, COUNT, "16384", "gRPC connections; 0 is no limit"),

@@ -26,7 +26,7 @@ struct settings {
     uint64_t forward_slots;
     double audit_share;
     bool audit_strict, http_tls;
-    uint64_t retention;
+    uint64_t min_key_version, retention;
     const char *webhook;
 
     uint64_t max_connections, max_calls, max_queue;

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "proto/release.h"
 
 #include <sys/stat.h>
 
@@ -11,6 +12,7 @@ struct result result_new(struct arena *arena)
     struct result result = {message_new(arena, &entry__result__descriptor),
                             daemon_entry(arena, LOCAL__KIND__KIND_RESULT, bytes_of(""))};
     result.message->version = ENTRY_VERSION;
+    result.message->key_version = KEY_VERSION;
     return result;
 }
 
@@ -45,7 +47,8 @@ bool result_open(struct arena *arena, Local__Entry *entry, Entry__Result *messag
     if (!message)
         message = message_unpack(arena, &entry__result__descriptor, field_bytes(entry->body), NULL);
     *result = (struct result){message, entry};
-    return message && message->version == ENTRY_VERSION && message->n_outputs == entry->n_files;
+    return message && message->version == ENTRY_VERSION && message->key_version == KEY_VERSION &&
+           message->n_outputs == entry->n_files;
 }
 
 bool result_can_replace(const char *path)

@@ -55,6 +55,7 @@ static void add_origin(struct grid *grid, const Cubby__Origin *origin)
     grid_field(grid, "directory", "%s", origin->directory);
     grid_field(grid, "inputs", "%s of the project, and %" PRIu32 " of the system",
                shown_count(arena, origin->n_inputs, "file", "files"), origin->system_inputs);
+    grid_field(grid, "claimed release", "%s", origin->cubby_version);
     grid_field(grid, "claimed host", "%s", origin->host);
     grid_field(grid, "claimed CI job", "%s", origin->ci_job);
     grid_field(grid, "claimed commit", "%s", origin->commit);
@@ -76,6 +77,8 @@ void print_entry(struct arena *arena, const Cubby__Entry *entry, const char *ind
     grid_field(&grid, "writer", "%s%s%s", write->writer, *write->peer ? ", from " : "",
                write->peer);
     grid_field(&grid, "made by", "%s", write->made_by);
+    if (write->key_version)
+        grid_field(&grid, "key version", "%" PRIu32, write->key_version);
     grid_field(&grid, "written", "%s", shown_time(arena, entry->time_ms));
     if (entry->audit)
         grid_field(&grid, "audit", "%s%s%s", entry->audit->outcome,

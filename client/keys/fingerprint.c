@@ -8,7 +8,7 @@
 static void add_part(struct build *build, struct part part)
 {
     struct key key;
-    key_start(&key, "part");
+    key_start_lasting(&key, "part");
     if (!part.version)
         part.version = "unknown";
     key_add_text(&key, "version", part.version);
@@ -40,7 +40,7 @@ static const char *architectures(struct build *build)
 static struct digest digest_of_parts(const struct fingerprint *fingerprint)
 {
     struct key key;
-    key_start(&key, "fingerprint");
+    key_start_lasting(&key, "fingerprint");
     EACH (part, &fingerprint->parts)
         key_add_digest(&key, part->name, &part->digest);
     return key_finish(&key);

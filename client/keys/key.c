@@ -1,18 +1,25 @@
 #include "client/keys/key.h"
 
+#include "proto/release.h"
+
 #include <endian.h>
 #include <string.h>
 
-/* Raising it leaves every stored entry unused. That is the remedy for a key that proves unsound. */
-enum {
-    KEY_VERSION = 1
-};
+static void start(struct key *key, unsigned version, const char *purpose)
+{
+    hasher_start(&key->hasher);
+    key_add_number(key, "cubby", version);
+    key_add_text(key, "purpose", purpose);
+}
 
 void key_start(struct key *key, const char *purpose)
 {
-    hasher_start(&key->hasher);
-    key_add_number(key, "cubby", KEY_VERSION);
-    key_add_text(key, "purpose", purpose);
+    start(key, KEY_VERSION, purpose);
+}
+
+void key_start_lasting(struct key *key, const char *purpose)
+{
+    start(key, 1, purpose);
 }
 
 void key_add(struct key *key, const char *label, struct bytes value)

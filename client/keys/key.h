@@ -9,6 +9,9 @@ struct key {
 };
 
 void key_start(struct key *key, const char *purpose);
+/* For a name that no result is found by, and that must mean the same in every release: a record of
+ * a past call, or a part of a toolchain. It does not change with the key version. */
+void key_start_lasting(struct key *key, const char *purpose);
 void key_add(struct key *key, const char *label, struct bytes value);
 void key_add_text(struct key *key, const char *label, const char *text); /* NULL differs from "". */
 void key_add_number(struct key *key, const char *label, uint64_t number);

@@ -74,7 +74,7 @@ static bool add_member(struct build *build, struct part *part, const char *dir,
 
     struct trace *trace = facts ? facts : build_new_trace(build);
     if (!memo_get_digest(&build->daemon, &memo, trace, &member.digest)) {
-        key_start(&key, "collection");
+        key_start_lasting(&key, "collection");
         EACH (name, &list)
             if (!add_path(trace, &key,
                           path_tidy(build->arena, path_join(build->arena, member.path, *name)),

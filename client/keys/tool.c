@@ -54,7 +54,7 @@ static bool examine(struct build *build, struct tool *tool, const struct program
         !list_libraries(build, tool, env, &files, err))
         return false;
     struct key key;
-    key_start(&key, "tool");
+    key_start_lasting(&key, "tool");
     EACH (path, &files) {
         struct digest digest;
         trace_add(tool->trace, *path, ACCESS_READ);

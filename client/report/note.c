@@ -5,6 +5,7 @@
 #include "client/keys/tool.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "proto/release.h"
 
 #include <string.h>
 
@@ -63,6 +64,7 @@ static Entry__Note *note_of(struct build *build)
     const struct call *call = build->call;
     Entry__Note *note = message_new(arena, &entry__note__descriptor);
     note->version = ENTRY_VERSION;
+    note->key_version = KEY_VERSION;
     note->location = field_of_text(arena_printf(arena, "%s\n%s", build->places.root, call->pwd));
     EACH (part, &build->fingerprint.parts) {
         MESSAGE_ADD(arena, note, toolchain,
@@ -95,7 +97,7 @@ static struct digest note_key(struct build *build, bool with_output)
 {
     const char *output = with_output ? build->plan.output : NULL;
     struct key key;
-    key_start(&key, "note");
+    key_start_lasting(&key, "note");
     key_add_text(&key, "unit",
                  output ? places_unit_name(&build->places, output, true)
                         : places_source_name(&build->places));
@@ -134,7 +136,12 @@ static void give(struct build *build, struct verdict *verdict, enum cause cause,
 static void explain(struct build *build, const Entry__Note *note, struct verdict *verdict)
 {
     struct comparison comparison = {.build = build, .now = note, .verdict = verdict};
-    if ((comparison.before = previous_note(build, &comparison.there)))
+    comparison.before = previous_note(build, &comparison.there);
+    if (comparison.before && comparison.before->key_version != KEY_VERSION)
+        give(build, verdict, CAUSE_NOT_STORED,
+             arena_printf(build->arena, "%s was made by a release of Cubby with other keys",
+                          comparison.there));
+    else if (comparison.before)
         note_compare(&comparison);
     else if (build->daemon.lost.code)
         build_unstorable(build, build->daemon.lost.message);

@@ -62,7 +62,7 @@ static const char *absolute(const struct call *call, const char *path)
 static struct digest latest_key(const char *file)
 {
     struct key key;
-    key_start(&key, "latest call");
+    key_start_lasting(&key, "latest call");
     key_add_text(&key, "file", file);
     return key_finish(&key);
 }

@@ -43,7 +43,7 @@ spec:
         fsGroup: 10001
       containers:
         - name: cubbyd
-          image: registry.example/cubby:0.1.0
+          image: registry.example/cubby:0.2.0
           env:
             - {name: CUBBYD_WORKERS, value: "16"}
             - {name: CUBBYD_MAX_SIZE, value: 30G}

@@ -44,7 +44,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: cubbyd
-          image: registry.example/cubby:0.1.0
+          image: registry.example/cubby:0.2.0
           env:
             - {name: CUBBYD_MAX_SIZE, value: 400G}
             - {name: CUBBYD_TOKENS, value: /etc/cubby/tokens}

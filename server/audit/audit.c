@@ -122,7 +122,8 @@ static bool is_explained(struct audit *audit, const Cubby__Event *write)
 
 static void settle(struct audit *audit, const Cubby__Event *write, struct judgement judgement)
 {
-    bool strict = audit->auditor->service->settings->audit_strict;
+    bool strict = audit->auditor->service->settings->audit_strict &&
+                  !rebuild_has_old_keys(audit->space, write->write);
     if (audit->auditor->stopping)
         return;
     /* A result that was built from a wrong one is wrong through no fault of its writer. */

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "proto/launch.h"
+#include "proto/release.h"
 #include "server/entry_form.h"
 #include "server/result_id.h"
 #include "server/trust/provenance.h"
@@ -183,6 +184,30 @@ static bool read_replayed(const struct site *site, const Reapi__ActionResult *re
     return replayed;
 }
 
+/* The keys cannot be compared, but the file can. */
+static bool fail_for_old_keys(const struct rebuild *rebuild, const Cubby__Write *write,
+                              struct error *err)
+{
+    const Cubby__File *file = result_main_file(write);
+    bool same = false;
+    EACH (made, rebuild) {
+        const Cubby__File *other = result_main_file(made->write);
+        same |= file && other && text_equal(file->hash, other->hash);
+    }
+    return FAIL(err, ERR_UNSUPPORTED,
+                "it has the keys of an earlier release, which this server cannot check; a rebuild "
+                "gives %s",
+                same ? "the same file" : "another file");
+}
+
+bool rebuild_has_old_keys(struct space *space, const Cubby__Write *write)
+{
+    AUTO(arena) arena = {0};
+    uint32_t version = result_key_version(space->store, write);
+    const Cubby__Origin *origin = provenance_origin(space, write, &arena);
+    return version && version < KEY_VERSION && origin && origin->image;
+}
+
 static bool replay(const struct site *site, const Cubby__Write *write, struct rebuild *rebuild,
                    struct error *err)
 {
@@ -195,6 +220,8 @@ static bool replay(const struct site *site, const Cubby__Write *write, struct re
         add_replay(site, origin, &action, err) ? run_action(site, &action, err) : NULL;
     if (!result || !read_replayed(site, result, rebuild, err))
         return false;
+    if (rebuild_has_old_keys(site->space, write) && !rebuild_find(rebuild, write->action))
+        return fail_for_old_keys(rebuild, write, err);
     return text_equal(origin->cubby_version, CUBBY_VERSION) ||
            rebuild_find(rebuild, write->action) ||
            FAIL(err, ERR_UNSUPPORTED, "its writer runs Cubby %s, whose keys may differ",

@@ -125,6 +125,7 @@ Cubby__Event *provenance_describe(struct space *space, const struct digest *acti
                  find_key(space, action, claims, &key, arena);
     Cubby__Write *write = result_describe(arena, action, keyed ? key.hash : NULL, result);
     write->action_size = action->size;
+    write->key_version = result_key_version(space->store, write);
     write->writer = arena_strdup(arena, author->name);
     write->peer = arena_strdup(arena, author->peer);
     write->made_by = (char *)makers[author->source];

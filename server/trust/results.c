@@ -25,7 +25,15 @@ static bool is_note(const Reapi__ActionResult *result)
     return entry_kind_of(result) == LOCAL__KIND__KIND_NOTE;
 }
 
-/* A revoked or expired result leaves its place free, and waits there for eviction. */
+/* A record without a version is of release 0.1.0. */
+static bool has_refused_keys(const struct space *space, const Reapi__ActionResult *result,
+                             uint32_t version)
+{
+    return entry_kind_of(result) == LOCAL__KIND__KIND_RESULT &&
+           (version ? version : 1) < space->trust->oversight->settings->min_key_version;
+}
+
+/* A revoked, expired or refused result leaves its place free, and waits there for eviction. */
 static struct stored look(struct space *space, struct entry_key key, bool use, struct arena *arena)
 {
     struct stored found = {0};
@@ -39,7 +47,8 @@ static struct stored look(struct space *space, struct entry_key key, bool use, s
         holds_for(&space->trust->holds, found.record->id, *key.scope ? found.record->writer : "");
     found.quarantined = hold.quarantined;
     bool gone = (!is_note(found.result) && hold_revokes(&hold, found.record->serial)) ||
-                trust_has_expired(space->trust, found.record->time_ms);
+                trust_has_expired(space->trust, found.record->time_ms) ||
+                has_refused_keys(space, found.result, found.record->key_version);
     return gone ? (struct stored){0} : found;
 }
 
@@ -107,6 +116,7 @@ static bool store_record(struct arrival *arrival, struct error *err)
     if (arrival->event) {
         record.serial = arrival->event->serial;
         record.id = arrival->event->write->id;
+        record.key_version = arrival->event->write->key_version;
     }
     return arrival->stored = store_put(arrival->space->store, place_of(arrival),
                                        message_bytes(arrival->arena, &record.base), &arrival->blobs,
@@ -157,7 +167,8 @@ static bool place(struct arrival *arrival, struct error *err)
     struct stored first = look(space, place_of(arrival), true, arrival->arena);
     if (!arrival->event)
         return (first.record && !is_note(first.result)) || store_record(arrival, err);
-    if (is_withdrawn(arrival))
+    if (is_withdrawn(arrival) ||
+        has_refused_keys(space, arrival->result, arrival->event->write->key_version))
         return true;
     /* A note is in no ledger and cannot be revoked, so it must not keep a result out. */
     if (first.record && is_note(first.result))

@@ -5,7 +5,8 @@
  *                                      whole compile) get FILE as their first output
  *   forge rekey FROM TO COMMAND...     what belongs under the key FROM is filed under TO
  *
- * With FORGE_AS_NOTE set, the swapped results are filed as notes. */
+ * With FORGE_AS_NOTE set, the swapped results are filed as notes. With FORGE_AS_OLD set, every
+ * result states key version 1. */
 #include "common/file.h"
 #include "common/process.h"
 #include "common/sync.h"
@@ -13,6 +14,7 @@
 #include "proto/frame.h"
 #include "proto/message.h"
 
+#include <entry.pb-c.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,6 +49,14 @@ static void rekey(const struct forgery *forgery, ProtobufCBinaryData key)
         memcpy(key.data, forgery->to.hash, HASH_SIZE);
 }
 
+static void state_old_keys(struct arena *arena, Local__Entry *entry)
+{
+    Entry__Result *result =
+        message_unpack(arena, &entry__result__descriptor, field_bytes(entry->body), NULL);
+    result->key_version = 1;
+    entry->body = field_of(message_bytes(arena, &result->base));
+}
+
 static void alter(const struct forgery *forgery, struct arena *arena, Local__Request *request)
 {
     for (size_t i = 0;
@@ -56,6 +66,8 @@ static void alter(const struct forgery *forgery, struct arena *arena, Local__Req
         return;
     Local__Entry *entry = request->put->entry;
     rekey(forgery, request->put->key);
+    if (entry->kind == LOCAL__KIND__KIND_RESULT && getenv("FORGE_AS_OLD"))
+        state_old_keys(arena, entry);
     if (entry->kind != LOCAL__KIND__KIND_RESULT ||
         !strings_have(&forgery->tools, *entry->tool ? entry->tool : "manifest"))
         return;

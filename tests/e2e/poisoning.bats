@@ -180,6 +180,17 @@ audit_honest_script() {
   builds right miss
 }
 
+@test "a forgery that states old keys reaches no client with today's, and is still audited" {
+  start_team --audit-share 0
+  write_unit
+  FORGE_AS_OLD=1 poison_unit
+  admin_says '.entry | .write.key_version == 1 and .state == "served"' show "$KEY"
+  be viewer
+  builds right miss
+  run -1 admin audit "$KEY"
+  expect_report "audit tampering"
+}
+
 @test "two trusted results for one key are both kept and neither is served; a rebuild settles it" {
   start_team --audit-share 0
   write_unit
