@@ -1,0 +1,62 @@
+"""Turns a project's dials into a command."""
+
+import os
+import shlex
+from dataclasses import dataclass, replace
+from string import Template
+
+
+@dataclass(frozen=True)
+class Call:
+    argv: tuple
+    directory: str
+    variables: dict
+    umask: int
+    maps: tuple  # The options that `paths = relative` stands for, if it is set.
+
+    def mapped(self):
+        return replace(self, argv=self.argv[:1] + self.maps + self.argv[1:])
+
+    def __str__(self):
+        words = [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
+        umask = f"umask {self.umask:03o}; " if self.umask != 0o022 else ""
+        return f"cd {self.directory}; {umask}" + " ".join(words + [shlex.join(self.argv)])
+
+
+def relative_maps(project, root, directory, source):
+    """The root becomes ".", and so does the build folder unless the source is named from there."""
+    folders = [root] + [directory] * (directory != root and os.path.isabs(source))
+    return tuple(project.compiler.for_host(f"-ffile-prefix-map={folder}=.") for folder in folders)
+
+
+def make_call(project):
+    settings = project.settings
+    root = project.tree.path(settings["checkout"])
+    inside = settings["directory"].replace("$sub", settings["sub"])
+    directory = os.path.normpath(os.path.join(root, inside))
+    up = "" if inside == "." else "../"
+    to_root = {"absolute": root + "/", "relative": up,
+               "dotted": f"./{up}far/../"}[settings["spelling"]]
+
+    def fill(text):
+        return Template(text).safe_substitute(top=project.tree.top, root=root, to_root=to_root,
+                                              sub=settings["sub"])
+
+    def turned(kind):
+        return [(name, settings[name]) for name, dial in project.dials.items()
+                if dial.kind == kind and settings[name] is not None]
+
+    def words(kind):
+        return [fill(word) for _, value in turned(kind) for word in shlex.split(value)]
+
+    source = f"{to_root}{settings['sub']}/{project.source}"
+    if inside == settings["sub"] and settings["spelling"] == "relative":
+        source = project.source
+    output = ["-o", fill(settings["output"])] if settings["output"] else []
+    argv = [fill(settings["program"]), *project.compiler.fixed, *words("option"),
+            *settings["mode"].split(), source, *output, *words("last")]
+    variables = dict(line.split("=", 1) for name, value in turned("variable")
+                     for line in fill(f"{name}={value}").split("\n"))
+    relative = variables.get("CUBBY_PATHS") == "relative"
+    return Call(tuple(argv), directory, variables, settings.get("umask", 0o022),
+                relative_maps(project, root, directory, source) if relative else ())
