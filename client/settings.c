@@ -57,6 +57,8 @@ static const struct setting table[] = {
     {SETTING("observe", CHOICE, observe), .fallback = "seccomp",
      .help = "the first method of observation to try",
      .choices = LIST("seccomp", "ptrace", "none")},
+    {SETTING("check", CHOICE, check), .fallback = "stamps",
+     .help = "how an input is known to be unchanged", .choices = LIST("stamps", "contents")},
     {SETTING("idle_timeout", DURATION, idle_ms), .fallback = "10 min",
      .help = "how long the local daemon stays without a call"},
     {SETTING("disable", BOOL, disable), .fallback = "false", .help = "run every command as it is"},

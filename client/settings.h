@@ -16,6 +16,10 @@ enum require_mode {
     REQUIRE_ANY,
     REQUIRE_WORKER
 };
+enum check_mode {
+    CHECK_STAMPS,
+    CHECK_CONTENTS
+};
 enum observe_mode {
     OBSERVE_SECCOMP,
     OBSERVE_PTRACE,
@@ -28,6 +32,7 @@ struct settings {
     enum exec_mode exec;
     enum paths_mode paths;
     enum observe_mode observe;
+    enum check_mode check;
     enum require_mode require;
     double verify;
     const char *ci_job, *commit;

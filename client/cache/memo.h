@@ -1,6 +1,7 @@
 /* A memo is a local entry that counts only while the files behind it are as they were. It lists
  * them with their stamps, so checking costs one stat() for each, and one for each folder of absent
- * paths. A file whose stamp has moved is compared by contents. */
+ * paths. A file is compared by contents if its stamp has moved, is from another boot or cannot
+ * tell its mount, and always under `check = contents`. */
 #pragma once
 
 #include "client/cache/daemon.h"
@@ -23,5 +24,6 @@ bool memo_get_digest(struct daemon *daemon, const struct digest *key, struct tra
                      struct digest *value);
 void memo_put_digest(struct daemon *daemon, const struct digest *key, const struct trace *facts,
                      const struct digest *value);
-/* Lets the snapshot remember the digests of large files. */
+/* Lets the snapshot remember the digests of large files, or under `check = contents` tells it to
+ * trust no stamp. */
 void memo_serve_digests(struct snapshot *snapshot, struct daemon *daemon);

@@ -5,12 +5,15 @@
 #include "client/observe/snapshot.h"
 
 enum {
-    MEMO_VERSION = 1
+    MEMO_VERSION = 2
 };
 
 struct memo_header {
-    uint8_t version, by_stamp, unused[2];
+    uint8_t version, by_stamp;
+    uint8_t by_contents; /* No stamp was trusted in making it. */
+    uint8_t unused;
     uint32_t value_size;
+    uint64_t boot; /* Of its stamps; see memo_boot(). */
 };
 
 /* Followed by `struct fact_state` if `has_state`, then by the path with its NUL. */
@@ -19,7 +22,9 @@ struct fact {
     /* Of a folder: the bytes of absent paths that follow, which hold while its stamp does. */
     uint32_t guarded;
     uint16_t how;
-    uint8_t type, settled, ambient, has_state;
+    uint8_t type;
+    uint8_t lasts; /* An equal stamp proves it. */
+    uint8_t ambient, has_state;
     /* How many facts from this one on lie in its folder, if opening that folder pays. Else 0. */
     uint16_t siblings;
 };
@@ -30,6 +35,14 @@ struct fact_state {
     uint64_t target; /* See fact_target(). */
 };
 
-/* A hash of where a link points, or else of where a program really lies. 0 for neither. */
-uint64_t fact_target(const char *path, unsigned how);
+/* A hash of where a link points, and of where a program really lies. 0 for neither. */
+uint64_t fact_target(struct snapshot *snapshot, struct seen *seen, unsigned how);
+struct fact_state *fact_state(struct fact *fact);
+const char *fact_path(struct fact *fact);
+struct fact *fact_at(char *at, const char *end); /* NULL at the end, and if it does not fit. */
+/* Gives a guard its folder's present stamp, which lasts if it proves the guard's paths absent. */
+void fact_stamp_guard(struct snapshot *snapshot, struct fact *guard);
+
+/* Names this boot, since the numbers of mounts and devices start again with each. 0 if unknown. */
+uint64_t memo_boot(void);
 size_t memo_padded(size_t size);

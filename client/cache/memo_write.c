@@ -1,31 +1,14 @@
 #include "client/cache/memo.h"
 
 #include "client/cache/memo_format.h"
-#include "common/file.h"
 #include "common/path.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <xxhash.h>
 
 enum {
     FEWEST_SIBLINGS = 4
 };
-
-size_t memo_padded(size_t size)
-{
-    return (size + 7) & ~(size_t)7;
-}
-
-uint64_t fact_target(const char *path, unsigned how)
-{
-    AUTO(arena) arena = {0};
-    const char *link = how & ACCESS_LINK ? file_link_target(&arena, path) : NULL;
-    const char *real = how & ACCESS_EXECUTE ? file_real_path(&arena, path) : NULL;
-    const char *both = arena_printf(&arena, "%s\n%s", link ? link : "", real ? real : "");
-    return link || real ? XXH3_64bits(both, strlen(both)) : 0;
-}
 
 static void add_padded(struct buf *out, const void *data, size_t size)
 {
@@ -59,14 +42,19 @@ static bool add_access(struct buf *out, struct snapshot *snapshot, const struct 
         how &= ~(unsigned)ACCESS_LINK;
     struct fact fact = {.how = (uint16_t)(how | ACCESS_LOOK),
                         .type = (uint8_t)seen->type,
-                        .settled = seen->settled,
+                        .lasts = (how & (ACCESS_CONTENTS | ACCESS_LINK)) &&
+                                 snapshot_stamp_lasts(snapshot, seen),
                         .ambient = access->ambient,
                         .siblings = siblings};
     struct fact_state state = {.stamp = seen->stamp};
-    if ((how & ACCESS_CONTENTS) && !snapshot_digest(snapshot, seen, &state.digest))
-        return false;
-    if (how & (ACCESS_LINK | ACCESS_EXECUTE))
-        state.target = fact_target(access->path, how);
+    if (how & ACCESS_CONTENTS) {
+        /* What was edited in place since its first look may have been read in either state. */
+        struct seen now = seen_now(seen->path);
+        if (!stamp_equal(&now.stamp, &seen->stamp) ||
+            !snapshot_digest(snapshot, seen, &state.digest))
+            return false;
+    }
+    state.target = fact_target(snapshot, seen, how);
     add_fact(out, fact, how & ~(unsigned)ACCESS_LOOK ? &state : NULL, access->path);
     return true;
 }
@@ -98,18 +86,13 @@ static struct guard *guard_at(struct guards *guards, const char *path)
     return guard;
 }
 
-/* The nearest folder that exists must gain a name before the path can appear, unless that name is a
- * dangling link. The folder is stamped first, so the name was absent under that stamp. */
+/* Puts the path under the nearest folder that exists. */
 static bool guard_absent(struct guards *guards, const struct access *access)
 {
-    const char *missing = access->path;
-    struct guard *guard = guard_at(guards, path_dir(guards->arena, missing));
-    while (guard->folder.type == FILE_ABSENT && strchr(guard->folder.path + 1, '/')) {
-        missing = guard->folder.path;
-        guard = guard_at(guards, path_dir(guards->arena, missing));
-    }
-    struct stat status;
-    if (guard->folder.type != FILE_FOLDER || !guard->folder.settled || lstat(missing, &status) == 0)
+    struct guard *guard = guard_at(guards, path_dir(guards->arena, access->path));
+    while (guard->folder.type == FILE_ABSENT && strchr(guard->folder.path + 1, '/'))
+        guard = guard_at(guards, path_dir(guards->arena, guard->folder.path));
+    if (guard->folder.type != FILE_FOLDER || access->linked)
         return false;
     if (!guard->absent.count)
         PUSH(guards->arena, &guards->used, guard);
@@ -122,10 +105,13 @@ static void add_guard(struct buf *out, struct snapshot *snapshot, const struct g
     AUTO(buf) absent = {0};
     EACH (access, &guard->absent)
         add_access(&absent, snapshot, *access, 0);
+    size_t start = out->size;
     if (guard->absent.count > 1)
-        add_fact(out, (struct fact){.guarded = (uint32_t)absent.size},
-                 &(struct fact_state){.stamp = guard->folder.stamp}, guard->folder.path);
+        add_fact(out, (struct fact){.guarded = (uint32_t)absent.size}, &(struct fact_state){0},
+                 guard->folder.path);
     buf_add(out, absent.data, absent.size);
+    if (guard->absent.count > 1)
+        fact_stamp_guard(snapshot, (struct fact *)(out->data + start));
 }
 
 struct listed {
@@ -170,13 +156,18 @@ Local__Entry *memo_entry(const struct trace *facts, struct bytes value, bool by_
     if (facts->doubt)
         return NULL;
     buf_add(&body,
-            &(struct memo_header){
-                .version = MEMO_VERSION, .by_stamp = by_stamp, .value_size = (uint32_t)value.size},
+            &(struct memo_header){.version = MEMO_VERSION,
+                                  .by_stamp = by_stamp,
+                                  .by_contents = facts->snapshot->by_contents,
+                                  .value_size = (uint32_t)value.size,
+                                  .boot = memo_boot()},
             sizeof(struct memo_header));
     add_padded(&body, value.data, value.size);
     VEC(struct listed) present = {0};
     EACH (item, &facts->accesses) {
         const struct access *access = *item;
+        if (access_is_doubted(facts, access))
+            return NULL;
         if (!access_is_input(access) ||
             (access->seen->type == FILE_ABSENT && guard_absent(&guards, access)))
             continue;

@@ -59,6 +59,7 @@ static bool key_of(struct build *build, struct split *split, struct error *err)
     struct strings variables = environment_select(build->arena, &split->whole.env, VARIABLES_CODE);
     struct key key;
     key_start(&key, "device back end");
+    key_add_number(&key, "check", build->call->settings.check);
     EACH (tool, &split->step->tools)
         key_add_digest(&key, "tool", &(*tool)->digest);
     key_add_list(&key, "argument", &split->back_options);

@@ -70,6 +70,7 @@ bool manifest_key(struct build *build, struct digest *digest)
     key_start(&key, "manifest");
     key_add_digest(&key, "fingerprint", &build->fingerprint.whole);
     key_add_number(&key, "paths", build->call->settings.paths);
+    key_add_number(&key, "check", build->call->settings.check);
     struct strings paths = strings_from(
         build->arena, LIST(build->call->pwd, build->call->cwd, plan->output, plan->depfile));
     places_add_hidden(&build->places, &key, "path", &paths);

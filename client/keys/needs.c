@@ -60,7 +60,8 @@ static bool add_file(struct build *build, const struct step *step, const struct 
     const char *link = need->how & ACCESS_LINK ? snapshot_link(&build->snapshot, seen) : NULL;
     key_add_text(key, "link", link ? places_hide(&build->places, link) : NULL);
     /* A program finds its parts from where it really lies. */
-    const char *real = need->how & ACCESS_EXECUTE ? file_real_path(build->arena, path) : NULL;
+    const char *real =
+        need->how & ACCESS_EXECUTE ? snapshot_real_path(&build->snapshot, seen) : NULL;
     key_add_text(key, "real", real ? places_hide(&build->places, real) : NULL);
     if (step) {
         pthread_mutex_lock(&build->lock);

@@ -150,6 +150,8 @@ bool step_key(struct build *build, struct step *step, struct digest *digest, str
     key_start(&key, "step");
     key_add_digest(&key, "fingerprint", &build->fingerprint.shared);
     key_add_text(&key, "architecture", step->arch);
+    /* A stale stamp puts a result under the key of other contents. */
+    key_add_number(&key, "check", build->call->settings.check);
     EACH (tool, &step->tools)
         key_add_digest(&key, "tool", &(*tool)->digest);
     add_arguments(build, step, &key);

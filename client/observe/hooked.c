@@ -25,7 +25,7 @@ struct hook {
     uint64_t heard; /* Bytes of the log. */
     struct watch watch;
     const char *cwd;
-    bool links;
+    struct trace *links; /* Gets the paths that are resolved. */
     unsigned greetings[HOOK_RESOLVED];
     const char *doubted; /* A path that is not as the tool found it. */
 };
@@ -68,7 +68,8 @@ static bool hook_attach(struct hook *hook, struct arena *arena, struct strings *
     if (log == MAP_FAILED)
         return false;
     hook->log = log;
-    hook->log->settled_before = stamp_settled_before();
+    hook->log->settled_before =
+        hook->watch.trace->snapshot->by_contents ? INT64_MIN : stamp_settled_before();
     *env = env_with(arena, env, "LD_PRELOAD", name_of(arena, hook->library_fd));
     *env = env_with(arena, env, HOOK_LOG_VARIABLE, name_of(arena, hook->log_fd));
     return true;
@@ -85,13 +86,14 @@ static bool add_record(struct hook *hook, struct arena *arena, const struct hook
         return false;
     if (record->kind == HOOK_RESOLVED) {
         const char *said = record->paths + strlen(record->paths) + 1;
-        return !hook->links ||
-               text_equal(links_follow(arena, hook->watch.trace,
-                                       path_join(arena, hook->cwd, record->paths)),
-                          said) ||
-               !*said;
+        const char *real =
+            links_follow(arena, hook->links, path_join(arena, hook->cwd, record->paths));
+        if (*said)
+            return text_equal(real, said);
     }
     const char *path = path_tidy(arena, record->paths);
+    if (record->kind == HOOK_RESOLVED || record->kind == HOOK_UNRESOLVED)
+        return snapshot_see(hook->watch.trace->snapshot, path)->type == FILE_ABSENT;
     /* Such a path means another file in each process. */
     if (path_below(path, "/proc/self") || !trace_add(hook->watch.trace, path, ACCESS_READ))
         return false;
@@ -99,10 +101,8 @@ static bool add_record(struct hook *hook, struct arena *arena, const struct hook
     if (access && hook->watch.shell_started) /* A record does not name its process. */
         access->by_shell = true;
     const struct seen *seen = access ? access->seen : NULL;
-    return !seen || (record->kind == HOOK_ABSENT
-                         ? seen->type == FILE_ABSENT
-                         : seen_is_file(seen) && seen->stamp.inode == record->inode &&
-                               seen->stamp.changed == record->changed);
+    return !seen || (record->kind == HOOK_ABSENT ? seen->type == FILE_ABSENT
+                                                 : stamp_equal(&seen->stamp, &record->stamp));
 }
 
 static void catch_up(void *context)
@@ -153,7 +153,7 @@ static bool run_again(struct runner *runner, const struct command *command, stru
 bool hooked_pass(struct runner *runner, const struct command *command, enum hook_report greeting,
                  struct watch *watch, bool *served, struct run *run, struct error *err)
 {
-    AUTO(hook) hook = {-1, -1, .watch.trace = watch->trace, .links = true};
+    AUTO(hook) hook = {-1, -1, .watch.trace = watch->trace, .links = watch->trace};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
     if ((greeting == HOOK_RESOLVES && !calls_realpath(&command->argv)) ||
@@ -169,7 +169,9 @@ bool hooked_pass(struct runner *runner, const struct command *command, enum hook
 bool hooked_compile(struct runner *runner, const struct command *command, struct watch *watch,
                     struct run *run, struct error *err)
 {
-    AUTO(hook) hook = {-1, -1, .watch.trace = watch->trace};
+    /* The pass has recorded the links. Here they are only compared with what it found. */
+    AUTO(trace) links = {.snapshot = watch->trace->snapshot, .scratch = watch->trace->scratch};
+    AUTO(hook) hook = {-1, -1, .watch.trace = watch->trace, .links = &links};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
     if (!hook_attach(&hook, runner->arena, &hooked.env))

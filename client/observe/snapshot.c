@@ -2,45 +2,37 @@
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/sync.h"
 
 #include <fcntl.h>
-#include <string.h>
-#include <sys/stat.h>
-
-/* File times advance in ticks: up to 10 ms on most file systems, and 2 s on those that keep whole
- * seconds. */
-#define FINE_TICK_NS (25 * NS_PER_MS)
-#define COARSE_TICK_NS (2100 * NS_PER_MS)
 
 enum {
     LARGE_FILE = 512 * 1024
 };
-
-static struct stamp stamp_of(const struct stat *status)
-{
-    return (struct stamp){status->st_ino, (uint64_t)status->st_size, clock_ns_of(status->st_mtim),
-                          clock_ns_of(status->st_ctim)};
-}
 
 struct seen seen_now(const char *path)
 {
     return seen_in(AT_FDCWD, path, path);
 }
 
+struct seen seen_of(const struct file_status *status)
+{
+    enum file_type file = status->mode & 0111 ? FILE_PROGRAM : FILE_PLAIN;
+    return (struct seen){.type = S_ISREG(status->mode)   ? file
+                                 : S_ISDIR(status->mode) ? FILE_FOLDER
+                                                         : FILE_SPECIAL,
+                         .stamp = stamp_of(status)};
+}
+
 struct seen seen_in(int folder_fd, const char *name, const char *path)
 {
-    struct seen seen = {.path = path, .settled = true};
     int64_t before = clock_wall_ns();
-    struct stat status;
-    if (fstatat(folder_fd, name, &status, 0) != 0)
-        return seen;
-    if (S_ISREG(status.st_mode))
-        seen.type = status.st_mode & 0111 ? FILE_PROGRAM : FILE_PLAIN;
-    else
-        seen.type = S_ISDIR(status.st_mode) ? FILE_FOLDER : FILE_SPECIAL;
-    seen.stamp = stamp_of(&status);
-    seen.settled =
-        seen.stamp.changed < before - (status.st_ctim.tv_nsec ? FINE_TICK_NS : COARSE_TICK_NS);
+    struct file_status status;
+    if (!status_read(folder_fd, name, *name || folder_fd == AT_FDCWD ? 0 : AT_EMPTY_PATH, &status))
+        return (struct seen){.path = path, .settled = true};
+    struct seen seen = seen_of(&status);
+    seen.path = path;
+    seen.settled = stamp_is_settled(&seen.stamp, before);
     return seen;
 }
 
@@ -49,17 +41,7 @@ bool seen_is_file(const struct seen *seen)
     return seen->type == FILE_PLAIN || seen->type == FILE_PROGRAM;
 }
 
-int64_t stamp_settled_before(void)
-{
-    return clock_wall_ns() - COARSE_TICK_NS;
-}
-
-bool stamp_equal(const struct stamp *left, const struct stamp *right)
-{
-    return memcmp(left, right, sizeof *left) == 0;
-}
-
-static struct seen *find(struct snapshot *snapshot, const char *path)
+struct seen *snapshot_find(struct snapshot *snapshot, const char *path)
 {
     pthread_mutex_lock(&snapshot->lock);
     struct seen *seen = table_get(&snapshot->paths, bytes_of(path));
@@ -74,6 +56,7 @@ struct seen *snapshot_adopt(struct snapshot *snapshot, const struct seen *state)
     if (!seen) {
         seen = NEW(snapshot->arena, struct seen);
         *seen = *state;
+        seen->settled &= !snapshot->by_contents;
         seen->path = arena_strdup(snapshot->arena, state->path);
         table_put(&snapshot->paths, bytes_of(seen->path), seen);
     } else if (state->hashed && !seen->hashed && stamp_equal(&seen->stamp, &state->stamp)) {
@@ -86,30 +69,50 @@ struct seen *snapshot_adopt(struct snapshot *snapshot, const struct seen *state)
 
 struct seen *snapshot_see(struct snapshot *snapshot, const char *path)
 {
-    struct seen *seen = find(snapshot, path);
+    struct seen *seen = snapshot_find(snapshot, path);
     if (seen)
         return seen;
     struct seen now = seen_now(path);
     return snapshot_adopt(snapshot, &now);
 }
 
+static bool hash_names(int fd, struct digest *digest)
+{
+    AUTO(arena) arena = {0};
+    struct strings names = {0};
+    if (!dir_list(&arena, arena_printf(&arena, "/proc/self/fd/%d", fd), &names, NULL))
+        return false;
+    *digest = digest_of(bytes_of(strings_join(&arena, &names, "/")));
+    return true;
+}
+
+/* The stamp is that of the descriptor, since the path may lead elsewhere for a moment. */
 static bool hash_now(const struct seen *seen, struct digest *digest)
 {
-    if (seen->type == FILE_FOLDER) {
-        AUTO(arena) arena = {0};
-        struct strings names = {0};
-        if (!dir_list(&arena, seen->path, &names, NULL))
-            return false;
-        *digest = digest_of(bytes_of(strings_join(&arena, &names, "/")));
-        return true;
-    }
+    bool folder = seen->type == FILE_FOLDER;
     AUTO_CLOSE int fd =
-        seen_is_file(seen) ? open(seen->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-    struct stat status;
-    if (fd < 0 || !digest_of_fd(fd, digest, NULL) || fstat(fd, &status) != 0)
+        folder || seen_is_file(seen) ? open(seen->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (fd < 0 || !(folder ? hash_names(fd, digest) : digest_of_fd(fd, digest, NULL)))
         return false;
-    struct stamp after = stamp_of(&status);
-    return stamp_equal(&after, &seen->stamp);
+    struct seen after = seen_in(fd, "", seen->path);
+    return stamp_equal(&after.stamp, &seen->stamp);
+}
+
+/* Where the mount has no number, the change time itself must be unique. It is, if a kernel read it
+ * from its clock to the nanosecond. The tools that make reproducible images write whole seconds. */
+bool snapshot_stamp_lasts(struct snapshot *snapshot, const struct seen *seen)
+{
+    if (!seen->settled || snapshot->by_contents)
+        return false;
+    if (seen->stamp.mount || seen->stamp.changed % NS_PER_S == 0)
+        return seen->stamp.mount != 0;
+    HOLD(&snapshot->lock);
+    EACH (device, &snapshot->devices)
+        if (device->number == seen->stamp.device)
+            return device->keeps_times;
+    struct device device = {seen->stamp.device, stamp_kernel_keeps_times(seen->path)};
+    PUSH(snapshot->arena, &snapshot->devices, device);
+    return device.keeps_times;
 }
 
 bool snapshot_digest(struct snapshot *snapshot, struct seen *seen, struct digest *digest)
@@ -121,8 +124,8 @@ bool snapshot_digest(struct snapshot *snapshot, struct seen *seen, struct digest
     if (known)
         return true;
 
-    bool memorable =
-        snapshot->recall && seen_is_file(seen) && seen->settled && seen->stamp.size >= LARGE_FILE;
+    bool memorable = snapshot->recall && seen_is_file(seen) && seen->stamp.size >= LARGE_FILE &&
+                     snapshot_stamp_lasts(snapshot, seen);
     if (!memorable || !snapshot->recall(snapshot->context, seen, digest)) {
         if (!hash_now(seen, digest))
             return false;
@@ -143,10 +146,30 @@ const char *snapshot_link(struct snapshot *snapshot, struct seen *seen)
     pthread_mutex_lock(&snapshot->lock);
     if (!seen->link_read)
         seen->link = file_link_target(snapshot->arena, seen->path);
-    seen->link_read = true;
+    seen->link_read = snapshot->has_links = true;
     const char *link = seen->link;
     pthread_mutex_unlock(&snapshot->lock);
     return link;
+}
+
+const char *snapshot_real_path(struct snapshot *snapshot, struct seen *seen)
+{
+    HOLD(&snapshot->lock);
+    if (!seen->real && seen->type != FILE_ABSENT)
+        seen->real = file_real_path(snapshot->arena, seen->path);
+    return seen->real;
+}
+
+void snapshot_doubt(struct snapshot *snapshot, struct seen *seen)
+{
+    HOLD(&snapshot->lock);
+    seen->doubted = true;
+}
+
+bool snapshot_doubts(struct snapshot *snapshot, const struct seen *seen)
+{
+    HOLD(&snapshot->lock);
+    return seen->doubted;
 }
 
 bool snapshot_holds(struct snapshot *snapshot, const struct seen *seen, bool contents)
@@ -156,18 +179,16 @@ bool snapshot_holds(struct snapshot *snapshot, const struct seen *seen, bool con
     pthread_mutex_unlock(&snapshot->lock);
 
     struct seen now = seen_now(first.path);
-    if (now.type != first.type)
+    if (first.doubted || now.type != first.type)
         return false;
     if (!contents || now.type == FILE_ABSENT)
         return true;
-    bool same_stamp = stamp_equal(&now.stamp, &first.stamp);
-    if (same_stamp && first.settled)
-        return true;
-    /* A file that was edited and put back may have been read in between. */
-    if (!same_stamp && now.type != FILE_FOLDER)
+    /* What was edited and put back may have been read in between. */
+    if (!stamp_equal(&now.stamp, &first.stamp))
         return false;
     struct digest digest;
-    return first.hashed && hash_now(&now, &digest) && digest_equal(&digest, &first.digest);
+    return first.settled ||
+           (first.hashed && hash_now(&now, &digest) && digest_equal(&digest, &first.digest));
 }
 
 void snapshot_forget(struct snapshot *snapshot)

@@ -3,6 +3,7 @@
  * Threads may share it. */
 #pragma once
 
+#include "client/observe/stamp.h"
 #include "common/arena.h"
 #include "common/digest.h"
 #include "common/table.h"
@@ -15,26 +16,30 @@ enum file_type {
     FILE_SPECIAL
 };
 
-/* Changes whenever the contents do, even if the modification time is put back. */
-struct stamp {
-    uint64_t inode, size;
-    int64_t modified, changed;
-};
-
 struct seen {
     const char *path;
     enum file_type type;
     struct stamp stamp;
     bool settled; /* Old enough that a further edit would get another stamp. */
+    bool doubted; /* A tool found the path in another state. */
     bool hashed, link_read;
     struct digest digest; /* Of a file's contents, or of the names in a folder. */
     const char *link;     /* The target, if the path itself is a symbolic link. */
+    const char *real;     /* Where a program really lies. */
+};
+
+struct device {
+    uint64_t number;
+    bool keeps_times;
 };
 
 struct snapshot {
     struct arena *arena;
     pthread_mutex_t lock;
     struct table paths;
+    bool by_contents; /* No stamp is trusted: nothing counts as settled. */
+    bool has_links;   /* Some path has been asked for its target. */
+    VEC(struct device) devices;
     /* Optional: remembers the digests of large files from call to call. */
     bool (*recall)(void *context, const struct seen *file, struct digest *digest);
     void (*remember)(void *context, const struct seen *file, const struct digest *digest);
@@ -42,11 +47,12 @@ struct snapshot {
 };
 
 struct seen seen_now(const char *path); /* Follows links, and belongs to no snapshot. */
-struct seen seen_in(int folder_fd, const char *name, const char *path); /* The same, faster. */
+/* The same, faster. With an empty name it is the state of the descriptor's own file. */
+struct seen seen_in(int folder_fd, const char *name, const char *path);
+struct seen seen_of(const struct file_status *status);
 bool seen_is_file(const struct seen *seen);
-int64_t stamp_settled_before(void); /* A file that last changed before this time is settled. */
-bool stamp_equal(const struct stamp *left, const struct stamp *right);
 
+struct seen *snapshot_find(struct snapshot *snapshot, const char *path); /* NULL if unseen. */
 struct seen *snapshot_see(struct snapshot *snapshot, const char *path);
 /* Adds a state that the caller has just confirmed, unless the path is already known. */
 struct seen *snapshot_adopt(struct snapshot *snapshot, const struct seen *state);
@@ -54,6 +60,12 @@ struct seen *snapshot_adopt(struct snapshot *snapshot, const struct seen *state)
 MUST_CHECK bool snapshot_digest(struct snapshot *snapshot, struct seen *seen,
                                 struct digest *digest);
 const char *snapshot_link(struct snapshot *snapshot, struct seen *seen);
+const char *snapshot_real_path(struct snapshot *snapshot, struct seen *seen);
+/* Whether a later call in this boot may take an equal stamp for equal contents. */
+bool snapshot_stamp_lasts(struct snapshot *snapshot, const struct seen *seen);
+/* Notes that a tool found the path in another state. From then on it does not hold. */
+void snapshot_doubt(struct snapshot *snapshot, struct seen *seen);
+bool snapshot_doubts(struct snapshot *snapshot, const struct seen *seen);
 /* Whether the path is still of the same type and, if `contents`, holds the same. */
 bool snapshot_holds(struct snapshot *snapshot, const struct seen *seen, bool contents);
 /* Paths are seen anew from here on. Earlier states stay valid for those who hold them. */

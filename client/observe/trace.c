@@ -45,10 +45,13 @@ bool trace_add(struct trace *trace, const char *path, unsigned how)
     struct seen *seen = access->seen;
     if (!seen)
         return true;
+    if (how & ACCESS_EXECUTE)
+        snapshot_real_path(trace->snapshot, seen);
     /* The stamp of a young file proves nothing, so its contents are pinned before the tool
      * reads. */
     struct digest digest;
-    bool pin = (how & ACCESS_LIST) || ((how & ACCESS_READ) && seen_is_file(seen) && !seen->settled);
+    bool pin = (how & ACCESS_LIST) ||
+               ((how & ACCESS_READ) && seen_is_file(seen) && !seen->settled && !access->ambient);
     if (pin && !snapshot_digest(trace->snapshot, seen, &digest))
         trace->doubt = arena_printf(trace->snapshot->arena, "%s changed during the compile", path);
     if (how & ACCESS_LINK)
@@ -70,6 +73,13 @@ bool access_is_input(const struct access *access)
                access->how == (ACCESS_REMOVE | ACCESS_LOOK);
     /* gcc asks for the target of every folder on the way to a header. Few are links. */
     return access->how != ACCESS_LINK || access->linked;
+}
+
+bool access_is_doubted(const struct trace *trace, const struct access *access)
+{
+    /* A path that is no input because it is no link was one for a moment. */
+    return access->seen && (access->how == ACCESS_LINK || access_is_input(access)) &&
+           snapshot_doubts(trace->snapshot, access->seen);
 }
 
 void trace_add_input(struct trace *trace, const struct access *access)
@@ -95,7 +105,7 @@ void trace_add_seen(struct trace *trace, struct seen *seen, unsigned how, bool a
 void trace_merge(struct trace *trace, const struct trace *more)
 {
     EACH (access, &more->accesses)
-        if (access_is_input(*access))
+        if (access_is_input(*access) || access_is_doubted(more, *access))
             trace_add_input(trace, *access);
     trace->hardware |= more->hardware;
     if (!trace->doubt)
@@ -112,6 +122,8 @@ const char *trace_changed(const struct trace *trace, const struct trace *checked
     EACH (item, &trace->accesses) {
         const struct access *access = *item,
                             *same = checked ? trace_find(checked, access->path) : NULL;
+        if (access_is_doubted(trace, access))
+            return access->path;
         if (same && access_is_input(same) && needs_contents(same) >= needs_contents(access))
             continue;
         if (access_is_input(access) && !access->ambient &&

@@ -48,6 +48,8 @@ struct access *trace_find(const struct trace *trace, const char *path);
 /* Whether the result can depend on the path's earlier state, rather than the path on the work. */
 bool access_is_input(const struct access *access);
 bool access_reads_file(const struct access *access);
+/* Whether the work may have got something other than the state that is recorded. */
+bool access_is_doubted(const struct trace *trace, const struct access *access);
 void trace_add_input(struct trace *trace, const struct access *access);
 /* An input as an entry lists it, where ACCESS_LINK is there only if it matters. */
 void trace_add_seen(struct trace *trace, struct seen *seen, unsigned how, bool ambient);

@@ -143,6 +143,7 @@ static struct bytes replay_of(struct build *build, const struct input_root *root
     replay.version = LAUNCHER_VERSION;
     replay.job = job_of(build);
     replay.relative_paths = build->call->settings.paths == PATHS_RELATIVE;
+    replay.checks_contents = build->call->settings.check == CHECK_CONTENTS;
     add_places(&build->places, &replay);
     add_repairs(build, root, &replay);
     EACH (put, &build->entries)

@@ -44,7 +44,7 @@ static struct hook_log *map_log(void)
 
 /* False if the log is full. */
 static bool report(struct hook_log *log, enum hook_report kind, const char *path, const char *real,
-                   uint64_t inode, int64_t changed)
+                   const struct file_status *status)
 {
     size_t first = strlen(path) + 1, second = strlen(real) + 1;
     size_t size = (sizeof(struct hook_record) + first + second + 7) / 8 * 8;
@@ -53,8 +53,8 @@ static bool report(struct hook_log *log, enum hook_report kind, const char *path
         return false;
     struct hook_record *record = (struct hook_record *)(log->records + at);
     record->kind = kind;
-    record->inode = inode;
-    record->changed = changed;
+    if (status)
+        record->stamp = stamp_of(status);
     memcpy(record->paths, path, first);
     memcpy(record->paths + first, real, second);
     record->size = (uint32_t)size;
@@ -67,7 +67,7 @@ static struct hook_log *greet(enum hook_report kind)
     static bool greeted[HOOK_RESOLVED];
     struct hook_log *log = map_log();
     if (log && !greeted[kind])
-        report(log, kind, "", "", 0, 0);
+        report(log, kind, "", "", NULL);
     greeted[kind] |= log != NULL;
     return log;
 }
@@ -77,22 +77,35 @@ __attribute__((constructor)) static void start(void)
     greet(HOOK_LOADED);
 }
 
-/* The observer must be there before a stream is opened, or a file whose stamp proves nothing. */
+static bool look(long dir, const char *path, long flags, struct file_status *status)
+{
+    return syscall(SYS_statx, dir, path, flags, (long)(STATUS_BASIC | STATUS_MOUNT), status) == 0;
+}
+
+static bool is_settled_file(const struct hook_log *log, const struct file_status *status)
+{
+    return (status->mask & STATUS_BASIC) == STATUS_BASIC && S_ISREG(status->mode) &&
+           status_ns(status->changed) < log->settled_before;
+}
+
+/* The observer must be there before a stream is opened, or a file whose stamp proves nothing. The
+ * stamp in the log is the descriptor's, since the path may lead elsewhere from call to call. */
 static int open_to_read(struct hook_log *log, const char *path, int flags)
 {
-    const unsigned wanted = STATX_TYPE | STATX_INO | STATX_CTIME;
-    struct statx status;
+    struct file_status status;
     if (strncmp(path, "/dev/", 5) == 0 || strncmp(path, "/proc/", 6) == 0)
         return open_from(AT_FDCWD, path, flags, 0);
-    if (syscall(SYS_statx, UNSEEN_CWD, path, 0L, (long)wanted, &status) != 0)
-        return errno == ENOENT && report(log, HOOK_ABSENT, path, "", 0, 0)
+    if (!look(UNSEEN_CWD, path, 0, &status))
+        return errno == ENOENT && report(log, HOOK_ABSENT, path, "", NULL)
                    ? -1
                    : open_from(AT_FDCWD, path, flags, 0);
-    int64_t changed = status.stx_ctime.tv_sec * 1000000000 + status.stx_ctime.tv_nsec;
-    bool logged = (status.stx_mask & wanted) == wanted && S_ISREG(status.stx_mode) &&
-                  changed < log->settled_before &&
-                  report(log, HOOK_READ, path, "", status.stx_ino, changed);
-    return open_from(logged ? UNSEEN_CWD : AT_FDCWD, path, flags, 0);
+    int fd = is_settled_file(log, &status) ? open_from(UNSEEN_CWD, path, flags, 0) : -1;
+    if (fd >= 0 && look(fd, "", AT_EMPTY_PATH, &status) && is_settled_file(log, &status) &&
+        report(log, HOOK_READ, path, "", &status))
+        return fd;
+    if (fd >= 0)
+        close(fd);
+    return open_from(AT_FDCWD, path, flags, 0);
 }
 
 int open(const char *file, int oflag, ...)
@@ -114,7 +127,7 @@ int open64(const char *file, int oflag, ...) __attribute__((alias("open")));
 static char *resolved_as(struct hook_log *log, const char *name, char *real)
 {
     if (log)
-        report(log, HOOK_RESOLVED, name, real ? real : "", 0, 0);
+        report(log, HOOK_RESOLVED, name, real ? real : "", NULL);
     return real;
 }
 
@@ -152,6 +165,8 @@ static char *resolve(struct hook_log *log, const char *name)
                  last[1] != '.';
     const char *folder = usual ? real_folder(log, name, (size_t)(last - name)) : NULL;
     if (usual && failure == ENOENT) {
+        if (log)
+            report(log, HOOK_UNRESOLVED, name, "", NULL);
         errno = ENOENT;
         return NULL;
     }

@@ -1,7 +1,7 @@
 /* How the hook speaks to the observer: through a log in shared memory, which only grows. */
 #pragma once
 
-#include <stdint.h>
+#include "status.h"
 
 #define HOOK_LOG_VARIABLE "CUBBY_HOOK_LOG" /* Names the log's file. */
 
@@ -14,19 +14,19 @@ enum {
 };
 
 enum hook_report {
-    HOOK_LOADED,   /* A greeting, when a program starts. */
-    HOOK_OPENS,    /* A greeting, at its first open(). */
-    HOOK_RESOLVES, /* A greeting, at its first realpath(). */
-    HOOK_RESOLVED, /* The first path leads to the second, or nowhere if that is empty. */
+    HOOK_LOADED,     /* A greeting, when a program starts. */
+    HOOK_OPENS,      /* A greeting, at its first open(). */
+    HOOK_RESOLVES,   /* A greeting, at its first realpath(). */
+    HOOK_RESOLVED,   /* The first path leads to the second, or nowhere if that is empty. */
+    HOOK_UNRESOLVED, /* The path leads nowhere, and its folder has been reported. */
     HOOK_ABSENT,
-    HOOK_READ /* The path is a file with this inode and change time. */
+    HOOK_READ /* Opening the path gave a file with this stamp. */
 };
 
 struct hook_record {
     _Atomic uint32_t size; /* Of the whole record, a multiple of 8. It is written last. */
     uint32_t kind;
-    uint64_t inode;
-    int64_t changed;
+    struct stamp stamp;
     char paths[]; /* Two, each with its NUL. */
 };
 
