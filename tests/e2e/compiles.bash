@@ -89,3 +89,9 @@ write_script() {
   cat >"$1"
   chmod +x "$1"
 }
+
+# like_bare_twice OBJECT COMMAND... must be a miss and then a hit, and the bare compiler's each time.
+like_bare_twice() {
+  like_bare miss "$@"
+  like_bare hit "$@"
+}
