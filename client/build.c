@@ -1,6 +1,7 @@
 #include "client/build.h"
 
 #include "client/cache/memo.h"
+#include "client/drivers/driver.h"
 #include "client/scratch.h"
 #include "client/steps/slots.h"
 #include "common/file.h"
@@ -58,7 +59,7 @@ void build_release(struct build *build)
     EACH (trace, &build->traces)
         trace_release(*trace);
     table_release(&build->tools);
-    table_release(&build->fruitless);
+    table_release(&build->scanned);
     snapshot_release(&build->snapshot);
     daemon_release(&build->daemon);
 }
@@ -90,17 +91,51 @@ bool build_in_scratch(const struct build *build, const char *path)
 struct command build_command(const struct build *build, struct command command)
 {
     command.env = env_with(build->arena, &command.env, "TMPDIR", build_temporary_dir(build));
-    command.env = env_with(build->arena, &command.env, NESTED_VARIABLE, "1");
+    command.env = env_with(build->arena, &command.env, NESTED_VARIABLE, build->scratch);
     command.env = env_with(build->arena, &command.env, "CCACHE_DISABLE", "1");
     return command;
+}
+
+void build_kill_tools(const struct build *build)
+{
+    process_kill_marked(arena_printf(build->arena, NESTED_VARIABLE "=%s", build->scratch));
+}
+
+bool build_run_wrapper(struct build *build, const struct command *command,
+                       struct interception *interception, struct run *run, struct error *err)
+{
+    /* Files in the scratch folder are in no key, so a wrapper must not make its own there. */
+    struct command own = *command;
+    own.env =
+        env_with(build->arena, &own.env, "TMPDIR", env_get(&build->call->command.env, "TMPDIR"));
+    pthread_mutex_lock(&build->lock);
+    build->unobserved = true;
+    pthread_mutex_unlock(&build->lock);
+    if (run_wrapper(&build->runner, interception ? &own : command, interception, run, err))
+        return true;
+    build_kill_tools(build);
+    return false;
 }
 
 bool build_ask(struct build *build, const struct command *command, struct run *run,
                struct trace **trace, struct error *err)
 {
-    struct watch watch = {.trace = build_new_trace(build), .links = true};
-    if (!run_command(&build->runner, command, &watch, run, err))
-        return false;
+    const struct driver *driver = driver_for(build->arena, command->program);
+    struct watch watch = {
+        .trace = build_new_trace(build), .links = true, .expected = driver_expected(driver)};
+    if (!run_command(&build->runner, command, &watch, run, err)) {
+        if (!watch.unexpected)
+            return false;
+        /* What the plan leaves out would be skipped, so such a driver is run as a wrapper. */
+        if (!driver || !driver->plans_wrappers) {
+            build->is_wrapper = !build->plan.passes.count;
+            return DECLINE(build, CAUSE_COMPILER, err, "%s starts %s", command->program,
+                           watch.unexpected);
+        }
+        build->plan_again = true;
+        if (!build_run_wrapper(build, command, NULL, run, err))
+            return false;
+    }
     trace_merge(build->planning, watch.trace);
     *trace = watch.trace;
     build_note_failure(build, run);

@@ -17,14 +17,6 @@ struct check {
     const Local__Blob *recalled; /* The output that the recall would have written. */
 };
 
-/* A wrapper that was called in the compiler's place, and silently starts it on the same source.
- * Only recall depends on it. Shared entries and audits are those of its command. */
-struct shim {
-    struct command command;
-    struct trace *trace; /* What it depends on. NULL without a shim. */
-    bool varies;         /* It may do something else next time. */
-};
-
 struct build {
     struct call *call;
     struct arena *arena;
@@ -43,8 +35,7 @@ struct build {
     struct trace *planning;     /* What the plan depends on. */
     struct tool *launcher;      /* This program, if steps may go to a worker. */
     const char *opaque_because; /* Why the plan has an opaque step. */
-    struct shim shim;
-    bool wrapped;    /* Another wrapper took part, and could have read any variable. */
+    bool is_wrapper;            /* The call's program has turned out to be no compiler. */
     bool plan_again; /* The plan may follow the clock or the GPUs, so it is never recalled. */
     bool finished;   /* The original command has run, and `status` is its result. */
     int status;
@@ -53,7 +44,8 @@ struct build {
     VEC(struct trace *) traces;
     struct trace *inputs;   /* What the passes and steps depend on. */
     struct needs needs;     /* What they depend on besides files. */
-    struct table fruitless; /* Searches of a header for macros; see keys/sources.c. */
+    struct table scanned;   /* What each source shows; see keys/directives.h. */
+    bool unobserved;        /* A script or an unknown program took part. */
     bool preprocess_again;  /* The text follows more than the files' contents. */
     bool clocked;           /* The date or time reaches the text. */
     const char *unstorable; /* Why the result may not be recorded. */
@@ -77,6 +69,11 @@ const char *build_temporary_dir(const struct build *build); /* TMPDIR for every 
 bool build_in_scratch(const struct build *build, const char *path);
 /* The command with the variables that Cubby sets for what it runs. */
 struct command build_command(const struct build *build, struct command command);
+/* Runs such a command without observation. See run_wrapper(). */
+MUST_CHECK bool build_run_wrapper(struct build *build, const struct command *command,
+                                  struct interception *interception, struct run *run,
+                                  struct error *err);
+void build_kill_tools(const struct build *build); /* All that it has started. */
 
 /* Runs a command as part of planning. Its trace is merged into the plan's, and returned. */
 MUST_CHECK bool build_ask(struct build *build, const struct command *command, struct run *run,

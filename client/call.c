@@ -25,7 +25,7 @@ const char *call_spelling(const struct call *call, const struct strings *env)
                                                                                       : call->cwd;
 }
 
-void call_start(struct call *call, struct arena *arena, const char *const *env)
+void call_start_unset(struct call *call, struct arena *arena, const char *const *env)
 {
     *call = (struct call){.arena = arena, .command.env = strings_from(arena, env)};
     AUTO_FREE char *cwd = getcwd(NULL, 0);
@@ -35,36 +35,40 @@ void call_start(struct call *call, struct arena *arena, const char *const *env)
     struct winsize size;
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0)
         call->terminal = (struct terminal){true, size.ws_col};
+}
+
+void call_start(struct call *call, struct arena *arena, const char *const *env)
+{
+    call_start_unset(call, arena, env);
     settings_load(&call->settings, arena, &call->command.env, call->cwd);
 }
 
-bool call_is_cache(const char *program_name)
+static bool is_cache_name(const char *program_name)
 {
     return text_matches(program_name, LIST("cubby", "ccache", "sccache", "buildcache"));
 }
 
-static bool is_disguised_cache(struct arena *arena, const char *path)
+bool call_is_cache(struct arena *arena, const char *path)
 {
     const char *real = file_real_path(arena, path);
-    return (real && call_is_cache(path_base(real))) || same_file(path, "/proc/self/exe");
+    return (real && is_cache_name(path_base(real))) || same_file(path, "/proc/self/exe");
 }
 
 bool call_set_command(struct call *call, const char *const *argv, struct error *err)
 {
     struct arena *arena = call->arena;
-    while (argv[1] && argv[1][0] != '-' && call_is_cache(path_base(argv[0])))
-        argv++;
     struct command *command = &call->command;
+    const char *name = call->wrapper ? command->program : argv[0];
+    while (argv[1] && argv[1][0] != '-' && is_cache_name(path_base(name)))
+        name = *++argv;
     command->argv = strings_from(arena, argv);
-
-    const char *name = argv[0];
-    bool skipped = strchr(name, '/') && is_disguised_cache(arena, name);
+    bool skipped = strchr(name, '/') && call_is_cache(arena, name);
     struct strings candidates =
         process_candidates(arena, skipped ? path_base(name) : name, env_get(&command->env, "PATH"));
     EACH (path, &candidates) {
         if (!file_is_program(*path))
             continue;
-        if (is_disguised_cache(arena, *path)) {
+        if (call_is_cache(arena, *path)) {
             skipped = true;
             continue;
         }

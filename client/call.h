@@ -5,7 +5,7 @@
 #include "client/cancel.h"
 #include "client/settings.h"
 
-/* Set for every process that Cubby runs. A Cubby among them steps aside. */
+/* Set for every tool that Cubby runs, to the scratch folder. A Cubby among them steps aside. */
 #define NESTED_VARIABLE "CUBBY_NESTED"
 
 struct command {
@@ -22,6 +22,7 @@ struct call {
     struct arena *arena;
     struct settings settings;
     struct command command; /* `program` is NULL until call_set_command() has found it. */
+    const char *wrapper;    /* The name of the wrapper that started this command, or NULL. */
     const char *cwd;        /* Without links. */
     const char *pwd;        /* As the shell spells it, which is what compilers record. */
     struct terminal terminal;
@@ -31,9 +32,11 @@ struct call {
 };
 
 void call_start(struct call *call, struct arena *arena, const char *const *env);
-/* Takes the compiler and its arguments. Skips other caches' launchers, and links to Cubby or to
- * them that stand on PATH under the compiler's name. */
+/* Only the first part of that, for a caller that has other variables to load the settings from. */
+void call_start_unset(struct call *call, struct arena *arena, const char *const *env);
+/* Takes the compiler and its arguments; a wrapper has chosen the program already. Skips other
+ * caches' launchers, and links to Cubby or to them that stand on PATH under the compiler's name. */
 MUST_CHECK bool call_set_command(struct call *call, const char *const *argv, struct error *err);
 /* What a compiler with these variables would call the directory. */
 const char *call_spelling(const struct call *call, const struct strings *env);
-bool call_is_cache(const char *program_name);
+bool call_is_cache(struct arena *arena, const char *path); /* Or a link to one. */

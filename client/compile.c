@@ -21,18 +21,25 @@ static bool check_output(struct build *build, const char *path, struct error *er
            DECLINE(build, CAUSE_STREAM, err, "the output %s is not a plain file", path);
 }
 
+bool compile_screen(struct build *build, const struct command *command, const char **source,
+                    struct error *err)
+{
+    struct strings words = arguments_expand(build, &command->argv);
+    return arguments_screen(build, &words, &command->env, err) &&
+           ((*source = arguments_source(&words)) ||
+            DECLINE(build, CAUSE_COMPILE_ERROR, err,
+                    "the command names no source file that exists"));
+}
+
 bool compile_plan(struct build *build, struct error *err)
 {
     const struct command *command = &build->call->command;
-    struct strings words = arguments_expand(build, &command->argv);
-    if (!arguments_screen(build, &words, &command->env, err))
-        return false;
-    const char *source = arguments_source(&words);
-    if (!source)
-        return DECLINE(build, CAUSE_COMPILE_ERROR, err,
-                       "the command names no source file that exists");
-    return build_prepare(build, source, err) && drivers_plan_call(build, err) &&
-           check_output(build, build->plan.output, err) &&
+    const char *source = NULL;
+    if ((build->is_wrapper = !driver_for(build->arena, command->program)))
+        return DECLINE(build, CAUSE_COMPILER, err, "%s is no compiler that Cubby knows",
+                       command->argv.items[0]);
+    return compile_screen(build, command, &source, err) && build_prepare(build, source, err) &&
+           drivers_plan_call(build, err) && check_output(build, build->plan.output, err) &&
            check_output(build, build->plan.depfile, err) && fingerprint_take(build, err);
 }
 

@@ -1,6 +1,7 @@
 #include "client/commands/command.h"
 #include "client/remote/launcher.h"
 #include "client/share/replay.h"
+#include "client/wrapped.h"
 #include "client/wrapper.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -57,6 +58,9 @@ int main(int argc, char **argv)
     json_object_seed(1); /* Spares opening /dev/urandom. No key of ours is a stranger's choice. */
     AUTO(arena) arena = {0};
     struct call call;
+    if (argc > 5 && text_equal(argv[1], WRAPPED_OPTION))
+        return wrapper_main(&call, wrapped_call_start(&call, &arena, (const char *const *)argv + 2,
+                                                      (const char *const *)environ));
     call_start(&call, &arena, (const char *const *)environ);
     return argc ? dispatch(&call, (const char *const *)argv) : 2;
 }

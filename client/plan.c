@@ -68,16 +68,17 @@ void step_bind(struct step *step, unsigned binds, const char *option)
 const char *step_map_path(struct arena *arena, const struct step *step, unsigned kind,
                           const char *path)
 {
-    /* Some compilers take the last map that fits, and some the longest. */
-    const struct prefix_map *last = NULL;
-    size_t longest = 0;
-    EACH (map, &step->maps)
-        if ((map->applies & kind) && text_starts(path, map->from)) {
-            last = map;
-            longest = strlen(map->from) > longest ? strlen(map->from) : longest;
-        }
-    if (!last)
-        return path;
-    return strlen(last->from) == longest ? arena_printf(arena, "%s%s", last->to, path + longest)
-                                         : NULL;
+    /* Of the maps that fit, compilers take the last, the longest, or the last of one option. */
+    const struct prefix_map *chosen = NULL;
+    EACH (map, &step->maps) {
+        if (!(map->applies & kind) || !text_starts(path, map->from))
+            continue;
+        bool same =
+            chosen && text_equal(map->from, chosen->from) && text_equal(map->to, chosen->to);
+        if (chosen && !same &&
+            (map->applies != chosen->applies || strlen(map->from) <= strlen(chosen->from)))
+            return NULL;
+        chosen = map;
+    }
+    return chosen ? arena_printf(arena, "%s%s", chosen->to, path + strlen(chosen->from)) : path;
 }

@@ -9,6 +9,7 @@
 #include "client/observe/trace.h"
 
 struct build;
+struct driver;
 struct tool;
 
 /* What a tool printed. */
@@ -23,14 +24,16 @@ struct pass {
     const char *depfile; /* A scratch file with the dependencies that its step would write. */
     const char *outlined, *outline; /* If set, see client/steps/outline.h. */
     bool shadow;                    /* Its step compiles the sources, not the text. */
-    bool wrapped;                   /* Its program is no compiler that Cubby knows. */
+    bool wrapped;        /* Its program is no compiler that Cubby knows, so it is not observed. */
     bool resolves_paths; /* It opens system headers by their resolved paths, as gcc does. */
     bool deferred;       /* It reads its step's inputs, so it runs with that step. */
 
     struct trace *trace;
     struct unit_text unit;
-    bool hooked; /* See client/observe/hooked.h. */
-    bool dated;  /* The text follows the clock, or the files' times. */
+    bool hooked;            /* See client/observe/hooked.h. */
+    bool dated;             /* Its tool asked for the date or time. */
+    unsigned directives;    /* DIRECTIVES_*, of all its sources. */
+    struct command started; /* By a wrapped pass: the compiler, if one was seen. */
     struct printed printed;
 };
 
@@ -42,16 +45,19 @@ struct plan_file {
     bool unwanted;                /* Nothing reads it. */
 };
 
-/* How the sources' location reaches a step's output, as far as its options tell. */
+/* What of the sources' location can reach a step's output. */
 enum {
-    BIND_DEBUG = 1 << 0,    /* File names and the directory, after prefix maps. */
-    BIND_VERBATIM = 1 << 1, /* Those and the outputs' names, as they are. */
-    BIND_TIMES = 1 << 2,    /* The sources' modification times. */
+    BIND_DEBUG = 1 << 0, /* File names and the directory, after the maps for debug information. */
+    BIND_MACRO = 1 << 1, /* File names, after the maps for macros. */
+    BIND_NAMES = 1 << 2, /* File names as they are. */
+    BIND_VERBATIM = 1 << 3, /* Every path of the command as it is, and the directory. */
+    BIND_TIMES = 1 << 4,    /* The sources' modification times. */
 };
 
 enum {
     MAP_DEBUG = 1 << 0,
-    MAP_MACRO = 1 << 1
+    MAP_MACRO = 1 << 1,
+    MAP_ASSEMBLER = 1 << 2, /* Applies to what the compiler has mapped already. */
 };
 
 struct prefix_map {
@@ -74,22 +80,25 @@ struct step {
     VEC(struct tool *) tools;
     VEC(struct plan_file *) inputs, outputs;
     const char *depfile;
-    struct trace *driver_trace; /* What the command, being a driver, reads in order to plan. */
+    const struct driver *driver; /* Which planned it. */
+    struct trace *driver_trace;  /* What the command, being a driver, reads in order to plan. */
 
     /* Its arguments, by their part in the key. See client/keys/step_key.c. */
-    struct strings keyed, macros, search, search_dirs, naming, styling, directories;
+    struct strings keyed, macros, search, naming, styling, directories;
     VEC(struct prefix_map) maps;
     unsigned binds;       /* BIND_* */
     const char *bound_by; /* The option behind `binds`. */
-    bool keeps_macros;    /* Its output holds even the macros that nothing uses. */
-    bool checks_search;   /* It warns of folders on the search path. */
-    bool hashes_sources;  /* Its output covers every byte of the sources. */
-    bool opaque;          /* A whole driver or wrapper, known only by what it is seen to do. */
+    bool spells_types;    /* Its compiler names a type without a name by the path of its file. */
+    bool loads_plugin;
+    bool opaque; /* A whole driver, known only by what it is seen to do. */
     bool local_only;
     bool native;             /* Its driver asks this machine's processor. */
     bool varies;             /* Its output has random parts. */
     bool removes_on_failure; /* The driver would delete the outputs of a failed run. */
 
+    /* Set if the command is a wrapper. Adds the steps of a compile that it starts to the plan. */
+    bool (*plan_started)(struct build *build, const struct step *step,
+                         const struct command *started, struct error *err);
     /* Optional. After a run, makes the outputs depend on the key alone. */
     bool (*polish)(struct build *build, struct step *step, struct error *err);
     /* Optional. After a run or a hit, may change the step and ask for it once more. */
@@ -99,7 +108,6 @@ struct step {
     int status; /* Of a run that failed. */
     struct printed printed;
     struct strings side_files;
-    struct strings blanked; /* The macros whose bodies its key leaves out. */
     uint64_t cost_ms;
     struct digest key;
     struct ancestry ancestry;

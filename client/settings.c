@@ -101,6 +101,8 @@ void settings_load(struct settings *settings, struct arena *arena, const struct 
             config_read_file(config, own, false);
     }
     config_read_env(config, env);
+    settings->variables = *env;
+    settings->base = cwd;
 
     if (!settings->dir)
         settings->dir = user_path(arena, env, "XDG_CACHE_HOME", ".cache", "cubby");
@@ -117,6 +119,16 @@ void settings_load(struct settings *settings, struct arena *arena, const struct 
     require_readable(settings, settings->tls_ca);
     require_readable(settings, settings->tls_cert);
     require_readable(settings, settings->tls_key);
+}
+
+void settings_make_absolute(struct settings *settings)
+{
+    for (size_t i = 0; i < COUNT(table); i++) {
+        void *field = (char *)settings + table[i].offset;
+        if (table[i].type == SETTING_PATH && *(const char **)field)
+            *(const char **)field =
+                path_join(settings->config.arena, settings->base, *(const char **)field);
+    }
 }
 
 void settings_complain(const struct settings *settings)

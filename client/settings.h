@@ -38,11 +38,14 @@ struct settings {
     const char *ci_job, *commit;
     uint64_t max_size, idle_ms, remote_timeout_ms, jobs;
     bool disable, read_only, ship_toolchain, ship_sources, recache, split_hip;
-    bool dir_is_public;   /* It is the one for a user without a home. */
-    struct config config; /* Where each value came from, and what was wrong. */
+    bool dir_is_public;       /* It is the one for a user without a home. */
+    struct strings variables; /* That they were loaded from. */
+    const char *base;         /* Where their relative paths start. */
+    struct config config;     /* Where each value came from, and what was wrong. */
 };
 
 /* Never fails: what is wrong is listed in settings->config.problems. `dir` ends up absolute. */
 void settings_load(struct settings *settings, struct arena *arena, const struct strings *env,
                    const char *cwd);
+void settings_make_absolute(struct settings *settings);  /* For use in another directory. */
 void settings_complain(const struct settings *settings); /* Prints the problems. */

@@ -3,6 +3,7 @@
 #include "client/compile.h"
 #include "client/doctor/hint.h"
 #include "client/steps/janitor.h"
+#include "client/wrapped.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/process.h"
@@ -83,6 +84,11 @@ static int through_cache(struct call *call, const char **hint, bool *planned)
     bool done = call->settings.disable
                     ? DECLINE(&build, CAUSE_DISABLED, &err, "the setting 'disable' is on")
                     : compile(&build, &whole, &verdict, &err);
+    if (!done && build.is_wrapper) {
+        build.plan = (struct plan){0};
+        if (wrapped_run(&build, &err))
+            return build.status;
+    }
     if (done) {
         print(field_bytes(whole.result.message->out), field_bytes(whole.result.message->err));
     } else {

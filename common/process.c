@@ -54,7 +54,7 @@ static _Noreturn void become(const struct process_spec *spec, pid_t parent)
 {
     sigset_t none;
     sigemptyset(&none);
-    if (set_descriptors(spec->stdio) && (!spec->dir || chdir(spec->dir) == 0) &&
+    if ((spec->inherits || set_descriptors(spec->stdio)) && (!spec->dir || chdir(spec->dir) == 0) &&
         (!spec->new_session || setsid() >= 0) && (spec->outlives_parent || end_with(parent)) &&
         sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
         (!spec->prepare || spec->prepare(spec->context)))

@@ -13,6 +13,7 @@ struct process_spec {
     const char *const *env;
     const char *dir; /* NULL: the caller's. */
     int stdio[3];    /* -1: /dev/null. The child gets no other descriptor. */
+    bool inherits;   /* It gets all of the caller's descriptors instead, as after exec(). */
     bool new_session;
     bool outlives_parent; /* Otherwise it is killed when the calling thread ends. */
     /* Runs in the child just before it executes, with system calls only. False sets errno. */

@@ -15,6 +15,7 @@ static bool advance(struct lookup *lookup, const struct needs *needs)
             return false;
         PUSH(lookup->build->arena, &lookup->met, *need);
     }
+    needs_add_twins(lookup->build, lookup->step, &lookup->met, &key);
     lookup->key = key_finish(&key);
     return true;
 }
@@ -28,7 +29,7 @@ static bool read_pointer(struct arena *arena, const Local__Entry *entry, struct 
     for (size_t i = 0; i < pointer->n_needs; i++) {
         const Entry__Pointer__Need *need = pointer->needs[i];
         const char *name = need->name.len ? field_text(arena, need->name) : NULL;
-        bool named = need->kind == NEED_FILE || need->kind == NEED_VARIABLE;
+        bool named = need->kind == NEED_FILE || need->kind == NEED_UNIT_FILE;
         if (need->kind >= NEED_KINDS || named != (name != NULL))
             return false;
         PUSH(arena, needs, (struct need){need->kind, name, need->how & ACCESS_INPUT});

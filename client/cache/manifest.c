@@ -18,7 +18,10 @@ enum {
 static bool has_manifest(const struct plan *plan)
 {
     EACH (step, &plan->steps)
-        if ((*step)->binds & BIND_TIMES)
+        if (((*step)->binds & BIND_TIMES) || (*step)->plan_started)
+            return false;
+    EACH (pass, &plan->passes)
+        if ((*pass)->wrapped)
             return false;
     return plan->output && (plan->steps.count > 1 || !plan->steps.items[0]->opaque);
 }
@@ -195,7 +198,7 @@ static struct needs whole_needs(struct build *build)
     /* Neither steps nor the ways of observing add theirs in a fixed order. */
     if (needs.count)
         qsort(needs.items, needs.count, sizeof *needs.items, by_name);
-    for (enum need_kind kind = NEED_VARIABLE; kind < NEED_KINDS; kind++)
+    for (enum need_kind kind = NEED_LOCATION; kind < NEED_KINDS; kind++)
         EACH (need, &build->needs)
             if (need->kind == kind)
                 needs_add(build->arena, &needs, *need);
@@ -219,8 +222,7 @@ static const char *changed_input(struct build *build)
         if (path)
             return path;
     }
-    const char *path = changed_file(build, build->planning);
-    return path || !build->shim.trace ? path : changed_file(build, build->shim.trace);
+    return changed_file(build, build->planning);
 }
 
 void manifest_record(struct build *build, struct whole *whole)

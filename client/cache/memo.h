@@ -15,9 +15,9 @@ struct memo {
 /* True if the memo exists and holds. `facts`, if given, gets what it rests on. */
 bool memo_get(struct daemon *daemon, const struct digest *key, struct trace *facts,
               struct memo *memo);
-/* An entry for daemon_put(), or NULL if the facts are in doubt. With `by_stamp`, a file that was
- * only touched no longer holds. */
-Local__Entry *memo_entry(const struct trace *facts, struct bytes value, bool by_stamp);
+/* An entry for daemon_put(), or NULL if the facts are in doubt. A file with ACCESS_STAMP no longer
+ * holds once it was touched or replaced. */
+Local__Entry *memo_entry(const struct trace *facts, struct bytes value);
 
 /* The same for a value that is a digest. A failure to store is ignored. */
 bool memo_get_digest(struct daemon *daemon, const struct digest *key, struct trace *facts,

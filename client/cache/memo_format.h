@@ -9,9 +9,9 @@ enum {
 };
 
 struct memo_header {
-    uint8_t version, by_stamp;
+    uint8_t version;
     uint8_t by_contents; /* No stamp was trusted in making it. */
-    uint8_t unused;
+    uint8_t unused[2];
     uint32_t value_size;
     uint64_t boot; /* Of its stamps; see memo_boot(). */
 };

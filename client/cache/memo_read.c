@@ -11,7 +11,6 @@ struct reading {
     struct snapshot *snapshot; /* Hashes files, and holds no paths. */
     char *facts, *end;
     int64_t started;
-    bool by_stamp;
     bool trusted;  /* Its stamps are from this boot, and the call relies on stamps. */
     int folder_fd; /* Of the next `siblings` facts, or -1. */
     size_t siblings;
@@ -30,7 +29,7 @@ static bool contents_hold(struct reading *reading, struct fact *fact, struct see
         return true;
     bool file = seen_is_file(now);
     if (file && (now->stamp.size != state->stamp.size ||
-                 (reading->by_stamp && now->stamp.modified != state->stamp.modified)))
+                 ((fact->how & ACCESS_STAMP) && !stamp_equal(&now->stamp, &state->stamp))))
         return false;
     struct digest digest;
     if (!snapshot_digest(reading->snapshot, now, &digest) ||
@@ -155,7 +154,6 @@ bool memo_get(struct daemon *daemon, const struct digest *key, struct trace *fac
                               .facts = value + memo_padded(header->value_size),
                               .end = (char *)entry->body.data + entry->body.len,
                               .started = clock_wall_ns(),
-                              .by_stamp = header->by_stamp,
                               .trusted = boot && header->boot == boot && !snapshot.by_contents,
                               .folder_fd = -1};
     bool holds = all_hold(&reading);

@@ -33,7 +33,7 @@ static bool add_access(struct buf *out, struct snapshot *snapshot, const struct 
                        uint16_t siblings)
 {
     struct seen *seen = access->seen;
-    unsigned how = access->how & ACCESS_INPUT;
+    unsigned how = access->how & (ACCESS_INPUT | ACCESS_STAMP);
     if (!seen_is_file(seen))
         how &= ~(unsigned)(ACCESS_READ | ACCESS_EXECUTE);
     if (seen->type != FILE_FOLDER)
@@ -148,7 +148,7 @@ static bool add_by_folder(struct buf *out, struct snapshot *snapshot, struct lis
     return true;
 }
 
-Local__Entry *memo_entry(const struct trace *facts, struct bytes value, bool by_stamp)
+Local__Entry *memo_entry(const struct trace *facts, struct bytes value)
 {
     struct arena *arena = facts->snapshot->arena;
     AUTO(buf) body = {0};
@@ -157,7 +157,6 @@ Local__Entry *memo_entry(const struct trace *facts, struct bytes value, bool by_
         return NULL;
     buf_add(&body,
             &(struct memo_header){.version = MEMO_VERSION,
-                                  .by_stamp = by_stamp,
                                   .by_contents = facts->snapshot->by_contents,
                                   .value_size = (uint32_t)value.size,
                                   .boot = memo_boot()},
@@ -186,8 +185,7 @@ Local__Entry *memo_entry(const struct trace *facts, struct bytes value, bool by_
 void memo_put_digest(struct daemon *daemon, const struct digest *key, const struct trace *facts,
                      const struct digest *value)
 {
-    Local__Entry *entry =
-        memo_entry(facts, (struct bytes){(const char *)value, sizeof *value}, false);
+    Local__Entry *entry = memo_entry(facts, (struct bytes){(const char *)value, sizeof *value});
     if (entry)
         (void)!daemon_put(daemon, key, entry, NULL);
 }

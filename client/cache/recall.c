@@ -1,6 +1,7 @@
 #include "client/cache/memo.h"
 #include "client/cache/whole.h"
 #include "client/keys/environment.h"
+#include "client/keys/twins.h"
 #include "client/steps/effects.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -34,16 +35,6 @@ static ProtobufCBinaryData hash_field(struct arena *arena, struct digest digest)
     return local_blob_of(arena, &digest)->hash;
 }
 
-static ProtobufCBinaryData whole_environment(const struct build *build)
-{
-    struct strings variables =
-        environment_select(build->arena, &build->call->command.env, VARIABLES_ALL);
-    struct key key;
-    key_start(&key, "environment");
-    key_add_list(&key, "variable", &variables);
-    return hash_field(build->arena, key_finish(&key));
-}
-
 bool recall_find(struct build *build, struct whole *whole)
 {
     struct arena *arena = build->arena;
@@ -57,10 +48,6 @@ bool recall_find(struct build *build, struct whole *whole)
         !result_open(arena, memo.entry, recall->result, &whole->result) ||
         !local_blob_read(&(Local__Blob){.hash = recall->key}, &whole->key, NULL))
         return false;
-    if (recall->environment.len &&
-        !bytes_equal(field_bytes(recall->environment), field_bytes(whole_environment(build))))
-        return false;
-
     if (build->check.on) {
         build->check.recalled = memo.entry->n_files ? memo.entry->files[0]->blob : NULL;
         return false;
@@ -117,16 +104,31 @@ static void add_facts(const struct build *build, const struct whole *whole,
         facts->doubt = from->doubt;
 }
 
+/* For these files, equal contents are not enough. */
+static void pin_stamps(const struct build *build, const struct trace *facts)
+{
+    bool all = false;
+    EACH (step, &build->plan.steps)
+        all |= ((*step)->binds & BIND_TIMES) != 0;
+    EACH (access, &facts->accesses)
+        if (all && access_reads_file(*access))
+            (*access)->how |= ACCESS_STAMP;
+    struct twins twins = twins_find(build->inputs);
+    EACH (twin, &twins) {
+        struct access *fact = trace_find(facts, twin->seen->path);
+        if (fact)
+            fact->how |= ACCESS_STAMP;
+    }
+}
+
 void recall_record(struct build *build, struct whole *whole)
 {
     struct arena *arena = build->arena;
     whole->local_key = whole->key;
-    if (build->unstorable || build->preprocess_again || build->plan_again || build->shim.varies ||
+    if (build->unstorable || build->preprocess_again || build->plan_again || build->unobserved ||
         !environment_machine(arena))
         return;
     AUTO(trace) facts = {.snapshot = &build->snapshot, .scratch = build->scratch};
-    if (build->shim.trace)
-        add_facts(build, whole, build->shim.trace, &facts);
     add_facts(build, whole, build->planning, &facts);
     add_facts(build, whole, build->inputs, &facts);
 
@@ -135,14 +137,8 @@ void recall_record(struct build *build, struct whole *whole)
     recall.result = whole->result.message;
     recall.key = hash_field(arena, whole->key);
     recall.source = field_of_text(whole->source);
-    if (build->wrapped || build->shim.trace || needs_have(&build->needs, NEED_VARIABLE) ||
-        needs_have(&build->needs, NEED_ENVIRONMENT))
-        recall.environment = whole_environment(build);
-    bool by_stamp = false;
-    EACH (step, &build->plan.steps)
-        by_stamp |= ((*step)->binds & BIND_TIMES) != 0;
-
-    Local__Entry *entry = memo_entry(&facts, message_bytes(arena, &recall.base), by_stamp);
+    pin_stamps(build, &facts);
+    Local__Entry *entry = memo_entry(&facts, message_bytes(arena, &recall.base));
     if (!entry)
         return;
     struct digest key = recall_key(build);

@@ -218,8 +218,8 @@ static const char *check_plan(struct exam *exam)
         strings_push(exam->arena, &parts,
                      arena_printf(exam->arena, "%s %s", part->name, part->version));
         if (text_equal(part->name, "host compiler") && part->members.count)
-            host = build.plan.toolchain.gpu_name ? part->members.items[0].path
-                                                 : exam->probe.call->command.program;
+            host =
+                build.plan.toolchain.gpu_name ? part->members.items[0].path : exam->probe.compiler;
     }
     report(exam, (struct finding){.check = "toolchain",
                                   .detail = strings_join(exam->arena, &parts, "; ")});

@@ -2,6 +2,7 @@
 
 #include "client/compile.h"
 #include "client/drivers/arguments.h"
+#include "client/wrapped.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/process.h"
@@ -86,7 +87,18 @@ bool probe_plan(struct probe *probe, struct build *build, struct error *err)
 {
     if (!command_for(probe, probe->source ? NULL : "", false, &probe->call->command.argv, err))
         return false;
-    if (compile_plan(build, err))
+    /* The probe's other checks run the command as it was given. */
+    struct call *call = probe->call;
+    struct command given = call->command;
+    bool planned = compile_plan(build, err);
+    while (!planned && build->is_wrapper && wrapped_reveal(call, err)) {
+        build_release(build);
+        build_start(build, call);
+        planned = compile_plan(build, err);
+    }
+    probe->compiler = call->command.program;
+    call->command = given;
+    if (planned)
         return true;
     struct bytes rest = build->complaint, line;
     while (bytes_next_line(&rest, &line))

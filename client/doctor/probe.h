@@ -9,6 +9,7 @@ struct probe {
     const char *dir;
     struct strings flags; /* The compiler first. */
     const char *source;   /* The user's, or NULL. */
+    const char *compiler; /* The program behind any wrapper, once there is a plan. */
     const char *suffix;   /* Of a source in the same language. */
 };
 

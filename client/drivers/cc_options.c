@@ -1,5 +1,6 @@
 #include "client/drivers/cc_options.h"
 
+#include "client/drivers/portable_options.h"
 #include "common/process.h"
 #include "common/text.h"
 
@@ -7,6 +8,8 @@
 
 enum role {
     KEYED,
+    UNLISTED,
+    BACK_END,   /* Its value is an option for LLVM. */
     USER_DIR,   /* -I */
     SYSTEM_DIR, /* Searched after those. */
     OTHER_DIR,
@@ -27,21 +30,20 @@ enum {
     DEBUG = 1 << 2,    /* BIND_DEBUG */
     VERBATIM = 1 << 3, /* BIND_VERBATIM */
     TIMES = 1 << 4,    /* BIND_TIMES */
-    HASHES = 1 << 5,   /* The output holds a checksum of each source. */
-    MACROS = 1 << 6,   /* A map that applies to __FILE__. */
-    DEFINES = 1 << 8,  /* The output holds every macro. */
-    FOLDERS = 1 << 9,  /* The search path itself draws warnings. */
-    SYMBOLS = 1 << 7,  /* A map that applies to debug information. */
+    MACROS = 1 << 5,   /* A map that applies to __FILE__. */
+    SYMBOLS = 1 << 6,  /* A map that applies to debug information. */
+    ASSEMBLER = 1 << 7,
 };
 
-/* The first rule that fits counts. A name that ends in '*' is a prefix. */
+/* The first rule that fits counts. A name that ends in '*' is a prefix. An option
+ * without a rule is keyed, and binds every path unless portable_options.c lists it. */
 static const struct rule {
     const char *name;
     enum role role;
     unsigned traits;
 } rules[] = {
     {"-o", OUTPUT, VALUE | NO_PASS},
-    {"--output-pch*", OUTPUT, VALUE | NO_PASS | VERBATIM | DEFINES},
+    {"--output-pch*", OUTPUT, VALUE | NO_PASS | VERBATIM},
     {"-dumpdir", NAMING, VALUE | NO_PASS},
     {"-dumpbase", NAMING, VALUE | NO_PASS},
     {"-dumpbase-ext", NAMING, VALUE | NO_PASS},
@@ -86,65 +88,42 @@ static const struct rule {
     {"-ffile-prefix-map=*", MAP, MACROS | SYMBOLS},
     {"-fmacro-prefix-map=*", MAP, MACROS},
     {"-fdebug-prefix-map=*", MAP, SYMBOLS},
-    {"--debug-prefix-map", MAP, VALUE},
+    {"--debug-prefix-map*", MAP, VALUE | ASSEMBLER},
     {"-fcoverage-prefix-map=*", MAP, 0},
     {"-fprofile-prefix-map=*", MAP, 0},
 
-    {"-g0", KEYED, 0},
-    {"-gno-*", KEYED, 0},
-    {"-gsplit-dwarf", KEYED, VERBATIM},
-    {"-g*", KEYED, DEBUG},
+    {"-g", KEYED, DEBUG},
+    {"-g1", KEYED, DEBUG},
+    {"-g2", KEYED, DEBUG},
+    {"-g3", KEYED, DEBUG},
+    {"-ggdb*", KEYED, DEBUG},
+    {"-gdwarf*", KEYED, DEBUG},
     {"--gdwarf*", KEYED, DEBUG},
-    {"-debug-info-kind=*", KEYED, DEBUG | HASHES},
-    {"-debug-info-macro", KEYED, VERBATIM | DEFINES},
+    {"-debug-info-kind=*", KEYED, DEBUG},
     {"-split-dwarf-file", KEYED, VALUE | NO_PASS | VERBATIM},
     {"-split-dwarf-output", KEYED, VALUE | NO_PASS | VERBATIM},
     {"-emit-pch", KEYED, NO_PASS | VERBATIM | TIMES},
     {"-include-pch", KEYED, VALUE | VERBATIM | TIMES},
     {"-emit-module*", KEYED, NO_PASS | VERBATIM | TIMES},
     {"-emit-llvm*", KEYED, NO_PASS | VERBATIM},
-    {"-fsanitize*", KEYED, VERBATIM},
-    {"-fprofile*", KEYED, VERBATIM},
-    {"-ftest-coverage", KEYED, VERBATIM},
-    {"-fcoverage-mapping", KEYED, VERBATIM},
-    {"-coverage-*", KEYED, VERBATIM},
-    {"-fauto-profile*", KEYED, VERBATIM},
-    {"-fbranch-probabilities", KEYED, VERBATIM},
-    {"-flto*", KEYED, VERBATIM},
-    {"-fembed-bitcode*", KEYED, VERBATIM | DEFINES},
-    {"-fmodule*", KEYED, VERBATIM | DEFINES},
     {"-fdeps-*", KEYED, NO_PASS | VERBATIM},
-    {"-fplugin*", KEYED, VERBATIM | DEFINES},
-    {"-fpass-plugin*", KEYED, VERBATIM},
-    {"-load", KEYED, VALUE | VERBATIM | DEFINES},
-    {"-fopenmp-targets*", KEYED, VERBATIM},
-    {"-fopenmp-is-*", KEYED, VERBATIM},
-    {"-funique-internal-linkage-names", KEYED, VERBATIM},
-    {"-frecord-gcc-switches", KEYED, VERBATIM | DEFINES},
-    {"-fverbose-asm", KEYED, VERBATIM | DEFINES},
-    {"-fsave-optimization-record", KEYED, VERBATIM},
     {"-fdiagnostics-format*", KEYED, NO_PASS | VERBATIM},
-    {"-Wunused-macros", KEYED, HASHES},
-    {"-Weverything", KEYED, HASHES | DEFINES | FOLDERS},
-    {"-Wmissing-include-dirs", KEYED, FOLDERS},
-    {"-Werror=missing-include-dirs", KEYED, FOLDERS},
-    {"-Wpoison-system-directories", KEYED, FOLDERS},
-    {"-Werror=poison-system-directories", KEYED, FOLDERS},
     {"-H", KEYED, NO_PASS | VERBATIM},
-
     {"-emit-obj", KEYED, NO_PASS},
     {"-S", KEYED, NO_PASS},
-    {"-P", KEYED, NO_PASS},
-    {"-dM", KEYED, NO_PASS},
-    {"-fdirectives-only", KEYED, NO_PASS},
+    {"-P", KEYED, NO_PASS | VERBATIM},
+    {"-dM", KEYED, NO_PASS | VERBATIM},
+    {"-fdirectives-only", KEYED, NO_PASS | VERBATIM},
     {"-cuid=*", KEYED, NO_PASS},
     {"-fcuda-include-gpubinary", KEYED, VALUE | NO_PASS},
     {"-fembed-offload-object=*", KEYED, NO_PASS},
-    {"-serialize-diagnostic-file", KEYED, VALUE | NO_PASS},
-    {"-aux-info", KEYED, VALUE | NO_PASS},
-    {"-mllvm", KEYED, VALUE},
+    {"-serialize-diagnostic-file", KEYED, VALUE | NO_PASS | VERBATIM},
+    {"-aux-info", KEYED, VALUE | NO_PASS | VERBATIM},
+    {"-mllvm", BACK_END, VALUE},
+    {"-target-feature", KEYED, VALUE},
+    {"-aux-target-feature", KEYED, VALUE},
     {"-main-file-name", KEYED, VALUE},
-    {"-dwarf-debug-flags", KEYED, VALUE},
+    {"-dwarf-debug-flags", KEYED, VALUE | VERBATIM},
 };
 
 struct option {
@@ -156,7 +135,7 @@ struct option {
 
 static bool next_option(const struct strings *line, size_t *position, struct option *option)
 {
-    static const struct rule unlisted = {"", KEYED, 0};
+    static const struct rule unlisted = {"", UNLISTED, 0};
     if (*position >= line->count)
         return false;
     const char *word = line->items[(*position)++];
@@ -194,18 +173,13 @@ static void add_map(struct arena *arena, struct step *step, const struct option 
     PUSH(arena, &step->maps,
          (struct prefix_map){
              arena_copy(arena, option->value, (size_t)(equals - option->value)), equals + 1,
-             (traits & MACROS ? MAP_MACRO : 0U) | (traits & SYMBOLS ? MAP_DEBUG : 0U)});
+             (traits & MACROS ? MAP_MACRO : 0U) | (traits & SYMBOLS ? MAP_DEBUG : 0U) |
+                 (traits & ASSEMBLER ? MAP_ASSEMBLER : 0U)});
 }
 
 static struct strings *list_for(struct step *step, enum role role)
 {
     switch (role) {
-    case USER_DIR:
-    case SYSTEM_DIR:
-    case OTHER_DIR:
-    case BUILT_IN:
-    case SEARCH:
-        return &step->search;
     case OUTPUT:
     case DEPFILE:
     case NAMING:
@@ -217,6 +191,34 @@ static struct strings *list_for(struct step *step, enum role role)
     }
 }
 
+static void add_search(struct arena *arena, struct step *step, const struct option *option)
+{
+    size_t length =
+        option->separate ? strlen(option->word) : (size_t)(option->value - option->word);
+    strings_push(arena, &step->search, arena_copy(arena, option->word, length));
+    if (*option->value)
+        strings_push(arena, &step->search, option->value);
+}
+
+static unsigned binds_of(const struct option *option)
+{
+    unsigned traits = option->rule->traits;
+    if ((option->rule->role == UNLISTED && !portable_cc_option(option->word)) ||
+        (option->rule->role == BACK_END && !portable_llvm_option(option->value)))
+        return BIND_VERBATIM;
+    return (traits & DEBUG ? BIND_DEBUG : 0U) | (traits & VERBATIM ? BIND_VERBATIM : 0U) |
+           (traits & TIMES ? BIND_TIMES : 0U);
+}
+
+bool cc_options_name_plugin(const struct strings *words)
+{
+    EACH (word, words)
+        if (bytes_contain_any(bytes_of(*word), LIST("-fplugin=", "-fpass-plugin=")) ||
+            text_matches(*word, LIST("-load", "-load=*", "--load=*", "-load-pass-plugin*")))
+            return true;
+    return false;
+}
+
 const char *cc_options_sort(struct build *build, struct step *step, const struct strings *line)
 {
     struct arena *arena = build->arena;
@@ -224,16 +226,7 @@ const char *cc_options_sort(struct build *build, struct step *step, const struct
     size_t position = 1;
     for (struct option option; next_option(line, &position, &option);) {
         enum role role = option.rule->role;
-        unsigned traits = option.rule->traits;
-        step_bind(step,
-                  (traits & DEBUG ? BIND_DEBUG : 0U) | (traits & VERBATIM ? BIND_VERBATIM : 0U) |
-                      (traits & TIMES ? BIND_TIMES : 0U),
-                  option.word);
-        step->hashes_sources |= (traits & HASHES) != 0;
-        step->keeps_macros |= (traits & (DEFINES | TIMES)) != 0;
-        step->checks_search |= (traits & FOLDERS) != 0;
-        if (role == USER_DIR || role == SYSTEM_DIR || role == OTHER_DIR)
-            strings_push(arena, &step->search_dirs, option.value);
+        step_bind(step, binds_of(&option), role == BACK_END ? option.value : option.word);
         if (role == OUTPUT &&
             !(output && text_equal(option.word, "-o") && build_in_scratch(build, option.value)))
             output = option.value;
@@ -243,6 +236,8 @@ const char *cc_options_sort(struct build *build, struct step *step, const struct
         if (role == MACRO)
             strings_push(arena, &step->macros,
                          arena_printf(arena, "%.2s%s", option.word, option.value));
+        else if (role >= USER_DIR && role <= SEARCH)
+            add_search(arena, step, &option);
         else if (role == DIRECTORY)
             strings_push(arena, &step->directories, option.value);
         else if (role == MAP)
@@ -250,6 +245,8 @@ const char *cc_options_sort(struct build *build, struct step *step, const struct
         else
             push_option(arena, list_for(step, role), &option);
     }
+    step->loads_plugin |= cc_options_name_plugin(line);
+    step->spells_types |= line->count > 1 && text_equal(line->items[1], "-cc1");
     return output;
 }
 

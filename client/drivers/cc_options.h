@@ -1,5 +1,5 @@
 /* The options of gcc's and clang's inner commands (cc1, as, clang -cc1), as their drivers spell
- * them. An option that is not listed is keyed as it stands. */
+ * them. An option that is not listed is keyed as it stands, and so is every path then. */
 #pragma once
 
 #include "client/build.h"
@@ -7,6 +7,7 @@
 /* Files each argument of `line` into the step's lists, and sets its bindings and dependency file.
  * Returns the output that the line names, or NULL. */
 const char *cc_options_sort(struct build *build, struct step *step, const struct strings *line);
+bool cc_options_name_plugin(const struct strings *words);
 /* Gives the step a pass that preprocesses as `line` would, silently and with `extra` options. */
 struct pass *cc_options_add_pass(struct build *build, struct step *step, const struct strings *line,
                                  const char *const *extra);

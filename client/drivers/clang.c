@@ -245,5 +245,12 @@ const struct driver driver_clang = {
     .names = LIST("clang", "clang++", "clang-1*", "clang-2*", "clang-3*", "clang++-*", "*-clang",
                   "*-clang++", "hipcc", "hipcc.bin", "hipcc.pl"),
     .plan = plan,
-    .takes_prefix_maps = true,
+    .signatures = LIST("CCC_OVERRIDE_OPTIONS", "HIP_COMPILE_CXX_AS_HIP",
+                       "Advanced Micro Devices, Inc. All rights reserved."),
+    .programs = LIST("perl", "sh", "amdclang*", "amdllvm", "clang-offload-*",
+                     "clang-linker-wrapper*", "llvm-*", "amd-llvm-spirv", "lld", "lld-*", "ld.lld*",
+                     "llc", "opt", "as", "*-as", "objcopy", "*-objcopy", "ptxas", "fatbinary",
+                     "amdgpu-arch", "nvptx-arch", "offload-arch"),
+    .hosts = {&driver_clang},
+    .steps_start_programs = true,
 };

@@ -93,7 +93,6 @@ static void add_gpu_tool(struct build *build, struct tool *tool)
     PUSH(build->arena, &toolchain->gpu_tools, tool);
 }
 
-/* hipcc's variables are known. Those of another script or program in between are not. */
 static bool add_driver_files(struct build *build, const struct trace *trace,
                              const struct strings *env, struct error *err)
 {
@@ -101,9 +100,6 @@ static bool add_driver_files(struct build *build, const struct trace *trace,
         const struct access *access = *item;
         const char *name = path_base(access->path);
         struct tool *tool = NULL;
-        if ((access->how & ACCESS_EXECUTE) && !text_starts(name, "hipcc") &&
-            !(tool_is_binary(access) && text_matches(name, LIST("*clang*", "perl", "sh", "env"))))
-            build->wrapped = true;
         if (!text_starts(name, "hipcc") || !access_reads_file(access) ||
             access->seen->type != FILE_PROGRAM)
             continue;

@@ -253,8 +253,9 @@ void clang_split_steps(struct build *build)
     EACH (item, &build->plan.steps) {
         struct step *step = *item;
         struct strings options = {0};
-        if (step->pass && !step->pass->deferred && !step->pass->unit.embeds_files && !step->binds &&
-            step->outputs.count == 1 && build_in_scratch(build, step->outputs.items[0]->path) &&
+        if (step->pass && !step->pass->deferred && !(step->pass->unit.asks & ASKS_FILE) &&
+            !step->binds && step->outputs.count == 1 &&
+            build_in_scratch(build, step->outputs.items[0]->path) &&
             select_back_options(build->arena, step, &options))
             split_step(build, step, &options);
     }

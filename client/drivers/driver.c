@@ -1,16 +1,41 @@
 #include "client/drivers/driver.h"
 
 #include "client/drivers/arguments.h"
-#include "client/drivers/unwrap.h"
+#include "client/drivers/cc_options.h"
 #include "client/keys/tool.h"
 #include "client/observe/program.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 static const struct driver *const drivers[] = {&driver_nvcc, &driver_clang, &driver_gcc};
+
+/* A wrapper often has a compiler's name, and is always far smaller than this. */
+enum {
+    LARGEST_WRAPPER = 8 << 20
+};
+
+static bool has_signature(const char *path, const char *const *signatures)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return false;
+    size_t size = (size_t)status.st_size;
+    if (size > LARGEST_WRAPPER)
+        return true;
+    char *contents = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (contents == MAP_FAILED)
+        return false;
+    bool found = bytes_contain_any((struct bytes){contents, size}, signatures);
+    munmap(contents, size);
+    return found;
+}
 
 const struct driver *driver_for(struct arena *arena, const char *program)
 {
@@ -22,22 +47,66 @@ const struct driver *driver_for(struct arena *arena, const char *program)
     bool perl_hipcc = kind.kind == PROGRAM_SCRIPT && strstr(kind.first_line, "perl") &&
                       text_starts(path_base(real), "hipcc");
     for (size_t i = 0; i < COUNT(drivers) && (kind.kind == PROGRAM_ELF || perl_hipcc); i++)
-        if (text_matches(path_base(real), drivers[i]->names))
+        if (text_matches(path_base(real), drivers[i]->names) &&
+            has_signature(real, drivers[i]->signatures))
             return drivers[i];
     return NULL;
 }
 
-struct command drivers_with_prefix_maps(const struct build *build, const struct command *command)
+static bool is_program_of(const void *context, const char *path)
+{
+    const struct driver *driver = context;
+    AUTO(arena) arena = {0};
+    /* Another cache steps aside, as build_command() tells it to. */
+    bool named = text_matches(path_base(path), driver->programs) ||
+                 (driver->plans_wrappers && call_is_cache(&arena, path));
+    for (size_t i = 0; i < COUNT(driver->hosts) && driver->hosts[i]; i++) {
+        named |= text_matches(path_base(path), driver->hosts[i]->programs);
+        if (!named && driver_for(&arena, path) == driver->hosts[i])
+            return true;
+    }
+    return named && program_inspect(&arena, path).kind == PROGRAM_ELF;
+}
+
+struct expected driver_expected(const struct driver *driver)
+{
+    return driver ? (struct expected){is_program_of, driver, driver->idle_clock_readers}
+                  : (struct expected){0};
+}
+
+static bool is_program_of_step(const void *context, const char *path)
+{
+    const struct step *step = context;
+    return tools_include(step, path) || ((step->opaque || step->driver->steps_start_programs) &&
+                                         is_program_of(step->driver, path));
+}
+
+struct expected driver_expected_of_step(const struct step *step)
+{
+    return (struct expected){is_program_of_step, step, step->driver->idle_clock_readers};
+}
+
+static struct command with_prefix_maps(const struct build *build, const struct command *command,
+                                       const char *host_option)
 {
     if (build->call->settings.paths != PATHS_RELATIVE)
         return *command;
     struct strings maps = places_prefix_maps(&build->places);
     struct command mapped = {
         command->program, strings_from(build->arena, LIST(command->argv.items[0])), command->env};
-    strings_append(build->arena, &mapped.argv, &maps);
+    /* What is passed on goes through a shell. */
+    EACH (map, &maps)
+        if (!host_option || !strpbrk(*map, ", \t\n\"'\\$`&|;<>()*?[{"))
+            strings_push(build->arena, &mapped.argv,
+                         arena_printf(build->arena, "%s%s", host_option ? host_option : "", *map));
     for (size_t i = 1; i < command->argv.count; i++)
         strings_push(build->arena, &mapped.argv, command->argv.items[i]);
     return mapped;
+}
+
+struct command drivers_with_prefix_maps(const struct build *build, const struct command *command)
+{
+    return with_prefix_maps(build, command, NULL);
 }
 
 static const char *depfile_asked_for(struct arena *arena, const struct strings *words,
@@ -63,6 +132,7 @@ static bool plan_opaque(struct build *build, const struct command *command, stru
                *output = arguments_value(&words, LIST("-o", "--output-file"));
     step->opaque = step->local_only = true;
     step->keyed = words;
+    step->loads_plugin = cc_options_name_plugin(&words);
     step_bind(step, BIND_VERBATIM, NULL);
     if (source && !build_in_scratch(build, source))
         step_add_input(build->arena, step, plan_new_file(build->arena, source));
@@ -79,39 +149,27 @@ static bool plan_opaque(struct build *build, const struct command *command, stru
 static bool plan_command(struct build *build, const struct command *command, bool outermost,
                          struct error *err)
 {
+    const struct driver *driver = driver_for(build->arena, command->program);
+    struct command mapped =
+        outermost ? with_prefix_maps(build, command, driver->host_option) : *command;
+    struct strings words = arguments_expand(build, &command->argv);
     struct plan before = build->plan;
-    struct unwrapped inner;
-    if (!unwrap(build, command, outermost, &inner, err))
+    struct error problem = {0};
+    if (!arguments_screen(build, &words, &command->env, err))
         return false;
-    if (inner.outcome == UNWRAP_FINISHED && outermost) {
-        build->finished = true;
-        build->status = inner.run.status;
-        plan_add_printed(build->arena, &build->plan, inner.run.out, inner.run.err);
-        return DECLINE(build, CAUSE_COMPILER, err, "%s %s", command->argv.items[0],
-                       inner.driver ? "changes files or modes of its own around the compiler"
-                                    : "ran no compiler that Cubby knows");
-    }
-    if (inner.outcome == UNWRAP_CLEAR) {
-        struct error problem = {0};
-        struct strings words = arguments_expand(build, &inner.command.argv);
-        if (!arguments_screen(build, &words, &inner.command.env, err))
-            return false;
-        plan_add_printed(build->arena, &build->plan, inner.run.out, inner.run.err);
-        struct command mapped = outermost && inner.driver->takes_prefix_maps
-                                    ? drivers_with_prefix_maps(build, &inner.command)
-                                    : inner.command;
-        if (inner.driver->plan(build, &mapped, &problem))
-            return true;
+    /* A driver that has a host compiler gives it the maps in each line of its plan. */
+    if (!driver->plan(build, driver->host_option ? command : &mapped, &problem)) {
         if (problem.code != ERR_UNSUPPORTED || build->declined)
             return FAIL(err, problem.code, "%s", problem.message);
         build->plan = before;
-        build->wrapped |= outermost && build->shim.trace;
         build->opaque_because = arena_strdup(build->arena, problem.message);
-    } else {
-        build->opaque_because = arena_printf(build->arena, "%s does more than start a compiler",
-                                             command->argv.items[0]);
+        if (!plan_opaque(build, &mapped, err))
+            return false;
     }
-    return plan_opaque(build, command, err);
+    for (size_t i = before.steps.count; i < build->plan.steps.count; i++)
+        if (!build->plan.steps.items[i]->driver)
+            build->plan.steps.items[i]->driver = driver;
+    return true;
 }
 
 bool drivers_plan_call(struct build *build, struct error *err)

@@ -5,24 +5,33 @@
 #include "client/build.h"
 
 struct driver {
-    const char *const *names; /* Patterns for the program's real base name. */
+    const char *const *names;      /* Patterns for the program's real base name. */
+    const char *const *signatures; /* The program holds one of them, and a wrapper does not. */
+    const char *const *programs;   /* Patterns for the tools that it starts. */
+    const struct driver *hosts[2]; /* The compilers that it starts. */
+    const char *const *idle_clock_readers; /* See `struct expected`. */
     /* Adds the command's passes and steps to build->plan. Fails with ERR_UNSUPPORTED for a plan
      * that it does not fully understand, and through DECLINE() for one that may not be cached at
      * all. */
     bool (*plan)(struct build *build, const struct command *command, struct error *err);
-    /* The option that maps a prefix is passed on to the program, which understands it. */
-    bool takes_prefix_maps;
-    bool resolves_paths; /* See `struct pass`. */
+    /* Goes before an option that is meant for the host compiler. NULL if it is one itself. */
+    const char *host_option;
+    bool plans_wrappers;       /* A wrapper that it starts is a line of its plan. */
+    bool steps_start_programs; /* The tools of its plan start tools of their own. */
+    bool resolves_paths;       /* See `struct pass`. */
 };
 
 extern const struct driver driver_gcc, driver_clang, driver_nvcc;
 
 /* NULL for a wrapper or an unknown program. */
 const struct driver *driver_for(struct arena *arena, const char *program);
+/* The programs that a driver's command, or a step, may start under observation. */
+struct expected driver_expected(const struct driver *driver);
+struct expected driver_expected_of_step(const struct step *step);
 
 /* Plans the call. What is not understood becomes one opaque step. */
 MUST_CHECK bool drivers_plan_call(struct build *build, struct error *err);
-/* Plans a command that another driver would run. */
+/* Plans a compiler's command that another driver would run. */
 MUST_CHECK bool drivers_plan_inner(struct build *build, const struct command *command,
                                    struct error *err);
 /* Adds the options of `paths = relative` for a gcc or a clang, ahead of the user's own. */

@@ -98,7 +98,7 @@ static bool add_built_in_dirs(struct build *build, const struct strings *line,
         if (!run_command(&build->runner, &command, &watch, &run, err))
             return false;
         memo.value = parse_search_list(arena, run.err.data);
-        Local__Entry *entry = memo_entry(watch.trace, memo.value, false);
+        Local__Entry *entry = memo_entry(watch.trace, memo.value);
         if (entry)
             (void)!daemon_put(&build->daemon, &name, entry, NULL);
     }
@@ -160,14 +160,6 @@ static bool add_line(struct build *build, struct step *step, const struct string
     return tool_add_to_step(build, step, line->items[0], err);
 }
 
-static size_t count_programs(const struct trace *trace)
-{
-    size_t count = 0;
-    EACH (access, &trace->accesses)
-        count += ((*access)->how & ACCESS_EXECUTE) != 0;
-    return count;
-}
-
 static bool plan(struct build *build, const struct command *original, struct error *err)
 {
     struct arena *arena = build->arena;
@@ -187,8 +179,6 @@ static bool plan(struct build *build, const struct command *original, struct err
         !read_plan(build, &run, step, &plan, err) ||
         !tool_add_to_step(build, step, command.program, err))
         return false;
-    if (count_programs(step->driver_trace) > 1)
-        return FAIL(err, ERR_UNSUPPORTED, "%s is a wrapper", command.program);
 
     const char *output = NULL;
     size_t sources = 0;
@@ -229,6 +219,7 @@ const struct driver driver_gcc = {
     .names = LIST("gcc", "g++", "cc", "c++", "*-gcc", "*-g++", "*-cc", "*-c++", "gcc-*", "g++-*",
                   "*-gcc-*", "*-g++-*", "gcc.*", "g++.*"),
     .plan = plan,
-    .takes_prefix_maps = true,
+    .signatures = LIST("COLLECT_GCC_OPTIONS"),
+    .programs = LIST("cc1", "cc1plus", "cc1obj*", "as", "*-as", "objcopy", "*-objcopy"),
     .resolves_paths = true,
 };

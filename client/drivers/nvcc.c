@@ -6,9 +6,9 @@
 #include "client/drivers/arguments.h"
 #include "client/drivers/driver.h"
 #include "client/drivers/nvcc_files.h"
-#include "client/drivers/unwrap.h"
 #include "client/keys/tool.h"
 #include "client/steps/outline.h"
+#include "client/steps/pass.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/process.h"
@@ -57,12 +57,19 @@ static bool has_temporary(const struct reading *reading, const char *word)
     return nvcc_files_mention(word) && strstr(word, build_temporary_dir(reading->build));
 }
 
+/* As for the call's own compiler, a link to a cache that stands in for it is skipped. */
 static bool host_command(struct reading *reading, const struct strings *words,
                          struct command *command, struct error *err)
 {
-    *command = (struct command){tool_search(reading->build, words->items[0], &reading->script.env),
-                                *words, reading->script.env};
-    *command = drivers_with_prefix_maps(reading->build, command);
+    struct build *build = reading->build;
+    *command = (struct command){tool_search(build, words->items[0], &reading->script.env), *words,
+                                reading->script.env};
+    if (command->program && call_is_cache(build->arena, command->program)) {
+        command->program =
+            tool_search_past_caches(build, path_base(words->items[0]), &command->env);
+        command->argv.items[0] = command->program ? command->program : words->items[0];
+    }
+    *command = drivers_with_prefix_maps(build, command);
     return command->program || FAIL(err, ERR_UNSUPPORTED, "%s is not on PATH", words->items[0]);
 }
 
@@ -80,17 +87,12 @@ static bool add_pass(struct reading *reading, struct nvcc_line *line, struct err
     *output = text->file->path;
 
     struct command command;
-    struct unwrapped inner;
-    if (!host_command(reading, &line->words, &command, err) ||
-        !unwrap(build, &command, false, &inner, err))
+    if (!host_command(reading, &line->words, &command, err))
         return false;
-    if (inner.outcome == UNWRAP_CLEAR)
-        plan_add_printed(build->arena, &build->plan, inner.run.out, inner.run.err);
-    text->pass =
-        plan_add_pass(build->arena, &build->plan,
-                      inner.outcome == UNWRAP_CLEAR ? &inner.command : &command, text->file->path);
-    text->pass->wrapped = inner.outcome != UNWRAP_CLEAR;
-    text->pass->resolves_paths = !text->pass->wrapped && inner.driver->resolves_paths;
+    const struct driver *host = driver_for(build->arena, command.program);
+    text->pass = plan_add_pass(build->arena, &build->plan, &command, text->file->path);
+    text->pass->wrapped = !host;
+    text->pass->resolves_paths = host && host->resolves_paths;
     return true;
 }
 
@@ -165,11 +167,9 @@ static bool add_tool_step(struct reading *reading, struct nvcc_line *line, struc
 }
 
 /* The generated source includes the stub of the last architecture and the embedded fatbin. */
-static void give_generated_inputs(struct reading *reading, struct step *step,
-                                  struct plan_file *source)
+static void give_generated_inputs(struct reading *reading, struct step *step)
 {
     struct build *build = reading->build;
-    step_add_input(build->arena, step, source);
     EACH (file, &reading->files.files) {
         if (text_ends(file->name, ".fatbin.c"))
             step_add_input(build->arena, step, file->file);
@@ -184,15 +184,21 @@ static void give_generated_inputs(struct reading *reading, struct step *step,
             step_add_input(build->arena, step, alias);
         }
     }
-    if (!step->pass)
-        return;
-    step->pass->deferred = true;
-    /* A user's macro, given by -Xcompiler, should count only if the text shows it. */
-    bool plain = true;
-    EACH (macro, &step->macros)
-        plain = plain && text_matches(*macro, LIST("-D_*", "-DCUDA_DOUBLE_MATH_FUNCTIONS"));
-    if (plain)
-        outline_plan(build, step, source->path);
+}
+
+/* Plans the host compile that `planned` describes, with the command that really does it. */
+static bool plan_host_compile(struct build *build, const struct step *planned,
+                              const struct command *command, struct error *err)
+{
+    size_t first = build->plan.steps.count;
+    if (!drivers_plan_inner(build, command, err))
+        return false;
+    struct step *step = build->plan.steps.items[first];
+    EACH (input, &planned->inputs)
+        step_add_input(build->arena, step, *input);
+    if (planned->inputs.count && step->pass)
+        outline_plan(build, step, planned->source);
+    return true;
 }
 
 static bool add_host_compile(struct reading *reading, struct nvcc_line *line, struct error *err)
@@ -213,23 +219,39 @@ static bool add_host_compile(struct reading *reading, struct nvcc_line *line, st
         if (!file_write(source->file->path, bytes_of(""), 0666, err))
             return false;
     }
-    size_t first = build->plan.steps.count;
-    struct command command;
-    if (!host_command(reading, &line->words, &command, err) ||
-        !drivers_plan_inner(build, &command, err))
+    struct step planned = {.source = source ? source->file->path : build->places.source};
+    if (!host_command(reading, &line->words, &planned.command, err))
         return false;
-    if (source)
-        give_generated_inputs(reading, build->plan.steps.items[first], source->file);
-    reading->host_known = true;
+    if (source) {
+        step_add_input(build->arena, &planned, source->file);
+        give_generated_inputs(reading, &planned);
+    }
+    if ((reading->host_known = driver_for(build->arena, planned.command.program)))
+        return plan_host_compile(build, &planned, &planned.command, err);
+
+    const char *output = arguments_value(&line->words, LIST("-o"));
+    planned.tool = path_base(line->words.items[0]);
+    planned.arch = "";
+    planned.plan_started = plan_host_compile;
+    *plan_add_step(build->arena, &build->plan, planned.tool, &planned.command) = planned;
+    build->plan.output = output;
     return true;
 }
 
-/* For -ptx, -cubin and -fatbin, the plan names the host compiler only as a preprocessor. */
+/* For -ptx, -cubin and -fatbin, the plan names the host compiler only as a preprocessor. Behind a
+ * wrapper it is known only once that has run, so the first pass runs now. */
 static bool describe_host(struct reading *reading, struct error *err)
 {
     struct build *build = reading->build;
     struct plan before = build->plan;
-    struct command command = before.passes.items[0]->command;
+    struct pass *pass = before.passes.count ? before.passes.items[0] : NULL;
+    if (pass && pass->wrapped && !pass_run(build, pass, err)) {
+        build_decline(build, CAUSE_COMPILE_ERROR);
+        return false;
+    }
+    if (!pass || (pass->wrapped && !pass->started.program))
+        return true;
+    struct command command = build_command(build, pass->wrapped ? pass->started : pass->command);
     struct strings words = {0};
     EACH (word, &command.argv)
         strings_push(build->arena, &words,
@@ -237,8 +259,6 @@ static bool describe_host(struct reading *reading, struct error *err)
                      : build_in_scratch(build, *word) ? "unused.o"
                                                       : *word);
     command.argv = words;
-    if (!driver_for(build->arena, command.program))
-        return true;
     if (!drivers_plan_inner(build, &command, err))
         return false;
     before.toolchain = build->plan.toolchain;
@@ -314,4 +334,14 @@ static bool plan(struct build *build, const struct command *command, struct erro
            describe_toolkit(&reading, err);
 }
 
-const struct driver driver_nvcc = {.names = LIST("nvcc", "nvcc.real"), .plan = plan};
+const struct driver driver_nvcc = {
+    .names = LIST("nvcc", "nvcc.real"),
+    .signatures = LIST("nvcc.profile"),
+    .programs = LIST("sh", "cudafe++", "cicc", "ptxas", "fatbinary", "nvlink", "bin2c",
+                     "__nvcc_device_query"),
+    .hosts = {&driver_gcc, &driver_clang},
+    .idle_clock_readers = LIST("cudafe++", "cicc"),
+    .plan = plan,
+    .host_option = "-Xcompiler=",
+    .plans_wrappers = true,
+};

@@ -8,6 +8,7 @@
  * one. */
 #include "client/drivers/arguments.h"
 #include "client/drivers/nvcc.h"
+#include "client/drivers/portable_options.h"
 #include "client/keys/key.h"
 #include "client/keys/markers.h"
 #include "common/file.h"
@@ -207,6 +208,9 @@ void nvcc_polish_plan(struct build *build, struct step *step)
         step->again = supply_id;
     if (text_equal(step->tool, "cicc"))
         bind_debug_information(build, step);
+    EACH (word, argv)
+        if (!portable_edg_option(*word) && !(step->binds & BIND_VERBATIM))
+            step_bind(step, BIND_VERBATIM, *word);
 }
 
 bool nvcc_polish_finish(struct build *build, struct error *err)

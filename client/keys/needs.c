@@ -2,11 +2,14 @@
 
 #include "client/build.h"
 #include "client/keys/environment.h"
-#include "client/keys/sources.h"
 #include "client/keys/step_key.h"
+#include "client/keys/twins.h"
 #include "common/file.h"
+#include "common/path.h"
 #include "common/process.h"
 #include "common/text.h"
+
+#include <stdlib.h>
 
 bool needs_have(const struct needs *needs, enum need_kind kind)
 {
@@ -19,9 +22,9 @@ bool needs_have(const struct needs *needs, enum need_kind kind)
 void needs_add(struct arena *arena, struct needs *needs, struct need need)
 {
     /* Files come from a trace, which has each once, and are too many to compare. */
-    if (need.kind != NEED_FILE)
+    if (!need.name)
         EACH (known, needs)
-            if (known->kind == need.kind && text_equal(known->name, need.name))
+            if (known->kind == need.kind)
                 return;
     PUSH(arena, needs, need);
 }
@@ -44,10 +47,42 @@ struct needs needs_beyond(struct arena *arena, const struct needs *wanted, const
     return rest;
 }
 
+const char *need_path(const struct build *build, const struct step *step, const struct need *need)
+{
+    if (need->kind == NEED_FILE)
+        return places_show(&build->places, need->name);
+    const struct pass *pass = need->kind == NEED_UNIT_FILE && step ? step->pass : NULL;
+    size_t number = pass ? strtoul(need->name, NULL, 10) : 0;
+    return pass && number < pass->unit.files.count
+               ? path_tidy(build->arena, pass->unit.files.items[number].path)
+               : NULL;
+}
+
+void needs_add_twins(struct build *build, const struct step *step, const struct needs *needs,
+                     struct key *key)
+{
+    AUTO(trace) files = {.snapshot = &build->snapshot};
+    EACH (need, needs) {
+        const char *path = need->how & ACCESS_READ ? need_path(build, step, need) : NULL;
+        if (path)
+            trace_add_seen(&files, snapshot_see(&build->snapshot, path), ACCESS_READ, false);
+    }
+    struct twins twins = twins_find(&files);
+    EACH (twin, &twins) {
+        key_add_number(key, "same file", twin->same_file);
+        key_add_number(key, "same time", twin->same_time);
+    }
+}
+
 static bool add_file(struct build *build, const struct step *step, const struct need *need,
                      struct key *key)
 {
-    const char *path = places_show(&build->places, need->name);
+    const char *path = need_path(build, step, need);
+    if (!path)
+        return false;
+    /* The manifest would take such a path for one that moves with the checkout. */
+    if (step && text_equal(path, need->name) && places_hold(&build->places, path))
+        build_need(build, (struct need){.kind = NEED_LOCATION});
     struct seen *seen = snapshot_see(&build->snapshot, path);
     key_add_number(key, "type", seen->type);
     if (((need->how & ACCESS_READ) && seen_is_file(seen)) ||
@@ -82,32 +117,11 @@ static void add_location(struct build *build, const struct step *step, struct ke
     key_add_text(key, "directory", build->call->cwd);
 }
 
-static struct strings variables_of(struct arena *arena, const struct command *command,
-                                   const struct need *need)
+/* Variables count as each tool gets them, since a driver may have changed them on the way. */
+static void add_style_variables(struct build *build, const struct command *command, struct key *key)
 {
-    if (need->kind != NEED_VARIABLE)
-        return environment_select(arena, &command->env,
-                                  need->kind == NEED_STYLE ? VARIABLES_STYLE : VARIABLES_ALL);
-    const char *value =
-        text_equal(need->name, "TMPDIR") ? NULL : env_get(&command->env, need->name);
-    return strings_from(arena, LIST(value));
-}
-
-/* They are taken as each tool gets them, since a wrapper may have changed them on the way. */
-static void add_variables(struct build *build, const struct step *step, const struct need *need,
-                          struct key *key)
-{
-    struct strings variables;
-    EACH (other, &build->plan.steps)
-        if (!step || *other == step) {
-            variables = variables_of(build->arena, &(*other)->command, need);
-            key_add_list(key, "variable", &variables);
-        }
-    EACH (pass, &build->plan.passes)
-        if (!step && !(*pass)->shadow) {
-            variables = variables_of(build->arena, &(*pass)->command, need);
-            key_add_list(key, "variable", &variables);
-        }
+    struct strings variables = environment_select(build->arena, &command->env, VARIABLES_STYLE);
+    key_add_list(key, "variable", &variables);
 }
 
 static void add_style(struct build *build, const struct step *step, struct key *key)
@@ -115,8 +129,13 @@ static void add_style(struct build *build, const struct step *step, struct key *
     key_add_number(key, "terminal", build->call->terminal.present);
     key_add_number(key, "columns", build->call->terminal.columns);
     EACH (other, &build->plan.steps)
-        if (!step || *other == step)
+        if (!step || *other == step) {
             key_add_list(key, "option", &(*other)->styling);
+            add_style_variables(build, &(*other)->command, key);
+        }
+    EACH (pass, &build->plan.passes)
+        if (!step && !(*pass)->shadow)
+            add_style_variables(build, &(*pass)->command, key);
 }
 
 bool need_add_state(struct build *build, const struct step *step, const struct need *need,
@@ -127,24 +146,20 @@ bool need_add_state(struct build *build, const struct step *step, const struct n
     key_add_number(key, "how", need->how);
     switch (need->kind) {
     case NEED_FILE:
+    case NEED_UNIT_FILE:
         return add_file(build, step, need, key);
     case NEED_LOCATION:
         add_location(build, step, key);
         return true;
     case NEED_NAMING: /* The whole compile's key has both of these already. */
+        if (step)
+            places_add_hidden(&build->places, key, "option", &step->naming);
+        return true;
     case NEED_SEARCH:
         if (step)
-            places_add_hidden(&build->places, key, "option",
-                              need->kind == NEED_NAMING ? &step->naming : &step->search);
+            step_key_add_search(build, step, key);
         return true;
-    case NEED_SOURCES:
-        return !step || !step->pass || sources_add_exactly(build, step, key);
-    case NEED_VARIABLE:
-    case NEED_ENVIRONMENT:
-        add_variables(build, step, need, key);
-        break;
     case NEED_STYLE:
-        add_variables(build, step, need, key);
         add_style(build, step, key);
         break;
     case NEED_MACHINE:

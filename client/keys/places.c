@@ -130,6 +130,18 @@ bool places_appear(const struct places *places, struct bytes text)
     return false;
 }
 
+bool places_are_named(const struct places *places, struct bytes text)
+{
+    const char *end = text.data + text.size;
+    EACH (anchor, &places->anchors)
+        for (const char *at = text.data;
+             (at = memmem(at, (size_t)(end - at), anchor->path, strlen(anchor->path))); at++)
+            if (starts_with_folder(text, (size_t)(at - text.data), anchor->path) &&
+                starts_path(text, (size_t)(at - text.data)))
+                return true;
+    return false;
+}
+
 bool places_movable(const struct places *places, const char *path)
 {
     if (path[0] != '/')

@@ -44,6 +44,7 @@ void places_add_hidden(const struct places *places, struct key *key, const char 
 bool places_hold(const struct places *places,
                  const char *path); /* It lies in one of the folders. */
 bool places_appear(const struct places *places, struct bytes text);
+bool places_are_named(const struct places *places, struct bytes text); /* Hiding would change it. */
 /* Whether a source's folder may be left out of a step's key. The system's own folders stay in. */
 bool places_movable(const struct places *places, const char *path);
 

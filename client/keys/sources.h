@@ -1,13 +1,13 @@
-/* gcc and clang compile the sources, not the preprocessed text: comments decide warnings, and
- * columns reach objects. So their keys cover the sources too, except the body of a macro that
- * nothing else in the unit names. */
+/* gcc and clang compile the sources, not the preprocessed text: comments decide warnings, columns
+ * reach objects, and some pragmas expand macros only then. So their keys hold the sources whole. */
 #pragma once
 
 #include "client/build.h"
 #include "client/keys/key.h"
 
-/* Adds the files that the step's pass read, and the -D options that can matter. */
-MUST_CHECK bool sources_add_to_key(struct build *build, struct step *step, struct key *key,
+/* Adds the files that the step's pass read. */
+MUST_CHECK bool sources_add_to_key(struct build *build, const struct step *step, struct key *key,
                                    struct error *err);
-/* Adds the same files with nothing left out. */
-MUST_CHECK bool sources_add_exactly(struct build *build, const struct step *step, struct key *key);
+/* What the directives of the files that a run read may do: DIRECTIVES_* of keys/directives.h. */
+unsigned sources_directives(struct build *build, const struct trace *trace,
+                            const struct command *command);

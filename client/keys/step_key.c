@@ -1,10 +1,12 @@
-/* An argument is in the key as it stands unless a driver knows better and has put it elsewhere:
+/* Everything that a step's tool is given is in its key, but for what docs/keys.md lists. Drivers
+ * sort the arguments:
  *
- *   macros       only those that the sources name; the text shows their effect
- *   search       the text shows their effect; a need if the step itself looks for a file
- *   naming       a need if the step writes a side file
- *   styling      a need if the step prints something
- *   directories  with the sources' paths, where options put those into the output
+ *   keyed, macros  as they stand
+ *   search         each folder as the sources' are: by its path only where paths are bound
+ *   naming         where paths are bound, and as a need if the step writes a side file
+ *   styling        a need if the step prints something
+ *   maps           by what they make of the paths that are bound
+ *   directories    with the sources' paths, where those reach debug information
  */
 #include "client/keys/step_key.h"
 
@@ -15,6 +17,7 @@
 #include "common/text.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 /* For text that is keyed as it stands. If it names the checkout, so must the whole compile's
  * key. */
@@ -58,41 +61,49 @@ void step_key_add_location(struct build *build, const struct step *step, struct 
     }
 }
 
-static void add_mapped(struct build *build, const struct step *step, unsigned kind, struct key *key)
+void step_key_add_search(struct build *build, const struct step *step, struct key *key)
+{
+    struct strings variables =
+        environment_select(build->arena, &step->command.env, VARIABLES_SEARCH);
+    add_literals(build, key, "search", &step->search);
+    add_literals(build, key, "search", &variables);
+}
+
+/* False where compilers disagree about the maps. */
+static bool add_mapped(struct build *build, const struct step *step, unsigned kind, struct key *key)
 {
     struct strings paths = source_paths(build, step, kind == MAP_DEBUG);
     EACH (path, &paths) {
         const char *mapped = step_map_path(build->arena, step, kind, *path);
-        if (!mapped) {
-            step_key_add_location(build, step, key);
-            return;
-        }
+        if (!mapped)
+            return false;
         add_literal(build, key, "mapped path", mapped);
+        /* The assembler maps the compiler's names once more, and its own directory. */
+        for (const char *const *name = LIST(mapped, *path); kind == MAP_DEBUG && *name; name++) {
+            const char *again = step_map_path(build->arena, step, MAP_ASSEMBLER, *name);
+            if (!again)
+                return false;
+            add_literal(build, key, "assembled path", again == *name ? mapped : again);
+        }
     }
+    return true;
 }
 
 static void add_bindings(struct build *build, const struct step *step, struct key *key)
 {
-    const struct pass *pass = step->pass;
     key_add_number(key, "binds", step->binds);
-    if (step->binds & BIND_VERBATIM) {
+    if ((step->binds & BIND_VERBATIM) ||
+        ((step->binds & BIND_DEBUG) && !add_mapped(build, step, MAP_DEBUG, key)) ||
+        ((step->binds & BIND_MACRO) && !add_mapped(build, step, MAP_MACRO, key))) {
         step_key_add_location(build, step, key);
+        step_key_add_search(build, step, key);
         add_literals(build, key, "naming", &step->naming);
-        add_literals(build, key, "search", &step->search);
-    } else if (step->binds & BIND_DEBUG) {
-        add_mapped(build, step, MAP_DEBUG, key);
+    } else if (step->binds & BIND_NAMES) {
+        struct strings paths = source_paths(build, step, false);
+        add_literals(build, key, "path", &paths);
     }
-    /* clang spells a lambda's type with its path, which constant evaluation may leave no trace
-     * of. */
-    bool spells_types = text_equal(step->tool, "clang") && build->plan.toolchain.cxx;
-    /* nvcc's own tools know no prefix map, and most such uses are in host code, which they pass
-     * on. */
-    bool unmappable = pass && !pass->shadow && build->call->settings.paths == PATHS_RELATIVE;
-    if (pass && !unmappable &&
-        (pass->unit.asks_for_name || (spells_types && pass->unit.asks_for_signature)))
-        add_mapped(build, step, MAP_MACRO, key);
-    if (pass && (step->binds & BIND_TIMES))
-        EACH (access, &pass->trace->accesses)
+    if (step->pass && (step->binds & BIND_TIMES))
+        EACH (access, &step->pass->trace->accesses)
             if (access_reads_file(*access) && !(*access)->ambient &&
                 !text_matches((*access)->path, LIST("*.pch", "*.gch", "*.pcm")))
                 key_add_number(key, "modified", (uint64_t)(*access)->seen->stamp.modified);
@@ -124,27 +135,48 @@ static void add_arguments(struct build *build, const struct step *step, struct k
         else
             add_literal(build, key, "argument", *argument);
     }
-    unsigned groups = step->opaque ? VARIABLES_KNOWN & ~(unsigned)VARIABLES_STYLE
-                                   : VARIABLES_CODE | (step->pass ? 0 : VARIABLES_SEARCH);
+    add_literals(build, key, "macro", &step->macros);
+    unsigned groups = step->opaque ? VARIABLES_KNOWN & ~(unsigned)VARIABLES_STYLE : VARIABLES_CODE;
     struct strings variables = environment_select(build->arena, &step->command.env, groups);
     EACH (variable, &variables)
         key_add_text(key, "variable", places_hide(&build->places, *variable));
 }
 
-/* The pass is silent, so it does not show a warning about a folder that is missing or is a file. */
-static void add_search_faults(struct build *build, const struct step *step, struct key *key)
+/* nvcc's own passes have had the same search path. If they were silent, it draws no warning, and
+ * the text shows all that it does. */
+static bool is_search_shown(const struct build *build, const struct step *step)
 {
-    EACH (dir, &step->search_dirs) {
-        const struct seen *seen = snapshot_see(&build->snapshot, path_tidy(build->arena, *dir));
-        if (seen->type != FILE_FOLDER && (step->checks_search || seen->type != FILE_ABSENT))
-            add_literal(build, key, seen->type == FILE_ABSENT ? "missing folder" : "no folder",
-                        *dir);
-        else if (step->checks_search && !places_movable(&build->places, *dir))
-            key_add_text(key, "folder", *dir);
+    bool shown = step->pass->outlined != NULL;
+    EACH (pass, &build->plan.passes)
+        shown = shown && !(*pass)->wrapped && !(*pass)->printed.err.size;
+    return shown;
+}
+
+/* A warning can tell a folder from a file, and from nothing. */
+static void add_search(struct build *build, const struct step *step, struct key *key)
+{
+    struct strings words = {0}, variables = environment_select(build->arena, &step->command.env,
+                                                               VARIABLES_SEARCH);
+    strings_append(build->arena, &words, &step->search);
+    EACH (variable, &variables) {
+        struct strings folders = strings_split(build->arena, strchr(*variable, '=') + 1, ':');
+        strings_push(build->arena, &words,
+                     arena_printf(build->arena, "-%.*s", (int)strcspn(*variable, "="), *variable));
+        strings_append(build->arena, &words, &folders);
+    }
+    EACH (word, &words) {
+        if (places_movable(&build->places, *word))
+            key_add_text(key, "search", NULL);
+        else
+            add_literal(build, key, "search", *word);
+        if (**word != '-')
+            key_add_number(key, "type",
+                           snapshot_see(&build->snapshot, path_tidy(build->arena, *word))->type);
     }
 }
 
-bool step_key(struct build *build, struct step *step, struct digest *digest, struct error *err)
+bool step_key(struct build *build, const struct step *step, struct digest *digest,
+              struct error *err)
 {
     struct key key;
     key_start(&key, "step");
@@ -156,17 +188,18 @@ bool step_key(struct build *build, struct step *step, struct digest *digest, str
         key_add_digest(&key, "tool", &(*tool)->digest);
     add_arguments(build, step, &key);
     add_bindings(build, step, &key);
-    add_search_faults(build, step, &key);
 
     EACH (input, &step->inputs)
         if (!(step->pass && (*input)->marked) && !add_input(build, step, *input, &key, err))
             return false;
     if (step->pass)
         key_add_digest(&key, "text", &step->pass->unit.digest);
-    if (!step->pass)
-        add_literals(build, &key, "macro", &step->macros);
-    else if (step->pass->shadow && !sources_add_to_key(build, step, &key, err))
-        return false;
+    if (step->pass && step->pass->shadow) {
+        if (!is_search_shown(build, step))
+            add_search(build, step, &key);
+        if (!sources_add_to_key(build, step, &key, err))
+            return false;
+    }
     *digest = key_finish(&key);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "client/keys/tool.h"
 
 #include "client/cache/memo.h"
+#include "client/drivers/driver.h"
 #include "client/keys/key.h"
 #include "client/observe/program.h"
 #include "common/path.h"
@@ -9,16 +10,29 @@
 
 #include <string.h>
 
-const char *tool_search(struct build *build, const char *name, const struct strings *env)
+static const char *search(struct build *build, const char *name, const struct strings *env,
+                          bool past_caches)
 {
     struct strings candidates = process_candidates(build->arena, name, env_get(env, "PATH"));
     EACH (candidate, &candidates) {
         const char *path = path_tidy(build->arena, *candidate);
-        trace_add(build->planning, path, ACCESS_LOOK);
-        if (snapshot_see(&build->snapshot, path)->type == FILE_PROGRAM)
+        trace_add(build->planning, path, past_caches ? ACCESS_LOOK | ACCESS_LINK : ACCESS_LOOK);
+        if (snapshot_see(&build->snapshot, path)->type == FILE_PROGRAM &&
+            !(past_caches && call_is_cache(build->arena, path)))
             return *candidate;
     }
     return NULL;
+}
+
+const char *tool_search(struct build *build, const char *name, const struct strings *env)
+{
+    return search(build, name, env, false);
+}
+
+const char *tool_search_past_caches(struct build *build, const char *name,
+                                    const struct strings *env)
+{
+    return search(build, name, env, true);
 }
 
 /* With LD_TRACE_LOADED_OBJECTS the loader prints "name => path (address)" lines and runs
@@ -85,8 +99,9 @@ bool tool_load(struct build *build, const char *name, const struct strings *env,
 
     struct program program = program_inspect(build->arena, path);
     struct tool *tool = NEW(build->arena, struct tool);
-    *tool = (struct tool){
-        .path = path, .script = program.kind != PROGRAM_ELF, .trace = build_new_trace(build)};
+    *tool = (struct tool){.path = path,
+                          .script = program.kind != PROGRAM_ELF && !driver_for(build->arena, path),
+                          .trace = build_new_trace(build)};
     if (!memo_get_digest(&build->daemon, name_of_memo, tool->trace, &tool->digest)) {
         if (!examine(build, tool, &program, env, err))
             return false;
@@ -104,7 +119,6 @@ bool tool_add_to_step(struct build *build, struct step *step, const char *name, 
     if (!tool_load(build, name, &step->command.env, &tool, err))
         return false;
     PUSH(build->arena, &step->tools, tool);
-    step->local_only |= tool->script;
     return true;
 }
 
@@ -116,11 +130,4 @@ bool tools_include(const struct step *step, const char *path)
             return true;
     }
     return false;
-}
-
-bool tool_is_binary(const struct access *access)
-{
-    AUTO(arena) arena = {0};
-    return (access->how & ACCESS_EXECUTE) &&
-           program_inspect(&arena, access->path).kind == PROGRAM_ELF;
 }

@@ -8,46 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* In `shape`, '9' is a digit, '?' a digit or a space, 'A' a capital and 'a' a small letter. */
-static bool has_shape(const char *at, const char *end, const char *shape)
-{
-    for (; *shape; shape++, at++) {
-        if (at == end)
-            return false;
-        bool digit = *at >= '0' && *at <= '9';
-        bool fits = *shape == '9'   ? digit
-                    : *shape == '?' ? digit || *at == ' '
-                    : *shape == 'A' ? *at >= 'A' && *at <= 'Z'
-                    : *shape == 'a' ? *at >= 'a' && *at <= 'z'
-                                    : *at == *shape;
-        if (!fits)
-            return false;
-    }
-    return true;
-}
-
-static bool shows_time(struct bytes text)
-{
-    const char *end = text.data + text.size;
-    for (const char *at = text.data; (at = memchr(at, '"', (size_t)(end - at))); at++)
-        if (has_shape(at, end, "\"99:99:99") || has_shape(at, end, "\"Aaa ?9 9999") ||
-            has_shape(at, end, "\"Aaa Aaa ?9 99:99:99"))
-            return true;
-    return false;
-}
-
-/* Reads text from a movable file. A library's function may also take its caller's name as a default
- * argument. That leaves the name in the output as a string, where it is found afterwards. */
-static void read_project_text(struct unit_text *unit, struct bytes text)
-{
-    unit->asks_for_name |= bytes_contain(text, "__builtin_FILE") ||
-                           bytes_contain(text, "__builtin_source_location") ||
-                           bytes_contain(text, "ocation::current");
-    for (struct bytes line; !unit->asks_for_signature && bytes_next_line(&text, &line);)
-        unit->asks_for_signature =
-            bytes_contain(line, "__PRETTY_FUNCTION__") && !bytes_contain(line, "__assert_fail");
-}
-
 static void add_number(struct buf *out, size_t number)
 {
     buf_printf(out, "%c%zu;", PLACEHOLDER, number);
@@ -57,6 +17,7 @@ static void add_number(struct buf *out, size_t number)
 struct label {
     size_t index;
     const char *text;
+    bool placed; /* It lies in one of the project's folders. */
 };
 
 static struct label *first_sight(struct unit_text *unit, const struct places *places,
@@ -75,52 +36,40 @@ static struct label *first_sight(struct unit_text *unit, const struct places *pl
         add_number(&text, unit->files.count);
     buf_add_text(&text, file.movable ? path_base(path) : places_alias_scratch(places, path));
     struct label *label = NEW(arena, struct label);
-    *label = (struct label){unit->files.count, arena_strdup(arena, buf_text(&text))};
+    *label = (struct label){unit->files.count, arena_strdup(arena, buf_text(&text)),
+                            places_hold(places, path) && !path_below(path, places->scratch)};
     PUSH(arena, &unit->files, file);
     return label;
-}
-
-/* strstr() is several times as fast as memmem(), but a comment or a string may hold a NUL. */
-static bool has_either(const struct buf *text, const char *one, const char *other)
-{
-    for (const char *at = buf_text(text); at < buf_text(text) + text->size; at += strlen(at) + 1)
-        if (strstr(at, one) || strstr(at, other))
-            return true;
-    return false;
 }
 
 void unit_text_read(struct unit_text *unit, const struct places *places, const struct buf *whole)
 {
     struct bytes text = buf_bytes(whole), name = {0};
-    *unit = (struct unit_text){
-        .embeds_files = has_either(whole, ".incbin", ".include"),
-        .offloads = has_either(whole, "#pragma omp target", "#pragma acc "),
-        .shows_time = shows_time(text),
-    };
+    *unit = (struct unit_text){.asks = builtins_find(whole)};
     struct label *label = NULL;
     AUTO(table) labels = {0};
     struct hasher hasher;
     hasher_start(&hasher);
-    bool in_project = false;
+    bool outside = false; /* The present file is a real one, and not the project's. */
     for (struct marker marker; marker_next(&text, &marker);) {
-        if (in_project)
-            read_project_text(unit, marker.before);
         if (!label || !bytes_equal(name, marker.name))
             label = table_get(&labels, name = marker.name);
         if (!label)
             table_put(&labels, marker.name, label = first_sight(unit, places, &marker));
+
         struct unit_file *file = &unit->files.items[label->index];
-        if (!file->included && marker_has_flag(&marker, '1')) {
+        bool enters = marker_has_flag(&marker, '1');
+        if (!file->included && enters) {
             file->included = true;
             file->system = marker_has_flag(&marker, '3');
         }
-        in_project = file->movable;
+        unit->reaches_place |=
+            label->placed && (enters ? outside : !file->included && !text_ends(file->path, "//"));
+        outside = file->path[0] == '/' && !label->placed;
         unit->names_place |= places_appear(places, marker.before);
         hasher_add(&hasher, marker.before.data, marker.before.size);
         hasher_add(&hasher, label->text, strlen(label->text) + 1);
     }
-    if (in_project)
-        read_project_text(unit, text);
     unit->names_place |= places_appear(places, text);
     hasher_add(&hasher, text.data, text.size);
     unit->digest = hasher_finish(&hasher);

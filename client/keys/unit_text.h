@@ -3,6 +3,7 @@
  * outputs name those files by the same numbers, so another checkout can put its own paths back. */
 #pragma once
 
+#include "client/keys/builtins.h"
 #include "client/keys/places.h"
 #include "common/digest.h"
 
@@ -16,12 +17,11 @@ struct unit_file {
 struct unit_text {
     VEC(struct unit_file) files;
     struct digest digest;
-    bool names_place;        /* One of the project's folders appears outside the markers. */
-    bool asks_for_name;      /* The project uses __builtin_FILE() or the like. */
-    bool asks_for_signature; /* The project uses __PRETTY_FUNCTION__, other than to assert. */
-    bool embeds_files;       /* Its assembly may read a source as data. */
-    bool offloads;   /* It has OpenMP or OpenACC regions, which are stored as compressed IR. */
-    bool shows_time; /* It has a string that looks like __DATE__, __TIME__ or __TIMESTAMP__. */
+    bool names_place; /* One of the project's folders appears outside the markers. */
+    /* A marker names a file in such a folder that no search of the project's can have found: by
+     * #line, or from a header outside them. */
+    bool reaches_place;
+    unsigned asks; /* ASKS_* */
 };
 
 void unit_text_read(struct unit_text *unit, const struct places *places, const struct buf *whole);

@@ -98,8 +98,6 @@ static bool add_record(struct hook *hook, struct arena *arena, const struct hook
     if (path_below(path, "/proc/self") || !trace_add(hook->watch.trace, path, ACCESS_READ))
         return false;
     struct access *access = trace_find(hook->watch.trace, path);
-    if (access && hook->watch.shell_started) /* A record does not name its process. */
-        access->by_shell = true;
     const struct seen *seen = access ? access->seen : NULL;
     return !seen || (record->kind == HOOK_ABSENT ? seen->type == FILE_ABSENT
                                                  : stamp_equal(&seen->stamp, &record->stamp));
@@ -153,7 +151,7 @@ static bool run_again(struct runner *runner, const struct command *command, stru
 bool hooked_pass(struct runner *runner, const struct command *command, enum hook_report greeting,
                  struct watch *watch, bool *served, struct run *run, struct error *err)
 {
-    AUTO(hook) hook = {-1, -1, .watch.trace = watch->trace, .links = watch->trace};
+    AUTO(hook) hook = {-1, -1, .watch = {.trace = watch->trace, .expected = watch->expected}, .links = watch->trace};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
     if ((greeting == HOOK_RESOLVES && !calls_realpath(&command->argv)) ||
@@ -171,7 +169,7 @@ bool hooked_compile(struct runner *runner, const struct command *command, struct
 {
     /* The pass has recorded the links. Here they are only compared with what it found. */
     AUTO(trace) links = {.snapshot = watch->trace->snapshot, .scratch = watch->trace->scratch};
-    AUTO(hook) hook = {-1, -1, .watch.trace = watch->trace, .links = &links};
+    AUTO(hook) hook = {-1, -1, .watch = {.trace = watch->trace, .expected = watch->expected}, .links = &links};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
     if (!hook_attach(&hook, runner->arena, &hooked.env))

@@ -2,6 +2,8 @@
 
 #include "common/text.h"
 
+#include <string.h>
+
 static const struct {
     enum path_class class;
     const char *const *patterns;
@@ -29,4 +31,9 @@ enum path_class path_classify(const char *path)
         if (text_matches(path, rules[i].patterns))
             return rules[i].class;
     return PATH_ORDINARY;
+}
+
+bool path_is_time_zone(const char *path)
+{
+    return text_equal(path, "/etc/localtime") || (path[0] == '/' && strstr(path, "/zoneinfo/"));
 }

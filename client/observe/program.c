@@ -42,9 +42,3 @@ struct program program_inspect(struct arena *arena, const char *path)
     return (struct program){PROGRAM_SCRIPT, arena_copy(arena, line, strcspn(line, " \t\n")),
                             arena_copy(arena, line, strcspn(line, "\n"))};
 }
-
-bool program_is_shell(const char *path)
-{
-    return text_matches(path_base(path),
-                        LIST("sh", "bash", "dash", "ash", "ksh*", "mksh", "zsh*", "busybox"));
-}

@@ -16,4 +16,3 @@ struct program {
 };
 
 struct program program_inspect(struct arena *arena, const char *path);
-bool program_is_shell(const char *path); /* By its name. */

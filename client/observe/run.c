@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
@@ -139,8 +140,10 @@ static bool attend(struct runner *runner, const struct method *method, struct wa
     return true;
 }
 
-bool run_command(struct runner *runner, const struct command *command, struct watch *watch,
-                 struct run *run, struct error *err)
+/* With no `method`, the first one that the system allows is taken. */
+static bool run_by(const struct method *method, struct runner *runner,
+                   const struct command *command, struct watch *watch, struct run *run,
+                   struct error *err)
 {
     AUTO(capture) out = {-1, -1, {0}};
     AUTO(capture) errors = {-1, -1, {0}};
@@ -154,8 +157,7 @@ bool run_command(struct runner *runner, const struct command *command, struct wa
                                        .argv = command->argv.items,
                                        .env = command->env.items,
                                        .stdio = {-1, out.theirs, errors.theirs}}};
-    const struct method *method = start(runner, &watched, err);
-    if (!method)
+    if (method ? !method->start(&watched, err) : !(method = start(runner, &watched, err)))
         return false;
     close_at(&out.theirs);
     close_at(&errors.theirs);
@@ -167,12 +169,43 @@ bool run_command(struct runner *runner, const struct command *command, struct wa
                         capture_keep(runner->arena, &errors)};
     if (!attended || cancel_wait(runner->cancel, 0))
         return FAIL(err, ERR_CANCELLED, "interrupted");
-    if (watch->privileged)
-        return FAIL(err, ERR_DENIED,
-                    "%s is set-id, and would lose its privileges under observation",
-                    watch->privileged);
+    if (watch->unexpected)
+        return FAIL(err, ERR_DENIED, "it starts %s, which is no part of a known compiler",
+                    watch->unexpected);
     return !watch->stream ||
            FAIL(err, ERR_UNSUPPORTED, "%s is a stream, not a file", watch->stream);
+}
+
+bool run_command(struct runner *runner, const struct command *command, struct watch *watch,
+                 struct run *run, struct error *err)
+{
+    return run_by(NULL, runner, command, watch, run, err);
+}
+
+static bool start_intercepted(struct watched *watched, struct error *err)
+{
+    struct interception *interception = watched->watch->context;
+    if (!intercept_start(interception, &watched->spec, err))
+        return false;
+    watched->done = interception->done;
+    return true;
+}
+
+static void finish_intercepted(struct watched *watched)
+{
+    struct interception *interception = watched->watch->context;
+    if (watched->watch->stopping && poll(&(struct pollfd){watched->done, POLLIN, 0}, 1, 0) == 0)
+        kill(interception->first, SIGKILL);
+    watched->status = intercept_finish(interception);
+}
+
+bool run_wrapper(struct runner *runner, const struct command *command,
+                 struct interception *interception, struct run *run, struct error *err)
+{
+    static const struct method intercepted = {"", start_intercepted, NULL, finish_intercepted};
+    struct trace unused = {0};
+    return run_by(interception ? &intercepted : &method_none, runner, command,
+                  &(struct watch){.trace = &unused, .context = interception}, run, err);
 }
 
 const char *runner_method_name(const struct runner *runner)

@@ -17,6 +17,7 @@ enum {
     ACCESS_MAKE = 1 << 8,   /* A folder, link or device was created. */
     ACCESS_UPDATE = 1 << 9, /* Written in place, or touched. */
 
+    ACCESS_STAMP = 1 << 10, /* Which file it is, and its time. Only a memo has this. */
     ACCESS_CONTENTS = ACCESS_READ | ACCESS_LIST,
     ACCESS_INPUT = ACCESS_LOOK | ACCESS_CONTENTS | ACCESS_EXECUTE | ACCESS_LINK,
     ACCESS_AMEND = ACCESS_APPEND | ACCESS_UPDATE, /* Written without being emptied first. */
@@ -29,8 +30,7 @@ struct access {
     struct seen
         *seen; /* The state before. NULL for a scratch file, or one that was written first. */
     bool ambient;
-    bool linked;   /* Its target is an input: it is a link, or it matters that it is none. */
-    bool by_shell; /* A shell itself opened or tested it. */
+    bool linked; /* Its target is an input: it is a link, or it matters that it is none. */
 };
 
 struct trace {

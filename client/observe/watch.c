@@ -1,5 +1,6 @@
 #include "client/observe/watch.h"
 
+#include "client/observe/noise.h"
 #include "client/observe/program.h"
 #include "common/file.h"
 #include "common/path.h"
@@ -9,7 +10,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/un.h>
@@ -51,17 +51,6 @@ static const char *peek_text(const struct event *event, uint64_t address)
     }
 }
 
-static struct strings peek_list(const struct event *event, uint64_t address)
-{
-    struct strings list = {0};
-    for (uintptr_t item = 0; address && peek(event, address, &item, sizeof item) && item;
-         address += sizeof item) {
-        const char *text = peek_text(event, item);
-        strings_push(event->arena, &list, text ? text : "");
-    }
-    return list;
-}
-
 static const char *path_argument(const struct event *event, int dir_position, int path_position)
 {
     struct arena *arena = event->arena;
@@ -87,26 +76,23 @@ static const char *path_argument(const struct event *event, int dir_position, in
     return path_tidy(arena, path);
 }
 
-static bool is_shell(const struct event *event)
+static bool is_idle_look_at_clock(const struct event *event, const char *path)
 {
+    const char *const *idle = event->watch->expected.idle_clock_readers;
     const char *program =
-        file_link_target(event->arena, arena_printf(event->arena, "/proc/%d/exe", event->pid));
-    return !program || program_is_shell(program);
+        idle && path_is_time_zone(path)
+            ? file_link_target(event->arena, arena_printf(event->arena, "/proc/%d/exe", event->pid))
+            : NULL;
+    return program && text_matches(path_base(program), idle);
 }
 
 static bool note(const struct event *event, const char *path, unsigned how)
 {
     struct watch *watch = event->watch;
-    if (!path)
+    if (!path || is_idle_look_at_clock(event, path) || trace_add(watch->trace, path, how))
         return true;
-    if (!trace_add(watch->trace, path, how)) {
-        watch->stream = arena_strdup(watch->trace->snapshot->arena, path);
-        return false;
-    }
-    struct access *access = watch->shell_started ? trace_find(watch->trace, path) : NULL;
-    if (access && access->seen && seen_is_file(access->seen) && !access->by_shell)
-        access->by_shell = is_shell(event);
-    return true;
+    watch->stream = arena_strdup(watch->trace->snapshot->arena, path);
+    return false;
 }
 
 static unsigned open_access(uint64_t flags)
@@ -126,7 +112,7 @@ static void signal_process(int pidfd)
     syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
 }
 
-static bool executes(const struct event *event, const struct syscall_rule *rule, const char *path)
+static bool executes(const struct event *event, const char *path)
 {
     enum {
         KERNEL_SCRIPT_DEPTH = 5
@@ -135,13 +121,11 @@ static bool executes(const struct event *event, const struct syscall_rule *rule,
     if (!path || !file_is_program(path))
         return note(event, path, ACCESS_LOOK);
 
-    /* An observed process cannot gain privileges. */
-    struct stat status;
-    if (stat(path, &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID))) {
-        watch->privileged = arena_strdup(watch->trace->snapshot->arena, path);
+    const struct expected *expected = &watch->expected;
+    if (watch->executed && expected->program && !expected->program(expected->context, path)) {
+        watch->unexpected = arena_strdup(watch->trace->snapshot->arena, path);
         return false;
     }
-
     watch->executed++;
     int pidfd = (int)syscall(SYS_pidfd_open, event->pid, 0);
     pthread_mutex_lock(&watch->lock);
@@ -153,18 +137,9 @@ static bool executes(const struct event *event, const struct syscall_rule *rule,
     for (int depth = 0; opened && depth < KERNEL_SCRIPT_DEPTH; depth++) {
         struct program program = program_inspect(event->arena, opened);
         note(event, opened, depth ? ACCESS_READ : ACCESS_READ | ACCESS_EXECUTE);
-        watch->shell_started |= program_is_shell(opened);
         opened = program.interpreter;
     }
-    if (!watch->on_exec)
-        return true;
-    /* The tidy form of "./cc" would be searched for on PATH. */
-    const char *program = strchr(path, '/') ? path : arena_printf(event->arena, "./%s", path);
-    struct exec_event exec = {event->pid,
-                              event->pid == watch->first,
-                              {program, peek_list(event, event->args[rule->extra]),
-                               peek_list(event, event->args[rule->extra + 1])}};
-    return watch->on_exec(watch->context, &exec);
+    return true;
 }
 
 /* glibc asks the name service daemon about the user. Any other peer could supply anything. */
@@ -203,7 +178,7 @@ static bool follow(const struct event *event, const struct syscall_rule *rule)
         return note(event, path,
                     extra & AT_SYMLINK_NOFOLLOW ? ACCESS_LOOK | ACCESS_LINK : ACCESS_LOOK);
     case SYSCALL_EXECUTE:
-        return executes(event, rule, path);
+        return executes(event, path);
     case SYSCALL_MOVE:
         return note(event, path, rule->how) &&
                note(event, path_argument(event, rule->dir < 0 ? -1 : rule->extra - 1, rule->extra),

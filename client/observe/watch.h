@@ -30,25 +30,25 @@ struct syscall_rule {
 const struct syscall_rule *watch_rules(size_t *count);
 uint32_t watch_architecture(void); /* AUDIT_ARCH_* */
 
-/* A program that a watched process is about to execute. */
-struct exec_event {
-    pid_t pid;
-    bool by_first; /* The process that was started replaces itself. */
-    struct command command;
+/* The programs that a run may start. Any other could read the clock or any variable, which no trace
+ * shows, so the run is stopped before that program does anything. */
+struct expected {
+    bool (*program)(const void *context, const char *path); /* NULL: every program. */
+    const void *context;
+    const char *const *idle_clock_readers; /* These look at the time, and do not use it. */
 };
 
 struct watch {
     struct trace *trace;
     bool links; /* Also follow readlink(), which triples the calls of a gcc. */
-    bool (*on_exec)(void *context, const struct exec_event *event); /* Optional. False stops. */
+    struct expected expected;
     /* Set for a hooked run. It comes before each held call, which keeps the trace in order. */
     void (*catch_up)(void *context);
     void *context;
 
     pid_t first;
-    bool shell_started;
     bool moved;             /* Some process has changed its directory. */
-    const char *privileged; /* The run was stopped before it executed this set-id program. */
+    const char *unexpected; /* The run was stopped before it executed this program. */
     const char *stream;     /* The run was stopped before it read this. */
     unsigned executed;      /* Programs so far. */
     atomic_bool stopping;

@@ -1,6 +1,7 @@
 #include "client/remote/execute.h"
 
 #include "client/cache/result.h"
+#include "client/drivers/driver.h"
 #include "client/keys/environment.h"
 #include "client/keys/tool.h"
 #include "client/observe/noise.h"
@@ -58,6 +59,8 @@ static struct bytes job_of(struct build *build, const struct step *step)
         if ((*output)->unwanted)
             MESSAGE_ADD(arena, &job, unwanted,
                         field_of_text(places_alias_scratch(places, (*output)->path)));
+    if (step->pass && step->pass->shadow)
+        launcher_add_twins(&job, step->pass->trace);
     return message_bytes(arena, &job.base);
 }
 
@@ -110,10 +113,10 @@ static bool fill_root(struct build *build, const struct step *step, const struct
     EACH (output, &step->outputs)
         ok = ok && (build_in_scratch(build, (*output)->path) ||
                     input_root_mirror(root, path_dir(build->arena, (*output)->path), false, err));
-    EACH (need, known)
-        ok = ok && (need->kind != NEED_FILE ||
-                    input_root_mirror(root, places_show(&build->places, need->name),
-                                      need->how & ACCESS_READ, err));
+    EACH (need, known) {
+        const char *path = need_path(build, step, need);
+        ok = ok && (!path || input_root_mirror(root, path, need->how & ACCESS_READ, err));
+    }
     return ok;
 }
 
@@ -150,6 +153,7 @@ static const char *local_path(struct build *build, const Entry__Report__Access *
 static bool replay(struct build *build, const struct step *step, const Entry__Report *report,
                    struct input_root *root, struct trace *trace, struct error *err)
 {
+    struct expected expected = driver_expected_of_step(step);
     for (size_t i = 0; i < report->n_accesses; i++) {
         const char *path = local_path(build, report->accesses[i]);
         const struct access *access =
@@ -159,8 +163,8 @@ static bool replay(struct build *build, const struct step *step, const Entry__Re
         if ((access->how & (ACCESS_LIST | ACCESS_REMOVE)) && access->seen->type != FILE_ABSENT &&
             !access->ambient)
             return FAIL(err, ERR_UNSUPPORTED, "it lists or removes %s", path);
-        if ((access->how & ACCESS_EXECUTE) && !tool_is_binary(access))
-            return FAIL(err, ERR_UNSUPPORTED, "it runs the script %s", path);
+        if ((access->how & ACCESS_EXECUTE) && !expected.program(expected.context, path))
+            return FAIL(err, ERR_UNSUPPORTED, "it starts %s", path);
         /* Locale data matters only to a step that has something to say. */
         bool matters = !access->ambient || report->out.len || report->err.len;
         if (matters && !input_root_mirror(root, path, access_reads_file(access), err))

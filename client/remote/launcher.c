@@ -1,6 +1,7 @@
 #include "client/remote/launcher.h"
 
 #include "client/keys/places.h"
+#include "client/keys/twins.h"
 #include "client/observe/run.h"
 #include "common/file.h"
 #include "common/text.h"
@@ -11,6 +12,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool write_setting(const char *path, const char *value)
@@ -56,6 +58,55 @@ struct command launcher_command(struct arena *arena, const Entry__Job *job)
                             texts_of(arena, job->variables, job->n_variables)};
 }
 
+void launcher_add_twins(Entry__Job *job, const struct trace *trace)
+{
+    struct arena *arena = trace->snapshot->arena;
+    struct twins twins = twins_find(trace);
+    EACH (twin, &twins) {
+        Entry__Job__Twin *message = message_new(arena, &entry__job__twin__descriptor);
+        message->path = field_of_text(twin->seen->path);
+        message->same_file = twin->same_file;
+        message->same_time = twin->same_time;
+        MESSAGE_ADD(arena, job, twins, message);
+    }
+}
+
+static const char *twin_path(struct arena *arena, const Entry__Job__Twin *twin)
+{
+    return file_real_path(arena, arena_copy(arena, twin->path.data, twin->path.len));
+}
+
+static bool make_own_copy(const char *path, uint32_t same_time, struct error *err)
+{
+    enum {
+        SOME_TIME = 1000000000,
+        SECONDS_APART = 10
+    };
+    AUTO(buf) contents = {0};
+    struct timespec moment = {SOME_TIME + (time_t)same_time * SECONDS_APART, 0};
+    return file_read(path, &contents, err) &&
+           file_write(path, buf_bytes(&contents), seen_now(path).type == FILE_PROGRAM ? 0777 : 0666,
+                      err) &&
+           (utimensat(AT_FDCWD, path, (struct timespec[]){moment, moment}, 0) == 0 ||
+            FAIL_ERRNO(err, "cannot set the time of %s", path));
+}
+
+bool launcher_restore_twins(struct arena *arena, const Entry__Job *job, struct error *err)
+{
+    for (size_t i = 0; i < job->n_twins; i++) {
+        const Entry__Job__Twin *twin = job->twins[i];
+        const char *path = twin_path(arena, twin),
+                   *first =
+                       twin->same_file < i ? twin_path(arena, job->twins[twin->same_file]) : NULL;
+        if (!path || text_equal(path, first))
+            continue;
+        if (first ? unlink(path) != 0 || link(first, path) != 0
+                  : !make_own_copy(path, twin->same_time, err))
+            return FAIL_ERRNO(err, "cannot set %s apart from the files that equal it", path);
+    }
+    return true;
+}
+
 /* Temporary files are left out, so that two runs of one action give the same report. */
 static bool report_access(struct arena *arena, const struct access *access,
                           const struct strings *unwanted, Entry__Report *report, uint32_t *slots,
@@ -93,6 +144,8 @@ static bool launch(struct arena *arena, const char *job_path, struct error *err)
         return FAIL(err, ERR_INVALID, "the job is incomplete or of another version");
     if (chdir(arena_copy(arena, job->directory.data, job->directory.len)) != 0)
         return FAIL_ERRNO(err, "cannot enter the step's directory");
+    if (!launcher_restore_twins(arena, job, err))
+        return false;
 
     struct command command = launcher_command(arena, job);
     struct cancel never = {0};

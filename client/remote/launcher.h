@@ -4,6 +4,7 @@
 #pragma once
 
 #include "client/call.h"
+#include "client/observe/trace.h"
 #include "proto/launch.h"
 
 #include <entry.pb-c.h>
@@ -14,3 +15,9 @@ int launcher_main(const char *job_path);
 /* Cubby's workers mount the input root as "/". Other engines put it anywhere. */
 MUST_CHECK bool launcher_enter_root(struct arena *arena, struct error *err);
 struct command launcher_command(struct arena *arena, const Entry__Job *job);
+
+/* A worker may keep equal files as one, and gives them any time. These two carry to it which of a
+ * trace's files are twins in what way; see keys/twins.h. */
+void launcher_add_twins(Entry__Job *job, const struct trace *trace);
+MUST_CHECK bool launcher_restore_twins(struct arena *arena, const Entry__Job *job,
+                                       struct error *err);

@@ -155,10 +155,6 @@ static void explain(struct build *build, const Entry__Note *note, struct verdict
     if (!verdict->cause && needs_have(&build->needs, NEED_STYLE))
         give(build, verdict, CAUSE_NOT_STORED,
              "its messages are not in the store for this terminal and language");
-    if (!verdict->cause &&
-        (needs_have(&build->needs, NEED_VARIABLE) || needs_have(&build->needs, NEED_ENVIRONMENT)))
-        give(build, verdict, CAUSE_VARIABLES,
-             "a script among its tools can read variables, and they may have changed");
     if (!verdict->cause)
         give(build, verdict, CAUSE_NOT_STORED,
              "its sources, flags and toolchain are unchanged, but the result is not in the store");

@@ -251,7 +251,7 @@ static void compare_location(const struct comparison *comparison)
     EACH (step, &build->plan.steps)
         if ((*step)->bound_by && (*step)->outcome != STEP_HIT) {
             through = text_starts((*step)->bound_by, "-debug-info-kind") ? "-g" : (*step)->bound_by;
-            curable &= !((*step)->binds & BIND_VERBATIM);
+            curable &= !((*step)->binds & (BIND_VERBATIM | BIND_NAMES));
             break;
         }
     const char *location = shown(comparison, comparison->before->location),

@@ -151,9 +151,9 @@ void verdict_publish(struct build *build, const struct verdict *verdict)
                   "reason", text_json(strings_join(arena, &verdict->reasons, "; ")), "steps",
                   steps_of(build, verdict), "cause", cause_name(verdict->cause), "reasons", reasons,
                   "found_by", verdict->found_by ? verdict->found_by : "", "compiler",
-                  text_json(call->command.argv.items[0]), "source", text_json(source), "output",
-                  text_json(output), "duration_ms", (json_int_t)spent, "saved_ms",
-                  (json_int_t)saved, "time", (double)now_ms / 1000);
+                  text_json(call->wrapper ? call->wrapper : call->command.argv.items[0]), "source",
+                  text_json(source), "output", text_json(output), "duration_ms", (json_int_t)spent,
+                  "saved_ms", (json_int_t)saved, "time", (double)now_ms / 1000);
     if (whole)
         json_object_set_new(record, "local_key", json_string(digest_hex(&whole->local_key).text));
     if (call->settings.log)

@@ -1,11 +1,11 @@
 #include "client/share/image.h"
 
 #include "client/keys/environment.h"
-#include "client/keys/hazards.h"
 #include "client/keys/tool.h"
 #include "client/remote/action.h"
 #include "client/remote/execute.h"
 #include "client/remote/hint.h"
+#include "client/remote/launcher.h"
 #include "client/remote/progress.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -26,25 +26,19 @@ static bool is_secret(struct arena *arena, const char *variable)
                         LIST("*TOKEN*", "*SECRET*", "*KEY*", "*PASS*", "*CREDENTIAL*", "*AUTH*"));
 }
 
-static const struct command *compiler_command(const struct build *build)
-{
-    return build->shim.trace ? &build->shim.command : &build->call->command;
-}
-
 static const char *obstacle(struct build *build)
 {
     if (!build->daemon.wants_replays)
         return "the server did not ask for it";
     if (!build->call->settings.ship_sources)
         return "its writer has ship_sources off";
-    if (build->wrapped || needs_have(&build->needs, NEED_VARIABLE) ||
-        needs_have(&build->needs, NEED_ENVIRONMENT))
+    if (build->unobserved)
         return "a script takes part, and may read any variable";
-    if (build->plan_again || build->clocked || build->planning->hardware ||
+    if (build->plan_again || build->preprocess_again || build->planning->hardware ||
         needs_have(&build->needs, NEED_MACHINE))
         return "it depends on the clock or on its writer's hardware";
     struct strings variables =
-        environment_select(build->arena, &compiler_command(build)->env, VARIABLES_KNOWN);
+        environment_select(build->arena, &build->call->command.env, VARIABLES_KNOWN);
     EACH (step, &build->plan.steps) {
         if ((*step)->native || ((*step)->binds & BIND_TIMES))
             return "it depends on its writer's processor, or on the times of files";
@@ -70,8 +64,8 @@ static bool fill_root(struct build *build, struct input_root *root, struct error
     EACH (trace, &build->traces)
         EACH (item, &(*trace)->accesses) {
             const struct access *access = *item;
-            /* The server brings its own `cubby`, and runs no shim. */
-            if (!ok || *trace == build->shim.trace || !access_is_input(access) ||
+            /* The server brings its own `cubby`. */
+            if (!ok || !access_is_input(access) ||
                 (build->launcher && text_equal(access->path, build->launcher->path)))
                 continue;
             ok = input_root_mirror(root, access->path, access_reads_file(access), err);
@@ -85,7 +79,7 @@ static Entry__Job *job_of(const struct build *build)
 {
     struct arena *arena = build->arena;
     const struct call *call = build->call;
-    const struct command *command = compiler_command(build);
+    const struct command *command = &call->command;
     Entry__Job *job = message_new(arena, &entry__job__descriptor);
     job->version = LAUNCHER_VERSION;
     job->program = field_of_text(command->program);
@@ -98,6 +92,7 @@ static Entry__Job *job_of(const struct build *build)
     EACH (variable, &variables)
         if (!is_secret(arena, *variable))
             MESSAGE_ADD(arena, job, variables, field_of_text(*variable));
+    launcher_add_twins(job, build->inputs);
     return job;
 }
 
@@ -118,7 +113,7 @@ static void add_places(const struct places *places, Entry__Replay *replay)
     }
 }
 
-/* What an input root cannot say: links with absolute targets, and which equal files are apart. */
+/* An input root cannot say that a link has an absolute target. */
 static void add_repairs(struct build *build, const struct input_root *root, Entry__Replay *replay)
 {
     struct arena *arena = build->arena;
@@ -127,13 +122,6 @@ static void add_repairs(struct build *build, const struct input_root *root, Entr
         message->path = field_of_text(link->path);
         message->target = field_of_text(link->target);
         MESSAGE_ADD(arena, replay, links, message);
-    }
-    struct strings twins = hazards_twin_headers(build->inputs);
-    EACH (twin, &twins) {
-        Entry__Replay__Time *message = message_new(arena, &entry__replay__time__descriptor);
-        message->path = field_of_text(*twin);
-        message->modified_ns = snapshot_see(&build->snapshot, *twin)->stamp.modified;
-        MESSAGE_ADD(arena, replay, times, message);
     }
 }
 

@@ -19,19 +19,6 @@ static const char *text_of(struct arena *arena, ProtobufCBinaryData field)
     return arena_copy(arena, field.data, field.len);
 }
 
-/* Equal files are one file on a worker, so this one gets a copy of its own. */
-static bool set_time(struct arena *arena, const Entry__Replay__Time *time, struct error *err)
-{
-    AUTO(buf) contents = {0};
-    const char *path = file_real_path(arena, text_of(arena, time->path));
-    struct timespec moment = {time->modified_ns / NS_PER_S, time->modified_ns % NS_PER_S};
-    return !path || (file_read(path, &contents, err) &&
-                     file_write(path, buf_bytes(&contents),
-                                seen_now(path).type == FILE_PROGRAM ? 0777 : 0666, err) &&
-                     (utimensat(AT_FDCWD, path, (struct timespec[]){moment, moment}, 0) == 0 ||
-                      FAIL_ERRNO(err, "cannot set the time of %s", path)));
-}
-
 static bool repair_image(struct arena *arena, const Entry__Replay *replay, struct error *err)
 {
     for (size_t i = 0; i < replay->n_links; i++) {
@@ -42,10 +29,8 @@ static bool repair_image(struct arena *arena, const Entry__Replay *replay, struc
     }
     if (chdir(text_of(arena, replay->job->directory)) != 0)
         return FAIL_ERRNO(err, "cannot enter the compile's directory");
-    for (size_t i = 0; i < replay->n_times; i++)
-        if (!set_time(arena, replay->times[i], err))
-            return false;
-    return dir_make(SCRATCH_PARENT, 0700, err) && dir_make("/" REPLAY_FILES, 0777, err);
+    return launcher_restore_twins(arena, replay->job, err) && dir_make(SCRATCH_PARENT, 0700, err) &&
+           dir_make("/" REPLAY_FILES, 0777, err);
 }
 
 static struct places places_of(struct arena *arena, const Entry__Replay *replay)

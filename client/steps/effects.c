@@ -1,6 +1,5 @@
 #include "client/steps/effects.h"
 
-#include "client/keys/scripts.h"
 #include "client/keys/tool.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -14,19 +13,6 @@ bool effects_is_output(const struct build *build, const struct step *step, const
     return places_same(&build->places, path, build->plan.output);
 }
 
-/* What a wrapper appends to a file of its own is a log of its runs, not a part of the result. */
-static bool is_log(const struct step *step, const struct trace *trace, const struct access *access)
-{
-    if ((access->how & ACCESS_CHANGE & ~(unsigned)ACCESS_UPDATE) != ACCESS_APPEND ||
-        access_reads_file(access) || !scripts_ran(trace))
-        return false;
-    if (step)
-        EACH (argument, &step->command.argv)
-            if (text_ends(*argument, path_base(access->path)))
-                return false;
-    return true;
-}
-
 const char *effects_find_side_files(struct build *build, const struct step *step,
                                     const struct trace *trace, struct strings *files)
 {
@@ -34,7 +20,7 @@ const char *effects_find_side_files(struct build *build, const struct step *step
     EACH (item, &trace->accesses) {
         const struct access *access = *item;
         if (!(access->how & ACCESS_CHANGE) || build_in_scratch(build, access->path) ||
-            effects_is_output(build, step, access->path) || is_log(step, trace, access))
+            effects_is_output(build, step, access->path))
             continue;
         enum file_type before = access->seen ? access->seen->type : FILE_ABSENT;
         struct seen now = seen_now(access->path);
@@ -93,22 +79,42 @@ static bool is_accounted_for(const struct build *build, const struct step *step,
            (step->pass && step->pass->shadow && covers(step->pass->trace, access));
 }
 
+/* A path moves with the checkout only if it came from a line marker or from the toolchain's place.
+ * Any other may be spelled out in a source or an option, as after .incbin. */
+static struct need need_for(const struct build *build, const struct step *step,
+                            const struct table *marked, const char *path, unsigned how)
+{
+    const struct unit_file *file = table_get(marked, bytes_of(path));
+    if (file)
+        return (struct need){NEED_UNIT_FILE,
+                             arena_printf(build->arena, "%td", file - step->pass->unit.files.items),
+                             how};
+    bool moves = step->pass && !step->pass->shadow; /* Its tool gets text, and seeks nothing. */
+    return (struct need){NEED_FILE,
+                         moves && trace_find(build->planning, path)
+                             ? places_hide(&build->places, path)
+                             : text_replace(build->arena, path, "\1", "\1\1"),
+                         how};
+}
+
 void effects_add_file_needs(struct build *build, const struct step *step, const struct trace *trace,
                             struct needs *needs)
 {
+    AUTO(table) numbers = {0};
+    if (step->pass && (!step->pass->shadow || step->pass->outlined))
+        EACH (file, &step->pass->unit.files)
+            table_put(&numbers, bytes_of(path_tidy(build->arena, file->path)), file);
     EACH (item, &trace->accesses) {
         const struct access *access = *item;
         /* A file that a tool adds to counts as its output only while it was absent before. */
         unsigned change = access->how & ACCESS_CHANGE;
-        bool created =
-            change && !(change & ~(unsigned)ACCESS_AMEND) && !is_log(step, trace, access);
+        bool created = change && !(change & ~(unsigned)ACCESS_AMEND);
         if (!access->seen || !(created || access_is_input(access)) ||
             is_accounted_for(build, step, access))
             continue;
         unsigned how =
             (access->how & ACCESS_INPUT & (access->linked ? ~0U : ~(unsigned)ACCESS_LINK)) |
             ACCESS_LOOK;
-        needs_add(build->arena, needs,
-                  (struct need){NEED_FILE, places_hide(&build->places, access->path), how});
+        needs_add(build->arena, needs, need_for(build, step, &numbers, access->path, how));
     }
 }

@@ -33,8 +33,7 @@ static _Noreturn void attend(struct build *build, pid_t wrapper, const struct ou
     while (getppid() == wrapper)
         sigwaitinfo(&all, NULL);
 
-    /* Whatever this call has started, and nothing else, has its temporary folder. */
-    process_kill_marked(arena_printf(build->arena, "TMPDIR=%s", build_temporary_dir(build)));
+    build_kill_tools(build);
     for (size_t i = 0; i < count; i++)
         if (was_written(&outputs[i]))
             unlink(outputs[i].path);

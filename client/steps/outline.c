@@ -9,12 +9,12 @@ void outline_plan(struct build *build, struct step *step, const char *source)
 {
     struct pass *pass = step->pass;
     struct strings words = {0};
+    pass->deferred = true;
     pass->outlined = source;
     pass->outline = arena_printf(build->arena, "%s.outline", source);
     EACH (word, &pass->command.argv)
         strings_push(build->arena, &words, text_equal(*word, source) ? pass->outline : *word);
     pass->command.argv = words;
-    step->keeps_macros = true;
 }
 
 /* What follows the '#', or NULL if the line is no directive. */

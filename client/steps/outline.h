@@ -5,8 +5,7 @@
 
 #include "client/build.h"
 
-/* Makes the step's pass read the outline of `source`. The key then holds every macro, because the
- * text no longer shows which of them matter. */
+/* Makes the step's pass read the outline of `source`. */
 void outline_plan(struct build *build, struct step *step, const char *source);
 /* Writes the outline before the pass runs, and appends the source to `text`. */
 MUST_CHECK bool outline_write(const struct pass *pass, struct buf *text, struct error *err);

@@ -1,11 +1,15 @@
 #include "client/steps/pass.h"
 
+#include "client/drivers/driver.h"
+#include "client/keys/directives.h"
 #include "client/keys/hazards.h"
-#include "client/keys/scripts.h"
+#include "client/keys/sources.h"
 #include "client/observe/hooked.h"
+#include "client/observe/program.h"
 #include "client/steps/effects.h"
 #include "client/steps/outline.h"
 #include "client/steps/slots.h"
+#include "client/steps/started.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -54,53 +58,80 @@ static void depend_on_plain_paths(const struct build *build, const struct pass *
     }
 }
 
+static bool run_observed(struct build *build, struct pass *pass, struct run *run, struct error *err)
+{
+    struct watch watch = {.trace = pass->trace,
+                          .links = true,
+                          .expected =
+                              driver_expected(driver_for(build->arena, pass->command.program))};
+    /* Unlike nvcc's, such a pass is one run more than the bare compiler makes. */
+    if (pass->shadow && program_inspect(build->arena, pass->command.program).kind != PROGRAM_ELF)
+        return DECLINE(build, CAUSE_COMPILER, err, "%s is a script", pass->command.program);
+    if (!hooked_pass(&build->runner, &pass->command,
+                     pass->resolves_paths ? HOOK_RESOLVES : HOOK_OPENS, &watch, &pass->hooked, run,
+                     err))
+        return false;
+    if (pass->resolves_paths)
+        depend_on_plain_paths(build, pass);
+    return true;
+}
+
 static bool read_text(struct build *build, struct pass *pass, struct run *run, struct error *err)
 {
     AUTO(buf) text = {0};
-    struct watch watch = {.trace = pass->trace = build_new_trace(build), .links = true};
-    enum hook_report greeting = pass->resolves_paths ? HOOK_RESOLVES : HOOK_OPENS;
+    pass->trace = build_new_trace(build);
     if ((pass->outlined && !outline_write(pass, &text, err)) ||
-        !(pass->wrapped ? run_command(&build->runner, &pass->command, &watch, run, err)
-                        : hooked_pass(&build->runner, &pass->command, greeting, &watch,
-                                      &pass->hooked, run, err)))
+        !(pass->wrapped ? started_run_pass : run_observed)(build, pass, run, err))
         return false;
     build_note_failure(build, run);
     if (run->status)
         return FAIL(err, ERR_FAILED, "%s failed to preprocess", path_base(pass->command.program));
-    scripts_add_tested_files(pass->trace);
-    if (pass->resolves_paths || pass->wrapped)
-        depend_on_plain_paths(build, pass);
     if (!file_read(pass->text, &text, err))
         return false;
     unit_text_read(&pass->unit, &build->places, &text);
+    /* No key rests on these, but `explain` and the ledger name them. */
+    EACH (file, &pass->unit.files)
+        if (pass->wrapped && file->included)
+            trace_add(pass->trace, path_tidy(build->arena, file->path), ACCESS_READ);
     return true;
+}
+
+static bool has_absolute_input(const struct build *build, const struct trace *trace)
+{
+    EACH (access, &trace->accesses)
+        if (access_is_input(*access) && places_hold(&build->places, (*access)->path))
+            return true;
+    return false;
+}
+
+/* The manifest has a placeholder wherever a path lies in one of the project's folders. That is
+ * right only for a path that came from an argument. */
+static bool is_relocatable(const struct build *build, const struct pass *pass)
+{
+    return !pass->unit.names_place && !(pass->unit.reaches_place && !pass->outlined) &&
+           !(pass->directives & DIRECTIVES_SPELL_PLACE) &&
+           !((pass->directives & DIRECTIVES_MAY_SPELL_PLACE) &&
+             has_absolute_input(build, pass->trace)) &&
+           !strays_from_search_path(build, pass);
 }
 
 bool pass_run(struct build *build, struct pass *pass, struct error *err)
 {
     AUTO(slot) slot = {0};
     struct run run;
+    if (pass->trace) /* It ran for the sake of the plan. */
+        return true;
     if (!slot_wait(build->slots, &slot, err) || !read_text(build, pass, &run, err))
         return false;
-    pass->unit.shows_time = pass->unit.shows_time && hazards_use_clock(pass->trace, &pass->command);
 
-    struct strings twins = hazards_twin_headers(pass->trace);
-    pass->dated = pass->unit.shows_time || twins.count;
-    /* Installed twins, which Thrust has, keep their times. The project's get new ones. */
-    bool fickle = pass->unit.shows_time;
-    EACH (twin, &twins)
-        fickle |= **twin != '/' || places_hold(&build->places, *twin);
-
-    struct needs needs = {0};
-    if (pass->unit.names_place || strays_from_search_path(build, pass))
-        needs_add(build->arena, &needs, (struct need){.kind = NEED_LOCATION});
+    pass->dated = !pass->wrapped && hazards_use_clock(pass->trace, &pass->command);
+    pass->directives = sources_directives(build, pass->trace, &pass->command);
+    if (!is_relocatable(build, pass))
+        build_need(build, (struct need){.kind = NEED_LOCATION});
     if (!pass->shadow && (run.out.size || run.err.size)) {
         pass->printed = (struct printed){run.out, run.err};
-        needs_add(build->arena, &needs, (struct need){.kind = NEED_STYLE});
+        build_need(build, (struct need){.kind = NEED_STYLE});
     }
-    scripts_add_needs(build->arena, pass->trace, &needs);
-    EACH (need, &needs)
-        build_need(build, *need);
 
     struct strings written = {0};
     const char *problem = effects_find_side_files(build, NULL, pass->trace, &written);
@@ -110,8 +141,9 @@ bool pass_run(struct build *build, struct pass *pass, struct error *err)
                                                        written.items[0]));
     pthread_mutex_lock(&build->lock);
     trace_merge(build->inputs, pass->trace);
-    build->clocked |= pass->unit.shows_time;
-    build->preprocess_again |= fickle;
+    build->clocked |= pass->dated;
+    build->preprocess_again |=
+        pass->dated || pass->wrapped || (pass->directives & DIRECTIVES_COMPARE_TIMES);
     pthread_mutex_unlock(&build->lock);
     return true;
 }

@@ -1,16 +1,20 @@
 #include "client/steps/step.h"
 
 #include "client/drivers/arguments.h"
-#include "client/keys/scripts.h"
+#include "client/drivers/driver.h"
+#include "client/keys/directives.h"
 #include "client/keys/step_key.h"
+#include "client/keys/tool.h"
 #include "client/observe/hooked.h"
 #include "client/remote/execute.h"
 #include "client/scratch.h"
 #include "client/steps/effects.h"
 #include "client/steps/pass.h"
 #include "client/steps/slots.h"
+#include "client/steps/started.h"
 #include "client/steps/step_result.h"
 #include "common/clock.h"
+#include "common/file.h"
 #include "common/text.h"
 
 #include <unistd.h>
@@ -29,28 +33,57 @@ static bool has_random_parts(const struct step *step)
             !arguments_find(argv, LIST("-frandom-seed=*")));
 }
 
-static bool prepare_inputs(struct build *build, struct step *step, struct error *err)
+/* Where the text can ask for a path, that path is in the key. */
+static void bind_text(struct step *step)
+{
+    const struct pass *pass = step->pass;
+    /* Generated code has no macros left for a pragma to expand. */
+    bool has_sources = pass->shadow && !pass->outlined;
+    if (pass->unit.asks & ASKS_NAME)
+        step_bind(step, BIND_MACRO, "__builtin_FILE or source_location");
+    if ((pass->unit.asks & ASKS_IN_PRAGMA) && has_sources)
+        step_bind(step, BIND_MACRO, "a pragma, whose macros Cubby cannot see");
+    if ((pass->unit.asks & ASKS_TYPE_NAME) && step->spells_types)
+        step_bind(step, BIND_NAMES, "__PRETTY_FUNCTION__");
+    if ((pass->unit.asks & ASKS_OFFLOAD) && pass->shadow)
+        step_bind(step, BIND_VERBATIM, "#pragma omp target");
+    if ((pass->directives & DIRECTIVES_COMPARE_TIMES) && pass->shadow)
+        step_bind(step, BIND_TIMES, "#pragma GCC dependency");
+    EACH (access, &pass->trace->accesses)
+        if (access_reads_file(*access) && text_matches((*access)->path, LIST("*.gch", "*.gch/*")))
+            step_bind(step, BIND_VERBATIM, "a precompiled header");
+}
+
+static bool link_inputs(const struct step *step, struct error *err)
 {
     EACH (input, &step->inputs)
-        if ((*input)->same && link((*input)->same->path, (*input)->path) != 0 &&
+        if ((*input)->same && !file_exists((*input)->path) &&
+            link((*input)->same->path, (*input)->path) != 0 &&
             symlink((*input)->same->path, (*input)->path) != 0)
             return FAIL_ERRNO(err, "cannot create %s", (*input)->path);
+    return true;
+}
+
+static bool prepare_inputs(struct build *build, struct step *step, struct error *err)
+{
     step->varies |= has_random_parts(step);
     if (!step->pass)
         return true;
     if (step->pass->deferred && !pass_run(build, step->pass, err))
         return false;
-
-    if (step->pass->unit.offloads)
-        step_bind(step, BIND_VERBATIM, "#pragma omp target");
-    EACH (access, &step->pass->trace->accesses)
-        if (access_reads_file(*access) && text_matches((*access)->path, LIST("*.gch", "*.gch/*"))) {
-            step_bind(step, BIND_VERBATIM, "a precompiled header");
-            step->keeps_macros = true;
-        }
+    bind_text(step);
     /* A worker has its own clock, and its copies of the sources have other times. */
     step->local_only |= step->pass->shadow && (step->pass->dated || (step->binds & BIND_TIMES));
     return true;
+}
+
+/* Such code can read the clock or any variable, and no trace would show it. */
+static const char *foreign_code(struct arena *arena, const struct step *step)
+{
+    EACH (tool, &step->tools)
+        if ((*tool)->script)
+            return arena_printf(arena, "%s is a script", (*tool)->path);
+    return step->loads_plugin ? "the compiler loads a plugin" : NULL;
 }
 
 /* After a run was cut short. clang writes each output as a ".tmp" file first. */
@@ -66,22 +99,41 @@ static void remove_partial_outputs(const struct build *build, const struct step 
     }
 }
 
+/* A step that runs code other than the compiler's is not observed, and so not stored. */
+static bool run_tool(struct build *build, const struct step *step, struct trace *trace,
+                     struct run *run, struct error *err)
+{
+    struct watch watch = {.trace = trace,
+                          .links = step->local_only && !step->pass,
+                          .expected = driver_expected_of_step(step)};
+    const char *doubt = foreign_code(build->arena, step);
+    bool hooked = step->pass && step->pass->shadow && step->pass->hooked;
+    if (!doubt) {
+        if ((hooked ? hooked_compile : run_command)(&build->runner, &step->command, &watch, run,
+                                                    err))
+            return true;
+        if (err->code != ERR_DENIED)
+            return false;
+        doubt = arena_strdup(build->arena, err->message);
+    }
+    trace->doubt = doubt;
+    EACH (output, &step->outputs)
+        trace_add(trace, (*output)->path, ACCESS_WRITE);
+    return build_run_wrapper(build, &step->command, NULL, run, err);
+}
+
 static bool run_here(struct build *build, struct step *step, struct slot *slot,
                      struct trace **trace, struct error *err)
 {
-    struct watch watch = {.trace = *trace = build_new_trace(build),
-                          .links = step->local_only && !step->pass};
+    *trace = build_new_trace(build);
     struct run run;
     if (!slot->slots && !slot_wait(build->slots, slot, err))
         return false;
     int64_t start = clock_steady_ms();
-    bool hooked = step->pass && step->pass->shadow && step->pass->hooked;
-    if (!(hooked ? hooked_compile : run_command)(&build->runner, &step->command, &watch, &run,
-                                                 err)) {
-        remove_partial_outputs(build, step, watch.trace);
+    if (!run_tool(build, step, *trace, &run, err)) {
+        remove_partial_outputs(build, step, *trace);
         return false;
     }
-    scripts_add_tested_files(watch.trace);
     step->outcome = STEP_LOCAL;
     step->cost_ms = (uint64_t)(clock_steady_ms() - start);
     step->printed = (struct printed){run.out, run.err};
@@ -104,7 +156,7 @@ static bool execute(struct build *build, struct step *step, const struct lookup 
         settings->require == REQUIRE_WORKER ||
         (!lookup->expected && (settings->exec == EXEC_REMOTE ||
                                (settings->exec == EXEC_AUTO && !slot_try(build->slots, &slot))));
-    if (wants_worker && !step->local_only) {
+    if (wants_worker && !step->local_only && !foreign_code(build->arena, step)) {
         struct error problem = {0};
         if (remote_execute(build, step, &lookup->met, trace, &problem))
             return true;
@@ -148,6 +200,10 @@ static bool obtain(struct build *build, struct step *step, struct error *err)
 bool step_run(struct build *build, struct step *step, struct error *err)
 {
     bool repeat = false;
+    if (!link_inputs(step, err))
+        return false;
+    if (step->plan_started)
+        return started_run_step(build, step, err);
     if (!prepare_inputs(build, step, err) || !obtain(build, step, err) ||
         (step->again && !step->again(build, step, &repeat, err)))
         return false;

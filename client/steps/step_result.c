@@ -1,8 +1,9 @@
 #include "client/steps/step_result.h"
 
 #include "client/drivers/driver.h"
+#include "client/keys/directives.h"
 #include "client/keys/hazards.h"
-#include "client/keys/scripts.h"
+#include "client/keys/sources.h"
 #include "client/keys/tool.h"
 #include "client/steps/effects.h"
 #include "common/file.h"
@@ -199,6 +200,21 @@ static bool add_side_files(struct recording *recording, const struct trace *trac
     return true;
 }
 
+/* Whether another checkout's messages would differ in more than the sources' names. */
+static bool has_fixed_messages(const struct build *build, const struct step *step,
+                               struct bytes hidden)
+{
+    EACH (option, &step->styling)
+        if (text_starts(*option, "-fmessage-length=") && !text_ends(*option, "=0"))
+            return true;
+    /* A folder directly below "/", such as clang's /include, is a part of many other paths. */
+    EACH (folder, &step->search)
+        if (places_movable(&build->places, *folder) && strchr(*folder + 1, '/') &&
+            bytes_contain(hidden, *folder))
+            return true;
+    return step->pass && (step->pass->directives & DIRECTIVES_SPELL_PLACE);
+}
+
 static ProtobufCBinaryData hidden_messages(struct recording *recording, struct bytes *text)
 {
     struct build *build = recording->build;
@@ -207,26 +223,26 @@ static ProtobufCBinaryData hidden_messages(struct recording *recording, struct b
     look_for_paths(recording, buf_bytes(&hidden));
     if (hidden.size)
         need(recording, NEED_STYLE);
-    EACH (name, &recording->step->blanked)
-        if (recording->step->side_files.count || bytes_contain(*text, *name))
-            need(recording, NEED_SOURCES);
+    if (hidden.size && has_fixed_messages(build, recording->step, buf_bytes(&hidden)))
+        need(recording, NEED_LOCATION);
     ProtobufCBinaryData field =
         field_of((struct bytes){arena_copy(build->arena, hidden.data, hidden.size), hidden.size});
     *text = shown_messages(build, recording->step, field);
     return field;
 }
 
-/* Without a pass there is no text to show what the sources ask of the clock or the processor. */
+/* Without a pass there is no text to show what the sources ask of times or of the processor. */
 static void judge_sources(struct recording *recording, const struct trace *trace)
 {
     struct build *build = recording->build;
     const struct step *step = recording->step;
-    if (hazards_use_clock(trace, &step->command))
-        error_set(&recording->problem, ERR_UNSUPPORTED,
-                  "its sources name __DATE__, __TIME__ or __TIMESTAMP__");
-    const char *all =
-        arena_printf(build->arena, "%s %s", strings_join(build->arena, &step->keyed, " "),
-                     strings_join(build->arena, &step->command.env, " "));
+    if (sources_directives(build, trace, &step->command) & DIRECTIVES_COMPARE_TIMES)
+        error_set(&recording->problem, ERR_UNSUPPORTED, "its sources compare the times of files");
+    const char *words = strings_join(build->arena, &step->keyed, " "),
+               *all = arena_printf(build->arena, "%s %s", words,
+                                   strings_join(build->arena, &step->command.env, " "));
+    if (step->opaque && step->driver->plans_wrappers && strpbrk(words, "$`"))
+        error_set(&recording->problem, ERR_UNSUPPORTED, "a shell expands its arguments");
     if (step->opaque &&
         (strstr(all, "native") || trace->hardware || hazards_mention(trace, LIST("=native"))))
         need(recording, NEED_MACHINE);
@@ -240,14 +256,12 @@ static void add_needs(struct recording *recording, const struct trace *trace)
     /* .incbin searches the include path, and so may anything else that opens a file by name. */
     if (needs_have(&recording->needs, NEED_FILE) && step->search.count)
         need(recording, NEED_SEARCH);
-    scripts_add_needs(build->arena, trace, &recording->needs);
-    if (scripts_ask_the_moment(trace))
+    bool reads_sources = step->pass ? step->pass->shadow : step->opaque || step->source;
+    if (reads_sources && !(step->pass && step->pass->dated) &&
+        hazards_use_clock(trace, &step->command))
         error_set(&recording->problem, ERR_UNSUPPORTED,
-                  "a script asks for the time, the host, a random number or a file's age");
-    if (step->opaque && !driver_for(build->arena, step->command.program) &&
-        !step->tools.items[0]->script)
-        need(recording, NEED_ENVIRONMENT);
-    if (!step->pass && (step->opaque || step->source))
+                  "it uses the date or time, as with __DATE__, __TIME__ or __TIMESTAMP__");
+    if (reads_sources && !step->pass)
         judge_sources(recording, trace);
 
     const char *changed = trace_changed(trace, NULL);
@@ -255,7 +269,7 @@ static void add_needs(struct recording *recording, const struct trace *trace)
         changed = trace_changed(step->pass->trace, trace);
     if (changed)
         error_set(&recording->problem, ERR_IO, "%s changed during the compile", changed);
-    if (step->pass && step->pass->trace->doubt)
+    if (step->pass && step->pass->shadow && step->pass->trace->doubt)
         error_set(&recording->problem, ERR_UNSUPPORTED, "%s", step->pass->trace->doubt);
 }
 

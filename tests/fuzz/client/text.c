@@ -71,6 +71,7 @@ void fuzz_text(struct fuzz *fuzz)
     fuzz_write("b.h", fuzz_take(fuzz));
     trace_add(step->pass->trace, "b.h", ACCESS_READ);
     REQUIRE(sources_add_to_key(&build, step, &key, NULL));
+    sources_directives(&build, step->pass->trace, &step->command);
 
     check_messages(unit, &build.places, take_rooted(fuzz));
 }

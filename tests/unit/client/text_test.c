@@ -69,9 +69,8 @@ static void a_text_digest_ignores_the_projects_folders_and_nothing_else(void **s
     assert_true(digest_equal(&first.digest, &same.digest));
     for (size_t i = 0; i < COUNT(others); i++)
         assert_false(digest_equal(&first.digest, &others[i].digest));
-    assert_false(first.names_place || first.shows_time);
+    assert_false(first.names_place);
     assert_true(unit_of(&here, "a.h", "f(\"/one/a.c\");").names_place);
-    assert_true(unit_of(&here, "a.h", "f(\"Jan  5 2026\");").shows_time);
 }
 
 static void markers_and_messages_get_the_readers_paths(void **state)

@@ -1,0 +1,18 @@
+/* Two things that a source can do leave no mark in the preprocessed text, and look like any other
+ * search for a header in a trace. So the source's own bytes have to rule them out. */
+#pragma once
+
+#include "client/keys/places.h"
+
+enum {
+    /* It holds the path of one of the project's folders. */
+    DIRECTIVES_SPELL_PLACE = 1 << 0,
+    /* It names a header otherwise than by a literal, relative name. */
+    DIRECTIVES_MAY_SPELL_PLACE = 1 << 1,
+    /* It may have `#pragma GCC dependency`, which compares two files' times. */
+    DIRECTIVES_COMPARE_TIMES = 1 << 2,
+    DIRECTIVES_ALL = (1 << 3) - 1
+};
+
+/* The second finding is made only for a file `in_project`. */
+unsigned directives_read(const struct places *places, struct bytes source, bool in_project);
