@@ -58,7 +58,7 @@ label(plain 60 builds_cmake_gpu dashboard field_nvcc/cuda12/remote hip incident 
 label(plain 20 builds_cc checkouts command_lines_nvcc differential faults_kill field_cc/remote
       field_paths field_wrappers fingerprint install passes scheduling sharing uploads)
 label(sanitized 60 field_nvcc poisoning)
-label(sanitized 20 command_lines_clang ctl dashboard_routes doctor faults_daemon faults_folders
+label(sanitized 20 planning command_lines_clang ctl dashboard_routes doctor faults_daemon faults_folders
       faults_server field_cc field_hip maintenance scripts server server_fleet wrapped)
 label(long 60 demo field_hip/remote field_nvcc/cuda12 field_nvcc/remote releases)
 
@@ -70,6 +70,9 @@ foreach(name catch_post cut forge)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(${name} cubby_messages)
 endforeach()
+add_executable(nvcc_classes e2e/nvcc_classes.c)
+set_target_properties(nvcc_classes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(nvcc_classes cubby_client)
 add_subdirectory(fuzz)
 
 # The wrapper and the daemon once more, as whichever release a test names.

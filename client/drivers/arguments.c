@@ -36,28 +36,39 @@ static const struct {
      LIST("-E", "-M", "-MM", "--preprocess", "--generate-dependencies",
           "--generate-nonsystem-dependencies", "-fsyntax-only", "--analyze", "-###", "--dryrun",
           "-dryrun", "--version", "-dumpversion", "-dumpfullversion", "-dumpmachine", "-dumpspecs",
-          "--help*", "-print-*", "--print-*")},
+          "--help*", "-print-*", "--print-*", "-fdriver-only", "--short-version", "--cxxflags",
+          "--ldflags")},
     {CAUSE_OPTION, "reports on this very run",
      LIST("-v", "--verbose", "-time", "--time", "-time=*", "--time=*", "-ftime-report*",
-          "-ftime-trace*", "-fproc-stat-report*")},
+          "-ftime-trace*", "-fproc-stat-report*", "--hipcc-verbose=*")},
     {CAUSE_OPTION, "is carried out by the driver itself",
      LIST("-MJ*", "-gen-cdb-fragment-path", "-clean", "--clean-targets", "-run", "--run")},
     {CAUSE_OPTION, "keeps a cache of its own", LIST("-fmodules")},
     {CAUSE_STREAM, "stands for the standard input", LIST("-")},
 };
 
-bool arguments_read_file(struct build *build, const char *path, struct strings *words)
+/* These make a driver add to a file or report on its run. They are refused for every compiler,
+ * since even nvcc's dry run starts the host compiler. */
+static const char *const *const logging_variables =
+    LIST("DEPENDENCIES_OUTPUT=*", "SUNPRO_DEPENDENCIES=*", "CC_PRINT_*", "CC_LOG_*");
+
+const char *arguments_read_text(struct build *build, const char *path)
 {
     AUTO(buf) text = {0};
     struct seen seen = seen_now(path);
     if (!seen_is_file(&seen) || path_classify(path) != PATH_ORDINARY)
-        return false;
+        return NULL;
     if (build->planning)
         trace_add(build->planning, path_tidy(build->arena, path), ACCESS_READ);
-    if (!file_read(path, &text, NULL))
-        return false;
-    *words = words_of_response(build->arena, text.data);
-    return true;
+    return file_read(path, &text, NULL) ? arena_strdup(build->arena, buf_text(&text)) : NULL;
+}
+
+bool arguments_read_file(struct build *build, const char *path, struct strings *words)
+{
+    const char *text = arguments_read_text(build, path);
+    if (text)
+        *words = words_of_response(build->arena, text);
+    return text != NULL;
 }
 
 static void expand_into(struct build *build, const struct strings *argv, struct strings *out,
@@ -123,14 +134,39 @@ const char *arguments_find(const struct strings *words, const char *const *patte
     return NULL;
 }
 
-bool arguments_screen(struct build *build, const struct strings *words, const struct strings *env,
-                      struct error *err)
+bool arguments_admit(struct build *build, const struct strings *words, struct error *err)
 {
     for (size_t i = 0; i < COUNT(refusals); i++) {
         const char *option = arguments_find(words, refusals[i].options);
         if (option)
             return DECLINE(build, refusals[i].cause, err, "'%s' %s", option, refusals[i].because);
     }
+    return true;
+}
+
+static bool check_streams(struct build *build, const struct strings *words, struct error *err)
+{
+    EACH (word, words) {
+        const char *path = *word + (**word == '@');
+        if (text_matches(*word,
+                         LIST("--output-file=*", "--dependency-output=*", "--pre-include=*")))
+            path = strchr(*word, '=') + 1;
+        if (path_classify(path) == PATH_STREAM ||
+            text_matches(path, LIST("/dev/null", "/dev/stdout")))
+            return DECLINE(build, CAUSE_STREAM, err, "%s is a stream, not a file", path);
+    }
+    if (text_equal(arguments_value(words, LIST("-o", "--output-file")), "-") ||
+        text_equal(arguments_value(words, LIST("-MF", "--dependency-output")), "-") ||
+        arguments_find(words, LIST("-o-")))
+        return DECLINE(build, CAUSE_STREAM, err, "an output goes to the standard output");
+    return true;
+}
+
+bool arguments_screen(struct build *build, const struct strings *words, const struct strings *env,
+                      struct error *err)
+{
+    if (!arguments_admit(build, words, err))
+        return false;
     if (!arguments_find(words,
                         LIST("-c", "-S", "--compile", "-dc", "--device-c", "-dw", "--device-w",
                              "-ptx", "--ptx", "-cubin", "--cubin", "-fatbin", "--fatbin", "-ltoir",
@@ -141,15 +177,9 @@ bool arguments_screen(struct build *build, const struct strings *words, const st
         return DECLINE(build, CAUSE_LINK, err, "the command links");
     if (arguments_find(words, LIST("-dlink", "--device-link")))
         return DECLINE(build, CAUSE_LINK, err, "the command links device code");
-    EACH (word, words)
-        if (path_classify(*word + (**word == '@')) == PATH_STREAM ||
-            text_matches(*word, LIST("/dev/null", "/dev/stdout")))
-            return DECLINE(build, CAUSE_STREAM, err, "%s is a stream, not a file", *word);
-    if (text_equal(arguments_value(words, LIST("-o")), "-") ||
-        text_equal(arguments_value(words, LIST("-MF")), "-") || arguments_find(words, LIST("-o-")))
-        return DECLINE(build, CAUSE_STREAM, err, "an output goes to the standard output");
-    if (env_get(env, "DEPENDENCIES_OUTPUT") || env_get(env, "SUNPRO_DEPENDENCIES"))
-        return DECLINE(build, CAUSE_OPTION, err,
-                       "a variable asks for dependencies to be appended to a file");
-    return true;
+    EACH (assignment, env)
+        if (text_matches(*assignment, logging_variables))
+            return DECLINE(build, CAUSE_OPTION, err, "the variable %.*s asks for a log of each run",
+                           (int)strcspn(*assignment, "="), *assignment);
+    return check_streams(build, words, err);
 }

@@ -8,11 +8,15 @@
 struct strings arguments_expand(struct build *build, const struct strings *argv);
 /* Reads a file of options, likewise. False if it is no plain file. */
 bool arguments_read_file(struct build *build, const char *path, struct strings *words);
+const char *arguments_read_text(struct build *build, const char *path); /* Its text, or NULL. */
 const char *arguments_source(const struct strings *words); /* NULL if none is named that exists. */
 /* The last value of an option, given as "NAME VALUE" or "NAME=VALUE". */
 const char *arguments_value(const struct strings *words, const char *const *names);
 /* The first option that matches one of the patterns, not counting other options' values. */
 const char *arguments_find(const struct strings *words, const char *const *patterns);
-/* Declines a command that links, only prints, or uses a stream. */
+/* Declines a command with an option that no stored result can stand for. */
+MUST_CHECK bool arguments_admit(struct build *build, const struct strings *words,
+                                struct error *err);
+/* The same, and declines a command that links, only prints, or uses a stream. */
 MUST_CHECK bool arguments_screen(struct build *build, const struct strings *words,
                                  const struct strings *env, struct error *err);

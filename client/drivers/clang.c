@@ -3,6 +3,7 @@
 #include "client/drivers/arguments.h"
 #include "client/drivers/cc_options.h"
 #include "client/drivers/clang_offload.h"
+#include "client/drivers/clang_options.h"
 #include "client/drivers/driver.h"
 #include "client/drivers/dry_run.h"
 #include "client/drivers/words.h"
@@ -21,10 +22,20 @@ struct temporary {
 struct reading {
     struct build *build;
     const struct command *command;
+    struct clang_options options;
     VEC(struct strings) lines;
     VEC(struct temporary) temporaries;
     const char *source;
 };
+
+static const char *const *const banner =
+    LIST("Thread model: *", "InstalledDir: *", " (in-process)", "Build config: *",
+         "* configuration file directory: *");
+
+static bool is_diagnostic(const char *text)
+{
+    return strstr(text, "warning: ") || strstr(text, "note: ") || strstr(text, "remark: ");
+}
 
 static bool read_plan(struct reading *reading, const struct run *run, struct error *err)
 {
@@ -49,14 +60,17 @@ static bool read_plan(struct reading *reading, const struct run *run, struct err
             build->complaint = run->err;
             return DECLINE(build, CAUSE_COMPILE_ERROR, err, "%s rejects the command line",
                            path_base(reading->command->program));
-        } else if (!text_matches(text, LIST("Thread model: *", "InstalledDir: *", " (in-process)",
-                                            "Configuration file: *", "Build config: *",
-                                            "* configuration file directory: *"))) {
+        } else if (text_starts(text, "Configuration file: ")) {
+            if (!clang_options_admit_file(&reading->options, build,
+                                          text_after(text, "Configuration file: "), err))
+                return false;
+        } else if (!toolchain->host_version || is_diagnostic(text)) {
+            /* Until the version is printed, a dry run goes as a real one does. */
             buf_add(&messages, raw.data, raw.size);
+        } else if (!text_matches(text, banner)) {
+            return FAIL(err, ERR_UNSUPPORTED, "a line of the plan is not understood: %.200s", text);
         }
     }
-    if (bytes_contain(run->out, "-###"))
-        return FAIL(err, ERR_UNSUPPORTED, "the driver echoes its command");
     plan_add_printed(build->arena, &build->plan, run->out, buf_bytes(&messages));
     return reading->lines.count || FAIL(err, ERR_UNSUPPORTED, "the driver would run nothing");
 }
@@ -230,11 +244,23 @@ static bool plan(struct build *build, const struct command *command, struct erro
         .build = build, .command = command, .source = arguments_source(&words)};
     struct trace *trace = NULL;
     struct run run;
-    if (!drivers_dry_run(build, command, "-###", &run, &trace, err) ||
-        !read_plan(&reading, &run, err))
+    if (!clang_options_admit(&reading.options, build, command, &words, err) ||
+        !drivers_dry_run(build, command, "-###", &run, &trace, err) ||
+        !read_plan(&reading, &run, err) ||
+        !clang_options_check_plan(&reading.options, reading.lines.items, reading.lines.count,
+                                  err)) {
+        /* A line of nvcc's plan has Cubby's own arguments, which the driver may record. */
+        if (err->code == ERR_UNSUPPORTED && reading.source &&
+            build_in_scratch(build, reading.source))
+            build_decline(build, CAUSE_OPTION);
         return false;
+    }
     if (!reading.source)
         return FAIL(err, ERR_UNSUPPORTED, "the command names no source");
+    /* A lone step's failure counts as the call's, and the driver comments on any but its own. */
+    if (reading.lines.count == 1 && !is_compile(reading.lines.items))
+        return FAIL(err, ERR_UNSUPPORTED, "the plan runs only %s",
+                    path_base(reading.lines.items[0].items[0]));
     EACH (line, &reading.lines)
         if (!add_step(&reading, line, err))
             return false;

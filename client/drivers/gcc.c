@@ -22,6 +22,14 @@ struct gcc_plan {
     bool native;
 };
 
+/* The driver describes itself, and echoes the variables that it sets for links. What a file of
+ * specs changes shows in the commands. */
+static const char *const *const banner =
+    LIST("Using built-in specs.", "Reading specs from *", "rename spec *", "Configured with: *",
+         "Thread model: *", "Supported LTO compression algorithms: *", "COLLECT_GCC=*",
+         "COLLECT_LTO_WRAPPER=*", "COLLECT_AS_OPTIONS=*", "OFFLOAD_TARGET_NAMES=*",
+         "OFFLOAD_TARGET_DEFAULT=*", "COMPILER_PATH=*", "LIBRARY_PATH=*", "MAKEFLAGS=*");
+
 /* The driver's temporary files have random names, which reach no output. */
 static void name_temporaries(struct build *build, struct strings *line)
 {
@@ -54,6 +62,9 @@ static bool read_plan(struct build *build, const struct run *run, struct step *s
             plan->native |= strstr(*text, "=native'") != NULL;
         } else if (strstr(*text, "warning: ") || strstr(*text, "note: ")) {
             strings_push(arena, &step->keyed, *text);
+        } else if (**text && !text_matches(*text, banner)) {
+            return FAIL(err, ERR_UNSUPPORTED, "a line of the plan is not understood: %.200s",
+                        *text);
         }
     }
     return plan->lines.count || FAIL(err, ERR_UNSUPPORTED, "the driver would run nothing");
@@ -175,7 +186,10 @@ static bool plan(struct build *build, const struct command *original, struct err
         plan_add_step(arena, &build->plan, path_base(command.argv.items[0]), &command);
     struct gcc_plan plan = {0};
     struct run run;
-    if (!drivers_dry_run(build, &command, "-###", &run, &step->driver_trace, err) ||
+    /* The plan is read in English. The step prints its own messages, in the user's language. */
+    struct command asking = {command.program, command.argv,
+                             env_with(arena, &command.env, "LC_ALL", "C")};
+    if (!drivers_dry_run(build, &asking, "-###", &run, &step->driver_trace, err) ||
         !read_plan(build, &run, step, &plan, err) ||
         !tool_add_to_step(build, step, command.program, err))
         return false;

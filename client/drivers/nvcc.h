@@ -5,10 +5,18 @@
 
 /* nvcc_options.c: what nvcc does itself, and its plan therefore does not show. */
 struct nvcc_options {
-    struct command command; /* As it must be for a dry run. */
-    struct strings words;   /* Every option, from variables and files too. */
+    struct command command;
+    /* The program, the inputs and every known option, from variables and files too. Each option is
+     * one word, "--NAME" or "--NAME=VALUE". */
+    struct strings words;
+    struct strings unknown; /* nvcc may forward them to the host compiler. */
+    const char *doubt;      /* Why the lists may be incomplete. */
 };
 struct nvcc_options nvcc_options_read(struct build *build, const struct command *command);
+/* Declines the call, or fails with ERR_UNSUPPORTED, unless a dry run would show all that nvcc does.
+ * The unknown options have yet to be found in the plan. */
+MUST_CHECK bool nvcc_options_admit(struct build *build, const struct nvcc_options *options,
+                                   struct error *err);
 
 /* nvcc_script.c: what `--dryrun` prints, as variables and commands. */
 struct nvcc_line {

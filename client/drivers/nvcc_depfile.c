@@ -52,15 +52,14 @@ void nvcc_depfile_plan(struct build *build, const struct strings *words, const c
     struct request *request = NEW(build->arena, struct request);
     *request = (struct request){
         .passes = build->plan.passes.count,
-        .target = arguments_value(words, LIST("-MT", "--dependency-target-name")),
-        .directory = arguments_value(words, LIST("-odir", "--output-directory")),
+        .target = arguments_value(words, LIST("--dependency-target-name")),
+        .directory = arguments_value(words, LIST("--output-directory")),
         .system_headers =
-            !arguments_find(words, LIST("-MMD", "--generate-nonsystem-dependencies-with-compile")),
-        .phony_targets =
-            arguments_find(words, LIST("-MP", "--generate-dependency-targets")) != NULL,
+            !arguments_find(words, LIST("--generate-nonsystem-dependencies-with-compile")),
+        .phony_targets = arguments_find(words, LIST("--generate-dependency-targets")) != NULL,
     };
     if (!request->target)
-        request->target = arguments_value(words, LIST("-o", "--output-file"));
+        request->target = arguments_value(words, LIST("--output-file"));
     if (!request->target)
         request->directory = NULL; /* The plan's output has it already. */
     build->plan.depfile = path;

@@ -1,62 +1,126 @@
 #include "client/drivers/arguments.h"
+#include "client/drivers/dry_run.h"
 #include "client/drivers/nvcc.h"
+#include "client/drivers/nvcc_classes.h"
 #include "client/drivers/words.h"
+#include "common/file.h"
 #include "common/process.h"
 #include "common/text.h"
-
-#include <string.h>
 
 enum {
     DEEPEST_OPTIONS_FILE = 15,
     MOST_OPTIONS_FILES = 1000, /* Files that name each other twice would multiply without end. */
 };
 
-static void gather(struct build *build, const struct strings *words, struct strings *all, int depth,
-                   int *budget)
+struct gathering {
+    struct build *build;
+    struct nvcc_options *options;
+    int files;
+};
+
+static void doubt(struct gathering *gathering, const char *word, const char *why)
 {
-    EACH (word, words) {
-        const char *files = NULL;
-        if (text_matches(*word, LIST("-optf", "--options-file")) && word[1])
-            files = *++word;
-        else if (!(files = text_after(*word, "-optf=")) &&
-                 !(files = text_after(*word, "--options-file=")))
-            strings_push(build->arena, all, *word);
-        struct strings paths = files && depth < DEEPEST_OPTIONS_FILE
-                                   ? strings_split(build->arena, files, ',')
-                                   : (struct strings){0};
-        EACH (path, &paths) {
-            struct strings inner = {0};
-            if (*budget > 0 && arguments_read_file(build, *path, &inner)) {
-                --*budget;
-                gather(build, &inner, all, depth + 1, budget);
-            }
+    if (!gathering->options->doubt)
+        gathering->options->doubt = arena_printf(gathering->build->arena, "'%s' %s", word, why);
+}
+
+static void gather(struct gathering *gathering, const struct strings *words, int depth);
+
+static void gather_files(struct gathering *gathering, const char *list, int depth)
+{
+    struct strings paths = strings_split(gathering->build->arena, list, ',');
+    EACH (path, &paths) {
+        struct strings words = {0};
+        if (depth < DEEPEST_OPTIONS_FILE && ++gathering->files <= MOST_OPTIONS_FILES &&
+            arguments_read_file(gathering->build, *path, &words))
+            gather(gathering, &words, depth + 1);
+        else
+            doubt(gathering, *path, "cannot be read as a file of options");
+    }
+}
+
+static void gather(struct gathering *gathering, const struct strings *words, int depth)
+{
+    struct arena *arena = gathering->build->arena;
+    struct nvcc_options *options = gathering->options;
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i], *value = NULL;
+        const struct nvcc_option *option = nvcc_classes_find(word, &value);
+        if (option && option->takes_value && !value && i + 1 < words->count)
+            value = words->items[++i];
+
+        if (!option && word[0] == '-') {
+            strings_push(arena, &options->unknown, word);
+        } else if (!option) {
+            /* If it is no file, nvcc may split or unquote the text in another way. */
+            if (!file_exists(word))
+                doubt(gathering, word, "is neither an option nor a file");
+            strings_push(arena, &options->words, word);
+        } else if (option->takes_value && !value) {
+            doubt(gathering, word, "lacks its value");
+        } else if (value && text_equal(option->name, "options-file")) {
+            gather_files(gathering, value, depth);
+        } else {
+            strings_push(arena, &options->words,
+                         arena_printf(arena, "--%s%s%s", option->name, value ? "=" : "",
+                                      value ? value : ""));
         }
     }
 }
 
-static void gather_text(struct build *build, const char *text, struct strings *all)
+static void gather_variable(struct gathering *gathering, const char *name)
 {
-    struct strings words = words_of_response(build->arena, text ? text : "");
-    gather(build, &words, all, 0, &(int){MOST_OPTIONS_FILES});
+    const char *text = env_get(&gathering->options->command.env, name);
+    struct strings words = words_of_response(gathering->build->arena, text ? text : "");
+    gather(gathering, &words, 0);
+    /* If it takes a value, it would take what Cubby adds for the dry run. */
+    const struct strings *unknown = &gathering->options->unknown;
+    if (words.count && unknown->count &&
+        unknown->items[unknown->count - 1] == words.items[words.count - 1])
+        doubt(gathering, words.items[words.count - 1], "is not an option that Cubby knows");
 }
 
 struct nvcc_options nvcc_options_read(struct build *build, const struct command *command)
 {
     struct nvcc_options options = {.command = *command};
-    struct strings given = {command->argv.items + 1, command->argv.count - 1, 0};
-    const char *appended = env_get(&command->env, "NVCC_APPEND_FLAGS");
+    struct gathering gathering = {build, &options, 0};
     strings_push(build->arena, &options.words, command->argv.items[0]);
-    gather_text(build, env_get(&command->env, "NVCC_PREPEND_FLAGS"), &options.words);
-    gather(build, &given, &options.words, 0, &(int){MOST_OPTIONS_FILES});
-    gather_text(build, appended, &options.words);
-
-    /* A dry run with threads prints a broken plan. The last value counts, wherever the others
-     * are. */
-    if (arguments_find(&options.words,
-                       LIST("--threads", "--threads=*", "-t", "-t=*", "-t0", "-t1*", "-t2*", "-t3*",
-                            "-t4*", "-t5*", "-t6*", "-t7*", "-t8*", "-t9*")))
-        options.command.env =
-            env_with(build->arena, &command->env, "NVCC_APPEND_FLAGS",
-                     arena_printf(build->arena, "%s --threads 1", appended ? appended : ""));
+    gather_variable(&gathering, "NVCC_PREPEND_FLAGS");
+    gather(&gathering, &(struct strings){command->argv.items + 1, command->argv.count - 1, 0}, 0);
+    gather_variable(&gathering, "NVCC_APPEND_FLAGS");
     return options;
+}
+
+static const struct {
+    enum cause cause;
+    const char *because;
+} refusals[] = {
+    [NVCC_NO_OBJECT] = {CAUSE_NO_OBJECT, "makes no object"},
+    [NVCC_LINKS] = {CAUSE_LINK, "links"},
+    [NVCC_REPORTS] = {CAUSE_OPTION, "reports on this very run"},
+    [NVCC_OWN_WORK] = {CAUSE_OPTION, "is carried out by the driver itself"},
+};
+
+bool nvcc_options_admit(struct build *build, const struct nvcc_options *options, struct error *err)
+{
+    const char *whole = NULL;
+    EACH (word, &options->words) {
+        const char *value = NULL;
+        const struct nvcc_option *option = nvcc_classes_find(*word, &value);
+        if (option && refusals[option->class].cause)
+            return DECLINE(build, refusals[option->class].cause, err, "'%s' %s", *word,
+                           refusals[option->class].because);
+        if (option && option->class == NVCC_WHOLE)
+            whole = *word;
+    }
+    if (whole)
+        return FAIL(err, ERR_UNSUPPORTED, "nvcc itself has a part in '%s'", whole);
+    if (options->doubt)
+        return FAIL(err, ERR_UNSUPPORTED, "%s", options->doubt);
+    if (options->unknown.count &&
+        !arguments_find(&options->words,
+                        LIST("--forward-unknown-to-host-compiler", "--forward-unknown-opts")))
+        return FAIL(err, ERR_UNSUPPORTED, "'%s' is not an option that Cubby knows",
+                    options->unknown.items[0]);
+    return dry_run_admit_variables(build, &options->command.env, LIST("NVCC_*"), err);
 }

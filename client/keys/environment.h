@@ -5,7 +5,7 @@
 #include "client/call.h"
 
 enum {
-    VARIABLES_CODE = 1 << 0,    /* Read by the tools that steps run. */
+    VARIABLES_CODE = 1 << 0,    /* May be read by the tools that steps run. */
     VARIABLES_SEARCH = 1 << 1,  /* Read by preprocessors. */
     VARIABLES_STYLE = 1 << 2,   /* Decide only how messages look. */
     VARIABLES_RUNTIME = 1 << 3, /* Needed to start a tool, and covered by its digest. */
