@@ -20,18 +20,23 @@ class Call:
     def __str__(self):
         words = [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
         umask = f"umask {self.umask:03o}; " if self.umask != 0o022 else ""
-        return f"cd {self.directory}; {umask}" + " ".join(words + [shlex.join(self.argv)])
+        words.append(shlex.join(self.argv))
+        return f"cd {shlex.quote(self.directory)}; {umask}{' '.join(words)}"
 
 
 def relative_maps(project, root, directory, source):
-    """The root becomes ".", and so does the build folder unless the source is named from there."""
+    """The root becomes ".", and so does the build folder unless the source is named from there.
+    Behind a link, the directory's real name does too."""
     folders = [root] + [directory] * (directory != root and os.path.isabs(source))
-    return tuple(project.compiler.for_host(f"-ffile-prefix-map={folder}=.") for folder in folders)
+    if os.path.realpath(directory) != directory:
+        folders.append(os.path.realpath(directory))
+    return tuple(project.compiler.for_host(f"-ffile-prefix-map={folder}=.")
+                 for folder in sorted(folders, key=len))
 
 
 def make_call(project):
     settings = project.settings
-    root = project.tree.path(settings["checkout"])
+    root = project.tree.path(settings.get("entrance", "") + settings["checkout"])
     inside = settings["directory"].replace("$sub", settings["sub"])
     directory = os.path.normpath(os.path.join(root, inside))
     up = "" if inside == "." else "../"

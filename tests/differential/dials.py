@@ -4,7 +4,7 @@ rounds come back to the same ones."""
 import os
 
 from compilers import installed
-from project import SUBS, Text
+from project import SUBS, Link, Text
 from wrappers import write_wrapper
 
 
@@ -23,6 +23,13 @@ def base(project, rng):
     project.dial("search", "option", "-I${to_root}near -I${to_root}far")
     if rng.random() < 0.5:
         project.fix("-MD -MF unit.d")
+
+
+def linked_checkouts(project, rng):
+    """Each checkout may also be entered through a link."""
+    for checkout in project.checkouts:
+        project.tree.write(f"to-{checkout}", Link(checkout))
+    project.dial("entrance", "choice", "", "to-")
 
 
 def everyday_flags(project, rng):
@@ -157,4 +164,4 @@ def wrapper(project, rng):
 DIALS = {everyday_flags: 6, debug_information: 2, outputs: 3, modes: 1, search_options: 3,
          prefix_maps: 4, relative_paths: 4, options_with_paths: 4, driver_variables: 3,
          missing_values: 1, response_file: 1, help_options: 7, cubby_settings: 4, toolchains: 2,
-         wrapper: 5}
+         wrapper: 5, linked_checkouts: 2}

@@ -9,6 +9,7 @@ import re
 import shutil
 import tempfile
 import time
+import traceback
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -54,7 +55,11 @@ def make_project(rng, compiler, top):
     dials.base(project, rng)
     parts = rng.choices(list(fragments.FRAGMENTS), list(fragments.FRAGMENTS.values()),
                         k=rng.randint(1, 4))
-    for part in parts + draw(rng, dials.DIALS, rng.randint(1, 4)):
+    chosen = draw(rng, dials.DIALS, rng.randint(1, 4))
+    if {fragments.own_path, fragments.absolute_path} & set(parts):
+        # Paths in the code are at stake mostly where something maps them.
+        chosen += rng.choice([[], [dials.prefix_maps], [dials.relative_paths]])
+    for part in parts + list(dict.fromkeys(chosen)):
         choices = part(project, rng)
         project.features.append(part.__name__ + (f"({', '.join(choices)})" if choices else ""))
     project.lay_out()
@@ -110,10 +115,13 @@ class Episode:
         self.cache.take_records()
 
     def sweep(self, before):
-        """Removes what unjudged calls wrote."""
+        """Removes what unjudged calls wrote, and brings back what they removed."""
         tree = self.project.tree
-        for name in scan(tree.top).keys() - before - tree.files.keys():
+        after = scan(tree.top).keys()
+        for name in after - before - tree.files.keys():
             put(tree.path(name), None)
+        for name in tree.files.keys() - after:
+            tree.write(name, tree.files[name])
 
     def reference(self, bench, call, bare_call):
         def run_cold():
@@ -149,8 +157,8 @@ class Episode:
         if "bare runs differ" in allowances:
             self.all_repeatable = False
         if faults:
-            what = sorted({os.path.splitext(name.split(":")[0])[1] or os.path.basename(name)
-                           for name in faults})
+            names = {os.path.basename(part.split(":")[0]) for part in faults}
+            what = sorted({os.path.splitext(name)[1] or name for name in names})
             raise Fault(f"{', '.join(what)} wrong after {how}", "\n".join(faults.values()))
         if record["cause"] == "internal_error" or not records:
             raise Fault(record["cause"] or "no line in the log", record["reason"])
@@ -228,6 +236,8 @@ def play_episode(options, compiler, help_options, number):
         episode.play()
     except Fault as fault:
         episode.summary.fault = fault.kind, fault.detail
+    except Exception:  # A long run should survive it, and say how to get there again.
+        episode.summary.fault = "the episode broke off", traceback.format_exc()
     finally:
         episode.cache.close()
         if episode.summary.fault:

@@ -104,7 +104,9 @@ class Project:
         self.compiler = compiler
         self.suffix = rng.choice(compiler.suffixes)
         self.cxx = self.suffix != ".c"
-        self.checkouts = ["one", rng.choice(["two", "two", "one-more"])]
+        # hipcc and nvcc hand some of their arguments to a shell, which splits them.
+        seconds = ["two", "two", "two", "one-more"] + ["two too"] * (not compiler.device)
+        self.checkouts = ["one", rng.choice(seconds)]
         self.tree = Tree(top)
         self.source = "unit" + self.suffix
         self.code = []  # The source's parts, until lay_out.
