@@ -24,6 +24,9 @@ from result import Bench, execute, put, scan
 
 INHERITED = ("PATH", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS")
 
+# Under `check = contents` every call reads the whole compiler, so an episode ends early.
+THOROUGH_ROUNDS = 3
+
 
 class Fault(Exception):
     def __init__(self, kind, detail):
@@ -40,6 +43,7 @@ class Summary:
     features: list = field(default_factory=list)
     history: list = field(default_factory=list)
     fault: tuple = None  # Its kind, and what differed.
+    cpu_seconds: float = 0  # Local daemons are no children, and do not count.
     last_change: str = "none"
     top: str = None  # The folder of the checkouts, which is kept after a fault.
 
@@ -210,8 +214,11 @@ class Episode:
         if self.options.workers or self.rng.random() < 0.4:
             self.cache.start_server(self.options.workers)
         self.save_branch()
-        good = None
+        good, thorough = None, 0
         for _ in range(self.options.rounds):
+            thorough += bool({**project.settings, **self.cache.base}.get("CUBBY_CHECK"))
+            if thorough > THOROUGH_ROUNDS:
+                break
             if self.compare():
                 good = dict(project.tree.files), dict(project.dials), dict(project.settings)
             elif not good:
@@ -231,6 +238,7 @@ class Episode:
 
 
 def play_episode(options, compiler, help_options, number):
+    started = sum(os.times()[:4])
     episode = Episode(options, compiler, help_options, number)
     try:
         episode.play()
@@ -246,4 +254,5 @@ def play_episode(options, compiler, help_options, number):
                     shutil.rmtree(f"{episode.folder}/{name}")
         else:
             shutil.rmtree(episode.folder)
+    episode.summary.cpu_seconds = sum(os.times()[:4]) - started
     return episode.summary

@@ -11,13 +11,16 @@ class Report:
         self.options, self.program = options, program
         self.outcomes, self.allowances = Counter(), Counter()
         self.faults = defaultdict(list)
-        self.episodes = 0
+        self.episodes, self.played = 0, set()
+        self.cpu_seconds = Counter()
 
     def compiles(self):
         return sum(self.outcomes.values())
 
     def add(self, summary):
         self.episodes += 1
+        self.played.add(summary.compiler)
+        self.cpu_seconds[summary.compiler] += summary.cpu_seconds
         self.outcomes += summary.outcomes
         self.allowances += summary.allowances
         if summary.fault:
@@ -33,7 +36,8 @@ class Report:
                           + ["--workers", str(options.workers)] * bool(options.workers))
 
     def print_episode(self, summary):
-        print(f"\n=== seed {self.options.seed}, episode {summary.number}, {summary.compiler}: "
+        print(f"\n=== seed {self.options.seed}, episode {summary.number}, {summary.compiler}, "
+              f"{summary.cpu_seconds:.1f} CPU seconds: "
               + " ".join(summary.features))
         print("\n".join(summary.history).replace(summary.top, "$top"))
         if summary.fault:
@@ -44,16 +48,18 @@ class Report:
     def never_hit(self):
         """The compilers for which the run proved nothing."""
         hit = {compiler for compiler, how in self.outcomes if how.startswith("hit")}
-        return sorted({compiler for compiler, _ in self.outcomes} - hit)
+        return sorted(self.played - hit)
 
     def print_totals(self, seconds):
         print(f"\nSeed {self.options.seed}: {self.compiles()} compiles through Cubby, "
               f"in {self.episodes} episodes and {seconds:.0f} s")
-        print(f"{'':6}{'compiles':>10}" + "".join(f"  {column}" for column in COLUMNS))
+        print(f"{'':6}{'compiles':>10}" + "".join(f"  {column}" for column in COLUMNS)
+              + "  CPU seconds")
         for compiler in sorted({compiler for compiler, _ in self.outcomes}):
             total = sum(count for (name, _), count in self.outcomes.items() if name == compiler)
             print(f"{compiler:6}{total:10}" + "".join(
-                f"  {self.outcomes[compiler, column]:{len(column)}}" for column in COLUMNS))
+                f"  {self.outcomes[compiler, column]:{len(column)}}" for column in COLUMNS)
+                + f"{self.cpu_seconds[compiler]:13.0f}")
         for allowance, count in self.allowances.most_common():
             print(f"allowed {count} times: {allowance}")
         for kind, found in sorted(self.faults.items()):
