@@ -137,6 +137,17 @@ static bool supply_id(struct build *build, struct step *step, bool *repeat, stru
            give_id(build, step, id.data + 1, linkable_name(build), &step->pass->unit.digest, err);
 }
 
+/* cicc puts the directory before a name that it was given in mapped form. */
+static const char *mapped_name(const struct build *build, const struct step *step, const char *path)
+{
+    const char *in_cwd = path_below(path, build->call->cwd),
+               *in_pwd = path_below(path, build->call->pwd);
+    EACH (file, &step->pass->unit.files)
+        if (file->alias && (text_equal(file->alias, in_cwd) || text_equal(file->alias, in_pwd)))
+            return file->alias;
+    return step_map_path(build->arena, step, MAP_DEBUG, path);
+}
+
 /* PTX names its sources in lines such as `.file 1 "/src/a.cu"`. Unless a time and a size follow,
  * ptxas copies both from the file, and a fresh checkout would give another object. */
 static bool settle_file_lines(struct build *build, const struct step *step, const char *ptx,
@@ -156,7 +167,7 @@ static bool settle_file_lines(struct build *build, const struct step *step, cons
             continue;
         }
         marker_unescape((struct bytes){open + 1, (size_t)(close - open - 1)}, &path);
-        const char *mapped = step_map_path(build->arena, step, MAP_DEBUG, buf_text(&path));
+        const char *mapped = mapped_name(build, step, buf_text(&path));
         buf_add(&out, line.data, (size_t)(open + 1 - line.data));
         if (mapped && mapped != buf_text(&path))
             marker_escape(mapped, &out);
@@ -170,13 +181,25 @@ static bool settle_file_lines(struct build *build, const struct step *step, cons
 static bool polish(struct build *build, struct step *step, struct error *err)
 {
     const char *ptx = arguments_value(&step->command.argv, LIST("-o"));
-    if (ptx && step->binds && !strings_have(&step->command.argv, "--emit-optix-ir") &&
+    if (ptx && (step->binds & (BIND_DEBUG | BIND_VERBATIM)) &&
+        !strings_have(&step->command.argv, "--emit-optix-ir") &&
         !strings_have(&step->command.argv, "-lto") && !settle_file_lines(build, step, ptx, err))
         return false;
     return !strings_have(&step->command.argv, GENERATES_ID) || settle_id(build, step, err);
 }
 
-static void bind_debug_information(struct build *build, struct step *step)
+/* These tools take no prefix maps, so Cubby applies those of `paths = relative` for them. */
+static void add_maps(const struct build *build, struct step *step)
+{
+    for (size_t i = build->places.anchors.count; i--;) {
+        const struct anchor *anchor = &build->places.anchors.items[i];
+        if (anchor->relative)
+            PUSH(build->arena, &step->maps,
+                 (struct prefix_map){anchor->path, anchor->relative, MAP_DEBUG | MAP_MACRO});
+    }
+}
+
+static void bind_debug_information(struct step *step)
 {
     const struct strings *argv = &step->command.argv;
     if (strings_have(argv, "-g")) {
@@ -186,13 +209,6 @@ static void bind_debug_information(struct build *build, struct step *step)
         step_bind(step, BIND_VERBATIM, "LTO or OptiX code");
     } else if (strings_have(argv, "-generate-line-info")) {
         step_bind(step, BIND_DEBUG, "-lineinfo");
-        for (size_t i = build->places.anchors.count;
-             build->call->settings.paths == PATHS_RELATIVE && i--;) {
-            const struct anchor *anchor = &build->places.anchors.items[i];
-            if (anchor->relative)
-                PUSH(build->arena, &step->maps,
-                     (struct prefix_map){anchor->path, anchor->relative, MAP_DEBUG});
-        }
     }
 }
 
@@ -206,8 +222,10 @@ void nvcc_polish_plan(struct build *build, struct step *step)
     step->polish = polish;
     if (strings_have(argv, GENERATES_ID))
         step->again = supply_id;
+    if (build->call->settings.paths == PATHS_RELATIVE)
+        add_maps(build, step);
     if (text_equal(step->tool, "cicc"))
-        bind_debug_information(build, step);
+        bind_debug_information(step);
     EACH (word, argv)
         if (!portable_edg_option(*word) && !(step->binds & BIND_VERBATIM))
             step_bind(step, BIND_VERBATIM, *word);

@@ -5,6 +5,7 @@
 #include "common/table.h"
 #include "common/text.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,7 +28,7 @@ static struct label *first_sight(struct unit_text *unit, const struct places *pl
     AUTO(buf) text = {0};
     marker_unescape(marker->name, &text);
     const char *path = arena_strdup(arena, buf_text(&text));
-    struct unit_file file = {path, places_movable(places, path), !unit->files.count, false};
+    struct unit_file file = {path, NULL, places_movable(places, path), !unit->files.count, false};
     /* Under -g, gcc names the directory in a marker that ends with two slashes. */
     file.movable |= text_ends(path, "//");
 
@@ -77,9 +78,29 @@ void unit_text_read(struct unit_text *unit, const struct places *places, const s
 
 static void index_movable(const struct unit_text *unit, struct table *by_path)
 {
-    EACH (file, &unit->files)
+    EACH (file, &unit->files) {
         if (file->movable)
             table_put(by_path, bytes_of(file->path), file);
+        if (file->alias)
+            table_put(by_path, bytes_of(file->alias), file);
+    }
+}
+
+void unit_rename_markers(const struct unit_text *unit, struct bytes text, struct buf *out)
+{
+    AUTO(table) by_path = {0};
+    AUTO(buf) path = {0};
+    index_movable(unit, &by_path);
+    for (struct marker marker; marker_next(&text, &marker);) {
+        buf_add(out, marker.before.data, marker.before.size);
+        marker_unescape(marker.name, &path);
+        const struct unit_file *file = table_get(&by_path, buf_bytes(&path));
+        if (file && file->alias)
+            marker_escape(file->alias, out);
+        else
+            buf_add(out, marker.name.data, marker.name.size);
+    }
+    buf_add(out, text.data, text.size);
 }
 
 void unit_hide_markers(const struct unit_text *unit, const struct places *places, struct bytes text,
@@ -129,17 +150,19 @@ void unit_show_markers(const struct unit_text *unit, struct bytes text, struct b
     buf_add(out, text.data, text.size);
 }
 
-/* A message places a file as "FILE:LINE" or "FILE(LINE)". */
-static const struct unit_file *file_placed_at(const struct table *by_path, const char *at,
-                                              const char *end)
+/* A message places a file as "FILE:LINE" or "FILE(LINE)". Steps past FILE. */
+static const struct unit_file *take_placed_file(const struct table *by_path, const char **at,
+                                                const char *end)
 {
-    for (const char *stop = at; stop < end && *stop != '\n' && stop - at < 4096; stop++) {
+    for (const char *stop = *at; stop < end && *stop != '\n' && stop - *at < 4096; stop++) {
         const struct unit_file *file =
             *stop == ':' || *stop == '('
-                ? table_get(by_path, (struct bytes){at, (size_t)(stop - at)})
+                ? table_get(by_path, (struct bytes){*at, (size_t)(stop - *at)})
                 : NULL;
-        if (file)
+        if (file) {
+            *at = stop;
             return file;
+        }
     }
     return NULL;
 }
@@ -149,14 +172,18 @@ void unit_hide_messages(const struct unit_text *unit, const struct places *place
 {
     AUTO(table) by_path = {0};
     index_movable(unit, &by_path);
+    bool starts_name[UCHAR_MAX + 1] = {['/'] = true, ['.'] = true};
+    EACH (file, &unit->files)
+        if (file->alias)
+            starts_name[(unsigned char)*file->alias] = true;
     size_t scratch_length = strlen(places->scratch);
     for (const char *at = text.data, *end = at + text.size; at < end;) {
         /* Colour codes end in 'm' or 'K'. */
-        bool starts = (*at == '/' || *at == '.') && (at == text.data || strchr(" \nmK", at[-1]));
-        const struct unit_file *file = starts ? file_placed_at(&by_path, at, end) : NULL;
+        bool starts =
+            starts_name[(unsigned char)*at] && (at == text.data || strchr(" \nmK", at[-1]));
+        const struct unit_file *file = starts ? take_placed_file(&by_path, &at, end) : NULL;
         if (file) {
             add_number(out, (size_t)(file - unit->files.items));
-            at += strlen(file->path);
         } else if ((size_t)(end - at) >= scratch_length &&
                    memcmp(at, places->scratch, scratch_length) == 0) {
             buf_add_text(out, SCRATCH_ALIAS);

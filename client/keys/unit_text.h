@@ -9,6 +9,7 @@
 
 struct unit_file {
     const char *path;
+    const char *alias; /* What the text that a tool gets calls it instead, or NULL. */
     bool movable;
     bool included; /* Opened by the preprocessor, rather than named by #line. */
     bool system;
@@ -26,6 +27,8 @@ struct unit_text {
 
 void unit_text_read(struct unit_text *unit, const struct places *places, const struct buf *whole);
 
+/* Puts each file's alias into the line markers. */
+void unit_rename_markers(const struct unit_text *unit, struct bytes text, struct buf *out);
 /* Between paths and numbers, in a tool's line-marked output and in its messages. */
 void unit_hide_markers(const struct unit_text *unit, const struct places *places, struct bytes text,
                        struct buf *out);

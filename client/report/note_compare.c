@@ -251,7 +251,8 @@ static void compare_location(const struct comparison *comparison)
     EACH (step, &build->plan.steps)
         if ((*step)->bound_by && (*step)->outcome != STEP_HIT) {
             through = text_starts((*step)->bound_by, "-debug-info-kind") ? "-g" : (*step)->bound_by;
-            curable &= !((*step)->binds & (BIND_VERBATIM | BIND_NAMES));
+            curable &=
+                !((*step)->binds & (BIND_VERBATIM | ((*step)->spells_types ? BIND_NAMES : 0U)));
             break;
         }
     const char *location = shown(comparison, comparison->before->location),

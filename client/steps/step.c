@@ -2,12 +2,12 @@
 
 #include "client/drivers/arguments.h"
 #include "client/drivers/driver.h"
-#include "client/keys/directives.h"
 #include "client/keys/step_key.h"
 #include "client/keys/tool.h"
 #include "client/observe/hooked.h"
 #include "client/remote/execute.h"
 #include "client/scratch.h"
+#include "client/steps/bind.h"
 #include "client/steps/effects.h"
 #include "client/steps/pass.h"
 #include "client/steps/slots.h"
@@ -33,27 +33,6 @@ static bool has_random_parts(const struct step *step)
             !arguments_find(argv, LIST("-frandom-seed=*")));
 }
 
-/* Where the text can ask for a path, that path is in the key. */
-static void bind_text(struct step *step)
-{
-    const struct pass *pass = step->pass;
-    /* Generated code has no macros left for a pragma to expand. */
-    bool has_sources = pass->shadow && !pass->outlined;
-    if (pass->unit.asks & ASKS_NAME)
-        step_bind(step, BIND_MACRO, "__builtin_FILE or source_location");
-    if ((pass->unit.asks & ASKS_IN_PRAGMA) && has_sources)
-        step_bind(step, BIND_MACRO, "a pragma, whose macros Cubby cannot see");
-    if ((pass->unit.asks & ASKS_TYPE_NAME) && step->spells_types)
-        step_bind(step, BIND_NAMES, "__PRETTY_FUNCTION__");
-    if ((pass->unit.asks & ASKS_OFFLOAD) && pass->shadow)
-        step_bind(step, BIND_VERBATIM, "#pragma omp target");
-    if ((pass->directives & DIRECTIVES_COMPARE_TIMES) && pass->shadow)
-        step_bind(step, BIND_TIMES, "#pragma GCC dependency");
-    EACH (access, &pass->trace->accesses)
-        if (access_reads_file(*access) && text_matches((*access)->path, LIST("*.gch", "*.gch/*")))
-            step_bind(step, BIND_VERBATIM, "a precompiled header");
-}
-
 static bool link_inputs(const struct step *step, struct error *err)
 {
     EACH (input, &step->inputs)
@@ -69,9 +48,8 @@ static bool prepare_inputs(struct build *build, struct step *step, struct error 
     step->varies |= has_random_parts(step);
     if (!step->pass)
         return true;
-    if (step->pass->deferred && !pass_run(build, step->pass, err))
+    if ((step->pass->deferred && !pass_run(build, step->pass, err)) || !bind_text(build, step, err))
         return false;
-    bind_text(step);
     /* A worker has its own clock, and its copies of the sources have other times. */
     step->local_only |= step->pass->shadow && (step->pass->dated || (step->binds & BIND_TIMES));
     return true;

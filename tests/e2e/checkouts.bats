@@ -183,21 +183,28 @@ gpu_checkouts() {
   done
 }
 
-@test "a library's __builtin_FILE() costs a hit only where it names the project" {
+@test "a library's __builtin_FILE() binds CUDA to its paths, and paths = relative frees it" {
   needs nvcc
-  mkdir one two
-  cat >"$HOME/library.h" <<'EOF'
-# 1 "/usr/include/library.h"
-inline __host__ __device__ const char *caller(const char *file = __builtin_FILE()) { return file; }
-EOF
-  set -- 'int unused;' hit '__global__ void k(const char **p) { *p = caller(); }' partial
-  for (( ; $#; )); do
-    for checkout in one two; do
-      { cat "$HOME/library.h" && echo "# 1 \"$PWD/$checkout/a.cu\"" && echo "int strong() { return 1; } $1"; } >"$checkout/a.cu"
-      (cd "$checkout" && nvcc_for 80 -Xfatbin=-compress=false -c "$PWD/a.cu")
-    done
-    expect "$2"
-    expect_lacks "$PWD/one" two/a.o
-    shift 2
+  echo 'inline __host__ __device__ const char *caller(const char *file = __builtin_FILE()) { return file; }' \
+    >"$HOME/library.h"
+  for checkout in one two; do
+    mkdir -p "$checkout"/{.git,src,build}
+    printf '%s\n' 'int strong() { int idle; return 1; }' 'const char *host() { return caller(); }' \
+      'template <int N> __device__ int n() { return N; } constexpr __host__ __device__ int size(const char *s = __builtin_FILE()) { return *s ? 1 + size(s + 1) : 0; }' \
+      '__global__ void k(const char **p) { *p = caller() + n<size()>(); }' >"$checkout/src/a.cu"
   done
+  compile() {
+    (cd "$1/build" && nvcc_for 80 -include "$HOME/library.h" -lineinfo -Xfatbin=-compress=false \
+      -c "${PWD%/*}/src/a.cu" 2>messages)
+    expect "$2"
+    expect_has "$PWD/$1/src/a.cu(1)" "$1/build/messages"
+  }
+  compile one miss
+  compile two miss
+  expect_has "$PWD/two/src/a.cu" two/build/a.o
+  export CUBBY_PATHS=relative
+  compile one miss
+  compile two hit
+  expect_lacks "$PWD" two/build/a.o
+  expect_equal "$(strings two/build/a.o | grep 'src/a\.cu' | sort -u)" ./src/a.cu
 }

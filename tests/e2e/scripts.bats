@@ -1,14 +1,117 @@
 #!/usr/bin/env bats
-# Wrapper scripts and programs between Cubby and the compiler.
+# Wrapper scripts and programs between Cubby and the compiler. A wrapper always runs, once, and the
+# outcome is that of the compile that it starts.
 # shellcheck disable=SC2016
 load helpers
 load script_helpers
+
+# program PATH [OPTION...] builds the C on standard input.
+program() { gcc -x c - -o "$@"; }
+
+clang_of_hipcc() { hipcc --offload-arch=gfx906 -### -x hip -c a.c 2>&1 | grep -m1 '"-cc1"' | cut -d'"' -f2; }
 
 @test "a script may take flags from any variable, and an unrelated one is still a hit" {
   script bin/cc 'name=MY_; eval "flags=\$${name}FLAGS"; exec gcc $flags "$@"'
   MY_FLAGS='-DTAG="one"' like_bare miss a.o bin/cc -c a.c
   MY_FLAGS='-DTAG="two"' like_bare miss a.o bin/cc -c a.c
   MY_FLAGS='-DTAG="two"' CI_JOB=9 like_bare hit a.o bin/cc -c a.c
+  expect_equal "$(last '.found_by + " " + .compiler')" "recall bin/cc"
+}
+
+@test "a wrapper in any language runs once for each call, and shares the compiler's entries" {
+  like_bare miss a.o gcc -Wall -c a.c
+  script bin/exec 'echo run >>calls; exec gcc "$@"'
+  script bin/child 'gcc "$@"; status=$?; echo run >>calls; exit $status'
+  script bin/nested 'exec env bin/child "$@"'
+  echo 'echo run >>calls; gcc "$@"' >bin/no_first_line
+  printf '#!/usr/bin/env perl\nopen F, ">>calls"; print F "run\\n"; exit(system("gcc", @ARGV) >> 8);\n' >bin/in_perl
+  printf '%s\n' '#!/usr/bin/env python3' 'import subprocess, sys, threading' 'print("run", file=open("calls", "a"))' \
+    'threading.Thread(target=subprocess.run, args=[["gcc"] + sys.argv[1:]]).start()' >bin/in_python
+  program bin/gcc-static -static <<'END'
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+int main(int n, char **v, char **env) {
+  int pid, status;
+  fputs("run\n", fopen("calls", "a"));
+  v[0] = "gcc";
+  return posix_spawnp(&pid, *v, 0, 0, v, env) || wait(&status) != pid || status;
+}
+END
+  chmod +x bin/*
+  for wrapper in bin/*; do
+    : >calls
+    : >"$CUBBY_LOG"
+    like_bare hit a.o "$wrapper" -Wall -c a.c
+    expect_equal "$wrapper $(wc -l <calls) $(wc -l <"$CUBBY_LOG")" "$wrapper 2 1"
+  done
+}
+
+@test "a link to a small program that starts clang++, as amdclang++ is, shares by architecture" {
+  needs hipcc
+  program bin/amdllvm "-DCLANG=\"$(clang_of_hipcc)++\"" <<'END'
+#include <sys/wait.h>
+#include <unistd.h>
+int main(int n, char **v) {
+  if (!fork())
+    execv(v[0] = CLANG, v);
+  return wait(&n) < 0 || WEXITSTATUS(n);
+}
+END
+  ln -s amdllvm bin/amdclang++
+  echo '__attribute__((device)) int value = 7;' >a.hip
+  cubby bin/amdclang++ -nogpuinc -nogpulib --offload-arch=gfx906 -c a.hip
+  cubby bin/amdclang++ -nogpuinc -nogpulib --offload-arch={gfx906,gfx908} -c a.hip
+  expect partial
+  expect_equal "$(last '[.steps[] | select(.arch == "gfx906").outcome] | unique[]')" hit
+  expect_has gfx908 a.o
+  expect_match "$(cubby fingerprint bin/amdclang++ -nogpuinc -nogpulib --offload-arch=gfx906 -c a.hip)" "clang 1"
+}
+
+@test "a wrapper between hipcc and clang runs for real" {
+  needs hipcc
+  echo '__attribute__((device)) int value = 7;' >a.hip
+  for name in clang clang++ clang-15 clang++-15; do
+    script "bin/$name" "$(clang_of_hipcc)++"' "$@" || exit
+case "$*" in *a.hip*) echo "$*" >>calls ;; esac'
+  done
+  for outcome in miss hit; do
+    HIP_CLANG_PATH=$PWD/bin HIP_ROCCLR_HOME=$PWD HIP_CLANG_INCLUDE_PATH=$PWD/include \
+      cubby hipcc -nogpulib -nogpuinc --offload-arch=gfx906 -c a.hip -o a.o
+    expect "$outcome"
+    expect_has gfx906 a.o
+  done
+  expect_equal "$(wc -l <calls)" 2
+  expect_lacks '###' calls
+}
+
+@test "the compile behind a wrapper runs on a worker" {
+  start_server
+  script bin/cc 'gcc "$@"; exit $?'
+  CUBBY_EXEC=remote like_bare miss a.o bin/cc -Wall -c a.c
+  expect_equal "$(last '.steps[].outcome')" remote
+}
+
+@test "the compiler gets the wrapper's directory, streams and variables, and the call's settings" {
+  mkdir sub
+  script bin/cc 'cd sub; exec env -i PATH="$PATH" LC_ALL=C gcc -Wall -c ../a.c 2>../messages'
+  bin/cc
+  mv messages bare.messages
+  mv sub/a.o bare.o
+  for outcome in miss hit; do
+    LC_ALL=C.UTF-8 CUBBY_LOG=calls cubby bin/cc
+    CUBBY_LOG=calls expect "$outcome"
+    cmp bare.messages messages
+    cmp bare.o sub/a.o
+  done
+}
+
+@test "a wrapper keeps its standard input and the descriptors of make" {
+  script bin/cc 'read -r tag; echo token >&7; exec gcc "-DTAG=\"$tag\"" "$@"'
+  echo typed | cubby bin/cc -c a.c 7>tokens
+  expect miss
+  expect_has typed a.o
+  expect_has token tokens
 }
 
 @test "a script that spells the directory its own way gets its own debug information" {
@@ -31,18 +134,6 @@ load script_helpers
   done
 }
 
-@test "a variable that one script sets for another counts" {
-  mkdir tools
-  script tools/as "exec $(command -v as) --defsym \"\$SYMBOL=1\" \"\$@\""
-  for symbol in first second; do
-    script bin/cc "SYMBOL=$symbol exec gcc -Btools \"\$@\""
-    cubby bin/cc -c a.c
-    [ "$(last .outcome)" != hit ]
-    expect_has "$symbol" a.o
-    CI_JOB=9 like_bare hit a.o bin/cc -c a.c
-  done
-}
-
 @test "a header that a script makes in the temporary folder counts" {
   printf '#include <tag.h>\nconst char *tag = TAG;\n' >a.c
   export TMPDIR=$BATS_TEST_TMPDIR
@@ -54,136 +145,41 @@ load script_helpers
   done
 }
 
-@test "a script that changes the object after the compiler is cached with what it did" {
-  script bin/cc 'gcc "$@" && objcopy --add-section ".$SECTION=extra" a.o'
+@test "what a script does after the compiler is done anew after a hit" {
+  script bin/cc 'gcc "$@" && objcopy --add-section ".$SECTION=extra" a.o && touch done.stamp'
   export SECTION=first
   echo one >extra
   like_bare miss a.o bin/cc -c a.c -o a.o
-  CI_JOB=9 like_bare hit a.o bin/cc -c a.c -o a.o
   echo two >extra
-  like_bare miss a.o bin/cc -c a.c -o a.o
-  SECTION=second like_bare miss a.o bin/cc -c a.c -o a.o
-}
-
-@test "what follows the compiler is done, in whichever script or language it stands" {
-  local finish='objcopy --add-section .finished=a.c a.o' body
-  printf 'gcc "$@"\n%s\n' "$finish" >real.sh
-  printf 'compile() {\n  gcc "$@"\n  %s\n}\n' "$finish" >functions
-  echo "system('gcc', @ARGV); system('$finish');" >real.pl
-  for body in 'exec sh ./real.sh "$@"' 'exec perl real.pl "$@"' $'. ./functions\ncompile "$@"' \
-    $'gcc $1 $2 $3 $4\n'"$finish"$'\ntrue "$@"' $'gcc -c a.c -o a.o\n'"$finish"$'\nexec true "$@"'; do
-    script bin/cc "$body"
-    like_bare miss a.o bin/cc -c a.c -o a.o
-    like_bare hit a.o bin/cc -c a.c -o a.o
-    expect_has .finished a.o
-  done
-}
-
-@test "a compile ahead of a script's last line is not taken for that line's" {
-  script bin/cc $'gcc -S a.c -o /dev/null\ngcc "$@"'
-  like_bare miss a.o bin/cc -c a.c -o a.o
   like_bare hit a.o bin/cc -c a.c -o a.o
+  rm done.stamp
+  SECTION=second cubby bin/cc -c a.c -o a.o
+  expect hit
+  expect_has .second a.o
+  [ -e done.stamp ]
 }
 
-@test "a script whose last line is the compiler shares the compiler's entries, also through env" {
-  like_bare miss a.o gcc -c a.c
-  for shell in /bin/sh '/usr/bin/env bash'; do
-    printf '#!%s\nset -e\ngcc "$@"\n' "$shell" >bin/cc
-    chmod +x bin/cc
-    like_bare hit a.o bin/cc -c a.c
-  done
+@test "a wrapper's other questions to the compiler run as they are, and each compile is cached" {
+  echo 'int b;' >b.c
+  script bin/cc 'gcc --version; gcc -c b.c; gcc -S a.c -o /dev/null; gcc "$@"; gcc -M a.c'
+  like_bare miss a.o bin/cc -c a.c -o a.o
+  expect_all miss 2
+  like_bare hit a.o bin/cc -c a.c -o a.o
+  expect_equal "$(wc -l <"$CUBBY_LOG")" 2
+  script bin/ld 'gcc "$@"; exit $?'
+  like_bare bypass a.so bin/ld -shared b.o -o a.so
+  expect bypass link
 }
 
-@test "a header that a script looks for and then writes counts as written" {
-  mkdir local shared
-  echo '#define TAG "shared"' >shared/tag.h
-  printf '#include <tag.h>\nconst char *tag = TAG;\n' >a.c
-  like_bare miss a.o gcc -Ilocal -Ishared -c a.c
-  script bin/cc '[ -f local/tag.h ] || echo "#define TAG \"written\"" >local/tag.h; exec gcc "$@"'
-  cubby bin/cc -Ilocal -Ishared -c a.c
-  expect miss
-  expect_has written a.o
-}
-
-@test "a script that is cached as a whole follows the variables of all that it starts" {
-  local body
-  mkdir one two
-  echo 1 >one/extra
-  echo 2 >two/extra
-  echo 'objcopy --add-section ".extra=$HOME/extra" a.o' >finish.sh
-  echo 'system("objcopy --add-section .extra=$ENV{HOME}/extra a.o");' >finish.pl
-  for body in 'sh ./finish.sh' 'objcopy --add-section .extra="$(echo ~)/extra" a.o' 'perl finish.pl'; do
-    script bin/cc "gcc \"\$@\" && $body"
-    HOME=$PWD/one like_bare miss a.o bin/cc -c a.c -o a.o
-    HOME=$PWD/two like_bare miss a.o bin/cc -c a.c -o a.o
-    HOME=$PWD/one like_bare hit a.o bin/cc -c a.c -o a.o
-  done
-}
-
-@test "a script that tests a file's age or size is asked again" {
+@test "a script that tests a file's age, asks the clock or draws a number is asked again" {
   script bin/cc '[ new -nt old ] && set -- "$@" -DTAG=\"newer\"; exec gcc "$@"'
   touch -d yesterday new
   touch old
   like_bare miss a.o bin/cc -c a.c
   touch -d tomorrow new
   like_bare miss a.o bin/cc -c a.c
-  script bin/cc '[ -s old ] && set -- "$@" -DTAG=\"filled\"; exec gcc "$@"'
-  like_bare hit a.o bin/cc -c a.c
-  echo more >old
-  like_bare miss a.o bin/cc -c a.c
-}
-
-@test "a script that is cached as a whole may test for empty files" {
-  script bin/cc '[ -s flags ] && set -- "$@" -DTAG=\"filled\"; gcc "$@" && test -s a.o'
-  touch flags
-  like_bare miss a.o bin/cc -c a.c -o a.o
-  like_bare hit a.o bin/cc -c a.c -o a.o
-  echo more >flags
-  like_bare miss a.o bin/cc -c a.c -o a.o
-}
-
-@test "comments, headers and plain tools do not tie a script to the moment or to other variables" {
-  echo 'enum { TOP, RANDOM }; int top = (int)TOP; /* $$ */' >top.inc
-  echo '#include "top.inc"' >>a.c
-  script bin/cc $'# Needs no bash.\nuname -m; touch log; echo >>log; gcc "$@"; exit $?'
-  like_bare miss a.o bin/cc -c a.c -o a.o
-  CI_JOB=9 like_bare hit a.o bin/cc -c a.c -o a.o
-}
-
-@test "a script that is cached as a whole follows variables that it names without a dollar" {
-  local test
-  echo '[ -n "$ON" ]' >sourced
-  export TMPDIR=$BATS_TEST_TMPDIR
-  for test in '((ON))' '[[ -v ON ]]' 'true &&. ./sourced' 'cp sourced "$TMPDIR/copy"; . "$TMPDIR/copy"'; do
-    printf '#!/bin/bash\n%s && set -- "$@" -O2\ngcc "$@"; exit $?\n' "$test" >bin/cc
-    chmod +x bin/cc
-    like_bare miss a.o bin/cc -c a.c -o a.o
-    ON=1 like_bare miss a.o bin/cc -c a.c -o a.o
-  done
-}
-
-@test "a variable in a here-document counts, also on a line that looks like a comment" {
-  script bin/cc $'cat >"$TMPDIR/tag.h" <<END\n#define TAG "$NAME"\nEND\ngcc -include "$TMPDIR/tag.h" "$@"'
-  export TMPDIR=$BATS_TEST_TMPDIR
-  NAME=one like_bare miss a.o bin/cc -c a.c -o a.o
-  NAME=two like_bare miss a.o bin/cc -c a.c -o a.o
-}
-
-@test "a program that only bears a compiler's name may read any variable" {
-  printf '%s\n' '#include <stdlib.h>' '#include <unistd.h>' \
-    'int main(int n, char **v) { v[0] = "gcc", v[1] = getenv("FLAG"); return execvp(*v, v); }' |
-    gcc -x c - -o bin/launch
-  ln -s launch bin/my-gcc
-  script bin/cc 'bin/my-gcc spare "$@"; exit $?'
-  FLAG=-O0 like_bare miss a.o bin/cc -c a.c -o a.o
-  FLAG=-O2 like_bare miss a.o bin/cc -c a.c -o a.o
-}
-
-@test "a random number in a sourced file is drawn for each compile" {
-  echo 'tag=$RANDOM$RANDOM$RANDOM' >settings
-  for ending in '' '; true'; do
-    printf '#!/bin/bash\n. ./settings\ngcc "-DTAG=\\"$tag\\"" "$@"%s\n' "$ending" >bin/cc
-    chmod +x bin/cc
+  for tag in '$(date +%s%N)' '$RANDOM$RANDOM$RANDOM'; do
+    printf '#!/bin/bash\ngcc "-DTAG=\\"%s\\"" "$@"; true\n' "$tag" >bin/cc
     cubby bin/cc -c a.c -o a.o
     mv a.o first.o
     cubby bin/cc -c a.c -o a.o
@@ -192,66 +188,48 @@ load script_helpers
   done
 }
 
-@test "a stamp that a script touches is there, and new, after every compile" {
-  script bin/cc 'gcc "$@" && touch done.stamp'
-  for outcome in miss hit; do
-    rm -f done.stamp
-    cubby bin/cc -c a.c -o a.o
-    expect "$outcome"
-    [ -e done.stamp ]
-  done
-  for option in '' -c -c; do
-    script bin/cc "gcc \"\$@\" && touch $option done.stamp"
-    touch -d yesterday done.stamp
-    cubby bin/cc -c a.c -o a.o
-    [[ -e a.o && ! done.stamp -ot a.o ]]
-  done
+@test "a compile error behind a wrapper runs the wrapper once" {
+  echo 'int broken(' >a.c
+  script bin/cc 'echo run >>calls; gcc "$@" || { echo failed; exit 7; }'
+  like_bare bypass a.o bin/cc -c a.c
+  expect bypass compile_error
+  expect_equal "$(wc -l <calls)" 2
 }
 
-@test "a script's own log is not mistaken for an output" {
-  script bin/cc 'echo run >>calls; echo "from the script" >&2; exec gcc "$@"'
+@test "a script that takes a lock releases it" {
+  script bin/cc 'mkdir lock || exit 9; gcc "$@"; status=$?; rmdir lock; exit $status'
   like_bare miss a.o bin/cc -c a.c
   like_bare hit a.o bin/cc -c a.c
-  expect_equal "$(wc -l <calls)" 3
-}
-
-@test "a script that takes a lock is left to release it" {
-  script bin/cc 'mkdir lock || exit 9; gcc "$@"; status=$?; rmdir lock; exit $status'
-  like_bare bypass a.o bin/cc -c a.c
   [ ! -e lock ]
-}
-
-@test "a script that asks the clock or writes a file runs every time" {
-  script bin/cc 'exec gcc "-DTAG=\"$(date +%s%N)\"" "$@"'
-  cubby bin/cc -c a.c -o first.o
-  cubby bin/cc -c a.c -o first.o
-  expect miss
-  script bin/cc 'echo "$@" >command; exec gcc "$@"'
-  cubby bin/cc -c a.c
-  rm command
-  cubby bin/cc -c a.c
-  expect hit
-  expect_has a.c command
-}
-
-@test "a header that a script also looks for is still noticed when it appears" {
-  script bin/cc '[ -f extra.h ]; exec gcc "$@"'
-  printf '#if __has_include("extra.h")\nint found;\n#endif\n' >a.c
-  like_bare miss a.o bin/cc -c a.c
-  touch extra.h
-  like_bare miss a.o bin/cc -c a.c
 }
 
 @test "a script's umask and a set-id helper keep their effect" {
   script bin/cc 'umask 077; exec gcc "$@"'
-  cubby bin/cc -c a.c
-  expect_equal "$(stat -c %a a.o)" 600
+  for outcome in miss hit; do
+    rm -f a.o
+    cubby bin/cc -c a.c
+    expect "$outcome"
+    expect_equal "$(stat -c %a a.o)" 600
+  done
   cp "$(command -v grep)" bin/helper
   chmod u+s bin/helper
-  script bin/cc 'bin/helper -q "$(cat wanted)" /proc/self/status && exec gcc "$@"'
-  grep NoNewPrivs /proc/self/status >wanted
+  script bin/cc 'bin/helper -E "NoNewPrivs|TracerPid" /proc/self/status && exec gcc "$@"'
+  like_bare hit a.o bin/cc -c a.c
+}
+
+@test "a wrapper that traces the compiler itself is left to do so" {
+  script bin/cc 'exec strace -f -o calls -e trace=execve gcc "$@"'
   like_bare bypass a.o bin/cc -c a.c
-  [ -e a.o ]
+  expect_has cc1 calls
+}
+
+@test "where ptrace is refused, a wrapper runs uncached, and the log says why" {
+  gcc "$BATS_TEST_DIRNAME/refuse.c" -o refuse
+  script bin/cc 'echo run >>calls; exec gcc "$@"'
+  ./refuse both cubby bin/cc -c a.c
+  expect bypass no_observation
+  expect_has plain a.o
+  expect_equal "$(wc -l <calls)" 1
 }
 
 @test "a program that is no compiler runs once, as it is" {
@@ -261,12 +239,81 @@ load script_helpers
   expect_equal "$(wc -l <calls)" 2
 }
 
-@test "a process that a wrapper leaves behind keeps its system calls" {
+@test "a signal reaches the wrapper, and one that ends it ends the call" {
+  script bin/cc 'trap "echo trapped >signal; exit 5" TERM; touch ready; for _ in $(seq 600); do sleep 0.05; done'
+  cubby bin/cc -c a.c 3>&- &
+  poll 400 0.05 test -e ready
+  kill $!
+  code=0
+  wait $! || code=$?
+  expect_equal "$code $(<signal)" "5 trapped"
+  script bin/cc 'kill -USR1 $$'
+  run cubby bin/cc -c a.c
+  expect_equal "$(kill -l "$status")" USR1
+}
+
+@test "a process that a wrapper leaves behind goes on, and the compile is stored" {
   script bin/cc 'gcc "$@"; (while [ ! -e go ]; do sleep 0.1; done; cat a.c >later.tmp; mv later.tmp later) >/dev/null 2>&1 &'
   timeout 30 cubby bin/cc -c a.c -o a.o 3>&-
   expect miss
-  expect_match "$(last .reason)" "left a process running"
+  like_bare hit a.o gcc -c a.c -o a.o
   touch go
-  for _ in {1..200}; do [ -e later ] || sleep 0.05; done
+  poll 400 0.05 test -e later
   cmp a.c later
+}
+
+@test "a script or an unknown program among the compiler's tools runs each time" {
+  mkdir script program
+  script script/as "echo run >>calls; exec $(command -v as) --defsym \"\$SYMBOL=1\" \"\$@\""
+  program program/as "-DAS=\"$PWD/script/as\"" <<<'int main(int n, char **v) { int execv(); return execv(AS, v); }'
+  for folder in script program; do
+    for symbol in first second first; do
+      : >calls
+      SYMBOL=$symbol like_bare miss a.o gcc "-B$folder" -c a.c
+      expect_match "$(last .reason)" "not stored"
+      expect_equal "$(wc -l <calls)" 2
+    done
+  done
+}
+
+@test "a compile with a plugin is not stored" {
+  program plugin.so -shared -fPIC <<'END'
+#include <stdio.h>
+#include <stdlib.h>
+int plugin_is_GPL_compatible;
+int plugin_init(void) { return fputs(getenv("WORD"), stderr) < 0; }
+END
+  WORD=one like_bare miss a.o gcc -fplugin=./plugin.so -c a.c
+  WORD=two like_bare miss a.o gcc -fplugin=./plugin.so -c a.c
+  expect_match "$(last .reason)" plugin
+}
+
+@test "nvcc's host wrapper runs as often as it does bare, and what it starts is cached" {
+  needs nvcc
+  printf 'const char *tag() { int idle; return TAG; }\n__global__ void k(int *p) { *p = 1; }\n' >a.cu
+  script bin/host 'echo run >>calls; g++ -Wall "-DTAG=\"$TAG\"" "$@" || exit
+case "$*" in *" -c "*) objcopy --add-section ".$SECTION=a.cu" a.o ;; esac'
+  export TAG=tag_one SECTION=first
+  nvcc -ccbin bin/host -c a.cu -o a.o 2>bare.messages
+  mv calls bare.calls
+  for round in miss:tag_one:first hit:tag_one:second partial:tag_two:second; do
+    IFS=: read -r outcome TAG SECTION <<<"$round"
+    rm -f calls
+    cubby nvcc -ccbin bin/host -c a.cu -o a.o 2>messages
+    expect "$outcome"
+    expect_has "$TAG" a.o
+    expect_has ".$SECTION" a.o
+    cmp bare.calls calls
+    [ "$TAG" != tag_one ] || diff bare.messages messages
+  done
+  expect_match "$(cubby fingerprint nvcc -ccbin bin/host -c a.cu)" "gcc $(g++ -dumpfullversion)"
+}
+
+@test "a link to a cache in the place of nvcc's host compiler is skipped" {
+  needs nvcc
+  echo '__global__ void kern(int *p) { *p = 1; }' >a.cu
+  ln -s "$BIN_DIR/cubby" bin/gcc
+  for _ in 1 2; do PATH=$PWD/bin:$PATH cubby nvcc -c a.cu; done
+  expect_equal "$(last .found_by)" recall
+  expect_has kern a.o
 }

@@ -48,18 +48,21 @@ write_unit() {
   done
 }
 
-@test "an unused -D or -I and a changed unused macro are hits, and a used one is not" {
+@test "every macro and search option counts, used or not, and each earlier state is a hit again" {
   mkdir empty
   printf '#include "config.h"\nint value = USED + GIVEN;\n' >a.c
   for cc in gcc clang; do
-    printf '#define USED 1\n#define VERSION "1.0" /* for others */\n' >config.h
-    like_bare miss a.o "$cc" -MD -DGIVEN=1 -c a.c -o a.o
-    like_bare hit a.o "$cc" -MD -DGIVEN=1 -DIDLE=5 -Iempty -Iabsent -c a.c -o a.o
-    sed -i 's/1\.0/10.0.1/' config.h
-    like_bare hit a.o "$cc" -MD -DGIVEN=1 -c a.c -o a.o
-    like_bare miss a.o "$cc" -MD -DGIVEN=2 -c a.c -o a.o
-    sed -i 's/USED 1/USED 3/' config.h
-    like_bare miss a.o "$cc" -MD -DGIVEN=1 -c a.c -o a.o
+    for outcome in miss hit; do
+      printf '#define USED 1\n#define VERSION "1.0" /* for others */\n' >config.h
+      for options in -DGIVEN=1 -DGIVEN=2 "-DGIVEN=1 -DIDLE=5" "-DGIVEN=1 -UIDLE" "-DGIVEN=1 -Iempty"; do
+        read -ra words <<<"$options"
+        like_bare "$outcome" a.o "$cc" -MD "${words[@]}" -c a.c -o a.o
+      done
+      sed -i 's/1\.0/10.0.1/' config.h
+      like_bare "$outcome" a.o "$cc" -MD -DGIVEN=1 -c a.c -o a.o
+      sed -i 's/USED 1/USED 3/' config.h
+      like_bare "$outcome" a.o "$cc" -MD -DGIVEN=1 -c a.c -o a.o
+    done
   done
 }
 
@@ -226,14 +229,6 @@ write_unit() {
 @test "a missing compiler gives a clear error and exit code 127" {
   run -127 cubby no-such-compiler -c a.c
   expect_equal "$output" "cubby: no-such-compiler: command not found"
-}
-
-@test "an unused -D is a hit with debug information and sanitizers too" {
-  printf '#include <stdio.h>\n/* UNUSED */\nint v;\n' >a.c
-  for cc in gcc clang; do
-    like_bare miss a.o "$cc" -g -fsanitize=address -c a.c
-    like_bare hit a.o "$cc" -g -fsanitize=address -DUNUSED -D_OTHER='"a@b"' -c a.c
-  done
 }
 
 @test "an unused macro counts where its text reaches the object or a message" {

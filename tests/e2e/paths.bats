@@ -1,0 +1,116 @@
+#!/usr/bin/env bats
+# Paths that a source spells out, and what else about a header counts besides its contents.
+load helpers
+
+# copied_tree SOURCE TEXT makes two equal checkouts. In the text, @ is the folder above them.
+copied_tree() {
+  mkdir -p {one,two}/{.git,inc}
+  echo '#define TAG "first"' | tee one/inc/t.h >two/inc/t.h
+  printf '%b\n' "${2//@/$PWD}" 'const char *tag() { return TAG; }' | tee "one/$1" >"two/$1"
+}
+
+in_tree() { (cd "$1" && like_bare "$2" a.o "$3" -MD "-I$PWD/inc" -c "$PWD/a.c" -o a.o); }
+
+@test "a header that a source names by its absolute path is that header in every checkout" {
+  local top=$PWD text cc round=0
+  for text in '#include "@/one/inc/t.h"' '#include <@//one/./inc/t.h>' \
+    '#define S(x) #x\n#define AT(a, b) S(a/b/inc/t.h)\n#include AT(@, one)' \
+    '#define S(x) #x\n#define AT(a, b) S(a/b/inc/t.h)\n#include <t.h>\n#undef TAG\n#include AT(@, one)' \
+    '#if __has_include("@/one/inc/new.h")\n#define TAG "new"\n#else\n#define TAG "old"\n#endif' \
+    '#define TAG "data"\n__asm__(".incbin \\"@/o" "ne/inc/t.h\\"");'; do
+    for cc in gcc clang; do
+      mkdir "$top/r$((++round))"
+      cd "$top/r$round"
+      touch Makefile
+      export TMPDIR=$PWD
+      copied_tree a.c "$text\n// $round"
+      in_tree one miss "$cc"
+      echo '#define TAG "second"' | tee one/inc/t.h >one/inc/new.h
+      in_tree two miss "$cc"
+      in_tree two hit "$cc"
+    done
+  done
+}
+
+@test "nvcc follows such a header too" {
+  needs nvcc
+  copied_tree a.cu '#define S(x) #x\n#define AT(a, b) S(a/b/inc/t.h)\n#include AT(@, one)'
+  (cd one && cubby nvcc "-I$PWD/inc" -c "$PWD/a.cu")
+  echo '#define TAG "second"' >one/inc/t.h
+  (cd two && cubby nvcc "-I$PWD/inc" -c "$PWD/a.cu")
+  expect partial
+  expect_has second two/a.o
+}
+
+@test "a warning that quotes a path is not relocated" {
+  copied_tree a.c '#define TAG ""\n#warning see @/one/a.c:1'
+  in_tree one miss gcc
+  in_tree two miss gcc
+}
+
+@test "a computed include costs another checkout the preprocessing, and no more" {
+  copied_tree a.c '#define HEADER <t.h>\n#include HEADER'
+  in_tree one miss gcc
+  in_tree two hit gcc
+  expect_equal "$(last .found_by)" steps
+}
+
+@test "paths = relative also names the sources of a command that is cached as a whole" {
+  mkdir .git
+  echo 'const char *file = __FILE__;' | tee a.c >b.c
+  CUBBY_PATHS=relative cubby gcc -c "$PWD/a.c" "$PWD/b.c"
+  expect miss
+  expect_has ./b.c b.o
+  expect_lacks "$PWD" b.o
+}
+
+twin_headers() {
+  printf '#pragma once\n+ 1\n' >x.h
+  printf 'int v = 0\n#include "x.h"\n#include "y.h"\n;\n' >a.c
+}
+
+# each_twin OUTCOME... makes y.h a link, a hard link, a copy with x.h's time and a later copy.
+each_twin() {
+  local how
+  for how in 'ln -s' ln 'cp -p' cp; do
+    rm -f y.h
+    touch -d 2001-01-01 x.h
+    $how x.h y.h
+    like_bare "$1" a.o "$CC" -c a.c
+    shift
+  done
+}
+
+@test "equal headers are one header or two, as each compiler has it" {
+  twin_headers
+  CC=gcc each_twin miss hit hit miss
+  CC=clang each_twin miss hit miss hit
+  new_client
+  CC=gcc each_twin miss hit hit miss
+}
+
+@test "workers and audits see equal headers as their client does" {
+  twin_headers
+  CUBBY_SHIP_SOURCES=yes
+  start_server
+  CUBBY_EXEC=remote CC=gcc each_twin miss hit hit miss
+  expect_equal "$(last '.steps[].outcome')" remote
+  CUBBY_EXEC=remote CC=clang each_twin miss hit miss hit
+  cubby stop
+  for key in $(jq -r 'select(.outcome == "miss").key' "$CUBBY_LOG"); do
+    expect_match "$(cubbyctl audit "$key")" confirmed
+  done
+}
+
+@test "the time is noticed however its macro is spelled, and a string that looks like one is not" {
+  printf '#define JOIN(a, b) a##b\nconst char *day = JOIN(__DA, TE__);\n' | tee a.c >b.c
+  for epoch in 1000000000 1500000000; do
+    SOURCE_DATE_EPOCH=$epoch like_bare miss a.o gcc -c a.c
+    SOURCE_DATE_EPOCH=$epoch like_bare miss b.o gcc -c a.c b.c
+  done
+  expect_match "$(last .reason)" "not stored"
+  echo 'const char *noon = "12:00:00"; /* not __TIME__ */' >a.c
+  SOURCE_DATE_EPOCH=1 like_bare miss a.o gcc -c a.c
+  SOURCE_DATE_EPOCH=2 like_bare hit a.o gcc -c a.c
+  expect_equal "$(last .found_by)" manifest
+}
