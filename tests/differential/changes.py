@@ -245,8 +245,10 @@ def race(episode):
     """A file goes back and forth while a compile runs. That compile may give anything, but it must
     store nothing that is wrong for either state."""
     tree, rng = episode.project.tree, episode.rng
-    name, other = rng.choice([other_twin, shadowing_header, lambda _: (None, None)])(episode)
-    if not name:
+    name, other = other_twin(episode)
+    if not name and rng.random() < 0.5:
+        name, other = shadowing_header(episode)
+    elif not name:
         name = pick_file(episode)
         other = edited(episode, name)
     states = [tree.files.get(name), other]
@@ -292,3 +294,5 @@ CHANGES = {edit: 20, turn_dial: 28, other_checkout: 14, other_sub_folder: 9, dra
            other_toolchain: 15, relink: 15, touch: 7, add_header: 3, delete_header: 2,
            shift_lines: 2, shift_columns: 2, switch_branch: 2, edit_twice_in_one_tick: 1.5,
            race: 4, fresh_store: 1.5, settle: 0.7, edit_through_mapping: 0.3}
+FAVOURITES = (edit, edit, edit, turn_dial, turn_dial, other_checkout, other_sub_folder,
+              other_sub_folder, touch, race)

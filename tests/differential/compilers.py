@@ -56,14 +56,14 @@ CLANG_VARIABLES = SEARCH_VARIABLES + (
 
 COMPILERS = {compiler.name: compiler for compiler in (
     Compiler(
-        "gcc", (".c", ".cc"), "gcc",
+        "gcc", (".c", ".cc", ".cc"), "gcc",
         help_commands=(("gcc", "--help"),) + tuple(
             ("gcc", f"--help={topic}")
             for topic in ("common", "optimizers", "warnings", "target", "c", "c++", "params")),
         flags=HOST_FLAGS + ("-frecord-gcc-switches", "-Wunused-macros"),
         variables=GCC_VARIABLES, valued=HOST_VALUED + ("--param", "-dumpbase")),
     Compiler(
-        "clang", (".c", ".cc"), "clang",
+        "clang", (".c", ".cc", ".cc"), "clang",
         help_commands=(("clang", "--help"),),
         flags=HOST_FLAGS + ("-Weverything", "-Wunused-macros"),
         variables=CLANG_VARIABLES, valued=HOST_VALUED + ("-Xclang", "-mllvm", "-MJ")),

@@ -16,7 +16,7 @@ def base(project, rng):
     project.dial("checkout", "choice", *project.checkouts)
     project.dial("sub", "choice", *SUBS)
     some("directory", ".", ".", "build", "$sub")
-    some("spelling", "absolute", "absolute", "relative", "relative", "dotted")
+    some("spelling", "absolute", "absolute", "absolute", "relative", "relative", "dotted")
     project.dial("program", "choice", project.compiler.program(project.cxx))
     project.dial("mode", "choice", "-c")
     project.dial("output", "choice", "unit.o")

@@ -17,7 +17,7 @@ import dials
 import fragments
 from cache import Cache
 from call import make_call
-from changes import CHANGES
+from changes import CHANGES, FAVOURITES
 from compare import Reference
 from project import Link, Project, Text
 from result import Bench, execute, put, scan
@@ -58,7 +58,7 @@ def make_project(rng, compiler, top):
     fragments.base(project, rng)
     dials.base(project, rng)
     parts = rng.choices(list(fragments.FRAGMENTS), list(fragments.FRAGMENTS.values()),
-                        k=rng.randint(1, 4))
+                        k=rng.choice([1, 1, 2, 2, 3, 4]))
     chosen = draw(rng, dials.DIALS, rng.randint(1, 4))
     if {fragments.own_path, fragments.absolute_path} & set(parts):
         # Paths in the code are at stake mostly where something maps them.
@@ -87,6 +87,9 @@ class Episode:
         self.project = make_project(self.rng, compiler, f"{self.folder}/work")
         self.summary.features, self.summary.top = self.project.features, self.project.tree.top
         self.cache = Cache(options.bin_dir, self.folder, self.environment)
+        # One kind of change is far likelier than in other episodes, so that it meets itself.
+        self.changes = dict(CHANGES)
+        self.changes[self.rng.choice(FAVOURITES)] += 50
         self.branches = []
         self.compile_seconds = 0.05  # How long the latest miss took.
         self.all_repeatable = True
@@ -202,7 +205,7 @@ class Episode:
     def change(self):
         before = scan(self.project.tree.top).keys()
         while True:
-            change, = draw(self.rng, CHANGES, 1)
+            change, = draw(self.rng, self.changes, 1)
             line = change(self)
             if line is not None:
                 self.history.append(f"{change.__name__}: {line}")

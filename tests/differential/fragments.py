@@ -120,7 +120,7 @@ def macro(project, rng):
         "message": f'#pragma message("width " QUOTE({use}))',
         "pack": f"#pragma pack({use})\n{packed}\n#pragma pack()",
         "_Pragma": f"_Pragma(QUOTE(pack({use})))\n{packed}\n#pragma pack()",
-        "unroll": loop % f"#pragma {'GCC ' * (front_end == 'gcc')}unroll {use}",
+        "unroll": loop % f"#pragma unroll {use}",
         "push_macro": f'#pragma push_macro("{name}")\n#undef {name}\n'
                       f'#pragma pop_macro("{name}")\nint {it} = {use};',
     }
@@ -128,7 +128,9 @@ def macro(project, rng):
         uses["openmp"] = loop % f"#pragma omp parallel for num_threads({use})"
     if front_end == "edg":
         del uses["pack"]  # It takes no macro there.
-    kind = rng.choice(sorted(uses) + ["pack" if "pack" in uses else "value", "unroll"])
+    if front_end == "gcc":
+        del uses["unroll"]  # Nor does gcc here.
+    kind = rng.choice(sorted(uses) + sorted(uses.keys() & {"pack", "unroll", "openmp"}) * 2)
     if kind == "openmp":
         project.fix("-fopenmp")
     if kind == "unroll":
@@ -139,9 +141,9 @@ def macro(project, rng):
 
 def idle_macro(project, rng):
     """A macro that nothing uses, with bodies that draw diagnostics all the same."""
-    bodies = ['"a" b', '"a"linux', '"a" linux', "__VA_ARGS__", "a ## ## b", '"??/?"', "1 /* /* */",
-              '"open', "0x1p", "a ##"]
-    return (define(project, rng, project.name("IDLE"), bodies[:1] + rng.sample(bodies[1:], 3)),)
+    odd = ["__VA_ARGS__", "__VA_OPT__(1)", '"??/?"', "1 /* /* */", '"open', "a ##", "a$b"]
+    odd += ['"a"linux', "'a'unix", '"a"__LINE__'] * 2 * project.cxx
+    return (define(project, rng, project.name("IDLE"), ['"a" b', "1"] + rng.sample(odd, 3)),)
 
 
 def own_path(project, rng):
@@ -150,7 +152,7 @@ def own_path(project, rng):
     if project.cxx:
         asks += ["lambda", "lambda", "unnamed", "default_argument"]
         if project.compiler.name in ("gcc", "nvcc"):
-            asks += ["source_location"] * 4
+            asks += ["source_location"] * 8
     ask = rng.choice(asks)
     before, spelling = "", "direct"
     if ask == "assert":
@@ -307,6 +309,6 @@ def standard_header(project, rng):
 
 
 # With how often each is drawn.
-FRAGMENTS = {macro: 8, idle_macro: 2, own_path: 8, absolute_path: 4, line_directive: 2,
-             assembler_file: 1, twins: 2, linked_header: 1, dependency: 2, time_macro: 1,
+FRAGMENTS = {macro: 8, idle_macro: 3, own_path: 8, absolute_path: 4, line_directive: 2,
+             assembler_file: 1, twins: 2, linked_header: 2, dependency: 2, time_macro: 1,
              warning: 3, standard_header: 1}
