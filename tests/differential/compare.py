@@ -16,7 +16,8 @@ BARE_REPEATS = 3
 # The names that drivers give their temporary files, and Cubby's fixed ones for them.
 TEMPORARY = re.compile(rb"(?<=/tmp/cc)\w{6}|(?<=-)[0-9a-f]{6}(?=[./\"-])")
 NVCC_TEMPORARY = re.compile(rb"(?:/[\w./-]*/tmp/)?tmpxft_[0-9a-f]{8}_[0-9a-f]{8}(?:-\d+_?)?"
-                            rb"|/\.cubby/tmp/")
+                            rb"|/\.cubby/tmp/|/[\w./-]*/tmp/cubby-\w{6}/"
+                            rb"|\.compute_\d+(?=\.cudafe1\.)")
 MODULE_ID = re.compile(rb"(?<=_)[0-9a-f]{8}_\d+_unit_cu_\w*")
 COUNTED_MODULE_ID = re.compile(rb"\d+(_INTERNAL_|_GLOBAL__N__)ID")
 RANDOM_SECTION = re.compile(r"^(\.gnu\.lto_.*)\.[0-9a-f]+$")

@@ -59,7 +59,7 @@ int sum(int x)
         project.code.append("#include <hip/hip_runtime.h>\n"
                             "__global__ void kern(int *p) { p[threadIdx.x] = one_value + own; }")
     elif project.compiler.name == "hipcc":
-        project.fix("-nogpuinc")
+        project.fix(rng.choice(["-nogpuinc", "-nogpuinc -nogpulib", "-nogpuinc -nogpulib"]))
         project.code.append("__attribute__((device)) int cell = one_value * 3 + own;")
 
 
@@ -277,7 +277,9 @@ def dependency(project, rng):
 
 
 def time_macro(project, rng):
-    name = rng.choice(["__DATE__", "__TIME__", "__TIMESTAMP__"])
+    # hipcc ignores SOURCE_DATE_EPOCH, and is too slow to give one __TIME__ twice.
+    name = rng.choice(["__DATE__", "__TIMESTAMP__"]
+                      + ["__TIME__"] * (project.compiler.name != "hipcc"))
     spelling, word = spell(rng, name)
     project.dial("SOURCE_DATE_EPOCH", "variable", "0", "90061", "1000000000", None)
     project.plain = False

@@ -20,8 +20,8 @@ SH = {
     "signals": "for i in 1 2 3 4 5 6 7 8 9; do sleep 0.00$i & sleep 0.01$i & done\ni=0\n"
                "while [ $((i += 1)) -lt 1000 ]; do\n"
                "  if [ ! -e $top/wrap/level ]; then value=9; fi\ndone\nwait",
-    "exec": 'exec COMPILER -DWRAPPED=$value "$@"',
-    "fork": 'COMPILER -DWRAPPED=$value "$@"\nstatus=$?',
+    "exec": 'exec COMPILER "$@" -DWRAPPED=$value',
+    "fork": 'COMPILER "$@" -DWRAPPED=$value\nstatus=$?',
     "append": 'for word; do\n  case $previous$word in -o*.o) [ $status != 0 ] ||\n'
               '    echo "signed $value" >>"$word" ;; esac\n  previous=$word\ndone',
     "say": 'echo "wrapper: status $status" >&2',
@@ -36,8 +36,8 @@ PERL = {
     "variable": "$value = $ENV{WRAP_LEVEL} // 0;",
     "file": "open(my $level, '<', '$top/wrap/level'); $value = <$level> + 0;",
     "clock": "$value = time;",
-    "exec": "exec 'COMPILER', \"-DWRAPPED=$value\", @ARGV;",
-    "fork": "my $status = system('COMPILER', \"-DWRAPPED=$value\", @ARGV) >> 8;",
+    "exec": "exec 'COMPILER', @ARGV, \"-DWRAPPED=$value\";",
+    "fork": "my $status = system('COMPILER', @ARGV, \"-DWRAPPED=$value\") >> 8;",
     "append": "for (1 .. $#ARGV) {\n"
               "  next if $status or $ARGV[$_ - 1] ne '-o' or $ARGV[$_] !~ /\\.o\\z/;\n"
               "  open(my $out, '>>', $ARGV[$_]); print $out \"signed $value\\n\";\n}",
@@ -50,9 +50,9 @@ PYTHON = {
     "variable": "value = os.environ.get('WRAP_LEVEL', 0)",
     "file": "value = int(open('$top/wrap/level').read())",
     "clock": "value = int(time.time())",
-    "exec": "os.execvp('COMPILER', ['COMPILER', f'-DWRAPPED={value}'] + words)",
+    "exec": "os.execvp('COMPILER', ['COMPILER', *words, f'-DWRAPPED={value}'])",
     "fork": "status = os.spawnvp(os.P_WAIT, 'COMPILER', "
-            "['COMPILER', f'-DWRAPPED={value}'] + words)",
+            "['COMPILER', *words, f'-DWRAPPED={value}'])",
     "append": "for previous, word in zip(words, words[1:]):\n"
               "    if not status and previous == '-o' and word.endswith('.o'):\n"
               "        with open(word, 'a') as out: out.write(f'signed {value}\\n')",
@@ -60,8 +60,8 @@ PYTHON = {
     "end": "sys.exit(status)",
 }
 C_COMMAND = ('char option[40], *words[argc + 2]; sprintf(option, "-DWRAPPED=%ld", value);\n'
-             'words[0] = "COMPILER"; words[1] = option;\n'
-             "memcpy(words + 2, argv + 1, argc * sizeof *argv);\n")
+             "memcpy(words, argv, argc * sizeof *argv);\n"
+             'words[0] = "COMPILER"; words[argc] = option; words[argc + 1] = NULL;\n')
 C = {
     "start": "".join(f"#include <{name}.h>\n"
                      for name in ("stdio", "stdlib", "string", "sys/wait", "time", "unistd"))
