@@ -63,20 +63,14 @@ const char *arguments_read_text(struct build *build, const char *path)
     return file_read(path, &text, NULL) ? arena_strdup(build->arena, buf_text(&text)) : NULL;
 }
 
-bool arguments_read_file(struct build *build, const char *path, struct strings *words)
-{
-    const char *text = arguments_read_text(build, path);
-    if (text)
-        *words = words_of_response(build->arena, text);
-    return text != NULL;
-}
-
 static void expand_into(struct build *build, const struct strings *argv, struct strings *out,
                         int *budget)
 {
     EACH (argument, argv) {
-        struct strings words = {0};
-        if (**argument == '@' && --*budget > 0 && arguments_read_file(build, *argument + 1, &words))
+        const char *text =
+            **argument == '@' && --*budget > 0 ? arguments_read_text(build, *argument + 1) : NULL;
+        struct strings words = words_of_response(build->arena, text ? text : "");
+        if (text)
             expand_into(build, &words, out, budget);
         else
             strings_push(build->arena, out, *argument);

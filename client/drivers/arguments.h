@@ -6,9 +6,8 @@
 
 /* Replaces each @FILE by its words. Once planning has begun, the files go into its trace. */
 struct strings arguments_expand(struct build *build, const struct strings *argv);
-/* Reads a file of options, likewise. False if it is no plain file. */
-bool arguments_read_file(struct build *build, const char *path, struct strings *words);
-const char *arguments_read_text(struct build *build, const char *path); /* Its text, or NULL. */
+/* Reads a file of options, likewise. NULL if it is no plain file. */
+const char *arguments_read_text(struct build *build, const char *path);
 const char *arguments_source(const struct strings *words); /* NULL if none is named that exists. */
 /* The last value of an option, given as "NAME VALUE" or "NAME=VALUE". */
 const char *arguments_value(const struct strings *words, const char *const *names);

@@ -49,7 +49,7 @@ static const struct rule {
     {"-dumpbase-ext", NAMING, VALUE | NO_PASS},
     {"-auxbase", NAMING, VALUE | NO_PASS},
     {"-auxbase-strip", NAMING, VALUE | NO_PASS},
-    {"-stack-usage-file", NAMING, VALUE | NO_PASS},
+    {"-stack-usage-file", KEYED, VALUE | NO_PASS},
     {"-MD", DEPFILE, VALUE},
     {"-MMD", DEPFILE, VALUE},
     {"-MF*", DEPFILE, VALUE},

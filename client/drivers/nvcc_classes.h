@@ -7,7 +7,7 @@
 enum nvcc_class {
     NVCC_PLANNED,   /* All that it does shows in the plan. */
     NVCC_LINK_ONLY, /* It has no effect on a compile. */
-    NVCC_IMITATED,  /* nvcc carries it out, and so does Cubby. */
+    NVCC_IMITATED,  /* It bears on what nvcc does itself, and Cubby does the same. */
     NVCC_WHOLE,     /* nvcc has to run, but the call can be cached as a whole. */
     /* These calls are passed through. */
     NVCC_NO_OBJECT,

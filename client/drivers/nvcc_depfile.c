@@ -12,9 +12,10 @@ struct request {
     bool system_headers, phony_targets;
 };
 
+/* nvcc takes a backslash in a name for a separator, on Linux too. */
 static const char *escaped(struct arena *arena, const char *path)
 {
-    return text_replace(arena, path, " ", "\\ ");
+    return text_replace(arena, text_replace(arena, path, "\\", "/"), " ", "\\ ");
 }
 
 static struct strings dependencies(struct build *build, const struct request *request)

@@ -7,6 +7,8 @@
 #include "common/process.h"
 #include "common/text.h"
 
+#include <string.h>
+
 enum {
     DEEPEST_OPTIONS_FILE = 15,
     MOST_OPTIONS_FILES = 1000, /* Files that name each other twice would multiply without end. */
@@ -30,9 +32,11 @@ static void gather_files(struct gathering *gathering, const char *list, int dept
 {
     struct strings paths = strings_split(gathering->build->arena, list, ',');
     EACH (path, &paths) {
-        struct strings words = {0};
-        if (depth < DEEPEST_OPTIONS_FILE && ++gathering->files <= MOST_OPTIONS_FILES &&
-            arguments_read_file(gathering->build, *path, &words))
+        const char *text = depth < DEEPEST_OPTIONS_FILE && ++gathering->files <= MOST_OPTIONS_FILES
+                               ? arguments_read_text(gathering->build, *path)
+                               : NULL;
+        struct strings words = words_of_nvcc_file(gathering->build->arena, text ? text : "");
+        if (text)
             gather(gathering, &words, depth + 1);
         else
             doubt(gathering, *path, "cannot be read as a file of options");
@@ -48,6 +52,10 @@ static void gather(struct gathering *gathering, const struct strings *words, int
         const struct nvcc_option *option = nvcc_classes_find(word, &value);
         if (option && option->takes_value && !value && i + 1 < words->count)
             value = words->items[++i];
+        /* nvcc drops some escaped quotes from a file, and Cubby's copy of the value must be exact.
+         */
+        if (depth && option && option->class == NVCC_IMITATED && value && strchr(value, '"'))
+            doubt(gathering, word, "has a quote in its value");
 
         if (!option && word[0] == '-') {
             strings_push(arena, &options->unknown, word);
@@ -71,7 +79,7 @@ static void gather(struct gathering *gathering, const struct strings *words, int
 static void gather_variable(struct gathering *gathering, const char *name)
 {
     const char *text = env_get(&gathering->options->command.env, name);
-    struct strings words = words_of_response(gathering->build->arena, text ? text : "");
+    struct strings words = words_of_nvcc_variable(gathering->build->arena, text ? text : "");
     gather(gathering, &words, 0);
     /* If it takes a value, it would take what Cubby adds for the dry run. */
     const struct strings *unknown = &gathering->options->unknown;

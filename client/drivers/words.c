@@ -12,7 +12,7 @@ static void finish_word(struct arena *arena, struct buf *word, struct strings *w
     buf_clear(word);
 }
 
-struct strings words_of_response(struct arena *arena, const char *text)
+static struct strings split_file(struct arena *arena, const char *text, const char *quotes)
 {
     struct strings words = {0};
     AUTO(buf) word = {0};
@@ -26,12 +26,34 @@ struct strings words_of_response(struct arena *arena, const char *text)
                 buf_add_char(&word, *++text);
             else if (*text == quote)
                 quote = 0;
-            else if (!quote && (*text == '"' || *text == '\''))
+            else if (!quote && strchr(quotes, *text))
                 quote = *text;
             else
                 buf_add_char(&word, *text);
         }
         finish_word(arena, &word, &words);
+    }
+    return words;
+}
+
+struct strings words_of_response(struct arena *arena, const char *text)
+{
+    return split_file(arena, text, "\"'");
+}
+
+struct strings words_of_nvcc_file(struct arena *arena, const char *text)
+{
+    return split_file(arena, text, "\"");
+}
+
+struct strings words_of_nvcc_variable(struct arena *arena, const char *text)
+{
+    struct strings words = {0};
+    while (*(text += strspn(text, " \t"))) {
+        const char *start = text;
+        for (bool quoted = false; *text && (quoted || !strchr(" \t", *text)); text++)
+            quoted ^= *text == '"' && (text == start || text[-1] != '\\');
+        strings_push(arena, &words, arena_copy(arena, start, (size_t)(text - start)));
     }
     return words;
 }

@@ -22,12 +22,13 @@ static const struct {
           "GCC_EXTRA_DIAGNOSTIC_OUTPUT=*", "EDG_COLORS=*", "NOCOLOR=*")},
     {VARIABLES_RUNTIME, LIST("PATH=*", "LD_LIBRARY_PATH=*", "LD_PRELOAD=*", "COMPILER_PATH=*",
                              "LIBRARY_PATH=*", "GCC_ROOT=*", "G++_ROOT=*", "BINUTILS_ROOT=*")},
-    /* Members of the families below, whose whole effect shows in a plan. */
+    /* Members of the families below, whose whole effect shows in a dry run. */
     {VARIABLES_DRIVER,
      LIST("NVCC_PREPEND_FLAGS=*", "NVCC_APPEND_FLAGS=*", "NVCC_CCBIN=*", "CICC_PATH=*",
           "CUDAFE_FLAGS=*", "PTXAS_FLAGS=*", "OCG_FLAGS=*", "CLANG_NO_DEFAULT_CONFIG=*",
-          "HIPCC_COMPILE_FLAGS_APPEND=*", "HIPCC_LINK_FLAGS_APPEND=*", "HIPCC_VERBOSE=0",
-          "HIP_CLANG_PATH=*", "HIP_CLANG_HCC_COMPAT_MODE=*")},
+          "HIPCC_COMPILE_FLAGS_APPEND=*", "HIPCC_LINK_FLAGS_APPEND=*", "HIPCC_VERBOSE=*",
+          "HIP_CLANG_PATH=*", "HIP_CLANG_INCLUDE_PATH=*", "HIP_CLANG_LAUNCHER=*",
+          "HIP_CLANG_HCC_COMPAT_MODE=*")},
     /* Names that only look like members: build systems and images set them for their own use. */
     {VARIABLES_DRIVER,
      LIST("CC_FOR_*", "CC_VERSION=*", "CC_ENABLE_DEBUG_OUTPUT=*", "GCC_AR=*", "GCC_NM=*",

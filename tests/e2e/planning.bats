@@ -177,7 +177,7 @@ help_is_classed() {
 
 @test "hipcc echoes the user's command, and its printing options make no object" {
   needs hipcc
-  HIPCC_VERBOSE=7 whole HIPCC_VERBOSE "${HIPCC[@]}" -c a.hip -o a.o
+  HIPCC_VERBOSE=7 whole "prints more than its plan" "${HIPCC[@]}" -c a.hip -o a.o
   for option in --cxxflags --ldflags --short-version; do
     like_bare bypass a.o "${HIPCC[@]}" "$option" -c a.hip -o a.o
   done
@@ -255,13 +255,46 @@ help_is_classed() {
   like_bare bypass a.o nvcc -arch-ls -c a.cpp
 }
 
+@test "nvcc's files and variables are split into words as nvcc splits them" {
+  needs nvcc
+  touch 'back\slash.h'
+  echo '#include "back\slash.h"' >a.cpp
+  echo "-MT 'single' \"-MP\"" >a.rsp
+  like_bare miss a.o nvcc -MD -optf a.rsp -c a.cpp
+  expect_has "'single' :" a.d
+  NVCC_APPEND_FLAGS='-MT "a b\c"' like_bare hit a.o nvcc -MD -c a.cpp
+  echo '-MT a\"b' >a.rsp
+  whole "has a quote" nvcc -MD -optf a.rsp -c a.cpp
+}
+
+@test "clang writes its stack usage after a compile that did not ask for it" {
+  like_bare miss a.o clang -c a.c
+  like_bare miss a.o clang -fstack-usage -c a.c
+  rm a.su
+  hits clang -fstack-usage -c a.c -o a.o
+  [ -s a.su ]
+}
+
 @test "a line of gcc's plan that is not understood makes the call one step" {
   echo '%include_noerr <absent.specs>' >a.specs
   whole "could not find specs file" gcc -specs=a.specs -c a.c
 }
 
-@test "gcc's plan is understood under make, with specs and in another language" {
+@test "gcc's plan is understood under make and with specs" {
   printf '%%rename cc1 old\n\n*cc1:\n%%(old) -DX\n' >a.specs
-  MAKEFLAGS='-j2 --jobserver-auth=98,99' LC_ALL=C.UTF-8 LANGUAGE=de \
+  MAKEFLAGS='-j2 --jobserver-auth=98,99' \
     cached_in_steps gcc -specs=a.specs -pipe -Wa,--noexecstack -c a.c -o a.o
+}
+
+@test "gcc's plan is understood in another language" {
+  # A message catalogue with one entry, found through a language that is a relative path.
+  mkdir -p german/LC_MESSAGES
+  for domain in gcc "gcc-$(gcc -dumpversion)"; do
+    perl -e 'print pack("V11", 0x950412de, 0, 1, 28, 36, 0, 0, 11, 44, 9, 56),
+      "Target: %s\n\0Ziel: %s\n\0"' >"german/LC_MESSAGES/$domain.mo"
+  done
+  export LC_ALL=C.UTF-8 LANGUAGE=../../..$PWD/german
+  [[ $(gcc -v 2>&1) == *Ziel:* ]] || skip "this gcc does not translate in the C.UTF-8 locale"
+  cached_in_steps gcc -c a.c -o a.o
+  expect_match "$(cubby fingerprint gcc)" "$(gcc -dumpmachine)"
 }
