@@ -233,7 +233,7 @@ const struct driver driver_gcc = {
     .names = LIST("gcc", "g++", "cc", "c++", "*-gcc", "*-g++", "*-cc", "*-c++", "gcc-*", "g++-*",
                   "*-gcc-*", "*-g++-*", "gcc.*", "g++.*"),
     .plan = plan,
-    .signatures = LIST("COLLECT_GCC_OPTIONS"),
+    .signatures = LIST("%(cc1_options)"),
     .programs = LIST("cc1", "cc1plus", "cc1obj*", "as", "*-as", "objcopy", "*-objcopy"),
     .resolves_paths = true,
 };

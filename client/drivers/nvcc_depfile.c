@@ -23,11 +23,12 @@ static struct strings dependencies(struct build *build, const struct request *re
     AUTO(table) listed = {0};
     struct strings paths = {0};
     for (size_t i = 0; i < request->passes; i++)
-        EACH (file, &build->plan.passes.items[i]->unit.files) {
-            bool wanted = file->included && (request->system_headers || !file->system) &&
-                          !text_matches(file->path, LIST("<built-in>", "<command line>"));
+        EACH (number, &build->plan.passes.items[i]->unit.beginnings) {
+            const struct unit_file *file = &build->plan.passes.items[i]->unit.files.items[*number];
+            bool wanted = (request->system_headers || !file->system) &&
+                          !text_matches(file->path, LIST("<*", "*/"));
             if (wanted && !table_get(&listed, bytes_of(file->path))) {
-                table_put(&listed, bytes_of(file->path), file);
+                table_put(&listed, bytes_of(file->path), build);
                 strings_push(build->arena, &paths, escaped(build->arena, file->path));
             }
         }

@@ -43,6 +43,11 @@ bool marker_has_flag(const struct marker *marker, char flag)
     return memchr(marker->flags.data, flag, marker->flags.size) != NULL;
 }
 
+bool marker_is_at_first_line(const struct marker *marker)
+{
+    return marker->before.size >= 4 && memcmp(marker->name.data - 4, " 1 \"", 4) == 0;
+}
+
 void marker_unescape(struct bytes name, struct buf *path)
 {
     buf_clear(path);

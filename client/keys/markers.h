@@ -12,5 +12,6 @@ struct marker {
 /* Takes the next marker from `rest`. When there is none, `rest` is the remaining text. */
 bool marker_next(struct bytes *rest, struct marker *marker);
 bool marker_has_flag(const struct marker *marker, char flag);
+bool marker_is_at_first_line(const struct marker *marker);
 void marker_unescape(struct bytes name, struct buf *path); /* Replaces `path`. */
 void marker_escape(const char *path, struct buf *out);

@@ -28,7 +28,8 @@ static struct label *first_sight(struct unit_text *unit, const struct places *pl
     AUTO(buf) text = {0};
     marker_unescape(marker->name, &text);
     const char *path = arena_strdup(arena, buf_text(&text));
-    struct unit_file file = {path, NULL, places_movable(places, path), !unit->files.count, false};
+    struct unit_file file = {path, NULL, places_movable(places, path),
+                             .included = !unit->files.count};
     /* Under -g, gcc names the directory in a marker that ends with two slashes. */
     file.movable |= text_ends(path, "//");
 
@@ -60,8 +61,10 @@ void unit_text_read(struct unit_text *unit, const struct places *places, const s
 
         struct unit_file *file = &unit->files.items[label->index];
         bool enters = marker_has_flag(&marker, '1');
-        if (!file->included && enters) {
-            file->included = true;
+        file->included |= enters;
+        if (!file->begun && marker_is_at_first_line(&marker)) {
+            PUSH(places->arena, &unit->beginnings, label->index);
+            file->begun = true;
             file->system = marker_has_flag(&marker, '3');
         }
         unit->reaches_place |=

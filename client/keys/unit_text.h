@@ -11,12 +11,13 @@ struct unit_file {
     const char *path;
     const char *alias; /* What the text that a tool gets calls it instead, or NULL. */
     bool movable;
-    bool included; /* Opened by the preprocessor, rather than named by #line. */
-    bool system;
+    bool included;      /* Opened by the preprocessor, rather than named by #line. */
+    bool begun, system; /* A marker names its first line, and as a system header's. */
 };
 
 struct unit_text {
     VEC(struct unit_file) files;
+    VEC(size_t) beginnings; /* The files that have begun, in that order. */
     struct digest digest;
     bool names_place; /* One of the project's folders appears outside the markers. */
     /* A marker names a file in such a folder that no search of the project's can have found: by

@@ -86,6 +86,8 @@ static bool read_text(struct build *build, struct pass *pass, struct run *run, s
     build_note_failure(build, run);
     if (run->status)
         return FAIL(err, ERR_FAILED, "%s failed to preprocess", path_base(pass->command.program));
+    if (!file_exists(pass->text))
+        return DECLINE(build, CAUSE_NO_OBJECT, err, "an option keeps the compiler from compiling");
     if (!file_read(pass->text, &text, err))
         return false;
     unit_text_read(&pass->unit, &build->places, &text);

@@ -248,6 +248,21 @@ static void judge_sources(struct recording *recording, const struct trace *trace
         need(recording, NEED_MACHINE);
 }
 
+/* Some options make a driver succeed and compile nothing. An earlier object may lie there still. */
+static void check_written(struct recording *recording, const struct trace *trace)
+{
+    const struct places *places = &recording->build->places;
+    EACH (output, &recording->step->outputs) {
+        bool written = build_in_scratch(recording->build, (*output)->path);
+        EACH (access, &trace->accesses)
+            written |= ((*access)->how & ACCESS_CHANGE) &&
+                       places_same(places, (*access)->path, (*output)->path);
+        if (!written)
+            error_set(&recording->problem, ERR_UNSUPPORTED, "%s did not write %s",
+                      recording->step->tool, (*output)->path);
+    }
+}
+
 static void add_needs(struct recording *recording, const struct trace *trace)
 {
     struct build *build = recording->build;
@@ -282,6 +297,7 @@ bool step_record(struct lookup *lookup, struct step *step, const struct trace *t
                                   .result = result_new(build->arena),
                                   .folders = telltale_folders(build, step)};
     add_needs(&recording, trace);
+    check_written(&recording, trace);
     if (!add_outputs(&recording, err) || !add_side_files(&recording, trace, err))
         return false;
     recording.result.message->out = hidden_messages(&recording, &step->printed.out);

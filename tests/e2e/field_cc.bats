@@ -30,8 +30,7 @@ load field
   echo 'int assembled = 3;' >a.c
   for symbol in as_first as_second; do
     printf '#!/bin/sh\nexec "%s" --defsym %s=1 "$@"\n' "$real" $symbol | write_script bin/as
-    PATH=$PWD/bin:$PATH misses_anywhere gcc -c a.c -o a.o
-    PATH=$PWD/bin:$PATH repeats gcc -c a.c -o a.o
+    PATH=$PWD/bin:$PATH like_bare miss a.o gcc -c a.c -o a.o
     expect_has $symbol a.o
   done
 }
@@ -121,7 +120,7 @@ load field
   done
 }
 
-@test "a header saved during the compile leaves no object under the old contents" {
+@test "a header saved by a script in cc1's place leaves no object under the old contents" {
   # Stands in for an editor: saves the header once, as the compiler proper starts.
   write_script bin/cc1 <<SCRIPT
 #!/bin/bash
@@ -136,8 +135,7 @@ SCRIPT
   CUBBY_EXEC=local through_cubby gcc -B "$PWD/bin" -c a.c -o a.o
   expect_has text_new a.o
   echo '#define TAG "text_old"' >t.h
-  misses_anywhere gcc -B "$PWD/bin" -c a.c -o a.o
-  repeats gcc -B "$PWD/bin" -c a.c -o a.o
+  bypasses gcc -B "$PWD/bin" -c a.c -o a.o
   expect_has text_old a.o
 }
 

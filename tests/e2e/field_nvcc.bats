@@ -148,7 +148,9 @@ for a; do case \$a in *.ptx) sed -i s/kern_blank/$release/g "\$a" ;; esac; done
 exec "$real" "\$@"
 SCRIPT
     misses_anywhere "${command[@]}"
-    repeats "${command[@]}"
+    expect_has $release a.o
+    misses_anywhere "${command[@]}"
+    expect_equal "$(ran)" ptxas:sm_75
     expect_has $release a.o
   done
 }

@@ -114,3 +114,14 @@ each_twin() {
   SOURCE_DATE_EPOCH=2 like_bare hit a.o gcc -c a.c
   expect_equal "$(last .found_by)" manifest
 }
+
+@test "nvcc's dependency file has the files that #line begins" {
+  needs nvcc
+  printf '%s\n' '# 4 "late.y"' "#line 1 \"$PWD/grammar.y\"" '# 1 "system.y" 3' '# 1 "late.y"' '#line 2 "no.y"' 'int x;' >a.cu
+  nvcc -MMD -c a.cu
+  mv a.d bare.d
+  cubby nvcc -MMD -c a.cu
+  expect miss
+  diff bare.d a.d
+  expect_has grammar.y a.d
+}

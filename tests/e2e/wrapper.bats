@@ -150,6 +150,18 @@ write_unit() {
   expect_has main substituted.o
 }
 
+@test "an option that makes the compiler succeed without compiling stores no earlier object" {
+  echo 'int v;' >a.c
+  for option in --completion=x -fhelp; do
+    echo earlier >a.o
+    cubby gcc "$option" -c a.c -o a.o >help
+    rm a.o
+    cubby gcc "$option" -c a.c -o a.o >help
+    [[ $(last '.outcome + " " + .cause') =~ ^(miss\ |bypass\ no_object) ]]
+    [ ! -e a.o ] || expect_lacks earlier a.o
+  done
+}
+
 @test "a header that is a pipe is read once, by the original command" {
   mkfifo t.h
   printf '#include "t.h"\nconst char tag[] = TAG;\n' >a.c

@@ -31,9 +31,9 @@ static void make_project(struct arena *arena)
              LIST("gcc", "cc1", "cc1plus", "as", "objcopy", "clang", "hipcc", "lld",
                   "clang-offload-bundler", "nvcc", "cudafe++", "cicc", "ptxas", "fatbinary");
          *name; name++)
-        REQUIRE(file_write(
-            path_join(arena, "bin", *name),
-            bytes_of(ELFMAG " COLLECT_GCC_OPTIONS CCC_OVERRIDE_OPTIONS nvcc.profile"), 0755, NULL));
+        REQUIRE(file_write(path_join(arena, "bin", *name),
+                           bytes_of(ELFMAG " %(cc1_options) CCC_OVERRIDE_OPTIONS nvcc.profile"),
+                           0755, NULL));
     for (const char *const *name = LIST("a.cu", "a.hip", "a.h", "a.c"); *name; name++)
         fuzz_write(*name, bytes_of("int a;\n"));
 }
