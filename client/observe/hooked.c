@@ -1,6 +1,7 @@
 #include "client/observe/hooked.h"
 
 #include "client/observe/links.h"
+#include "client/observe/method.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/process.h"
@@ -46,19 +47,18 @@ static const char *name_of(struct arena *arena, int fd)
 /* Another preloaded library may give paths its own meaning. The log would count towards a limit on
  * files or on the compiler's addresses. In a PID namespace that has another's /proc, the files'
  * names would mean another process. */
-static bool is_usable(struct arena *arena, const struct strings *env)
+static bool is_usable(const struct strings *env)
 {
     struct rlimit file, addresses;
     return !env_get(env, "LD_PRELOAD") && getrlimit(RLIMIT_FSIZE, &file) == 0 &&
            file.rlim_cur >= sizeof(struct hook_log) && getrlimit(RLIMIT_AS, &addresses) == 0 &&
-           addresses.rlim_cur == RLIM_INFINITY &&
-           text_equal(file_link_target(arena, "/proc/self"), arena_printf(arena, "%d", getpid()));
+           addresses.rlim_cur == RLIM_INFINITY && method_has_own_proc();
 }
 
 static bool hook_attach(struct hook *hook, struct arena *arena, struct strings *env)
 {
     struct bytes library = {hook_start, (uintptr_t)hook_end - (uintptr_t)hook_start};
-    if (!is_usable(arena, env) || !(hook->cwd = file_link_target(arena, "/proc/self/cwd")) ||
+    if (!is_usable(env) || !(hook->cwd = file_link_target(arena, "/proc/self/cwd")) ||
         (hook->library_fd = memfd_create("hook", MFD_CLOEXEC)) < 0 ||
         (hook->log_fd = memfd_create("log", MFD_CLOEXEC)) < 0 ||
         !fd_write_all(hook->library_fd, library, NULL) ||
@@ -151,7 +151,8 @@ static bool run_again(struct runner *runner, const struct command *command, stru
 bool hooked_pass(struct runner *runner, const struct command *command, enum hook_report greeting,
                  struct watch *watch, bool *served, struct run *run, struct error *err)
 {
-    AUTO(hook) hook = {-1, -1, .watch = {.trace = watch->trace, .expected = watch->expected}, .links = watch->trace};
+    AUTO(hook) hook = {-1, -1, .watch = {.trace = watch->trace, .expected = watch->expected},
+                       .links = watch->trace};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
     if ((greeting == HOOK_RESOLVES && !calls_realpath(&command->argv)) ||
@@ -169,7 +170,8 @@ bool hooked_compile(struct runner *runner, const struct command *command, struct
 {
     /* The pass has recorded the links. Here they are only compared with what it found. */
     AUTO(trace) links = {.snapshot = watch->trace->snapshot, .scratch = watch->trace->scratch};
-    AUTO(hook) hook = {-1, -1, .watch = {.trace = watch->trace, .expected = watch->expected}, .links = &links};
+    AUTO(hook) hook = {-1, -1, .watch = {.trace = watch->trace, .expected = watch->expected},
+                       .links = &links};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
     if (!hook_attach(&hook, runner->arena, &hooked.env))

@@ -12,6 +12,7 @@ struct watched {
     int events; /* Readable when serve() has work; or -1. */
     int done;   /* Readable when the first process has ended; or -1 if that must be polled. */
     int status;
+    bool steady; /* Once a held call has been taken, only SIGKILL ends it. */
     pthread_t tracer;
 };
 
@@ -22,5 +23,8 @@ struct method {
     void (*serve)(struct watched *watched);
     void (*finish)(struct watched *watched); /* Sets `status` and closes the descriptors. */
 };
+
+/* False in a PID namespace that has another's /proc, where a number means another process. */
+bool method_has_own_proc(void);
 
 extern const struct method method_seccomp, method_ptrace, method_none;

@@ -1,8 +1,17 @@
 /* No observation: the process only runs. */
 #include "client/observe/method.h"
 
+#include "common/file.h"
+#include "common/text.h"
+
 #include <sys/syscall.h>
 #include <unistd.h>
+
+bool method_has_own_proc(void)
+{
+    AUTO(arena) arena = {0};
+    return text_equal(file_link_target(&arena, "/proc/self"), arena_printf(&arena, "%d", getpid()));
+}
 
 static bool start(struct watched *watched, struct error *err)
 {

@@ -3,9 +3,11 @@
 #include "client/observe/method.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +16,18 @@ struct launch {
     struct error *err;
     bool started;
     sem_t known;
+};
+
+/* A thread that is inside a query. */
+struct asker {
+    pid_t pid;
+    struct query query;
+};
+
+struct askers {
+    struct asker *items;
+    size_t count, capacity;
+    bool has_proc; /* /proc shows their descriptors. */
 };
 
 static bool trace_me(void *context)
@@ -50,15 +64,70 @@ static bool attach(struct watched *watched, struct error *err)
     return FAIL(err, ERR_DENIED, "ptrace is refused");
 }
 
+static struct query take_query(struct askers *askers, pid_t pid)
+{
+    EACH (asker, askers)
+        if (asker->pid == pid) {
+            struct query query = asker->query;
+            *asker = askers->items[--askers->count];
+            return query;
+        }
+    return (struct query){.kind = QUERY_NONE};
+}
+
+static bool read_answer(pid_t pid, const struct query *query, struct answer *answer)
+{
+    AUTO(arena) arena = {0};
+    if (query->kind == QUERY_OPEN && answer->result >= 0)
+        return status_read(AT_FDCWD, arena_printf(&arena, "/proc/%d/fd/%ld", pid, answer->result),
+                           0, &answer->status);
+    size_t size = query_answer_size(query, answer->result);
+    struct iovec here = {answer->target, size}, there = {(void *)(uintptr_t)query->buffer, size};
+    return !size || process_vm_readv(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
+static void on_entry(struct watch *watch, struct askers *askers, pid_t pid,
+                     const struct __ptrace_syscall_info *info)
+{
+    const struct query *query = &watch->query;
+    if (!watch_syscall(watch, pid, info->arch, (long)info->entry.nr, info->entry.args) ||
+        query->kind == QUERY_NONE)
+        return;
+    if (query->kind == QUERY_OTHER || (query->kind == QUERY_EXECUTE && query->starts) ||
+        (query->kind == QUERY_OPEN && !askers->has_proc))
+        routes_pin(&watch->routes, watch->trace, query);
+    if (query->kind != QUERY_OTHER)
+        PUSH(watch->trace->snapshot->arena, askers, (struct asker){pid, *query});
+}
+
+static void on_return(struct watch *watch, const struct askers *askers, pid_t pid,
+                      const struct query *query, long result)
+{
+    if (query->kind == QUERY_NONE ||
+        (query->kind == QUERY_OPEN && result >= 0 && !askers->has_proc))
+        return;
+    struct answer answer;
+    answer.result = result;
+    if (read_answer(pid, query, &answer))
+        query_confirm(watch->trace->snapshot, query, &answer);
+    else
+        snapshot_doubt(watch->trace->snapshot, query->seen);
+}
+
 /* Returns the signal to pass on. */
-static long on_stop(struct watch *watch, pid_t pid, int status)
+static long on_stop(struct watch *watch, struct askers *askers, pid_t pid, int status)
 {
     int signal = WSTOPSIG(status);
     struct __ptrace_syscall_info info = {0};
     if (signal != (SIGTRAP | 0x80))
         return status >> 16 || signal == SIGSTOP ? 0 : signal; /* An event, or a new tracee. */
-    if (syscall_info(pid, &info) && info.op == PTRACE_SYSCALL_INFO_ENTRY)
-        watch_syscall(watch, pid, info.arch, (long)info.entry.nr, info.entry.args);
+    struct query query = take_query(askers, pid);
+    if (!syscall_info(pid, &info))
+        return 0;
+    if (info.op == PTRACE_SYSCALL_INFO_ENTRY)
+        on_entry(watch, askers, pid, &info);
+    else if (info.op == PTRACE_SYSCALL_INFO_EXIT)
+        on_return(watch, askers, pid, &query, info.exit.rval);
     return 0;
 }
 
@@ -70,10 +139,11 @@ static void *tracer(void *context)
     bool started = launch->started = attach(watched, launch->err);
     sem_post(&launch->known);
 
+    struct askers askers = {.has_proc = method_has_own_proc()};
     for (int status = 0; started;) {
         pid_t pid = waitpid(-1, &status, __WALL | __WNOTHREAD);
         if (pid > 0 && WIFSTOPPED(status)) {
-            ptrace(PTRACE_SYSCALL, pid, NULL, on_stop(watch, pid, status));
+            ptrace(PTRACE_SYSCALL, pid, NULL, on_stop(watch, &askers, pid, status));
         } else if (pid == watch->first || (pid < 0 && errno != EINTR)) {
             watched->status = status;
             /* Tracees that remain are let go when this thread ends. */

@@ -1,7 +1,10 @@
 /* Observation by seccomp user notification. The kernel holds each listed system call, and lets it
- * continue once it has been noted. Other calls run at full speed. */
+ * continue, or returns the observer's answer, once it has been noted. Other calls run at full
+ * speed. */
 #include "client/observe/method.h"
 
+#include "client/observe/interruption.h"
+#include "client/observe/proxy.h"
 #include "common/clock.h"
 #include "proto/frame.h"
 
@@ -18,6 +21,10 @@
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
 #define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
+#endif
+
+#ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+#define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 #endif
 
 enum {
@@ -41,6 +48,8 @@ static struct sock_fprog build_filter(struct arena *arena, const struct watch *w
     PUSH(arena, &code, IF(BPF_JEQ, watch_architecture(), 1, 0));
     PUSH(arena, &code, RETURN(SECCOMP_RET_USER_NOTIF));
     PUSH(arena, &code, LOAD(offsetof(struct seccomp_data, nr)));
+    PUSH(arena, &code, IF(BPF_JEQ, SYS_rt_sigreturn, 0, 1));
+    PUSH(arena, &code, RETURN(SECCOMP_RET_USER_NOTIF));
     size_t count = 0;
     for (const struct syscall_rule *rule = watch_rules(&count); count--; rule++) {
         if (watch_may_pass(watch, rule)) {
@@ -55,7 +64,7 @@ static struct sock_fprog build_filter(struct arena *arena, const struct watch *w
             PUSH(arena, &code, LOAD(offsetof(struct seccomp_data, args) + 8 * (size_t)rule->extra));
             PUSH(arena, &code, IF(BPF_JSET, AT_EMPTY_PATH, 0, 1));
             PUSH(arena, &code, RETURN(SECCOMP_RET_ALLOW));
-        } else if (rule->kind != SYSCALL_READLINK || watch->links) {
+        } else if (rule->kind != SYSCALL_READLINK || watch_holds_readlink(watch)) {
             PUSH(arena, &code, IF(BPF_JEQ, rule->number, 0, 1));
         } else {
             continue;
@@ -66,15 +75,24 @@ static struct sock_fprog build_filter(struct arena *arena, const struct watch *w
     return (struct sock_fprog){(unsigned short)code.count, code.items};
 }
 
+static long listen_with(const struct sock_fprog *filter, unsigned long flags)
+{
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                   SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW | flags,
+                   filter);
+}
+
+/* The byte that goes with the listener says whether the kernel, from 5.19 on, took the flag. */
 static bool install(void *context)
 {
     const struct handover *handover = context;
     long listener = -1;
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
-        listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                           SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-                           &handover->filter);
-    if (!socket_send(handover->socket, (struct bytes){"", 1}, (int)listener) || listener < 0)
+        listener = listen_with(&handover->filter, SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+    char steady = (char)(listener >= 0);
+    if (listener < 0 && errno == EINVAL)
+        listener = listen_with(&handover->filter, 0);
+    if (!socket_send(handover->socket, (struct bytes){&steady, 1}, (int)listener) || listener < 0)
         _exit(127);
     return true;
 }
@@ -111,34 +129,69 @@ static bool start(struct watched *watched, struct error *err)
         close_at(&watched->events);
         return FAIL(err, ERR_DENIED, "seccomp user notification is refused");
     }
+    watched->steady = byte;
     ioctl(watched->events, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
     watched->done = (int)syscall(SYS_pidfd_open, watch->first, 0);
     return true;
 }
 
-static void answer(int listener, struct watch *watch)
+/* False if the thread is being killed. */
+static bool returns_from_handler(int listener, struct watch *watch,
+                                 const struct seccomp_notif *held)
+{
+    /* If the thread has left this call, it will make it again or show that it failed. */
+    if (!watch->stopping && interruption_is_pending((pid_t)held->pid) &&
+        ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &held->id) == 0) {
+        watch->interrupted = true;
+        watch_stop(watch);
+    }
+    if (watch->stopping && ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &held->id) == 0)
+        kill((pid_t)held->pid, SIGKILL);
+    return !watch->stopping;
+}
+
+static enum proxy_outcome decide(int listener, struct watched *watched,
+                                 const struct seccomp_notif *held, long *result)
+{
+    struct watch *watch = watched->watch;
+    uint64_t args[6];
+    for (size_t i = 0; i < COUNT(args); i++)
+        args[i] = held->data.args[i];
+    *result = -EPERM;
+    if (held->data.nr == SYS_rt_sigreturn && held->data.arch == watch_architecture())
+        return returns_from_handler(listener, watch, held) ? PROXY_CONTINUE : PROXY_RESULT;
+    return watch_syscall(watch, (pid_t)held->pid, held->data.arch, held->data.nr, args)
+               ? proxy_answer(watch, listener, held, watched->steady, result)
+               : PROXY_RESULT;
+}
+
+/* Without `watched`, every call just continues. */
+static void answer(int listener, struct watched *watched)
 {
     struct seccomp_notif held = {0};
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &held) != 0)
         return;
-    uint64_t args[6];
-    for (size_t i = 0; i < COUNT(args); i++)
-        args[i] = held.data.args[i];
+    long result = 0;
+    enum proxy_outcome outcome =
+        watched ? decide(listener, watched, &held, &result) : PROXY_CONTINUE;
     struct seccomp_notif_resp response = {.id = held.id};
-    if (!watch || watch_syscall(watch, (pid_t)held.pid, held.data.arch, held.data.nr, args))
+    if (outcome == PROXY_CONTINUE)
         response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    else if (result < 0)
+        response.error = (int32_t)result;
     else
-        response.error = -EPERM;
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+        response.val = result;
+    if (outcome != PROXY_SENT)
+        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
 static void serve(struct watched *watched)
 {
-    answer(watched->events, watched->watch);
+    answer(watched->events, watched);
 }
 
 /* Serves until no process has the filter. False if the deadline, unless it is 0, passes first. */
-static bool serve_rest(int listener, struct watch *watch, int64_t deadline)
+static bool serve_rest(int listener, struct watched *watched, int64_t deadline)
 {
     for (;;) {
         int64_t left = deadline ? deadline - clock_steady_ms() : -1;
@@ -146,7 +199,7 @@ static bool serve_rest(int listener, struct watch *watch, int64_t deadline)
         if ((deadline && left < 0) || poll(&events, 1, (int)left) == 0)
             return false;
         if (events.revents & POLLIN)
-            answer(listener, watch);
+            answer(listener, watched);
         else if (events.revents)
             return true;
     }
@@ -173,7 +226,7 @@ static void finish(struct watched *watched)
 {
     struct watch *watch = watched->watch;
     method_none.finish(watched);
-    if (!serve_rest(watched->events, watch, clock_steady_ms() + STRAGGLER_WAIT_MS) &&
+    if (!serve_rest(watched->events, watched, clock_steady_ms() + STRAGGLER_WAIT_MS) &&
         !watch->stopping) {
         watch->trace->doubt = "a tool left a process running";
         leave_listener(watched->events);

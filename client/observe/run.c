@@ -169,6 +169,8 @@ static bool run_by(const struct method *method, struct runner *runner,
                         capture_keep(runner->arena, &errors)};
     if (!attended || cancel_wait(runner->cancel, 0))
         return FAIL(err, ERR_CANCELLED, "interrupted");
+    if (watch->interrupted)
+        return FAIL(err, ERR_CANCELLED, "a signal interrupted a tool while it was observed");
     if (watch->unexpected)
         return FAIL(err, ERR_DENIED, "it starts %s, which is no part of a known compiler",
                     watch->unexpected);

@@ -146,7 +146,8 @@ const char *snapshot_link(struct snapshot *snapshot, struct seen *seen)
     pthread_mutex_lock(&snapshot->lock);
     if (!seen->link_read)
         seen->link = file_link_target(snapshot->arena, seen->path);
-    seen->link_read = snapshot->has_links = true;
+    seen->link_read = true;
+    snapshot->has_links = true;
     const char *link = seen->link;
     pthread_mutex_unlock(&snapshot->lock);
     return link;

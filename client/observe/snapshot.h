@@ -8,6 +8,8 @@
 #include "common/digest.h"
 #include "common/table.h"
 
+#include <stdatomic.h>
+
 enum file_type {
     FILE_ABSENT,
     FILE_PLAIN,
@@ -37,8 +39,8 @@ struct snapshot {
     struct arena *arena;
     pthread_mutex_t lock;
     struct table paths;
-    bool by_contents; /* No stamp is trusted: nothing counts as settled. */
-    bool has_links;   /* Some path has been asked for its target. */
+    bool by_contents;      /* No stamp is trusted: nothing counts as settled. */
+    atomic_bool has_links; /* Some path has been asked for its target. */
     VEC(struct device) devices;
     /* Optional: remembers the digests of large files from call to call. */
     bool (*recall)(void *context, const struct seen *file, struct digest *digest);

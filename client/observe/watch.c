@@ -21,6 +21,7 @@ struct event {
     struct arena *arena;
     pid_t pid;
     const uint64_t *args;
+    const char *path; /* Its first, once that has been read. */
 };
 
 static bool peek(const struct event *event, uint64_t address, void *data, size_t size)
@@ -58,6 +59,7 @@ static const char *path_argument(const struct event *event, int dir_position, in
     int dir = dir_position < 0 ? AT_FDCWD : (int)event->args[dir_position];
     if (!path || (!*path && dir == AT_FDCWD))
         return NULL;
+    event->watch->query.ending = *path ? query_ending(path) : NULL;
     const char *in_cwd = text_after(path, "/proc/self/cwd/");
     if (in_cwd) {
         path = in_cwd;
@@ -157,7 +159,12 @@ bool watch_may_pass(const struct watch *watch, const struct syscall_rule *rule)
     return watch->catch_up && (rule->number == SYS_openat || rule->number == SYS_statx);
 }
 
-static bool follow(const struct event *event, const struct syscall_rule *rule)
+bool watch_holds_readlink(const struct watch *watch)
+{
+    return watch->links || (!watch->catch_up && watch->trace->snapshot->has_links);
+}
+
+static bool follow(struct event *event, const struct syscall_rule *rule)
 {
     const struct watch *watch = event->watch;
     if (watch_may_pass(watch, rule) && event->args[0] >> 32 == HOOK_MARK)
@@ -166,9 +173,11 @@ static bool follow(const struct event *event, const struct syscall_rule *rule)
         watch->catch_up(watch->context);
     uint64_t extra = rule->extra < 0 ? 0 : event->args[rule->extra];
     if ((rule->kind == SYSCALL_STAT_AT && (extra & AT_EMPTY_PATH)) ||
-        (rule->kind == SYSCALL_READLINK && !watch->links))
+        (rule->kind == SYSCALL_READLINK && !watch_holds_readlink(watch)))
         return true;
-    const char *path = path_argument(event, rule->dir, rule->path);
+    const char *path = event->path = path_argument(event, rule->dir, rule->path);
+    if (rule->kind == SYSCALL_READLINK && !watch->links)
+        return true;
     switch (rule->kind) {
     case SYSCALL_OPEN_HOW:
         return !peek(event, extra, &extra, sizeof extra) || note(event, path, open_access(extra));
@@ -203,13 +212,17 @@ bool watch_syscall(struct watch *watch, pid_t pid, uint32_t architecture, long n
     size_t count = 0;
     const struct syscall_rule *rules = watch_rules(&count);
     AUTO(arena) arena = {0};
-    struct event event = {watch, &arena, pid, args};
+    struct event event = {watch, &arena, pid, args, NULL};
+    watch->query = (struct query){.kind = QUERY_NONE};
     if (architecture != watch_architecture())
         watch->trace->doubt = "a tool is built for another kind of processor";
     else
         for (size_t i = 0; i < count && !watch->stopping; i++)
             if (rules[i].number == number && !follow(&event, &rules[i]))
                 watch_stop(watch);
+            else if (rules[i].number == number && event.path && watch->query.ending)
+                watch->query = query_of(watch->trace, number, args + rules[i].path + 1, event.path,
+                                        watch->query.ending);
     if (!watch->stopping)
         return true;
     kill(pid, SIGKILL); /* It is held in this call, so the number is still its own. */
@@ -229,4 +242,5 @@ void watch_release(struct watch *watch)
 {
     EACH (pidfd, &watch->processes)
         close_at(pidfd);
+    routes_finish(&watch->routes, watch->trace);
 }

@@ -4,7 +4,7 @@
 
 #include "client/call.h"
 #include "client/observe/hook/protocol.h"
-#include "client/observe/trace.h"
+#include "client/observe/route.h"
 
 #include <stdatomic.h>
 
@@ -51,6 +51,9 @@ struct watch {
     const char *unexpected; /* The run was stopped before it executed this program. */
     const char *stream;     /* The run was stopped before it read this. */
     unsigned executed;      /* Programs so far. */
+    struct query query;     /* The latest call, whose answer the method confirms. */
+    struct routes routes;
+    bool interrupted; /* The run was stopped because a signal may have made a held call fail. */
     atomic_bool stopping;
     pthread_mutex_t lock;
     VEC(int) processes; /* pidfds */
@@ -58,6 +61,8 @@ struct watch {
 
 /* Whether such a call goes unseen if it bears the hook's mark. */
 bool watch_may_pass(const struct watch *watch, const struct syscall_rule *rule);
+/* Without `links`, it is held only to confirm what a pass found, unless the hook does that. */
+bool watch_holds_readlink(const struct watch *watch);
 /* False: the caller is being killed, and its call must not go ahead. */
 bool watch_syscall(struct watch *watch, pid_t pid, uint32_t architecture, long number,
                    const uint64_t args[6]);
