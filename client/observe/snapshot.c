@@ -141,6 +141,20 @@ bool snapshot_digest(struct snapshot *snapshot, struct seen *seen, struct digest
     return true;
 }
 
+bool snapshot_read(struct snapshot *snapshot, struct seen *seen, struct buf *out)
+{
+    AUTO_CLOSE int fd =
+        seen_is_file(seen) ? open(seen->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (fd >= 0 && fd_read_all(fd, out, NULL)) {
+        struct seen after = seen_in(fd, "", seen->path);
+        if (stamp_equal(&after.stamp, &seen->stamp))
+            return true;
+    }
+    if (seen_is_file(seen))
+        snapshot_doubt(snapshot, seen);
+    return false;
+}
+
 const char *snapshot_link(struct snapshot *snapshot, struct seen *seen)
 {
     pthread_mutex_lock(&snapshot->lock);

@@ -61,6 +61,8 @@ struct seen *snapshot_adopt(struct snapshot *snapshot, const struct seen *state)
 /* False if the file cannot be read, or is no longer the one that was seen. */
 MUST_CHECK bool snapshot_digest(struct snapshot *snapshot, struct seen *seen,
                                 struct digest *digest);
+/* Appends the file's contents. False likewise, and a path that has changed is then doubted. */
+MUST_CHECK bool snapshot_read(struct snapshot *snapshot, struct seen *seen, struct buf *out);
 const char *snapshot_link(struct snapshot *snapshot, struct seen *seen);
 const char *snapshot_real_path(struct snapshot *snapshot, struct seen *seen);
 /* Whether a later call in this boot may take an equal stamp for equal contents. */
