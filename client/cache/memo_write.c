@@ -153,7 +153,7 @@ Local__Entry *memo_entry(const struct trace *facts, struct bytes value)
     struct arena *arena = facts->snapshot->arena;
     AUTO(buf) body = {0};
     AUTO(guards) guards = {.arena = arena};
-    if (facts->doubt)
+    if (facts->doubt || trace_doubted(facts))
         return NULL;
     buf_add(&body,
             &(struct memo_header){.version = MEMO_VERSION,
@@ -165,8 +165,6 @@ Local__Entry *memo_entry(const struct trace *facts, struct bytes value)
     VEC(struct listed) present = {0};
     EACH (item, &facts->accesses) {
         const struct access *access = *item;
-        if (access_is_doubted(facts, access))
-            return NULL;
         if (!access_is_input(access) ||
             (access->seen->type == FILE_ABSENT && guard_absent(&guards, access)))
             continue;

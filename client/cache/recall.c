@@ -101,7 +101,7 @@ static void add_facts(const struct build *build, const struct whole *whole,
             add_fact(facts, access);
     }
     if (!facts->doubt)
-        facts->doubt = from->doubt;
+        facts->doubt = from->doubt ? from->doubt : trace_doubted(from);
 }
 
 /* For these files, equal contents are not enough. */

@@ -58,9 +58,13 @@ const char *arguments_read_text(struct build *build, const char *path)
     struct seen seen = seen_now(path);
     if (!seen_is_file(&seen) || path_classify(path) != PATH_ORDINARY)
         return NULL;
-    if (build->planning)
-        trace_add(build->planning, path_tidy(build->arena, path), ACCESS_READ);
-    return file_read(path, &text, NULL) ? arena_strdup(build->arena, buf_text(&text)) : NULL;
+    if (!build->planning)
+        return file_read(path, &text, NULL) ? arena_strdup(build->arena, buf_text(&text)) : NULL;
+    path = path_tidy(build->arena, path);
+    trace_add(build->planning, path, ACCESS_READ);
+    return snapshot_read(&build->snapshot, snapshot_see(&build->snapshot, path), &text)
+               ? arena_strdup(build->arena, buf_text(&text))
+               : NULL;
 }
 
 static void expand_into(struct build *build, const struct strings *argv, struct strings *out,

@@ -1,7 +1,6 @@
 #include "client/keys/hazards.h"
 
 #include "client/observe/noise.h"
-#include "common/file.h"
 #include "common/path.h"
 #include "common/process.h"
 #include "common/text.h"
@@ -17,7 +16,7 @@ bool hazards_mention(const struct trace *trace, const char *const *words)
             text_matches(access->path, LIST("*.so", "*.so.*")))
             continue;
         buf_clear(&text);
-        if ((access->how & ACCESS_EXECUTE) || !file_read(access->path, &text, NULL))
+        if ((access->how & ACCESS_EXECUTE) || !snapshot_read(trace->snapshot, access->seen, &text))
             continue;
         if (!text_starts(text.data, ELFMAG) && bytes_contain_any(buf_bytes(&text), words))
             return true;

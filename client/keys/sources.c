@@ -22,8 +22,9 @@ bool sources_add_to_key(struct build *build, const struct step *step, struct key
 }
 
 /* The passes of a GPU compile read mostly the same files. */
-static unsigned directives_of(struct build *build, const char *path, struct buf *text)
+static unsigned directives_of(struct build *build, struct seen *seen, struct buf *text)
 {
+    const char *path = seen->path;
     pthread_mutex_lock(&build->lock);
     unsigned *known = table_get(&build->scanned, bytes_of(path));
     pthread_mutex_unlock(&build->lock);
@@ -31,7 +32,7 @@ static unsigned directives_of(struct build *build, const char *path, struct buf 
         return *known;
     known = NEW(build->arena, unsigned);
     buf_clear(text);
-    *known = file_read(path, text, NULL)
+    *known = snapshot_read(&build->snapshot, seen, text)
                  ? directives_read(&build->places, buf_bytes(text),
                                    *path != '/' || places_hold(&build->places, path))
                  : DIRECTIVES_ALL;
@@ -53,7 +54,7 @@ unsigned sources_directives(struct build *build, const struct trace *trace,
         const struct access *access = *item;
         if (access_reads_file(access) && !access->ambient && !(access->how & ACCESS_EXECUTE) &&
             !text_matches(access->path, LIST("*.so", "*.so.*", "*.gch", "*.pch")))
-            found |= directives_of(build, access->path, &text);
+            found |= directives_of(build, access->seen, &text);
     }
     return found;
 }

@@ -75,7 +75,7 @@ bool access_is_input(const struct access *access)
     return access->how != ACCESS_LINK || access->linked;
 }
 
-bool access_is_doubted(const struct trace *trace, const struct access *access)
+static bool access_is_doubted(const struct trace *trace, const struct access *access)
 {
     /* A path that is no input because it is no link was one for a moment. */
     return access->seen && (access->how == ACCESS_LINK || access_is_input(access)) &&
@@ -117,20 +117,26 @@ static bool needs_contents(const struct access *access)
     return access_reads_file(access) || (access->how & ACCESS_LIST);
 }
 
+const char *trace_doubted(const struct trace *trace)
+{
+    EACH (access, &trace->accesses)
+        if (access_is_doubted(trace, *access))
+            return (*access)->path;
+    return NULL;
+}
+
 const char *trace_changed(const struct trace *trace, const struct trace *checked)
 {
     EACH (item, &trace->accesses) {
         const struct access *access = *item,
                             *same = checked ? trace_find(checked, access->path) : NULL;
-        if (access_is_doubted(trace, access))
-            return access->path;
         if (same && access_is_input(same) && needs_contents(same) >= needs_contents(access))
             continue;
         if (access_is_input(access) && !access->ambient &&
             !snapshot_holds(trace->snapshot, access->seen, needs_contents(access)))
             return access->path;
     }
-    return NULL;
+    return trace_doubted(trace);
 }
 
 void trace_release(struct trace *trace)

@@ -48,12 +48,12 @@ struct access *trace_find(const struct trace *trace, const char *path);
 /* Whether the result can depend on the path's earlier state, rather than the path on the work. */
 bool access_is_input(const struct access *access);
 bool access_reads_file(const struct access *access);
-/* Whether the work may have got something other than the state that is recorded. */
-bool access_is_doubted(const struct trace *trace, const struct access *access);
 void trace_add_input(struct trace *trace, const struct access *access);
 /* An input as an entry lists it, where ACCESS_LINK is there only if it matters. */
 void trace_add_seen(struct trace *trace, struct seen *seen, unsigned how, bool ambient);
 void trace_merge(struct trace *trace, const struct trace *more); /* Its inputs and its doubts. */
+/* A path for which the work may have got something other than the recorded state, or NULL. */
+const char *trace_doubted(const struct trace *trace);
 /* An input that no longer holds, or NULL. Those of `checked`, which may be NULL, have just held. */
 const char *trace_changed(const struct trace *trace, const struct trace *checked);
 void trace_release(struct trace *trace);

@@ -282,6 +282,8 @@ static void add_needs(struct recording *recording, const struct trace *trace)
     const char *changed = trace_changed(trace, NULL);
     if (!changed && step->pass && step->pass->shadow)
         changed = trace_changed(step->pass->trace, trace);
+    if (!changed)
+        changed = trace_doubted(build->planning);
     if (changed)
         error_set(&recording->problem, ERR_IO, "%s changed during the compile", changed);
     if (step->pass && step->pass->shadow && step->pass->trace->doubt)
