@@ -12,6 +12,7 @@
 /* What became of the results that were cached, in a call that compiles them again. */
 struct check {
     bool on, differed;
+    bool by_chance;  /* A step or the whole is another, which a step's memory layout explains. */
     size_t compared; /* Steps. */
     uint64_t report;
     const Local__Blob *recalled; /* The output that the recall would have written. */
@@ -29,6 +30,7 @@ struct build {
     int scratch_lock;
     struct places places;
     const struct places *known_places; /* In a replay, the client's. */
+    bool random_layout;                /* In a replay that is to show how a step can vary. */
     struct plan plan;
     struct fingerprint fingerprint;
     struct table tools;         /* By path. Filled while planning. */

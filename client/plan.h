@@ -94,6 +94,8 @@ struct step {
     bool local_only;
     bool native;             /* Its driver asks this machine's processor. */
     bool varies;             /* Its output has random parts. */
+    bool follows_layout;     /* Its output follows its own addresses; see steps/repeatable.h. */
+    bool repeatable;         /* Those were fixed in its run. */
     bool removes_on_failure; /* The driver would delete the outputs of a failed run. */
 
     /* Set if the command is a wrapper. Adds the steps of a compile that it starts to the plan. */

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "proto/launch.h"
+#include "server/diff/ptx.h"
 #include "server/entry_form.h"
 
 #include <endian.h>
@@ -10,6 +11,7 @@
 
 enum {
     MAX_TEXT_SIZE = 16 << 20,
+    MAX_PTX_SIZE = 256 << 20,
     MAX_OUTPUTS_LISTED = 256,
     MAX_NAME_LISTED = 256
 };
@@ -206,4 +208,87 @@ bool results_agree(struct store *store, const Cubby__Write *left, const Cubby__W
     for (size_t i = 0; agree && i < left->n_outputs; i++)
         agree = files_agree(store, left->outputs[i], right->outputs[i]);
     return agree;
+}
+
+static struct digests read_ptx(struct store *store, const Cubby__File *file, struct arena *arena)
+{
+    AUTO(arena) scratch = {0};
+    struct digest digest;
+    struct bytes text;
+    return file->size <= MAX_PTX_SIZE && file_digest(file, &digest, NULL) &&
+                   store_read(store, &digest, ENCODING_PLAIN, &scratch, &text, NULL)
+               ? ptx_digests(arena, text)
+               : (struct digests){0};
+}
+
+static bool have_same_part(const struct digests *left, const struct digests *right, size_t index)
+{
+    return left->count == right->count && digest_equal(&left->items[index], &right->items[index]);
+}
+
+static bool hold_same_program(struct store *store, const Cubby__File *left,
+                              const Cubby__File *right)
+{
+    AUTO(arena) arena = {0};
+    struct digests first = read_ptx(store, left, &arena),
+                   second = first.count ? read_ptx(store, right, &arena) : first;
+    bool same = first.count && text_equal(left->name, right->name);
+    for (size_t i = 0; same && i < first.count; i++)
+        same = have_same_part(&first, &second, i);
+    return same;
+}
+
+bool results_are_alike(struct store *store, const Cubby__Write *left, const Cubby__Write *right)
+{
+    bool alike = left->n_outputs == right->n_outputs && left->n_outputs < MAX_OUTPUTS_LISTED,
+         by_form = false;
+    for (size_t i = 0; alike && i < left->n_outputs; i++)
+        if (!files_agree(store, left->outputs[i], right->outputs[i]))
+            alike = by_form = hold_same_program(store, left->outputs[i], right->outputs[i]);
+    return (alike && by_form) || results_agree(store, left, right);
+}
+
+static bool file_stands_apart(struct store *store, const Cubby__Write *write,
+                              const Cubby__Write *const *others, size_t count, size_t index)
+{
+    AUTO(arena) arena = {0};
+    const Cubby__File *first = others[0]->outputs[index];
+    struct digests *parts = arena_alloc(&arena, count * sizeof *parts);
+    bool agree = true;
+    if (files_agree(store, write->outputs[index], first))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        agree &= files_agree(store, first, others[i]->outputs[index]);
+        parts[i] = read_ptx(store, others[i]->outputs[index], &arena);
+    }
+    struct digests own = read_ptx(store, write->outputs[index], &arena);
+    for (size_t part = 0; part < parts[0].count; part++) {
+        bool steady = true;
+        for (size_t i = 1; i < count; i++)
+            steady &= have_same_part(&parts[0], &parts[i], part);
+        if (steady && !have_same_part(&parts[0], &own, part))
+            return true;
+    }
+    return agree && !parts[0].count;
+}
+
+bool result_stands_apart(struct store *store, const Cubby__Write *write,
+                         const Cubby__Write *const *others, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (others[i]->n_outputs != others[0]->n_outputs)
+            return false;
+    bool apart = write->n_outputs != others[0]->n_outputs;
+    for (size_t i = 0; !apart && i < write->n_outputs; i++)
+        apart = file_stands_apart(store, write, others, count, i);
+    return apart;
+}
+
+bool result_is_whole(struct store *store, const Cubby__Write *write)
+{
+    struct digest digest;
+    for (size_t i = 0; i < write->n_outputs; i++)
+        if (!file_digest(write->outputs[i], &digest, NULL) || !store_has(store, &digest))
+            return false;
+    return true;
 }

@@ -1,4 +1,6 @@
 #include "client/cache/lookup.h"
+
+#include "client/cache/verify.h"
 #include "common/sync.h"
 
 enum {
@@ -105,7 +107,9 @@ static bool put(struct lookup *lookup, Local__Put *message, struct error *err)
     if (message->entry->kind != LOCAL__KIND__KIND_POINTER)
         ancestry_add(build->arena, &lookup->ancestry, reply->sources, reply->n_sources);
     note_entry(build, message, !message->verify || reply->differed);
+    lookup->by_chance = reply->by_chance;
     HOLD(&build->lock);
+    build->check.by_chance |= reply->by_chance;
     build->check.compared += message->verify && lookup->step;
     build->check.differed |= reply->differed;
     build->check.report = reply->report ? reply->report : build->check.report;
@@ -122,6 +126,8 @@ bool lookup_store(struct lookup *lookup, const struct needs *needs, Local__Entry
     Local__Put *first = daemon_put_message(arena, &lookup->key, entry);
     first->verify = lookup->expected;
     first->incomplete = lookup->expected && rest.count;
+    if (first->verify && !lookup->step)
+        verify_name_varying(lookup->build, first);
     if (!rest.count || lookup->expected)
         return put(lookup, first, err) &&
                (!rest.count ||

@@ -18,6 +18,7 @@ struct lookup {
     struct digest key;        /* The latest key. */
     struct needs met;         /* What it covers beyond the first. */
     bool expected;            /* There is a result, which is being compiled again. */
+    bool by_chance;           /* That result stays, although the fresh one is in another form. */
     struct ancestry ancestry; /* Of the result that was found or stored. */
     bool stuck;               /* The way cannot be continued, so nothing is stored. */
 };

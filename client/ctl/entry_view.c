@@ -77,6 +77,7 @@ void print_entry(struct arena *arena, const Cubby__Entry *entry, const char *ind
     grid_field(&grid, "writer", "%s%s%s", write->writer, *write->peer ? ", from " : "",
                write->peer);
     grid_field(&grid, "made by", "%s", write->made_by);
+    grid_field(&grid, "made repeatably", "%s", entry->repeatable);
     if (write->key_version)
         grid_field(&grid, "key version", "%" PRIu32, write->key_version);
     grid_field(&grid, "written", "%s", shown_time(arena, entry->time_ms));

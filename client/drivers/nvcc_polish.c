@@ -220,6 +220,7 @@ void nvcc_polish_plan(struct build *build, struct step *step)
             argv->items[i + 1] = path_base(argv->items[i + 1]);
     step->source = arguments_value(argv, LIST("--orig_src_file_name"));
     step->polish = polish;
+    step->follows_layout = text_equal(step->tool, "cicc");
     if (strings_have(argv, GENERATES_ID))
         step->again = supply_id;
     if (build->call->settings.paths == PATHS_RELATIVE)

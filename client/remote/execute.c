@@ -8,6 +8,7 @@
 #include "client/remote/action.h"
 #include "client/remote/launcher.h"
 #include "client/steps/effects.h"
+#include "client/steps/repeatable.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/path.h"
@@ -45,15 +46,21 @@ static struct bytes job_of(struct build *build, const struct step *step)
     strings_push(arena, &variables, "TMPDIR=" SCRATCH_ALIAS "/tmp");
     strings_push(arena, &variables, arena_printf(arena, "PWD=%s", build->call->pwd));
 
+    struct command command = {.env = variables};
+    EACH (argument, &step->command.argv)
+        strings_push(arena, &command.argv, places_alias_scratch(places, *argument));
+
     Entry__Job job = ENTRY__JOB__INIT;
+    job.fixed_addresses =
+        step->follows_layout && repeatable_command(build, SCRATCH_ALIAS, &command);
     job.version = LAUNCHER_VERSION;
     job.program = field_of_text(step->command.program);
     job.directory = field_of_text(build->call->cwd);
     job.terminal = build->call->terminal.present;
     job.columns = build->call->terminal.columns;
-    EACH (argument, &step->command.argv)
-        MESSAGE_ADD(arena, &job, arguments, field_of_text(places_alias_scratch(places, *argument)));
-    EACH (variable, &variables)
+    EACH (argument, &command.argv)
+        MESSAGE_ADD(arena, &job, arguments, field_of_text(*argument));
+    EACH (variable, &command.env)
         MESSAGE_ADD(arena, &job, variables, field_of_text(*variable));
     EACH (output, &step->outputs)
         if ((*output)->unwanted)
@@ -215,6 +222,7 @@ static bool accept_run(struct build *build, struct step *step, const Local__Exec
     /* Under `require`, the workers' own results are the only cache. */
     step->outcome = execution->cached && build->call->settings.require ? STEP_HIT : STEP_REMOTE;
     ancestry_add(build->arena, &step->ancestry, &execution->source, execution->source != NULL);
+    step->repeatable = report->fixed_addresses;
     step->printed = (struct printed){field_bytes(report->out), field_bytes(report->err)};
     return true;
 }

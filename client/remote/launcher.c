@@ -3,6 +3,7 @@
 #include "client/keys/places.h"
 #include "client/keys/twins.h"
 #include "client/observe/run.h"
+#include "client/steps/repeatable.h"
 #include "common/file.h"
 #include "common/text.h"
 #include "proto/message.h"
@@ -154,11 +155,13 @@ static bool launch(struct arena *arena, const char *job_path, struct error *err)
     AUTO(trace) trace = {.snapshot = &snapshot, .scratch = SCRATCH_ALIAS};
     struct watch watch = {.trace = &trace};
     struct run run;
+    AUTO(fixed_addresses) addresses = fixed_addresses_begin(job->fixed_addresses);
     if (!run_command(&runner, &command, &watch, &run, err))
         return false;
 
     Entry__Report report = ENTRY__REPORT__INIT;
     report.version = LAUNCHER_VERSION;
+    report.fixed_addresses = addresses.on;
     report.status = run.status;
     report.out = field_of(run.out);
     report.err = field_of(run.err);

@@ -69,6 +69,14 @@ static struct call call_of(struct arena *arena, const Entry__Replay *replay)
     return call;
 }
 
+static const Entry__Guidance *read_guidance(struct arena *arena, struct error *err)
+{
+    AUTO(buf) packed = {0};
+    return file_read("/" REPLAY_GUIDANCE, &packed, err)
+               ? message_unpack(arena, &entry__guidance__descriptor, buf_bytes(&packed), err)
+               : NULL;
+}
+
 static bool run(struct arena *arena, const char *path, struct error *err)
 {
     AUTO(buf) packed = {0};
@@ -80,11 +88,12 @@ static bool run(struct arena *arena, const char *path, struct error *err)
         return false;
     if (replay->version != LAUNCHER_VERSION || !replay->job || !replay->job->n_arguments)
         return FAIL(err, ERR_INVALID, "the replay is incomplete or of another version");
-    if (!repair_image(arena, replay, err))
+    const Entry__Guidance *guidance = read_guidance(arena, err);
+    if (!guidance || !repair_image(arena, replay, err))
         return false;
 
     struct stand_in stand_in = {
-        .arena = arena, .replay = replay, .replayed = ENTRY__REPLAYED__INIT};
+        .arena = arena, .replay = replay, .guidance = guidance, .replayed = ENTRY__REPLAYED__INIT};
     struct places places = places_of(arena, replay);
     struct call call = call_of(arena, replay);
     struct whole whole = {0};
@@ -95,6 +104,7 @@ static bool run(struct arena *arena, const char *path, struct error *err)
     build.daemon.stand_in = stand_in_answer;
     build.daemon.context = &stand_in;
     build.known_places = &places;
+    build.random_layout = guidance->random_layout;
     if (!compile(&build, &whole, &verdict, err))
         return false;
     if (build.unstorable)

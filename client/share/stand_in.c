@@ -40,8 +40,11 @@ static bool keep_result(struct stand_in *self, const Local__Put *put, struct err
     return true;
 }
 
-static Local__Entry *pointer_at(const struct stand_in *self, ProtobufCBinaryData key)
+static Local__Entry *entry_at(const struct stand_in *self, ProtobufCBinaryData key)
 {
+    for (size_t i = 0; i < self->guidance->n_given; i++)
+        if (bytes_equal(field_bytes(self->guidance->given[i]->key), field_bytes(key)))
+            return self->guidance->given[i]->entry;
     for (size_t i = 0; i < self->replay->n_pointers; i++) {
         const Local__Put *put = self->replay->pointers[i];
         /* A result here would be the client's word again. */
@@ -58,7 +61,7 @@ bool stand_in_answer(void *context, const Local__Request *request, int passed, L
     struct stand_in *self = context;
     switch (request->call_case) {
     case LOCAL__REQUEST__CALL_GET:
-        reply->entry = pointer_at(self, request->get->key);
+        reply->entry = entry_at(self, request->get->key);
         return true;
     case LOCAL__REQUEST__CALL_PUT:
         return keep_result(self, request->put, err);

@@ -1,5 +1,5 @@
-/* Takes the daemon's place in a replay. It has no results, only the pointers that the client
- * followed, and it writes down what it is asked to store. */
+/* Takes the daemon's place in a replay. It has only the pointers that the client followed
+ * and the results that the server gives it, and it writes down what it is asked to store. */
 #pragma once
 
 #include "client/cache/daemon.h"
@@ -10,6 +10,7 @@ struct stand_in {
     struct arena *arena;
     pthread_mutex_t lock;
     const Entry__Replay *replay;
+    const Entry__Guidance *guidance;
     Entry__Replayed replayed;
 };
 

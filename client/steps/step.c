@@ -1,5 +1,6 @@
 #include "client/steps/step.h"
 
+#include "client/cache/verify.h"
 #include "client/drivers/arguments.h"
 #include "client/drivers/driver.h"
 #include "client/keys/step_key.h"
@@ -10,6 +11,7 @@
 #include "client/steps/bind.h"
 #include "client/steps/effects.h"
 #include "client/steps/pass.h"
+#include "client/steps/repeatable.h"
 #include "client/steps/slots.h"
 #include "client/steps/started.h"
 #include "client/steps/step_result.h"
@@ -107,6 +109,7 @@ static bool run_here(struct build *build, struct step *step, struct slot *slot,
     struct run run;
     if (!slot->slots && !slot_wait(build->slots, slot, err))
         return false;
+    __attribute__((unused)) AUTO(repeatable_run) prepared = repeatable_run_begin(build, step);
     int64_t start = clock_steady_ms();
     if (!run_tool(build, step, *trace, &run, err)) {
         remove_partial_outputs(build, step, *trace);
@@ -165,9 +168,9 @@ static bool obtain(struct build *build, struct step *step, struct error *err)
                 ancestry_add(build->arena, &step->ancestry, producer->ancestry.items,
                              producer->ancestry.count);
         }
-        if (!execute(build, step, &lookup, &trace, err) ||
+        if (!execute(build, step, &lookup, &trace, err) || !repeatable_tidy(build, step, err) ||
             (step->polish && !step->polish(build, step, err)) ||
-            !step_record(&lookup, step, trace, err))
+            !step_record(&lookup, step, trace, err) || !verify_follow(&lookup, step, err))
             return false;
     }
     step->key = lookup.key;

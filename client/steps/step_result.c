@@ -6,6 +6,7 @@
 #include "client/keys/sources.h"
 #include "client/keys/tool.h"
 #include "client/steps/effects.h"
+#include "client/steps/repeatable.h"
 #include "common/file.h"
 #include "common/text.h"
 
@@ -309,6 +310,7 @@ bool step_record(struct lookup *lookup, struct step *step, const struct trace *t
     entry->tool = (char *)step->tool;
     entry->arch = (char *)step->arch;
     entry->varies = step->varies;
+    entry->repeatable = (char *)repeatable_claim(step);
     ancestry_give(&step->ancestry, entry);
     result_seal(build->arena, &recording.result);
     if (recording.problem.code ||

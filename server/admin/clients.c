@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "server/trust/chance.h"
 #include "server/trust/decisions.h"
 
 #include <string.h>
@@ -99,6 +100,14 @@ bool admin_dispute(struct inquiry *inquiry, struct error *err)
         .hearsay = inquiry->caller->role < ROLE_TRUSTED,
         .wants_audit = true,
     };
+    struct other_compile other = {
+        {(const char **)request->varying_actions,
+         request->n_varying_actions < MAX_SOURCES ? request->n_varying_actions : MAX_SOURCES, 0},
+        sources};
+    if ((reply->by_chance = verify && chance_explains(inquiry->space, write, &other))) {
+        reply->report = chance_follow_up(inquiry->space, &finding);
+        return true;
+    }
     if (!(reply->report = reports_note(inquiry->space, &finding)))
         return FAIL(
             err, ERR_LIMIT,

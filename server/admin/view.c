@@ -27,12 +27,24 @@ Cubby__Entry *view_member(struct inquiry *inquiry, const struct member *member)
     return event ? view_entry(inquiry, event->serial, event->time_ms, event->write) : NULL;
 }
 
+static char *repeatability(struct inquiry *inquiry, const Cubby__Write *write)
+{
+    char *answer = write->repeatable;
+    for (size_t i = 0; i < write->n_parents && !text_equal(answer, "no"); i++) {
+        const Cubby__Event *parent = write_of_id(inquiry->space, write->parents[i], inquiry->arena);
+        if (parent && *parent->write->repeatable)
+            answer = parent->write->repeatable;
+    }
+    return answer;
+}
+
 void view_add_details(struct inquiry *inquiry, Cubby__Entry *entry)
 {
     const Cubby__Event *audit = ledger_latest(inquiry->space->trust->ledger, AUDITS_BY_ID,
                                               entry->write->id, inquiry->arena);
     entry->origin =
         (Cubby__Origin *)provenance_origin(inquiry->space, entry->write, inquiry->arena);
+    entry->repeatable = repeatability(inquiry, entry->write);
     entry->audit = audit ? audit->audit : NULL;
     entry->audit_ms = audit ? audit->time_ms : 0;
 }

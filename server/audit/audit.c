@@ -3,11 +3,16 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "server/audit/trial.h"
+#include "server/trust/chance.h"
 #include "server/trust/decisions.h"
 #include "server/trust/provenance.h"
 
+#define BY_LAYOUT "the step gives other results for the same inputs, by its memory layout"
+
 static const struct author rebuilder = {SERVER_ACTOR, "", true, CUBBY__RECORD__SOURCE__REBUILD,
                                         false};
+
+static const struct judgement varying = {CONFIRMED, "a worker made it; " BY_LAYOUT, .varies = true};
 
 struct audit {
     struct auditor *auditor;
@@ -18,7 +23,7 @@ struct audit {
     struct trial trial;
     struct lineage judged;
     uint64_t report;
-    bool faulted;
+    bool faulted, replaced;
 };
 
 static void audit_release(struct audit *audit)
@@ -43,6 +48,8 @@ static void record(struct audit *audit, const Cubby__Event *write,
     message.id = write->write->id;
     message.outcome = outcomes[judgement->outcome].name;
     message.detail = (char *)judgement->detail;
+    const Cubby__Audit *before = chance_latest_audit(audit->space, write->write, &audit->arena);
+    message.varies = judgement->varies || (before && before->varies);
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_AUDIT;
     event.audit = &message;
@@ -55,12 +62,22 @@ static void record(struct audit *audit, const Cubby__Event *write,
     figures_count(&trust->figures, arena_printf(&audit->arena, "audit.%s", message.outcome), 1);
 }
 
+/* A rebuild has the labels of the write that it answers, but for how it was made. */
+static const Cubby__Write *labels_for(struct audit *audit, const Cubby__Write *doubted,
+                                      const struct rebuilt *made)
+{
+    Cubby__Write *labels = NEW(&audit->arena, Cubby__Write);
+    *labels = *doubted;
+    labels->repeatable = made->write->repeatable;
+    return labels;
+}
+
 static const Cubby__Event *keep_rebuilt(struct audit *audit, const Cubby__Write *doubted,
                                         const struct rebuilt *made)
 {
     Cubby__Event *event = provenance_describe(audit->space, &made->action, made->result, &rebuilder,
                                               NULL, &audit->arena);
-    provenance_inherit(event->write, doubted);
+    provenance_inherit(event->write, labels_for(audit, doubted, made));
     event->write->placed = "rival";
     return ledger_append(audit->space->trust->ledger, event, NULL) ? event : NULL;
 }
@@ -105,13 +122,19 @@ static void install(struct audit *audit, const Cubby__Event *write,
                           .report = audit->report,
                           .write = write};
     struct error err = {0};
-    if (judgement->outcome == INCONCLUSIVE || judgement->by_chance || judgement->by_missed_input)
+    if ((judgement->outcome == INCONCLUSIVE && !judgement->unproven) || judgement->by_chance ||
+        judgement->by_missed_input)
         return;
     decision_enforce(audit->space, &order);
     const struct rebuilt *made = judgement->made;
-    if (made && !results_holder(audit->space, write->write->action, &audit->arena) &&
-        !results_put_for(audit->space, &made->action, made->result, &rebuilder, write->write, &err))
+    if (made && !*write_owner(write->write) &&
+        !results_holder(audit->space, write->write->action, &audit->arena) &&
+        !results_put_for(audit->space, &made->action, made->result, &rebuilder,
+                         labels_for(audit, write->write, made), &err))
         LOG_WARN("rebuild_not_kept", "key", write->write->key, "cause", err.message);
+    const Cubby__Event *holder = results_holder(audit->space, write->write->action, &audit->arena);
+    if (judgement->unproven && made && holder && text_equal(holder->write->id, made->write->id))
+        record(audit, holder, &varying);
 }
 
 static bool is_explained(struct audit *audit, const Cubby__Event *write)
@@ -128,9 +151,11 @@ static void settle(struct audit *audit, const Cubby__Event *write, struct judgem
         return;
     /* A result that was built from a wrong one is wrong through no fault of its writer. */
     if (judgement.outcome != CONFIRMED && !is_explained(audit, write) &&
-        (judgement.outcome != INCONCLUSIVE || strict))
+        (judgement.outcome != INCONCLUSIVE || (strict && !judgement.unproven)))
         raise_report(audit, write, &judgement);
-    if (audit->request->install)
+    /* What can be neither confirmed nor blamed must not stay for that. */
+    audit->replaced |= judgement.unproven;
+    if (audit->request->install || judgement.unproven)
         install(audit, write, &judgement);
     record(audit, write, &judgement);
 }
@@ -171,6 +196,25 @@ static void examine_compile(struct audit *audit)
     examine(audit, audit->subject);
 }
 
+static void release(struct audit *audit, const Cubby__Event *write)
+{
+    decision_enforce(audit->space, &(struct order){.verb = "release",
+                                                   .actor = SERVER_ACTOR,
+                                                   .note = BY_LAYOUT,
+                                                   .report = audit->report,
+                                                   .write = write});
+}
+
+/* Whether the two are results of a varying step that the same inputs can both give. */
+static bool differ_by_layout(struct audit *audit, struct trial *rivals,
+                             const struct judgement *rival)
+{
+    if (!rival->made || !*rival->made->write->repeatable)
+        return false;
+    return rival->unproven || (rival->outcome == CONFIRMED &&
+                               trial_judge(rivals, audit->subject->write).outcome == CONFIRMED);
+}
+
 /* The served result is right for its own inputs. That leaves the question of its rivals. */
 static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
 {
@@ -185,6 +229,15 @@ static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
             continue;
         struct judgement judgement = trial_judge(&trial, write);
         record(audit, rival, &judgement);
+        if (differ_by_layout(audit, &trial, &judgement)) {
+            verdict = "nondeterministic";
+            reason = BY_LAYOUT;
+            record(audit, audit->subject, &varying);
+            release(audit, audit->subject);
+            if (judgement.outcome == CONFIRMED)
+                release(audit, rival);
+            break;
+        }
         if (judgement.outcome == INCONCLUSIVE)
             continue;
         verdict = judgement.outcome == CONFIRMED ? "missed_input"
@@ -227,6 +280,8 @@ void audit_carry_out(struct auditor *auditor, const struct audit_request *reques
         return;
     if (own && !audit.faulted && text_equal(own->audit->outcome, "confirmed"))
         conclude_rivals(&audit, report);
+    else if (audit.replaced && !audit.faulted)
+        reports_conclude(space, report->number, "nondeterministic", BY_LAYOUT);
     else
         reports_conclude(space, report->number, NULL,
                          arena_printf(&audit.arena, "%s; the audit could not decide: %s",

@@ -22,6 +22,7 @@ struct site {
     struct auditor *auditor;
     struct space *space;
     struct arena *arena;
+    const struct guidance *guidance;
 };
 
 static bool explain_exit(const struct site *site, const Reapi__ActionResult *result,
@@ -97,19 +98,58 @@ static void add_file(struct arena *arena, Reapi__Directory *folder, const char *
     MESSAGE_ADD(arena, folder, files, file);
 }
 
-/* The folder that holds this server's `cubby` and the client's description of the compile. */
+static bool give(const struct site *site, const struct given *given, struct arena *arena,
+                 Entry__Guidance *guidance, struct error *err)
+{
+    Local__Put *put = message_new(arena, &local__put__descriptor);
+    put->key = field_of((struct bytes){(const char *)given->key, HASH_SIZE});
+    put->entry = message_new(arena, &local__entry__descriptor);
+    put->entry->kind = LOCAL__KIND__KIND_RESULT;
+    for (size_t i = 0; i < given->write->n_outputs; i++) {
+        struct digest digest;
+        struct bytes data;
+        if (!file_digest(given->write->outputs[i], &digest, err) ||
+            !store_read(site->space->store, &digest, ENCODING_PLAIN, arena, &data, err))
+            return false;
+        if (!i) {
+            put->entry->body = field_of(data);
+            continue;
+        }
+        Local__File *file = message_new(arena, &local__file__descriptor);
+        file->blob = local_blob_of(arena, &digest);
+        file->blob->inlined = true;
+        file->blob->data = field_of(data);
+        MESSAGE_ADD(arena, put->entry, files, file);
+    }
+    MESSAGE_ADD(arena, guidance, given, put);
+    return true;
+}
+
+static bool add_guidance(const struct site *site, struct digest *digest, struct error *err)
+{
+    AUTO(arena) arena = {0};
+    Entry__Guidance guidance = ENTRY__GUIDANCE__INIT;
+    guidance.random_layout = site->guidance->random_layout;
+    EACH (given, &site->guidance->given)
+        if (!give(site, given, &arena, &guidance, err))
+            return false;
+    return add_blob(site, message_bytes(&arena, &guidance.base), digest, err);
+}
+
+/* The folder that holds this server's `cubby` and the descriptions of the compile. */
 static bool add_launcher(const struct site *site, const Cubby__Origin *origin, Reapi__Digest **name,
                          struct error *err)
 {
     AUTO(buf) program = {0};
-    struct digest replay, launcher;
+    struct digest replay, guidance, launcher;
     if (!site->auditor->program)
         return FAIL(err, ERR_NOT_FOUND, "there is no cubby beside cubbyd");
-    if (!file_digest(origin->replay, &replay, err) ||
+    if (!file_digest(origin->replay, &replay, err) || !add_guidance(site, &guidance, err) ||
         !file_read(site->auditor->program, &program, err) ||
         !add_blob(site, buf_bytes(&program), &launcher, err))
         return false;
     Reapi__Directory folder = REAPI__DIRECTORY__INIT;
+    add_file(site->arena, &folder, REPLAY_GUIDANCE, &guidance);
     add_file(site->arena, &folder, LAUNCHER_JOB, &replay);
     add_file(site->arena, &folder, LAUNCHER_PROGRAM, &launcher);
     return add_message(site, &folder.base, name, err);
@@ -179,6 +219,7 @@ static bool read_replayed(const struct site *site, const Reapi__ActionResult *re
         struct rebuilt made = {entry_action_of(arena, put->key.data).digest, put->key.data,
                                entry_to_result(arena, put->entry), NULL, put->entry->varies};
         made.write = result_describe(arena, &made.action, made.key, made.result);
+        made.write->repeatable = put->entry->repeatable;
         PUSH(arena, rebuild, made);
     }
     return replayed;
@@ -220,6 +261,9 @@ static bool replay(const struct site *site, const Cubby__Write *write, struct re
         add_replay(site, origin, &action, err) ? run_action(site, &action, err) : NULL;
     if (!result || !read_replayed(site, result, rebuild, err))
         return false;
+    /* The first rebuild has shown that the keys are this release's. */
+    if (site->guidance->given.count)
+        return true;
     if (rebuild_has_old_keys(site->space, write) && !rebuild_find(rebuild, write->action))
         return fail_for_old_keys(rebuild, write, err);
     return text_equal(origin->cubby_version, CUBBY_VERSION) ||
@@ -241,9 +285,11 @@ static bool rerun(const struct site *site, const Cubby__Write *write, struct reb
 }
 
 bool rebuild_run(struct auditor *auditor, struct space *space, const Cubby__Write *write,
-                 struct arena *arena, struct rebuild *rebuild, struct error *err)
+                 const struct guidance *guidance, struct arena *arena, struct rebuild *rebuild,
+                 struct error *err)
 {
-    struct site site = {auditor, space, arena};
+    static const struct guidance none;
+    struct site site = {auditor, space, arena, guidance ? guidance : &none};
     *rebuild = (struct rebuild){0};
     if ((text_equal(write->kind, "action") ? rerun : replay)(&site, write, rebuild, err))
         return true;

@@ -21,9 +21,21 @@ struct rebuild {
     size_t count, capacity;
 };
 
-/* The error says, for an admin, why there is no rebuild. */
+struct given {
+    const uint8_t *key;
+    const Cubby__Write *write;
+};
+
+/* How a replay is to treat the steps whose results follow their memory layout. */
+struct guidance {
+    VEC(struct given) given; /* These results are taken as they are, and are not in the rebuild. */
+    bool random_layout;
+};
+
+/* `guidance` may be NULL. The error says, for an admin, why there is no rebuild. */
 MUST_CHECK bool rebuild_run(struct auditor *auditor, struct space *space, const Cubby__Write *write,
-                            struct arena *arena, struct rebuild *rebuild, struct error *err);
+                            const struct guidance *guidance, struct arena *arena,
+                            struct rebuild *rebuild, struct error *err);
 /* The writer sent all that an audit needs, but for keys that this server's `cubby` no longer makes.
  * It cannot feign that: a wrapper with today's keys takes no result that states older ones. */
 bool rebuild_has_old_keys(struct space *space, const Cubby__Write *write);

@@ -2,11 +2,17 @@
 
 #include "common/text.h"
 #include "server/result_id.h"
+#include "server/trust/lineage.h"
+
+#define SAME_RESULT "a worker's rebuild gives the same result"
+#define SAME_PROGRAM                                                                               \
+    "a worker's rebuild gives the same PTX but for the numbers of registers and the grouping of "  \
+    "loads"
 
 bool trial_open(struct trial *trial, struct error *err)
 {
-    return rebuild_run(trial->auditor, trial->space, trial->subject, &trial->arena, &trial->first,
-                       err);
+    return rebuild_run(trial->auditor, trial->space, trial->subject, NULL, &trial->arena,
+                       &trial->first, err);
 }
 
 void trial_release(struct trial *trial)
@@ -14,77 +20,208 @@ void trial_release(struct trial *trial)
     arena_release(&trial->arena);
 }
 
-static const struct rebuilt *second_opinion(struct trial *trial, const char *action)
+/* A further rebuild, made once for each guidance and number. It is empty if it failed. */
+static const struct rebuild *rebuild_again(struct trial *trial, const struct guidance *guidance,
+                                           unsigned number)
 {
+    struct arena *arena = &trial->arena;
+    const char *name = arena_printf(arena, "%u %d", number, guidance->random_layout);
+    EACH (given, &guidance->given)
+        name = arena_printf(arena, "%s %s", name, given->write->id);
+    EACH (known, &trial->further)
+        if (text_equal(known->name, name))
+            return known->rebuild;
+    struct rebuild *rebuild = NEW(arena, struct rebuild);
     struct error err = {0};
-    if (!trial->second_tried && !rebuild_run(trial->auditor, trial->space, trial->subject,
-                                             &trial->arena, &trial->second, &err))
-        trial->second.count = 0;
-    trial->second_tried = true;
-    return rebuild_find(&trial->second, action);
-}
-
-static struct judgement compare(struct trial *trial, const Cubby__Write *write)
-{
-    struct store *store = trial->space->store;
-    const struct rebuilt *made = rebuild_find(&trial->first, write->action);
-    if (made && results_agree(store, write, made->write))
-        return (struct judgement){CONFIRMED, "a worker's rebuild gives the same result",
-                                  .made = made};
-    EACH (earlier, &trial->first)
-        if (earlier->varies && (!made || earlier <= made))
-            return (struct judgement){
-                INCONCLUSIVE,
-                .detail = "with these options the compiler gives other bytes at each run"};
-
-    /* Where one step's result is left to chance, so are the keys of the steps after it. */
-    const struct rebuilt *again = second_opinion(trial, write->action);
-    bool steady = trial->second.count == trial->first.count;
-    EACH (one, &trial->first) {
-        const struct rebuilt *other = rebuild_find(&trial->second, one->write->action);
-        if (!made || one == made)
-            steady = steady && other && results_agree(store, one->write, other->write);
-    }
-    if (!trial->second.count || (made && !again))
-        return (struct judgement){
-            INCONCLUSIVE,
-            .detail = "one rebuild differs from it, and a second one could not confirm that"};
-    if (!steady)
-        return (struct judgement){DIFFERS, "two rebuilds on a worker differ from each other too",
-                                  made, .by_chance = true};
-    if (!made)
-        return (struct judgement){
-            OTHER_KEY,
-            .detail = arena_printf(&trial->arena,
-                                   "the compile that %s filed with it does not lead to its key",
-                                   write->writer)};
-    return (struct judgement){
-        DIFFERS,
-        arena_printf(&trial->arena,
-                     "two rebuilds on a worker agree with each other, and not with what %s wrote",
-                     write->writer),
-        .made = made};
+    if (!rebuild_run(trial->auditor, trial->space, trial->subject, guidance, arena, rebuild, &err))
+        rebuild->count = 0;
+    PUSH(arena, &trial->further, (struct further){name, rebuild});
+    return rebuild;
 }
 
 /* Another compile's rebuild cannot convict a result that follows from its own inputs. */
-static bool follows_from_own_inputs(struct trial *trial, const Cubby__Write *write)
+static bool follows_from_own_inputs(struct trial *trial, const Cubby__Write *write,
+                                    const struct guidance *guidance)
 {
     AUTO(arena) arena = {0};
     struct rebuild own = {0};
     struct error err = {0};
     const struct rebuilt *made =
         !text_equal(write->origin, trial->subject->origin) &&
-                rebuild_run(trial->auditor, trial->space, write, &arena, &own, &err)
+                rebuild_run(trial->auditor, trial->space, write, guidance, &arena, &own, &err)
             ? rebuild_find(&own, write->action)
             : NULL;
-    return made && results_agree(trial->space->store, write, made->write);
+    return made && results_are_alike(trial->space->store, write, made->write);
+}
+
+static struct judgement unconfirmed(void)
+{
+    return (struct judgement){
+        INCONCLUSIVE,
+        .detail = "one rebuild differs from it, and a second one could not confirm that"};
+}
+
+static struct judgement contradicted(struct trial *trial, const Cubby__Write *write,
+                                     const struct rebuilt *made, const struct guidance *guidance,
+                                     const char *agreeing)
+{
+    if (follows_from_own_inputs(trial, write, guidance))
+        return (struct judgement){DIFFERS, MISSED_INPUT, made, .by_missed_input = true};
+    return (struct judgement){DIFFERS,
+                              arena_printf(&trial->arena,
+                                           "%s with each other, and not with what %s wrote",
+                                           agreeing, write->writer),
+                              .made = made};
+}
+
+static bool matches(struct trial *trial, const Cubby__Write *write, const struct rebuilt *made,
+                    struct judgement *judgement)
+{
+    struct store *store = trial->space->store;
+    *judgement = (struct judgement){CONFIRMED, SAME_RESULT, .made = made};
+    if (made && results_agree(store, write, made->write))
+        return true;
+    judgement->detail = SAME_PROGRAM;
+    return made && results_are_alike(store, write, made->write);
+}
+
+/* For a step whose result follows its memory layout. What its writer claims plays no part. */
+static struct judgement judge_varying(struct trial *trial, const Cubby__Write *write,
+                                      const struct rebuilt *made)
+{
+    struct judgement judgement;
+    const Cubby__Write *forms[1 + RANDOM_REBUILDS] = {made->write};
+    if (matches(trial, write, made, &judgement))
+        return judgement;
+    if (!result_is_whole(trial->space->store, write))
+        return (struct judgement){INCONCLUSIVE, .detail = "its files are no longer in the store"};
+    for (unsigned i = 1; i < COUNT(forms); i++) {
+        const struct rebuilt *again = rebuild_find(
+            rebuild_again(trial, &(struct guidance){.random_layout = true}, i), write->action);
+        if (!again)
+            return unconfirmed();
+        if (matches(trial, write, again, &judgement)) {
+            judgement.varies = true;
+            return judgement;
+        }
+        forms[i] = again->write;
+    }
+    if (result_stands_apart(trial->space->store, write, forms, COUNT(forms)))
+        return contradicted(trial, write, made, NULL,
+                            "in a kernel or another part, rebuilds at four memory layouts agree");
+    if (follows_from_own_inputs(trial, write, NULL))
+        return (struct judgement){CONFIRMED, SAME_RESULT, made, .varies = true};
+    return (struct judgement){INCONCLUSIVE,
+                              "it differs from the rebuilds only where they differ from each "
+                              "other; a rebuild takes its place",
+                              made, .unproven = true};
+}
+
+/* The result of that step which `write` says it was built from. */
+static const Cubby__Write *parent_for(struct trial *trial, const Cubby__Write *write,
+                                      const struct rebuilt *step, bool *forgotten)
+{
+    bool unknown = false;
+    for (size_t i = 0; i < write->n_parents; i++) {
+        const Cubby__Event *parent = write_of_id(trial->space, write->parents[i], &trial->arena);
+        if (parent && text_equal(parent->write->action, step->write->action))
+            return parent->write;
+        unknown |= !parent;
+    }
+    *forgotten |= unknown;
+    return NULL;
+}
+
+/* What follows a varying step is exact once that step's result is given. It is the one that the
+ * writer used, if that stands its own trial, and otherwise the first rebuild's. */
+struct footing {
+    struct guidance guidance;
+    bool is_writers, forgotten, unproven;
+};
+
+static struct footing footing_of(struct trial *trial, const Cubby__Write *write)
+{
+    struct footing footing = {0};
+    EACH (step, &trial->first) {
+        if (!*step->write->repeatable)
+            continue;
+        struct given given = {step->key, step->write};
+        const Cubby__Write *used = parent_for(trial, write, step, &footing.forgotten);
+        if (used && !text_equal(used->id, step->write->id)) {
+            struct judgement judgement = judge_varying(trial, used, step);
+            footing.is_writers |= judgement.outcome == CONFIRMED;
+            footing.unproven |= judgement.unproven;
+            footing.forgotten |= judgement.outcome == INCONCLUSIVE;
+            given.write = judgement.outcome == CONFIRMED ? used : given.write;
+        }
+        PUSH(&trial->arena, &footing.guidance.given, given);
+    }
+    return footing;
+}
+
+/* Where one step's result is left to chance, so are the keys of the steps after it. */
+static bool is_steady(struct store *store, const struct rebuild *first,
+                      const struct rebuild *second, const struct rebuilt *made)
+{
+    size_t count = 0;
+    bool steady = true;
+    EACH (one, first) {
+        const struct rebuilt *other = rebuild_find(second, one->write->action);
+        if (*one->write->repeatable)
+            continue;
+        count++;
+        if (!made || one == made)
+            steady = steady && other && results_agree(store, one->write, other->write);
+    }
+    return steady && count == second->count;
+}
+
+static struct judgement judge_exact(struct trial *trial, const Cubby__Write *write,
+                                    const struct rebuild *first, const struct guidance *guidance)
+{
+    struct judgement judgement;
+    const struct rebuilt *made = rebuild_find(first, write->action);
+    if (matches(trial, write, made, &judgement))
+        return judgement;
+    EACH (earlier, first)
+        if (earlier->varies && (!made || earlier <= made))
+            return (struct judgement){
+                INCONCLUSIVE,
+                .detail = "with these options the compiler gives other bytes at each run"};
+
+    const struct rebuild *second = rebuild_again(trial, guidance, 2);
+    if (!first->count || !second->count || (made && !rebuild_find(second, write->action)))
+        return unconfirmed();
+    if (!is_steady(trial->space->store, first, second, made))
+        return (struct judgement){DIFFERS, "two rebuilds on a worker differ from each other too",
+                                  made, .by_chance = true};
+    if (made)
+        return contradicted(trial, write, made, guidance, "two rebuilds on a worker agree");
+    return (struct judgement){
+        OTHER_KEY, .detail = arena_printf(
+                       &trial->arena, "the compile that %s filed with it does not lead to its key",
+                       write->writer)};
 }
 
 struct judgement trial_judge(struct trial *trial, const Cubby__Write *write)
 {
-    struct judgement judgement = compare(trial, write);
-    if (judgement.outcome == DIFFERS && !judgement.by_chance &&
-        (judgement.by_missed_input = follows_from_own_inputs(trial, write)))
-        judgement.detail = MISSED_INPUT;
-    return judgement;
+    struct judgement judgement;
+    const struct rebuilt *made = rebuild_find(&trial->first, write->action);
+    if (made && *made->write->repeatable)
+        return judge_varying(trial, write, made);
+    if (matches(trial, write, made, &judgement))
+        return judgement;
+    struct footing footing = footing_of(trial, write);
+    if (footing.unproven)
+        return (struct judgement){INCONCLUSIVE,
+                                  "no rebuild gives the varying result that it was built from",
+                                  .unproven = true};
+    if (footing.forgotten)
+        return (struct judgement){
+            INCONCLUSIVE,
+            .detail = "it was built from a varying result that the server can no longer check"};
+    return judge_exact(trial, write,
+                       footing.is_writers ? rebuild_again(trial, &footing.guidance, 1)
+                                          : &trial->first,
+                       &footing.guidance);
 }

@@ -8,6 +8,10 @@
     "each result follows from its own writer's inputs, so the key lacks something in which those " \
     "differ"
 
+enum {
+    RANDOM_REBUILDS = 3 /* That show where a step varies, if it differs from the first. */
+};
+
 enum outcome {
     CONFIRMED,
     DIFFERS,
@@ -22,6 +26,13 @@ struct judgement {
     const struct rebuilt *made;
     bool by_chance;
     bool by_missed_input;
+    bool varies;   /* It is confirmed, and so is another result of its step. */
+    bool unproven; /* It may be honest, but is of a step that varies too much to tell. */
+};
+
+struct further {
+    const char *name;
+    const struct rebuild *rebuild;
 };
 
 /* Set the first three fields. A trial borrows them, and owns its rebuilds. */
@@ -30,8 +41,8 @@ struct trial {
     struct space *space;
     const Cubby__Write *subject;
     struct arena arena;
-    struct rebuild first, second; /* The second runs only to tell chance from fault. */
-    bool second_tried;
+    struct rebuild first;
+    VEC(struct further) further; /* These run only to tell chance from fault. */
 };
 
 /* Makes the first rebuild, and fails as rebuild_run() does. */

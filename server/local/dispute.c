@@ -3,6 +3,7 @@
 #include "server/local/exchange.h"
 
 #include "proto/methods.h"
+#include "server/entry_form.h"
 #include "server/local/entries.h"
 #include "server/result_id.h"
 
@@ -31,6 +32,7 @@ static bool tell_server(struct exchange *exchange, Cubby__DisputeRequest *reques
     withdrawals_add(exchange->withdrawals, reply->ids, reply->n_ids, true);
     exchange->reply->report = reply->report;
     exchange->reply->quarantined = reply->quarantined;
+    exchange->reply->by_chance = reply->by_chance;
     return true;
 }
 
@@ -39,6 +41,45 @@ static void store_body(struct exchange *exchange, const Local__Entry *entry)
 {
     struct digest digest = digest_of(field_bytes(entry->body));
     (void)!store_add(exchange->store, &digest, ENCODING_PLAIN, field_bytes(entry->body), NULL);
+}
+
+/* Of an entry that was made here, the sources are known without a server. */
+static bool has_other_steps(const Local__Entry *stored, const Local__Entry *fresh)
+{
+    for (size_t i = 1; !stored->fetched && i < stored->n_sources; i++) {
+        bool shared = false;
+        for (size_t j = 0; j < fresh->n_sources; j++)
+            shared |= bytes_equal(field_bytes(stored->sources[i]->id),
+                                  field_bytes(fresh->sources[j]->id));
+        if (!shared)
+            return true;
+    }
+    return false;
+}
+
+static void dispute(struct exchange *exchange, const Local__Entry *stored)
+{
+    const Local__Put *put = exchange->request->put;
+    struct arena *arena = exchange->arena;
+    Local__Reply *reply = exchange->reply;
+    struct error err = {0};
+    Cubby__DisputeRequest request = CUBBY__DISPUTE_REQUEST__INIT;
+    request.trigger = "verify";
+    request.id = stored->n_sources ? hex_of(arena, stored->sources[0]->id.data) : "";
+    for (size_t i = 0; i < put->n_varying_keys; i++)
+        if (put->varying_keys[i].len == HASH_SIZE)
+            MESSAGE_ADD(
+                arena, &request, varying_actions,
+                hex_of(arena, entry_action_of(arena, put->varying_keys[i].data).digest.hash));
+    for (size_t i = 0; put->n_varying_keys && i < put->entry->n_sources; i++)
+        if (put->entry->sources[i]->id.len == HASH_SIZE)
+            MESSAGE_ADD(arena, &request, sources, hex_of(arena, put->entry->sources[i]->id.data));
+    if (!exchange->caller->link || !tell_server(exchange, &request, &err))
+        reply->by_chance = put->n_varying_keys && has_other_steps(stored, put->entry);
+    if (err.code && err.code != ERR_NOT_FOUND)
+        reply->warning = field_of_text(arena_strdup(arena, err.message));
+    if ((reply->differed = !reply->by_chance))
+        distrust_sources(exchange, stored, stored->n_sources > 0);
 }
 
 bool dispute_if_other(struct exchange *exchange)
@@ -52,24 +93,16 @@ bool dispute_if_other(struct exchange *exchange)
         store_body(exchange, stored);
         store_body(exchange, put->entry);
     }
-    if (put->entry->varies ||
-        results_agree(exchange->store, entries_describe(arena, put->key.data, stored),
-                      entries_describe(arena, put->key.data, put->entry))) {
+    const Cubby__Write *old = entries_describe(arena, put->key.data, stored),
+                       *fresh = entries_describe(arena, put->key.data, put->entry);
+    if (!put->entry->varies && !results_agree(exchange->store, old, fresh) &&
+        !(exchange->reply->by_chance = results_are_alike(exchange->store, old, fresh)))
+        dispute(exchange, stored);
+    if (!exchange->reply->differed) {
         exchange->reply->sources = stored->sources;
         exchange->reply->n_sources = stored->n_sources;
-        return false;
     }
-
-    struct error err = {0};
-    Cubby__DisputeRequest request = CUBBY__DISPUTE_REQUEST__INIT;
-    request.trigger = "verify";
-    request.id = stored->n_sources ? hex_of(arena, stored->sources[0]->id.data) : "";
-    exchange->reply->differed = true;
-    distrust_sources(exchange, stored, stored->n_sources > 0);
-    if (exchange->caller->link && !tell_server(exchange, &request, &err) &&
-        err.code != ERR_NOT_FOUND)
-        exchange->reply->warning = field_of_text(arena_strdup(arena, err.message));
-    return true;
+    return exchange->reply->differed;
 }
 
 bool dispute_doubt(struct exchange *exchange, struct error *err)

@@ -117,6 +117,7 @@ static void add_claims(struct arena *arena, Reapi__ActionResult *result, const u
     claims.tool = entry->tool;
     claims.arch = entry->arch;
     claims.varies = entry->varies;
+    claims.repeatable = entry->repeatable;
     claims.cursor = cursor;
     for (size_t i = 1; i < entry->n_sources; i++)
         MESSAGE_ADD(arena, &claims, parents, hex_of(arena, entry->sources[i]->id.data));

@@ -2,6 +2,8 @@
 
 #include "common/log.h"
 #include "common/text.h"
+#include "server/result_id.h"
+#include "server/trust/chance.h"
 #include "server/trust/decisions.h"
 #include "server/trust/provenance.h"
 
@@ -38,6 +40,8 @@ void conflict_report(struct space *space, const Cubby__Event *served, const Cubb
 {
     AUTO(arena) arena = {0};
     const Cubby__Write *first = served->write, *second = rival->write;
+    if (results_are_alike(space->store, first, second))
+        return;
     struct finding finding = {
         .trigger = "conflict",
         .by = second->writer,
@@ -52,6 +56,11 @@ void conflict_report(struct space *space, const Cubby__Event *served, const Cubb
         .wants_audit = true,
     };
     judge(space, &finding, &arena);
+    struct other_compile other = chance_compile_of(space, first, second, &arena);
+    if (!finding.verdict && chance_explains(space, first, &other)) {
+        chance_follow_up(space, &finding);
+        return;
+    }
     metrics_add(space->metrics, METRIC_RESULT_CONFLICTS, 1);
     LOG_WARN("results_conflict", "namespace", space->name, "action", first->action, "first_writer",
              first->writer, "second_writer", second->writer);

@@ -3,8 +3,8 @@
 
 #include "server/space.h"
 
-/* Two results for one key. Both go into quarantine, unless the second is a contributor's, or a
- * contributor has had workers run one action twice. */
+/* Two results for one key. Both go into quarantine, unless the second is a contributor's, a
+ * contributor has had workers run one action twice, or chance explains them; see chance.h. */
 void conflict_report(struct space *space, const Cubby__Event *served, const Cubby__Event *rival,
                      bool for_contributor);
 

@@ -105,6 +105,8 @@ static void add_claims(struct space *space, Cubby__Write *write, const Cubby__Cl
     }
     write->tool = label(arena, claims->tool);
     write->arch = label(arena, claims->arch);
+    if (text_matches(claims->repeatable, LIST("yes", "no")))
+        write->repeatable = claims->repeatable;
     if (*claims->tool && text_equal(write->kind, "manifest"))
         write->kind = "step";
     for (size_t i = 0; i < claims->n_parents && i < MAX_PARENTS; i++)
@@ -144,6 +146,7 @@ void provenance_inherit(Cubby__Write *write, const Cubby__Write *earlier)
     write->kind = earlier->kind;
     write->tool = earlier->tool;
     write->arch = earlier->arch;
+    write->repeatable = earlier->repeatable;
     write->origin = earlier->origin;
     write->source = earlier->source;
 }

@@ -2,11 +2,11 @@
  * daemon, and alters results on their way to the store.
  *
  *   forge swap TOOLS FILE COMMAND...   results of these tools (with commas; "manifest" for the
- *                                      whole compile) get FILE as their first output
+ *                                      whole compile) get FILE as their main output
  *   forge rekey FROM TO COMMAND...     what belongs under the key FROM is filed under TO
  *
  * With FORGE_AS_NOTE set, the swapped results are filed as notes. With FORGE_AS_OLD set, every
- * result states key version 1. */
+ * result states key version 1. With FORGE_AS_VARYING set, the swapped results claim to vary. */
 #include "common/file.h"
 #include "common/process.h"
 #include "common/sync.h"
@@ -57,6 +57,12 @@ static void state_old_keys(struct arena *arena, Local__Entry *entry)
     entry->body = field_of(message_bytes(arena, &result->base));
 }
 
+/* cicc's PTX comes after its stub. */
+static size_t main_output(const Local__Entry *entry)
+{
+    return text_equal(entry->tool, "cicc") ? entry->n_files - 1 : 0;
+}
+
 static void alter(const struct forgery *forgery, struct arena *arena, Local__Request *request)
 {
     for (size_t i = 0;
@@ -73,8 +79,9 @@ static void alter(const struct forgery *forgery, struct arena *arena, Local__Req
         return;
     if (getenv("FORGE_AS_NOTE"))
         entry->kind = LOCAL__KIND__KIND_NOTE;
+    entry->varies |= getenv("FORGE_AS_VARYING") != NULL;
     struct digest digest = digest_of(buf_bytes(&forgery->contents));
-    Local__Blob *blob = entry->files[0]->blob = local_blob_of(arena, &digest);
+    Local__Blob *blob = entry->files[main_output(entry)]->blob = local_blob_of(arena, &digest);
     blob->inlined = true;
     blob->data = field_of(buf_bytes(&forgery->contents));
 }
