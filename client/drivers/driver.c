@@ -165,6 +165,7 @@ static bool plan_command(struct build *build, const struct command *command, boo
         build->opaque_because = arena_strdup(build->arena, problem.message);
         if (!plan_opaque(build, &mapped, err))
             return false;
+        build->plan.steps.items[before.steps.count]->varies = driver->varies;
     }
     for (size_t i = before.steps.count; i < build->plan.steps.count; i++)
         if (!build->plan.steps.items[i]->driver)

@@ -19,6 +19,7 @@ struct driver {
     bool plans_wrappers;       /* A wrapper that it starts is a line of its plan. */
     bool steps_start_programs; /* The tools of its plan start tools of their own. */
     bool resolves_paths;       /* See `struct pass`. */
+    bool varies;               /* Run as a whole, it puts its process id into the output. */
 };
 
 extern const struct driver driver_gcc, driver_clang, driver_nvcc;

@@ -344,4 +344,5 @@ const struct driver driver_nvcc = {
     .plan = plan,
     .host_option = "-Xcompiler=",
     .plans_wrappers = true,
+    .varies = true,
 };

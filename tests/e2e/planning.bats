@@ -130,7 +130,7 @@ help_is_classed() {
     printf '#include <stddef.h>\n#warning w\n' >a.c
     for log in bare.log cubby.log; do
       launcher=cubby
-      [ $log = cubby.log ] || launcher=command
+      [ $log = cubby.log ] || launcher=env
       for _ in 1 2; do
         (
           export "$variable=1" "${variable}_FILE=$log"
@@ -245,6 +245,14 @@ help_is_classed() {
     -use_fast_math -extended-lambda -compress-mode=size -Xcudafe --diag_suppress=177 -lcuda \
     -Xfatbin -compress-all -c a.cu -o a.o
   expect_equal "$(device_steps)" "cicc:compute_75 ptxas:sm_75"
+}
+
+@test "verification does not disprove an object of nvcc that ran as a whole" {
+  needs nvcc
+  misses nvcc -aggressive-inline -c a.cu -o a.o
+  CUBBY_VERIFY=1 through_cubby nvcc -aggressive-inline -c a.cu -o a.o
+  [ "$(last .cause)" != disproved ]
+  hits nvcc -aggressive-inline -c a.cu -o a.o
 }
 
 @test "nvcc's own warnings and dependency files are as they are bare" {
