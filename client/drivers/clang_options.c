@@ -51,13 +51,14 @@ static const char *const *const plain[] = {
          "--offload=*", "--offload-device-only", "--offload-host-only", "--offload-host-device",
          "--cuda-device-only", "--cuda-host-only", "--cuda-compile-host-device",
          "--offload-new-driver", "--no-offload-new-driver", "--offload-compress",
-         "--no-offload-compress", "--offload-compression-level=*", "--gpu-bundle-output",
-         "--no-gpu-bundle-output", "--gpu-max-threads-per-block=*", "--cuda-path=*",
-         "--cuda-path-ignore-env", "--cuda-feature=*", "--cuda-include-ptx=*",
-         "--no-cuda-include-ptx=*", "--cuda-noopt-device-debug", "--no-cuda-version-check",
-         "--ptxas-path=*", "--rocm-path=*", "--rocm-device-lib-path=*", "--hip-path=*",
-         "--hip-version=*", "--hip-device-lib=*", "--hip-device-lib-path=*", "-nogpuinc",
-         "-nogpulib", "-nocudainc", "-nocudalib", "-nohipwrapperinc", "-cuid=*"),
+         "--offload-jobs=*", "-parallel-jobs=*", "--no-offload-compress",
+         "--offload-compression-level=*", "--gpu-bundle-output", "--no-gpu-bundle-output",
+         "--gpu-max-threads-per-block=*", "--cuda-path=*", "--cuda-path-ignore-env",
+         "--cuda-feature=*", "--cuda-include-ptx=*", "--no-cuda-include-ptx=*",
+         "--cuda-noopt-device-debug", "--no-cuda-version-check", "--ptxas-path=*", "--rocm-path=*",
+         "--rocm-device-lib-path=*", "--hip-path=*", "--hip-version=*", "--hip-device-lib=*",
+         "--hip-device-lib-path=*", "-nogpuinc", "-nogpulib", "-nocudainc", "-nocudalib",
+         "-nohipwrapperinc", "-cuid=*"),
     /* hipcc turns these into clang's options, or drops them. Its others only print. */
     LIST("--genco", "--amdgpu-target=*", "--amdhsa-code-object-version=*", "--hipcc-func-supp",
          "--hipcc-no-func-supp", "-use_fast_math", "-use-staticlib", "-use-sharedlib"),
@@ -201,6 +202,7 @@ static bool read_configuration(struct build *build, const char *path, struct str
         struct strings found = words_of_response(arena, line);
         EACH (item, &found) {
             const char *word = text_replace(arena, *item, "<CFGDIR>", dir);
+            word += text_starts(word, "$-"); /* Since clang 20, this marks an option for links. */
             if (text_starts(word, "--config"))
                 return false;
             if (word[0] != '@')

@@ -130,7 +130,7 @@ help_is_classed() {
     printf '#include <stddef.h>\n#warning w\n' >a.c
     for log in bare.log cubby.log; do
       launcher=cubby
-      [ $log = cubby.log ] || launcher=env
+      [ $log = cubby.log ] || launcher='env'
       for _ in 1 2; do
         (
           export "$variable=1" "${variable}_FILE=$log"
