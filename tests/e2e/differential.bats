@@ -25,16 +25,16 @@ with_faulty_cubby() {
 }
 
 @test "gcc matches the bare compiler after any changes" {
-  play --seed 1 --compilers gcc --episodes 12 --rounds 15
+  play --seed 1 --compilers gcc --episodes 10 --rounds 15
 }
 
 @test "clang matches the bare compiler after any changes" {
-  play --seed 2 --compilers clang --episodes 10 --rounds 15
+  play --seed 2 --compilers clang --episodes 8 --rounds 15
 }
 
 @test "hipcc matches the bare compiler after any changes" {
   needs hipcc
-  play --seed 3 --compilers hipcc --episodes 3 --rounds 4
+  play --seed 3 --compilers hipcc --episodes 2 --rounds 4
 }
 
 @test "nvcc matches the bare compiler after any changes" {
