@@ -62,7 +62,8 @@ void unit_text_read(struct unit_text *unit, const struct places *places, const s
         struct unit_file *file = &unit->files.items[label->index];
         bool enters = marker_has_flag(&marker, '1');
         file->included |= enters;
-        if (!file->begun && marker_is_at_first_line(&marker)) {
+        /* gcc reaches the source's first line only after the headers that precede it. */
+        if (!file->begun && (!label->index || marker_is_at_first_line(&marker))) {
             PUSH(places->arena, &unit->beginnings, label->index);
             file->begun = true;
             file->system = marker_has_flag(&marker, '3');
