@@ -243,7 +243,7 @@ help_is_classed() {
   whole "'-aggressive-inline'" nvcc -forward-unknown-to-host-compiler -aggressive-inline -c a.cpp
   cached_in_steps nvcc -forward-unknown-to-host-compiler -fPIC -Wall -pthread -march=x86-64 -O3 -t2 \
     -use_fast_math -extended-lambda -compress-mode=size -Xcudafe --diag_suppress=177 -lcuda \
-    -Xfatbin -compress-all -c a.cu -o a.o
+    -Xfatbin -compress-all -arch=sm_75 -Xcompiler "-Wextra -Wno-pedantic" -c a.cu -o a.o
   expect_equal "$(device_steps)" "cicc:compute_75 ptxas:sm_75"
 }
 
