@@ -4,7 +4,6 @@
  *
  * With GATE_HANDLER, the tool then handles SIGALRM without a restart, and looks for a.c as a
  * careless program does: if that fails, it says so and goes on. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fnmatch.h>
 #include <signal.h>

@@ -6,7 +6,6 @@
  *                          over the one after TEXT, and echoes it. Only the first write sets a
  * time.
  */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>

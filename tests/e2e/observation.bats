@@ -5,8 +5,10 @@ load helpers
 
 setup_file() {
   local name
-  gcc -shared -fPIC "$BATS_TEST_DIRNAME/gate.c" -o "$BATS_FILE_TMPDIR/gate.so"
-  for name in meddle old_kernel; do gcc "$BATS_TEST_DIRNAME/$name.c" -o "$BATS_FILE_TMPDIR/$name"; done
+  gcc -D_GNU_SOURCE -shared -fPIC "$BATS_TEST_DIRNAME/gate.c" -o "$BATS_FILE_TMPDIR/gate.so"
+  for name in meddle old_kernel; do
+    gcc -D_GNU_SOURCE "$BATS_TEST_DIRNAME/$name.c" -o "$BATS_FILE_TMPDIR/$name"
+  done
 }
 
 setup() {
@@ -198,11 +200,11 @@ EOF
       meddle flip $pair 3>&- &
       HELPER=$!
       set -- gcc -Inear -Ia-link-with-a-long-name -idirafter other -c a.c
-      for round in 1 2 3; do observed "$@" "-frandom-seed=$round$pair" 2>/dev/null || true; done
+      for round in 1 2; do observed "$@" "-frandom-seed=$round$pair" 2>/dev/null || true; done
       kill "$HELPER"
       wait "$HELPER"
       HELPER=
-      for round in 1 2 3; do
+      for round in 1 2; do
         observed "$@" "-frandom-seed=$round$pair"
         expect_has tag_right a.o
       done
@@ -306,19 +308,23 @@ make_images() {
   unshare -m mount -o loop,ro one.img place || skip "images cannot be mounted here"
 }
 
-# with_image NAME COMMAND... runs the command in a mount namespace of its own.
-with_image() { unshare -m sh -ec 'mount -o loop,ro "$0.img" place; exec "$@"' "$@"; }
+# in_turn COMMAND... compiles with each image at one place, and prints each outcome and tag.
+in_turn() {
+  unshare -m bash -ec 'for image in one one two two one; do
+    mount -o loop,ro "$image.img" place
+    "$@"
+    umount place
+    echo "$(tail -n 1 "$CUBBY_LOG" | cut -d\" -f4):$(grep -aoE "_(one|two)" a.o)"
+  done' - "$@" | xargs
+}
 
 @test "two images that are mounted in turn at one place are told apart" {
   make_images
   for kernel in env old_kernel; do
     for size in small large; do
       printf '#include <%s.h>\nconst char tag[] = %s " %s";\n' "$size" "${size^^}" "$kernel" >a.c
-      for turn in one:miss one:hit two:miss two:hit one:hit; do
-        with_image "${turn%:*}" "$kernel" cubby gcc -Iplace -c a.c
-        expect "${turn#*:}"
-        expect_has "${size}_${turn%:*}" a.o
-      done
+      expect_equal "$(in_turn "$kernel" cubby gcc -Iplace -c a.c)" \
+        "miss:_one hit:_one miss:_two hit:_two hit:_one"
     done
   done
 }

@@ -69,6 +69,14 @@ state() { admin show "${1:-$KEY}" --json | jq -r .entry.state; }
   builds right miss
 }
 
+@test "an audit agrees with a writer that checks contents" {
+  start_team --audit-share 1
+  write_unit
+  CUBBY_CHECK=contents share_unit
+  expect_report ""
+  expect_equal "$(admin show "$KEY" --json | jq -r .entry.audit.outcome)" confirmed
+}
+
 @test "an audit agrees with a writer whose compiler ran without the hook" {
   start_team --audit-share 1
   write_unit
