@@ -49,6 +49,7 @@ struct build {
     struct table scanned;   /* What each source shows; see keys/directives.h. */
     bool unobserved;        /* A script or an unknown program took part. */
     bool preprocess_again;  /* The text follows more than the files' contents. */
+    bool timed;             /* The files' times matter. */
     bool clocked;           /* The date or time reaches the text. */
     const char *unstorable; /* Why the result may not be recorded. */
     const char *remote_failure;

@@ -232,7 +232,7 @@ void manifest_record(struct build *build, struct whole *whole)
         build_unstorable(build,
                          arena_printf(build->arena, "%s changed during the compile", changed));
     gather(build, whole);
-    if (build->unstorable || build->preprocess_again || whole->lookup.stuck)
+    if (build->unstorable || build->preprocess_again || build->timed || whole->lookup.stuck)
         return;
 
     const struct result *local = &whole->result;

@@ -107,7 +107,7 @@ static void add_facts(const struct build *build, const struct whole *whole,
 /* For these files, equal contents are not enough. */
 static void pin_stamps(const struct build *build, const struct trace *facts)
 {
-    bool all = false;
+    bool all = build->timed;
     EACH (step, &build->plan.steps)
         all |= ((*step)->binds & BIND_TIMES) != 0;
     EACH (access, &facts->accesses)

@@ -59,20 +59,6 @@ static bool is_plain_line(struct arena *arena, const char *line)
     return true;
 }
 
-static bool names_headers_plainly(struct bytes source)
-{
-    AUTO(arena) arena = {0};
-    if (memchr(source.data, '\0', source.size))
-        return false;
-    const char *text = arena_copy(&arena, source.data, source.size);
-    text = text_replace(&arena, text_replace(&arena, text, "\r\n", "\n"), "\r", "\n");
-    char *rest = text_replace(&arena, text, "\\\n", "");
-    for (const char *line; (line = strsep(&rest, "\n"));)
-        if (!is_plain_line(&arena, line))
-            return false;
-    return true;
-}
-
 /* The word is common in comments. The pragma has it after its namespace, or comes from a macro. */
 static bool may_compare_times(struct bytes source)
 {
@@ -93,11 +79,28 @@ static bool may_compare_times(struct bytes source)
     return false;
 }
 
+/* A project's files are few enough to be read line by line, as the preprocessor joins them. */
+static unsigned read_lines(struct bytes source)
+{
+    AUTO(arena) arena = {0};
+    if (memchr(source.data, '\0', source.size))
+        return DIRECTIVES_MAY_SPELL_PLACE | DIRECTIVES_MAKE_PRAGMAS;
+    const char *text = arena_copy(&arena, source.data, source.size);
+    text = text_replace(&arena, text_replace(&arena, text, "\r\n", "\n"), "\r", "\n");
+    char *rest = text_replace(&arena, text, "\\\n", "");
+    unsigned found = (strstr(rest, "_Pragma") ? DIRECTIVES_MAKE_PRAGMAS : 0U) |
+                     (may_compare_times(bytes_of(rest)) ? DIRECTIVES_COMPARE_TIMES : 0U);
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if (!is_plain_line(&arena, line))
+            return found | DIRECTIVES_MAY_SPELL_PLACE;
+    return found;
+}
+
 unsigned directives_read(const struct places *places, struct bytes source, bool in_project)
 {
     if (!source.size)
         return 0;
     return (places_are_named(places, source) ? DIRECTIVES_SPELL_PLACE : 0U) |
-           (in_project && !names_headers_plainly(source) ? DIRECTIVES_MAY_SPELL_PLACE : 0U) |
+           (in_project ? read_lines(source) : 0U) |
            (may_compare_times(source) ? DIRECTIVES_COMPARE_TIMES : 0U);
 }

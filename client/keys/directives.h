@@ -11,8 +11,9 @@ enum {
     DIRECTIVES_MAY_SPELL_PLACE = 1 << 1,
     /* It may have `#pragma GCC dependency`, which compares two files' times. */
     DIRECTIVES_COMPARE_TIMES = 1 << 2,
-    DIRECTIVES_ALL = (1 << 3) - 1
+    DIRECTIVES_MAKE_PRAGMAS = 1 << 3, /* It has the _Pragma operator. */
+    DIRECTIVES_ALL = (1 << 4) - 1
 };
 
-/* The second finding is made only for a file `in_project`. */
+/* The second and the last are found only for a file `in_project`. */
 unsigned directives_read(const struct places *places, struct bytes source, bool in_project);

@@ -34,7 +34,7 @@ static const char *obstacle(struct build *build)
         return "its writer has ship_sources off";
     if (build->unobserved)
         return "a script takes part, and may read any variable";
-    if (build->plan_again || build->preprocess_again || build->planning->hardware ||
+    if (build->plan_again || build->preprocess_again || build->timed || build->planning->hardware ||
         needs_have(&build->needs, NEED_MACHINE))
         return "it depends on the clock or on its writer's hardware";
     struct strings variables =

@@ -4,6 +4,7 @@
 #include "client/keys/directives.h"
 #include "client/keys/hazards.h"
 #include "client/keys/sources.h"
+#include "client/keys/twins.h"
 #include "client/observe/hooked.h"
 #include "client/observe/program.h"
 #include "client/steps/effects.h"
@@ -98,6 +99,36 @@ static bool read_text(struct build *build, struct pass *pass, struct run *run, s
     return true;
 }
 
+static bool is_named_by(const struct command *command, const char *path)
+{
+    EACH (argument, &command->argv)
+        if (text_ends(*argument, path_base(path)))
+            return true;
+    return false;
+}
+
+/* `#pragma GCC dependency` opens its file without including it, however the pragma is spelled. So
+ * does __has_include, which only loses hits by this. */
+static bool opens_without_including(const struct build *build, const struct pass *pass)
+{
+    AUTO(table) included = {0};
+    EACH (file, &pass->unit.files)
+        table_put(&included, bytes_of(path_base(file->path)), file);
+    struct twins twins = twins_find(pass->trace);
+    EACH (twin, &twins)
+        table_put(&included, bytes_of(path_base(twin->seen->path)), twin);
+    EACH (item, &pass->trace->accesses) {
+        const char *path = (*item)->path;
+        if (access_reads_file(*item) && (*path != '/' || places_hold(&build->places, path)) &&
+            !(*item)->ambient && (*item)->seen->type == FILE_PLAIN &&
+            !table_get(&included, bytes_of(path_base(path))) &&
+            !is_named_by(&pass->command, path) && !trace_find(build->planning, path) &&
+            !text_matches(path, LIST("*.gch", "*.gch/*", "*.pch", "*.pcm")))
+            return true;
+    }
+    return false;
+}
+
 static bool has_absolute_input(const struct build *build, const struct trace *trace)
 {
     EACH (access, &trace->accesses)
@@ -128,6 +159,8 @@ bool pass_run(struct build *build, struct pass *pass, struct error *err)
 
     pass->dated = !pass->wrapped && hazards_use_clock(pass->trace, &pass->command);
     pass->directives = sources_directives(build, pass->trace, &pass->command);
+    if ((pass->directives & DIRECTIVES_MAKE_PRAGMAS) && opens_without_including(build, pass))
+        pass->directives |= DIRECTIVES_COMPARE_TIMES;
     if (!is_relocatable(build, pass))
         build_need(build, (struct need){.kind = NEED_LOCATION});
     if (!pass->shadow && (run.out.size || run.err.size)) {
@@ -144,8 +177,8 @@ bool pass_run(struct build *build, struct pass *pass, struct error *err)
     pthread_mutex_lock(&build->lock);
     trace_merge(build->inputs, pass->trace);
     build->clocked |= pass->dated;
-    build->preprocess_again |=
-        pass->dated || pass->wrapped || (pass->directives & DIRECTIVES_COMPARE_TIMES);
+    build->preprocess_again |= pass->dated || pass->wrapped;
+    build->timed |= (pass->directives & DIRECTIVES_COMPARE_TIMES) != 0;
     pthread_mutex_unlock(&build->lock);
     return true;
 }

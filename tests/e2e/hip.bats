@@ -19,14 +19,16 @@ all_need hipcc
   cmp a.o assembled.o
 }
 
-@test "every architecture agrees on which -D options the system's headers use" {
-  write_kernel a.hip
-  hipcc_for "906 908" -DNDEBUG -DIDLE=1 -c a.hip
-  for arch in 906 908; do
-    hipcc_for "$arch" -DNDEBUG -DIDLE=2 -c a.hip
+@test "a macro that only a device pragma uses, through pasting, reaches each architecture" {
+  printf '%s\n' '#define JOIN(a, b) a##b' '__attribute__((device, used)) void f(volatile int *p, int n) {' \
+    '#pragma unroll JOIN(TUNE_, UNROLL)' 'for (int i = 0; i < n; i++) *p += i; }' >a.hip
+  for count in 2 8; do
+    hipcc_for "906 908" -nogpuinc "-DTUNE_UNROLL=$count" -c a.hip
+    like_bare partial a.o hipcc --offload-arch=gfx908 -nogpuinc "-DTUNE_UNROLL=$count" -c a.hip
     expect_equal "$(ran)" "clang clang-offload-bundler"
+    mv a.o "$count.o"
   done
-  like_bare hit a.o hipcc --offload-arch=gfx908 -DNDEBUG -DIDLE=3 -c a.hip
+  run -1 cmp 2.o 8.o
 }
 
 @test "object, warnings and dependency file are the bare compiler's" {

@@ -188,6 +188,6 @@ follows_headers() {
     expect_has "$name" a.o
   done
   nvcc_for 80 -Xcompiler -DNAME=first_name -Xcompiler -DUNUSED -c a.cu
-  expect_equal "$(ran)" ""
+  expect_equal "$(ran)" gcc
   expect_has first_name a.o
 }

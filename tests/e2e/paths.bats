@@ -125,3 +125,17 @@ each_twin() {
   diff bare.d a.d
   expect_has grammar.y a.d
 }
+
+@test "#pragma GCC dependency follows the times however it is spelled" {
+  printf '%s\n' '#define SAY(x) _Pragma(#x)' '#define RUN(x) SAY(x)' '#define JOIN(a, b) a##b' \
+    'RUN(GCC JOIN(depend, ency) "p.y")' 'int x;' >a.c
+  echo grammar >p.y
+  for cc in gcc clang; do
+    touch -d 2001-01-01 p.y
+    like_bare miss a.o "$cc" -c a.c
+    like_bare hit a.o "$cc" -c a.c
+    touch -d tomorrow p.y
+    like_bare miss a.o "$cc" -c a.c
+    expect_has older "$BATS_TEST_TMPDIR/bare/stderr"
+  done
+}

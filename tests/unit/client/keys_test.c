@@ -185,6 +185,8 @@ static void a_source_that_may_spell_a_path_is_told_from_one_that_cannot(void **s
                "#if __has_include(NAME)", "#define HAS __has_include", "int a;\r#embed NAME")
         CHECK(directives_read(&places, bytes_of(*source), true) == DIRECTIVES_MAY_SPELL_PLACE,
               *source);
+    assert_int_equal(directives_read(&places, bytes_of("#pragma GCC depen\\\ndency <a>"), true),
+                     DIRECTIVES_COMPARE_TIMES);
     assert_int_equal(directives_read(&places, bytes_of("#define H </one/a.h>"), false),
                      DIRECTIVES_SPELL_PLACE);
     EACH_TEXT (source, "#pragma GCC dependency \"a\"", "_Pragma(\"clang dependency <a>\")",
