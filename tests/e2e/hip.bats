@@ -20,11 +20,11 @@ all_need hipcc
 }
 
 @test "a macro that only a device pragma uses, through pasting, reaches each architecture" {
-  printf '%s\n' '#define JOIN(a, b) a##b' '__attribute__((device, used)) void f(volatile int *p, int n) {' \
+  printf '%s\n' '#define JOIN(a, b) a##b' '#include <hip/hip_runtime.h>' '__global__ void f(volatile int *p, int n) {' \
     '#pragma unroll JOIN(TUNE_, UNROLL)' 'for (int i = 0; i < n; i++) *p += i; }' >a.hip
   for count in 2 8; do
-    hipcc_for "906 908" -nogpuinc "-DTUNE_UNROLL=$count" -c a.hip
-    like_bare partial a.o hipcc --offload-arch=gfx908 -nogpuinc "-DTUNE_UNROLL=$count" -c a.hip
+    hipcc_for "906 908" "-DTUNE_UNROLL=$count" -c a.hip
+    like_bare partial a.o hipcc --offload-arch=gfx908 "-DTUNE_UNROLL=$count" -c a.hip
     expect_equal "$(ran)" "clang clang-offload-bundler"
     mv a.o "$count.o"
   done

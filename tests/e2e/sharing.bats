@@ -105,15 +105,14 @@ build_all() {
   expect_match "$(cubby explain c.cpp)" "libstdc++ 12.2 here, 11.3 in the shared entry"
 }
 
-@test "a script that is cached as a whole is shared, with the dependency file that it asks for" {
+@test "a command that is cached as a whole is shared, with the dependency file that it asks for" {
   start_server
-  printf '#!/bin/sh\ng++ "$@" && strip -g c.o\n' >finish
-  chmod +x finish
   for naming in -MP '-MF c.d'; do
     for outcome in miss hit; do
       new_client
       # shellcheck disable=SC2086 # Some are two words.
-      like_bare "$outcome" c.o ./finish -MD $naming -c c.cpp -o c.o
+      like_bare "$outcome" c.o clang++ -frecord-command-line -MD $naming -c c.cpp -o c.o
     done
   done
+  expect_match "$(jq -r .reason "$CUBBY_LOG")" "only as a whole"
 }
