@@ -18,14 +18,9 @@ add_library(cubby_generated STATIC ${generated})
 target_include_directories(cubby_generated SYSTEM PUBLIC ${generated_dir})
 cubby_use(cubby_generated libprotobuf-c)
 
-cubby_library(cubby_messages proto frame.c json.c message.c release.c)
-target_link_libraries(cubby_messages PUBLIC cubby_common cubby_generated)
+cubby_layers(cubby_messages proto FOLDERS wire LIBRARIES cubby_common cubby_generated)
 
 # Everything that needs gRPC. The wrapper must not link it: loading gRPC takes longer than a hit.
-cubby_library(cubby_proto proto
-  rpc/call.c rpc/client.c rpc/core.c rpc/doorman.c rpc/seats.c rpc/server.c rpc/status.c
-  remote/download.c remote/execute.c remote/presence.c remote/remote.c remote/sources.c
-  remote/upload.c)
-target_link_libraries(cubby_proto PUBLIC cubby_messages ${CMAKE_DL_LIBS})
-cubby_use(cubby_proto grpc libzstd)
+cubby_layers(cubby_proto proto FOLDERS rpc remote
+             LIBRARIES cubby_messages ${CMAKE_DL_LIBS} PACKAGES grpc libzstd)
 target_link_options(cubby_proto INTERFACE -Wl,--as-needed)

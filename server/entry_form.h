@@ -2,7 +2,7 @@
  * is an output file, whose path says the kind. */
 #pragma once
 
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #define ENTRY_RESULT_PATH "cubby.result"
 #define ENTRY_POINTER_PATH "cubby.pointer"

@@ -4,7 +4,7 @@
 #include "server/maintain/maintain.h"
 #include "server/server.h"
 #include "server/settings.h"
-#include "storage/restart.h"
+#include "storage/database/restart.h"
 
 #include <malloc.h>
 

@@ -1,7 +1,7 @@
 #include "server/result_id.h"
 
 #include "common/text.h"
-#include "proto/launch.h"
+#include "proto/wire/launch.h"
 #include "server/diff/ptx.h"
 #include "server/entry_form.h"
 

@@ -1,8 +1,8 @@
 /* What tells two results for one action apart. The server and the local daemon must agree on it. */
 #pragma once
 
-#include "proto/message.h"
-#include "storage/store.h"
+#include "proto/wire/message.h"
+#include "storage/store/store.h"
 
 #include <ledger.pb-c.h>
 

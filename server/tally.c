@@ -1,7 +1,7 @@
 #include "server/tally.h"
 
 #include "common/text.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <string.h>
 

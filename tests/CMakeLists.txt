@@ -24,6 +24,13 @@ foreach(source ${unit_tests})
   endif()
 endforeach()
 
+# With the include path of storage/store, the folder before it is found and the one after it is not.
+add_test(NAME unit/layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/unit/layers.sh
+         storage/database/database.h storage/ledger/ledger.h ${CMAKE_C_COMPILER}
+         "-I$<JOIN:$<TARGET_PROPERTY:cubby_storage_store,INCLUDE_DIRECTORIES>,;-I>"
+         COMMAND_EXPAND_LISTS)
+set_tests_properties(unit/layers PROPERTIES LABELS unit TIMEOUT 60)
+
 # add_bats(NAME FILE [VARIABLE=VALUE...]) runs e2e/FILE.bats on the built programs.
 function(add_bats name file)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/e2e/${file}.bats)

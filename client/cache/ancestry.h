@@ -2,7 +2,7 @@
  * sources is withdrawn. */
 #pragma once
 
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 struct ancestry {
     Local__Source **items;

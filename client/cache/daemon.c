@@ -3,8 +3,8 @@
 #include "client/cache/daemon_start.h"
 #include "client/cache/daemon_wait.h"
 #include "common/file.h"
-#include "proto/frame.h"
-#include "proto/release.h"
+#include "proto/wire/frame.h"
+#include "proto/wire/release.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>

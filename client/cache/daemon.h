@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/call.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 typedef bool daemon_stand_in_fn(void *context, const Local__Request *request, int passed,
                                 Local__Reply *reply, struct error *err);

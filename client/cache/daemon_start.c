@@ -6,8 +6,8 @@
 #include "common/path.h"
 #include "common/process.h"
 #include "common/text.h"
-#include "proto/frame.h"
-#include "proto/release.h"
+#include "proto/wire/frame.h"
+#include "proto/wire/release.h"
 
 #include <errno.h>
 #include <fcntl.h>

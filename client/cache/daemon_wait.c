@@ -3,8 +3,8 @@
 #include "client/cache/daemon_start.h"
 #include "common/file.h"
 #include "common/path.h"
-#include "proto/frame.h"
-#include "proto/message.h"
+#include "proto/wire/frame.h"
+#include "proto/wire/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #include "client/steps/effects.h"
 #include "common/file.h"
 #include "common/text.h"
-#include "proto/launch.h"
+#include "proto/wire/launch.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

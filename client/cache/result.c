@@ -3,7 +3,7 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "proto/release.h"
+#include "proto/wire/release.h"
 
 #include <sys/stat.h>
 

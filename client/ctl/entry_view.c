@@ -1,7 +1,7 @@
 #include "client/ctl/entry_view.h"
 
 #include "common/text.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

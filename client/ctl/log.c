@@ -6,7 +6,7 @@
 #include "client/ctl/trust.h"
 #include "client/ctl/values.h"
 #include "common/text.h"
-#include "proto/json.h"
+#include "proto/wire/json.h"
 
 #include <inttypes.h>
 #include <string.h>

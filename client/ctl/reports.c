@@ -5,7 +5,7 @@
 #include "client/ctl/evidence.h"
 #include "client/ctl/values.h"
 #include "common/text.h"
-#include "proto/json.h"
+#include "proto/wire/json.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 
 #include "client/ctl/connect.h"
 #include "common/text.h"
-#include "proto/methods.h"
+#include "proto/wire/methods.h"
 
 #include <cubby.pb-c.h>
 #include <stdio.h>

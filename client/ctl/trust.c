@@ -2,8 +2,8 @@
 
 #include "client/ctl/print.h"
 #include "common/file.h"
-#include "proto/json.h"
-#include "proto/methods.h"
+#include "proto/wire/json.h"
+#include "proto/wire/methods.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <ctype.h>
 #include <errno.h>

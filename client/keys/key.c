@@ -1,6 +1,6 @@
 #include "client/keys/key.h"
 
-#include "proto/release.h"
+#include "proto/wire/release.h"
 
 #include <endian.h>
 #include <string.h>

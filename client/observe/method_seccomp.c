@@ -6,7 +6,7 @@
 #include "client/observe/interruption.h"
 #include "client/observe/proxy.h"
 #include "common/clock.h"
-#include "proto/frame.h"
+#include "proto/wire/frame.h"
 
 #include <errno.h>
 #include <fcntl.h>

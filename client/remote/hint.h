@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/remote/input_root.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 /* The blob's name, and its hints if it is likely to come again with few changes. */
 Local__Blob *hinted_blob(struct arena *arena, const struct input_root *root,

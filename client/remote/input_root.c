@@ -4,7 +4,7 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 #include "client/steps/repeatable.h"
 #include "common/file.h"
 #include "common/text.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <entry.pb-c.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
 
 #include "client/call.h"
 #include "client/observe/trace.h"
-#include "proto/launch.h"
+#include "proto/wire/launch.h"
 
 #include <entry.pb-c.h>
 

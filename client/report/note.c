@@ -5,7 +5,7 @@
 #include "client/keys/tool.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "proto/release.h"
+#include "proto/wire/release.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 
 #include "client/call.h"
 #include "client/cause.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <jansson.h>
 

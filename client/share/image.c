@@ -9,7 +9,7 @@
 #include "client/remote/progress.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "proto/launch.h"
+#include "proto/wire/launch.h"
 
 #include <entry.pb-c.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 
 #include "common/file.h"
 #include "common/sync.h"
-#include "proto/launch.h"
+#include "proto/wire/launch.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 /* What the files of the REAPI client share. */
 #pragma once
 
-#include "proto/methods.h"
 #include "proto/remote/remote.h"
+#include "proto/wire/methods.h"
 
 enum {
     REMOTE_PIECE_SIZE = 256 << 10,

@@ -1,8 +1,8 @@
 /* Calls to a gRPC server, as blocking functions. Threads may share a channel. */
 #pragma once
 
-#include "proto/message.h"
 #include "proto/rpc/status.h"
+#include "proto/wire/message.h"
 
 enum {
     RPC_MAX_MESSAGE = 16 << 20

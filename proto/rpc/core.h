@@ -1,7 +1,7 @@
 /* What both sides of the gRPC layer need from gRPC core. Nothing outside proto/rpc/ includes it. */
 #pragma once
 
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <grpc/byte_buffer.h>
 #include <grpc/grpc.h>

@@ -2,8 +2,8 @@
  * taken. */
 #pragma once
 
-#include "proto/message.h"
 #include "proto/rpc/status.h"
+#include "proto/wire/message.h"
 
 struct rpc_call;
 struct rpc_server;

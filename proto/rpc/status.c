@@ -1,7 +1,7 @@
 #include "proto/rpc/status.h"
 
 #include "common/text.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 static const struct {
     const char *name;

@@ -2,8 +2,8 @@
 
 #include "common/file.h"
 #include "common/text.h"
-#include "proto/launch.h"
-#include "proto/release.h"
+#include "proto/wire/launch.h"
+#include "proto/wire/release.h"
 #include "server/entry_form.h"
 #include "server/result_id.h"
 #include "server/trust/provenance.h"

@@ -1,7 +1,7 @@
 #include "server/diff/diff.h"
 
 #include "common/text.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 #include "server/diff/excerpt.h"
 #include "server/diff/summary.h"
 

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "proto/launch.h"
+#include "proto/wire/launch.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

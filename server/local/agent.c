@@ -1,7 +1,7 @@
 #include "server/local/agent.h"
 
-#include "proto/frame.h"
-#include "proto/release.h"
+#include "proto/wire/frame.h"
+#include "proto/wire/release.h"
 #include "server/local/entries.h"
 #include "server/local/exchange.h"
 

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "proto/frame.h"
+#include "proto/wire/frame.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/table.h"
-#include "proto/message.h"
-#include "storage/store.h"
+#include "proto/wire/message.h"
+#include "storage/store/store.h"
 
 struct counters {
     struct store *store;

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "proto/frame.h"
+#include "proto/wire/frame.h"
 #include "server/local/connections.h"
 #include "server/lock.h"
 #include "server/signals.h"

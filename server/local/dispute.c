@@ -2,7 +2,7 @@
  * again, and the server is told. */
 #include "server/local/exchange.h"
 
-#include "proto/methods.h"
+#include "proto/wire/methods.h"
 #include "server/entry_form.h"
 #include "server/local/entries.h"
 #include "server/result_id.h"

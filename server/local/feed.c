@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "proto/methods.h"
+#include "proto/wire/methods.h"
 #include "server/local/links.h"
 #include "server/tally.h"
 

@@ -3,7 +3,7 @@
 #include "common/log.h"
 #include "common/sync.h"
 #include "common/text.h"
-#include "proto/methods.h"
+#include "proto/wire/methods.h"
 
 #include <limits.h>
 #include <stdlib.h>

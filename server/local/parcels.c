@@ -1,7 +1,7 @@
 #include "server/local/parcels.h"
 
 #include "common/sync.h"
-#include "proto/methods.h"
+#include "proto/wire/methods.h"
 #include "server/patch.h"
 
 #include <cubby.pb-c.h>

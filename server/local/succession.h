@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/arena.h"
-#include "proto/release.h"
+#include "proto/wire/release.h"
 
 #include <sys/stat.h>
 

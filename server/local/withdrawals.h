@@ -6,8 +6,8 @@
  * eviction takes them first. */
 #pragma once
 
-#include "proto/message.h"
-#include "storage/store.h"
+#include "proto/wire/message.h"
+#include "storage/store/store.h"
 
 #include <stdatomic.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/arena.h"
-#include "storage/maintain.h"
+#include "storage/maintain/maintain.h"
 
 struct task {
     struct arena arena;

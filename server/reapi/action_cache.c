@@ -1,7 +1,7 @@
 /* The service ActionCache. */
 #include "server/reapi/request.h"
 
-#include "proto/methods.h"
+#include "proto/wire/methods.h"
 #include "server/entry_form.h"
 #include "server/trust/results.h"
 

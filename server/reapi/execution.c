@@ -3,7 +3,7 @@
 
 #include "common/clock.h"
 #include "common/random.h"
-#include "proto/methods.h"
+#include "proto/wire/methods.h"
 
 #define STAGE(name) REAPI__EXECUTE_OPERATION_METADATA__STAGE__##name
 

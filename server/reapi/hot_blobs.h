@@ -4,7 +4,7 @@
 #pragma once
 
 #include "common/table.h"
-#include "storage/store.h"
+#include "storage/store/store.h"
 
 #include <pthread.h>
 #include <sys/queue.h>

@@ -4,7 +4,7 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "proto/methods.h"
+#include "proto/wire/methods.h"
 #include "server/admin/admin.h"
 
 #include <cubby.pb-c.h>

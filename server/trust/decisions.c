@@ -2,7 +2,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 #include "server/trust/results.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include "common/log.h"
 #include "common/sync.h"
 #include "common/text.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 #include "server/tally.h"
 
 static Cubby__Usage *pending(struct figures *figures)

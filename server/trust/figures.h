@@ -2,7 +2,7 @@
  * A zeroed one is ready for use. */
 #pragma once
 
-#include "storage/ledger.h"
+#include "storage/ledger/ledger.h"
 
 struct figures {
     pthread_mutex_t lock;

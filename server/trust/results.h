@@ -3,7 +3,7 @@
  * evidence, and is never served. Only notes replace each other. */
 #pragma once
 
-#include "proto/message.h"
+#include "proto/wire/message.h"
 #include "server/space.h"
 
 #include <cubby.pb-c.h>

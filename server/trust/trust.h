@@ -11,7 +11,7 @@
 #include "server/trust/holds.h"
 #include "server/trust/reports.h"
 #include "server/trust/webhook.h"
-#include "storage/ledger.h"
+#include "storage/ledger/ledger.h"
 
 enum {
     KEY_LOCKS = 64

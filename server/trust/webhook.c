@@ -5,7 +5,7 @@
 #include "common/log.h"
 #include "common/process.h"
 #include "common/text.h"
-#include "proto/json.h"
+#include "proto/wire/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

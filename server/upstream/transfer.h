@@ -3,7 +3,7 @@
 #pragma once
 
 #include "proto/remote/remote.h"
-#include "storage/store.h"
+#include "storage/store/store.h"
 
 enum {
     MAX_TREE_MESSAGE = 64 << 20 /* A packed Tree or Directory. */

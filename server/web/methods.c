@@ -2,7 +2,7 @@
 
 #include "common/path.h"
 #include "common/text.h"
-#include "proto/json.h"
+#include "proto/wire/json.h"
 #include "server/admin/admin.h"
 
 #include <stdlib.h>

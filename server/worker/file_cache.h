@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/table.h"
-#include "storage/store.h"
+#include "storage/store/store.h"
 
 #include <stdatomic.h>
 #include <sys/queue.h>

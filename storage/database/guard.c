@@ -1,6 +1,6 @@
 #include "storage/database/guard.h"
 
-#include "storage/restart.h"
+#include "storage/database/restart.h"
 
 #include <pthread.h>
 #include <setjmp.h>

@@ -2,7 +2,7 @@
 
 #include "common/file.h"
 #include "common/path.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <endian.h>
 #include <errno.h>

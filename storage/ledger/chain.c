@@ -5,7 +5,7 @@
 #include "common/path.h"
 #include "common/random.h"
 #include "common/text.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "common/sync.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <stdlib.h>
 

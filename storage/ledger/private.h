@@ -1,9 +1,9 @@
 /* What opening, appending and querying share. */
 #pragma once
 
-#include "storage/ledger.h"
 #include "storage/ledger/catalog.h"
 #include "storage/ledger/chain.h"
+#include "storage/ledger/ledger.h"
 
 struct ledger {
     uint64_t retention_ms;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/digest.h"
-#include "storage/ledger.h"
+#include "storage/ledger/ledger.h"
 #include "storage/ledger/place.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include "common/arena.h"
 #include "common/clock.h"
 #include "common/file.h"
-#include "proto/methods.h"
+#include "proto/wire/methods.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

@@ -7,8 +7,8 @@
 
 #include "common/file.h"
 #include "common/text.h"
-#include "proto/methods.h"
 #include "proto/remote/remote.h"
+#include "proto/wire/methods.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>

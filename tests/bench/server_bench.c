@@ -1,7 +1,7 @@
 /* Measures the figures in docs/server.md and docs/storage.md. It needs 3 GiB in /tmp. */
 #include "support.h"
 
-#include "proto/frame.h"
+#include "proto/wire/frame.h"
 
 #include <stdio.h>
 #include <stdlib.h>

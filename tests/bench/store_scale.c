@@ -3,8 +3,8 @@
 #include "common/clock.h"
 #include "common/path.h"
 #include "common/sync.h"
-#include "storage/ledger.h"
-#include "storage/store.h"
+#include "storage/ledger/ledger.h"
+#include "storage/store/store.h"
 
 #include <stdatomic.h>
 #include <stdio.h>

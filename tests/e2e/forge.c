@@ -11,8 +11,8 @@
 #include "common/process.h"
 #include "common/sync.h"
 #include "common/text.h"
-#include "proto/frame.h"
-#include "proto/message.h"
+#include "proto/wire/frame.h"
+#include "proto/wire/message.h"
 
 #include <entry.pb-c.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Takes the place of proto/release.c, so that the programs are the release that TEST_FRAME and
  * TEST_VERSION name. TEST_FRAME is added to the version of the frames. */
-#include "proto/frame.h"
-#include "proto/release.h"
+#include "proto/wire/frame.h"
+#include "proto/wire/release.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
  * the stored file. Whatever is read without an error must be the contents. */
 #include "targets.h"
 
-#include "storage/blob_file.h"
+#include "storage/store/blob_file.h"
 
 enum {
     PIECE_SIZE = 1000

@@ -4,9 +4,9 @@
 
 #include "common/clock.h"
 #include "common/file.h"
-#include "proto/message.h"
-#include "storage/ledger.h"
+#include "proto/wire/message.h"
 #include "storage/ledger/history.h"
+#include "storage/ledger/ledger.h"
 
 enum {
     FILES = 4, /* One for each of the low bits. */

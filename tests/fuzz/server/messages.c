@@ -2,8 +2,8 @@
 #include "targets.h"
 
 #include "common/file.h"
-#include "proto/frame.h"
-#include "proto/json.h"
+#include "proto/wire/frame.h"
+#include "proto/wire/json.h"
 #include "server/entry_form.h"
 
 #include <sys/socket.h>

@@ -3,7 +3,7 @@
 #include "targets.h"
 
 #include "common/text.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 #include "server/worker/inputs.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The per-user daemon without a remote. */
 #include "support.h"
 
-#include "proto/frame.h"
+#include "proto/wire/frame.h"
 
 #include <sys/socket.h>
 #include <sys/stat.h>

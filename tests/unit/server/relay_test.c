@@ -1,7 +1,7 @@
 /* The per-user daemon in front of a server. */
 #include "support.h"
 
-#include "proto/frame.h"
+#include "proto/wire/frame.h"
 
 #include <sys/socket.h>
 #include <sys/wait.h>

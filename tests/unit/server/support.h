@@ -6,8 +6,8 @@
 #include "common/process.h"
 #include "common/text.h"
 #include "common/tokens.h"
-#include "proto/methods.h"
 #include "proto/remote/remote.h"
+#include "proto/wire/methods.h"
 
 #include <setjmp.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* A client of the local socket. */
 #include "support.h"
 
-#include "proto/frame.h"
+#include "proto/wire/frame.h"
 
 #include <sys/socket.h>
 

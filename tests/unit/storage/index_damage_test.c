@@ -4,8 +4,8 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "storage/database/database.h"
-#include "storage/restart.h"
-#include "storage/store.h"
+#include "storage/database/restart.h"
+#include "storage/store/store.h"
 
 #include <fcntl.h>
 #include <signal.h>

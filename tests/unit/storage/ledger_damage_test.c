@@ -3,7 +3,7 @@
 
 #include "common/file.h"
 #include "common/path.h"
-#include "storage/maintain.h"
+#include "storage/maintain/maintain.h"
 
 #include <signal.h>
 #include <stdio.h>

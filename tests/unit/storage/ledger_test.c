@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/sync.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <stdatomic.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "support.h"
 
 #include "common/path.h"
-#include "storage/store.h"
+#include "storage/store/store.h"
 
 #include <inttypes.h>
 #include <string.h>

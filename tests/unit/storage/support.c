@@ -2,8 +2,8 @@
 
 #include "common/file.h"
 #include "common/path.h"
-#include "proto/message.h"
-#include "storage/maintain.h"
+#include "proto/wire/message.h"
+#include "storage/maintain/maintain.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* What the tests of the ledger and of damaged files share. */
 #pragma once
 
-#include "storage/ledger.h"
+#include "storage/ledger/ledger.h"
 
 #include <setjmp.h>
 

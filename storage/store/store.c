@@ -1,9 +1,9 @@
 /* Opening and closing a store. */
-#include "storage/store_private.h"
+#include "storage/store/private.h"
 
 #include "common/path.h"
 #include "common/sync.h"
-#include "storage/disk.h"
+#include "storage/store/disk.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

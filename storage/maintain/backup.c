@@ -1,9 +1,9 @@
 /* Copying a store that is in use. Each part is copied after those that it must account for: the
  * index, its blobs, the ledger that says who wrote them, and the evidence that its reports name. */
-#include "storage/maintain.h"
+#include "storage/maintain/maintain.h"
 
 #include "common/path.h"
-#include "storage/store_private.h"
+#include "storage/store/private.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "storage/disk.h"
+#include "storage/store/disk.h"
 
 #include <sys/vfs.h>
 

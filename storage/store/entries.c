@@ -1,5 +1,5 @@
 /* Entries. A record is the number of blobs, their keys, and the caller's value. */
-#include "storage/store_private.h"
+#include "storage/store/private.h"
 
 #include "common/sync.h"
 

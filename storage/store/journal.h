@@ -6,7 +6,7 @@
  * then a bound on how much has been used since, and a use of a recent item need not be written. */
 #pragma once
 
-#include "storage/index.h"
+#include "storage/store/index.h"
 
 struct journal {
     struct database *index;

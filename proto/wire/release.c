@@ -1,6 +1,6 @@
-#include "proto/release.h"
+#include "proto/wire/release.h"
 
-#include "proto/frame.h"
+#include "proto/wire/frame.h"
 
 struct release release_own(void)
 {

@@ -1,4 +1,4 @@
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* The work that a store does behind its callers' backs. */
-#include "storage/store_private.h"
+#include "storage/store/private.h"
 
 #include "common/log.h"
 #include "common/sync.h"

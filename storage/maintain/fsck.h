@@ -2,7 +2,7 @@
 #pragma once
 
 #include "storage/database/database.h"
-#include "storage/maintain.h"
+#include "storage/maintain/maintain.h"
 
 struct fsck {
     struct arena arena;

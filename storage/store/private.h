@@ -1,8 +1,8 @@
 /* What the files of the store share. */
 #pragma once
 
-#include "storage/journal.h"
-#include "storage/store.h"
+#include "storage/store/journal.h"
+#include "storage/store/store.h"
 
 #include <stdatomic.h>
 

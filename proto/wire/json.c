@@ -1,7 +1,7 @@
-#include "proto/json.h"
+#include "proto/wire/json.h"
 
 #include "common/text.h"
-#include "proto/message.h"
+#include "proto/wire/message.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Checking and repairing a ledger that is closed. */
-#include "storage/fsck.h"
+#include "storage/maintain/fsck.h"
 
 #include "common/file.h"
 #include "common/path.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/digests.h"
-#include "storage/blob_file.h"
+#include "storage/store/blob_file.h"
 
 struct store;
 

@@ -1,7 +1,7 @@
-#include "proto/frame.h"
+#include "proto/wire/frame.h"
 
-#include "proto/message.h"
-#include "proto/release.h"
+#include "proto/wire/message.h"
+#include "proto/wire/release.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* Blobs: a file each, and a record in the index. */
-#include "storage/store_private.h"
+#include "storage/store/private.h"
 
 #include "common/log.h"
 #include "common/sync.h"

@@ -1,7 +1,7 @@
-#include "storage/fsck.h"
+#include "storage/maintain/fsck.h"
 
 #include "common/path.h"
-#include "storage/store_private.h"
+#include "storage/store/private.h"
 
 #include <endian.h>
 #include <fcntl.h>

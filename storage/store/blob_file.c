@@ -1,4 +1,4 @@
-#include "storage/blob_file.h"
+#include "storage/store/blob_file.h"
 
 #include <endian.h>
 #include <errno.h>

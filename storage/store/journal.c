@@ -1,4 +1,4 @@
-#include "storage/journal.h"
+#include "storage/store/journal.h"
 
 #include "common/clock.h"
 #include "common/sync.h"

@@ -1,4 +1,4 @@
-#include "storage/index.h"
+#include "storage/store/index.h"
 
 #include <endian.h>
 #include <string.h>
