@@ -156,3 +156,15 @@ shown() { admin show "$1" --json | jq -r ".entry | $2"; }
   races dev-1
   expect_calm "conflict nondeterministic"
 }
+
+@test "a call that runs nvcc whole has a process id in its object, and is held against nobody" {
+  start --audit-share 0
+  write_kernels add
+  be main-ci
+  NVCC_NOVELTY=1 cubby "${BUILD[@]}"
+  expect_match "$(last .reason)" "only as a whole"
+  cubby stop
+  run -1 admin audit "$(last .key)"
+  expect_match "$output" "other bytes at each run"
+  expect_calm
+}

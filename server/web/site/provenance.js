@@ -79,10 +79,11 @@ export function writerFacts(entry, ...more) {
 }
 
 // What the writer said, which nothing proves.
-export function claimedFacts({ origin, write }) {
+export function claimedFacts({ origin, write, repeatable }) {
   if (!origin) return facts(["Source", write.source]);
   return facts(
     ["Host", origin.host],
+    ["Made repeatably", repeatable],
     ["CI job", origin.ci_job],
     ["Commit", origin.commit && h("code", origin.commit)],
     ["Directory", h("code", origin.directory)],

@@ -1,9 +1,10 @@
-/* Objects, fatbins and bundles. Two parts are compared with each other. A single part is compared
+/* Objects, fatbins, bundles and PTX. Two parts are compared with each other. A single part is compared
  * with a copy that has a few bytes changed, so that both sides are read in depth. */
 #include "targets.h"
 
 #include "common/text.h"
 #include "server/diff/diff.h"
+#include "server/diff/ptx.h"
 
 enum {
     DAMAGE_STRIDE = 1021,
@@ -38,6 +39,8 @@ void fuzz_diff(struct fuzz *fuzz)
             copy[i] = (char)(copy[i] ^ (copy[i] & 0x40) >> 6);
         right.data = copy;
     }
+    struct digests parts = ptx_digests(&fuzz->arena, left);
+    REQUIRE(!parts.count || bytes_contain(left, ".target "));
     const Cubby__Diff *diff = diff_files(&fuzz->arena, left, right);
     REQUIRE(bytes_equal(left, right) == text_equal(diff->summary, "the files are the same"));
     REQUIRE(is_printable(diff->summary) && diff->n_places);
