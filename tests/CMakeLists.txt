@@ -67,7 +67,7 @@ label(plain 20 builds_cc checkouts command_lines_nvcc differential faults_kill f
 label(sanitized 60 field_nvcc poisoning)
 label(sanitized 20 planning command_lines_clang ctl dashboard_routes doctor faults_daemon faults_folders
       faults_server field_cc field_hip maintenance scripts server server_fleet wrapped)
-label(long 60 demo field_hip/remote field_nvcc/cuda12 field_nvcc/remote releases)
+label(long 60 demo field_hip/remote field_nvcc/cuda12 field_nvcc/remote releases varying_rare)
 
 add_subdirectory(bench)
 

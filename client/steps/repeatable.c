@@ -55,8 +55,10 @@ bool repeatable_command(const struct build *build, const char *scratch, struct c
     /* Otherwise the machine's time zone is read into the heap. */
     strings_push(arena, &env, "TZ=UTC0");
     /* cicc has jemalloc built in. This puts its heap right after the program, and not among the
-     * mappings, whose place follows the kernel, the libraries and the stack limit. */
-    strings_push(arena, &env, "MALLOC_CONF=dss:primary,narenas:1");
+     * mappings, whose place follows the kernel, the libraries and the stack limit. It also keeps it
+     * from giving free pages back by the clock, which changes what it hands out next. */
+    strings_push(arena, &env,
+                 "MALLOC_CONF=dss:primary,narenas:1,dirty_decay_ms:-1,muzzy_decay_ms:-1");
     /* The stack starts below the arguments and the variables. */
     size_t used = size_on_stack(&argv) + size_on_stack(&env);
     strings_push(arena, &env,
@@ -70,8 +72,10 @@ bool repeatable_command(const struct build *build, const char *scratch, struct c
 struct fixed_addresses fixed_addresses_begin(bool wanted)
 {
     int before = wanted ? personality(ASK_PERSONALITY) : -1;
-    /* Some sandboxes accept the call and ignore the flag. */
-    bool on = before != -1 && personality((unsigned)before | ADDR_NO_RANDOMIZE) != -1 &&
+    /* In the old layout, the libraries' place does not follow the stack limit. Some sandboxes
+     * accept the call and ignore the flags. */
+    bool on = before != -1 &&
+              personality((unsigned)before | ADDR_NO_RANDOMIZE | ADDR_COMPAT_LAYOUT) != -1 &&
               (personality(ASK_PERSONALITY) & ADDR_NO_RANDOMIZE);
     return (struct fixed_addresses){on, before};
 }

@@ -196,23 +196,24 @@ static void examine_compile(struct audit *audit)
     examine(audit, audit->subject);
 }
 
-static void release(struct audit *audit, const Cubby__Event *write)
+/* A rival of a varying step has the served result's inputs, so it needs no image of its own.
+ * True if chance explains it, which ends its quarantine one way or the other. */
+static bool settle_by_layout(struct audit *audit, const Cubby__Event *rival)
 {
-    decision_enforce(audit->space, &(struct order){.verb = "release",
-                                                   .actor = SERVER_ACTOR,
-                                                   .note = BY_LAYOUT,
-                                                   .report = audit->report,
-                                                   .write = write});
-}
-
-/* Whether the two are results of a varying step that the same inputs can both give. */
-static bool differ_by_layout(struct audit *audit, struct trial *rivals,
-                             const struct judgement *rival)
-{
-    if (!rival->made || !*rival->made->write->repeatable)
+    const struct rebuilt *made = rebuild_find(&audit->trial.first, rival->write->action);
+    if (!made || !*made->write->repeatable)
         return false;
-    return rival->unproven || (rival->outcome == CONFIRMED &&
-                               trial_judge(rivals, audit->subject->write).outcome == CONFIRMED);
+    struct judgement judgement = trial_judge(&audit->trial, rival->write);
+    if (judgement.outcome != CONFIRMED && !judgement.unproven)
+        return false;
+    struct order order = {.verb = judgement.unproven ? "revoke" : "release",
+                          .actor = SERVER_ACTOR,
+                          .note = BY_LAYOUT,
+                          .report = audit->report,
+                          .write = rival};
+    decision_enforce(audit->space, &order);
+    record(audit, audit->subject, &varying);
+    return true;
 }
 
 /* The served result is right for its own inputs. That leaves the question of its rivals. */
@@ -225,19 +226,22 @@ static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
             ledger_get(audit->space->trust->ledger, report->sides[i]->serial, &audit->arena);
         AUTO(trial) trial = {audit->auditor, audit->space, .subject = write};
         struct error err = {0};
-        if (!rival || !text_equal(write->made_by, "client") || !trial_open(&trial, &err))
+        if (!rival || !text_equal(write->made_by, "client"))
+            continue;
+        if (settle_by_layout(audit, rival)) {
+            verdict = "nondeterministic";
+            reason = BY_LAYOUT;
+            decision_enforce(audit->space, &(struct order){.verb = "release",
+                                                           .actor = SERVER_ACTOR,
+                                                           .note = reason,
+                                                           .report = report->number,
+                                                           .write = audit->subject});
+            break;
+        }
+        if (!trial_open(&trial, &err))
             continue;
         struct judgement judgement = trial_judge(&trial, write);
         record(audit, rival, &judgement);
-        if (differ_by_layout(audit, &trial, &judgement)) {
-            verdict = "nondeterministic";
-            reason = BY_LAYOUT;
-            record(audit, audit->subject, &varying);
-            release(audit, audit->subject);
-            if (judgement.outcome == CONFIRMED)
-                release(audit, rival);
-            break;
-        }
         if (judgement.outcome == INCONCLUSIVE)
             continue;
         verdict = judgement.outcome == CONFIRMED ? "missed_input"

@@ -128,10 +128,10 @@ audit_honest_script() {
 }
 
 @test "a script that respells the source in a response file gets no report" {
-  audit_honest_script 'sed s,unit.c,./unit.c, words >other; exec gcc @other' inconclusive
+  audit_honest_script 'sed s,unit.c,./unit.c, words >other; exec gcc @other' confirmed
 }
 
-@test "a compile that a script finishes is not audited, and gets no report" {
+@test "a compile that a script finishes is audited as the command that it starts" {
   start_team --audit-share 1
   write_unit
   printf '#!/bin/sh\ngcc "$@" && test -s unit.o\n' >finish
@@ -139,7 +139,7 @@ audit_honest_script() {
   BUILD[0]=./finish
   share_unit
   expect_report ""
-  admin_says '.entry.audit | .outcome == "inconclusive" and (.detail | contains("script"))' show "$KEY"
+  admin_says '.entry.audit.outcome == "confirmed"' show "$KEY"
 }
 
 @test "a sampled audit catches a forged object by itself, and tells the webhook" {
@@ -335,7 +335,7 @@ audit_honest_script() {
   write_unit
   poison_unit
   be nightly-ci
-  BUILD+=(-DUNUSED)
+  BUILD+=(-MP)
   builds wrong hit
   KEY=$(last .key)
   cubby stop

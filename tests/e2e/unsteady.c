@@ -1,8 +1,7 @@
 /* Preloaded, this makes cicc's output follow its memory layout in every run, as it does by itself
  * in some runs on some large units. Every kernel gets a number of spare registers that follows the
- * heap, the stack and the directory. A kernel named "loose" also gets that number as a comment,
- * which stands for a kind of difference that Cubby cannot see through. */
-#define _GNU_SOURCE
+ * heap, the stack, the libraries and the directory. A kernel named "loose" also gets that number as
+ * a comment, which stands for a kind of difference that Cubby cannot see through. */
 #include <errno.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -14,7 +13,7 @@ static uint64_t layout(void)
 {
     char directory[4096] = "";
     void *heap = malloc(1000);
-    uint64_t hash = (uintptr_t)heap * 1000003 + (uintptr_t)directory;
+    uint64_t hash = (uintptr_t)heap * 1000003 + (uintptr_t)directory + (uintptr_t)&layout;
     free(heap);
     for (const char *at = getcwd(directory, sizeof directory); at && *at; at++)
         hash = hash * 1000003 + (unsigned char)*at;

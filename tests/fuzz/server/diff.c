@@ -1,5 +1,5 @@
-/* Objects, fatbins, bundles and PTX. Two parts are compared with each other. A single part is compared
- * with a copy that has a few bytes changed, so that both sides are read in depth. */
+/* Objects, fatbins, bundles and PTX. Two parts are compared with each other. A single part is
+ * compared with a copy that has a few bytes changed, so that both sides are read in depth. */
 #include "targets.h"
 
 #include "common/text.h"

@@ -5,7 +5,8 @@
 #include "server/diff/ptx.h"
 
 #define WIDE_LOAD "\tld.shared.v4.u32 \t{%r3, %r4, %r5, %r6}, [%r1];\n"
-#define HALF_LOAD "\t.pragma \"used_bytes_mask 255\";\n\tld.shared.v4.u32 \t{%r3, %r4, %r11, %r12}, [%r1];\n"
+#define HALF_LOAD                                                                                  \
+    "\t.pragma \"used_bytes_mask 255\";\n\tld.shared.v4.u32 \t{%r3, %r4, %r11, %r12}, [%r1];\n"
 #define EIGHT "\tmov.u32 \t%r7, 8;\n"
 #define BARRIER "\tbar.sync \t0;\n"
 #define BRANCH "\t@%p1 bra \t$L__BB0_2;\n"
@@ -50,7 +51,7 @@ static void the_forms_that_cicc_chooses_between_are_one_program(void **state)
     (void)state;
     expect("===", LIST("%r8", "%r18", "%r2,", "%r17,", "<20>", "<22>"));
     expect("===", LIST(WIDE_LOAD, HALF_LOAD "\tld.shared.v2.u32 \t{%r5, %r6}, [%r1+8];\n"));
-    expect("===", LIST(EIGHT, "", BARRIER, BARRIER EIGHT));
+    expect("===", LIST(EIGHT, "", BARRIER, (BARRIER EIGHT)));
     expect("===", LIST(BARRIER, BARRIER "\t.loc\t1 20 3\n"));
 }
 
@@ -71,7 +72,8 @@ static void counters_that_start_equal_are_not_confused(void **state)
 {
     (void)state;
     expect("x==", LIST("%p1, %r2,", "%p1, %r10,"));
-    expect("x==", LIST("\tmov.u32 \t%r2, 0;\n", "", "$L__BB0_1:\n", "$L__BB0_1:\n\tmov.u32 \t%r2, 0;\n"));
+    expect("x==",
+           LIST("\tmov.u32 \t%r2, 0;\n", "", "$L__BB0_1:\n", "$L__BB0_1:\n\tmov.u32 \t%r2, 0;\n"));
 }
 
 static void a_load_counts_with_its_address_its_moment_and_its_mask(void **state)
@@ -89,8 +91,8 @@ static void a_load_counts_with_its_address_its_moment_and_its_mask(void **state)
 static void a_constant_cannot_move_to_where_it_may_be_skipped(void **state)
 {
     (void)state;
-    expect("x==", LIST(EIGHT, "", BRANCH, BRANCH EIGHT));
-    expect("x==", LIST(EIGHT, "", "%r8, %r7;\n", "%r8, %r7;\n" EIGHT));
+    expect("x==", LIST(EIGHT, "", BRANCH, (BRANCH EIGHT)));
+    expect("x==", LIST(EIGHT, "", "%r8, %r7;\n", ("%r8, %r7;\n" EIGHT)));
 }
 
 static void each_function_and_the_rest_are_parts_of_their_own(void **state)
