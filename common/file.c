@@ -64,10 +64,10 @@ bool file_read_text(const char *path, struct buf *out, struct error *err)
 
 bool file_write(const char *path, struct bytes data, mode_t mode, struct error *err)
 {
-    AUTO(draft) draft = {0};
-    return draft_open(&draft, path, mode, err) &&
-           (fd_write_all(draft.fd, data, err) || FAIL_IN(err, "%s", path)) &&
-           draft_commit(&draft, err);
+    AUTO(atomic_file) file = {0};
+    return atomic_file_open(&file, path, mode, err) &&
+           (fd_write_all(file.fd, data, err) || FAIL_IN(err, "%s", path)) &&
+           atomic_file_commit(&file, err);
 }
 
 bool file_exists(const char *path)
@@ -105,13 +105,13 @@ static char *name_beside(const char *path)
                    (unsigned long long)clock_wall_ns());
 }
 
-bool draft_open(struct draft *draft, const char *path, mode_t mode, struct error *err)
+bool atomic_file_open(struct atomic_file *file, const char *path, mode_t mode, struct error *err)
 {
     for (;;) {
         AUTO_FREE char *temporary = name_beside(path);
         int fd = open(temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
         if (fd >= 0) {
-            *draft = (struct draft){fd, xstrdup(path), xstrdup(temporary)};
+            *file = (struct atomic_file){fd, xstrdup(path), xstrdup(temporary)};
             return true;
         }
         if (errno != EEXIST)
@@ -119,62 +119,63 @@ bool draft_open(struct draft *draft, const char *path, mode_t mode, struct error
     }
 }
 
-bool draft_open_unnamed(struct draft *draft, const char *path, mode_t mode, struct error *err)
+bool atomic_file_open_unnamed(struct atomic_file *file, const char *path, mode_t mode,
+                              struct error *err)
 {
     AUTO_FREE char *dir = xprintf("%.*s.", (int)(path_base(path) - path), path);
     int fd = file_exists("/proc/self/fd") ? open(dir, O_RDWR | O_TMPFILE | O_CLOEXEC, mode) : -1;
     if (fd < 0)
-        return draft_open(draft, path, mode, err);
-    *draft = (struct draft){fd, xstrdup(path), NULL};
+        return atomic_file_open(file, path, mode, err);
+    *file = (struct atomic_file){fd, xstrdup(path), NULL};
     return true;
 }
 
-static bool give_name(struct draft *draft, struct error *err)
+static bool give_name(struct atomic_file *file, struct error *err)
 {
-    if (draft->temporary)
+    if (file->temporary)
         return true;
-    AUTO_FREE char *self = xprintf("/proc/self/fd/%d", draft->fd);
-    draft->temporary = name_beside(draft->path);
-    return linkat(AT_FDCWD, self, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW) == 0 ||
-           FAIL_ERRNO(err, "cannot write %s", draft->path);
+    AUTO_FREE char *self = xprintf("/proc/self/fd/%d", file->fd);
+    file->temporary = name_beside(file->path);
+    return linkat(AT_FDCWD, self, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) == 0 ||
+           FAIL_ERRNO(err, "cannot write %s", file->path);
 }
 
-bool draft_commit(struct draft *draft, struct error *err)
+bool atomic_file_commit(struct atomic_file *file, struct error *err)
 {
-    if (!give_name(draft, err))
+    if (!give_name(file, err))
         return false;
-    int fd = draft->fd;
-    draft->fd = -1;
-    if (close(fd) != 0 || rename(draft->temporary, draft->path) != 0)
-        return FAIL_ERRNO(err, "cannot write %s", draft->path);
-    free_at(&draft->temporary);
+    int fd = file->fd;
+    file->fd = -1;
+    if (close(fd) != 0 || rename(file->temporary, file->path) != 0)
+        return FAIL_ERRNO(err, "cannot write %s", file->path);
+    free_at(&file->temporary);
     return true;
 }
 
-bool draft_commit_lazily(struct draft *draft, struct error *err)
+bool atomic_file_commit_lazily(struct atomic_file *file, struct error *err)
 {
-    if (!give_name(draft, err))
+    if (!give_name(file, err))
         return false;
     /* A second descriptor, because only close() reports some failures to write. */
-    int copy = fcntl(draft->fd, F_DUPFD_CLOEXEC, 0);
+    int copy = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
     if (copy < 0 || close(copy) != 0)
-        return FAIL_ERRNO(err, "cannot write %s", draft->path);
-    /* The old file is then under the draft's name, and goes when that is released. */
-    if (renameat2(AT_FDCWD, draft->temporary, AT_FDCWD, draft->path, RENAME_EXCHANGE) != 0)
-        return draft_commit(draft, err);
-    close_at(&draft->fd);
+        return FAIL_ERRNO(err, "cannot write %s", file->path);
+    /* The old file is then under the temporary name, and goes when that is released. */
+    if (renameat2(AT_FDCWD, file->temporary, AT_FDCWD, file->path, RENAME_EXCHANGE) != 0)
+        return atomic_file_commit(file, err);
+    close_at(&file->fd);
     return true;
 }
 
-void draft_release(struct draft *draft)
+void atomic_file_release(struct atomic_file *file)
 {
-    if (!draft->path)
+    if (!file->path)
         return;
-    close_at(&draft->fd);
-    if (draft->temporary)
-        unlink(draft->temporary);
-    free_at(&draft->temporary);
-    free_at(&draft->path);
+    close_at(&file->fd);
+    if (file->temporary)
+        unlink(file->temporary);
+    free_at(&file->temporary);
+    free_at(&file->path);
 }
 
 bool dir_make(const char *path, mode_t mode, struct error *err)

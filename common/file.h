@@ -20,22 +20,24 @@ bool file_is_program(const char *path);
 const char *file_link_target(struct arena *arena, const char *path); /* NULL if it is no link. */
 const char *file_real_path(struct arena *arena, const char *path);   /* NULL if it is absent. */
 
-/* A draft is written beside its final path, and appears there whole or not at all. */
-struct draft {
+/* An atomic file is written beside its final path, and appears there whole or not at all. */
+struct atomic_file {
     int fd;
     char *path, *temporary;
 };
 
-MUST_CHECK bool draft_open(struct draft *draft, const char *path, mode_t mode, struct error *err);
+MUST_CHECK bool atomic_file_open(struct atomic_file *file, const char *path, mode_t mode,
+                                 struct error *err);
 /* The same for a file that takes long to write. Where the file system allows, it has no `temporary`
  * name until it is committed, so that a kill leaves nothing. */
-MUST_CHECK bool draft_open_unnamed(struct draft *draft, const char *path, mode_t mode,
-                                   struct error *err);
-MUST_CHECK bool draft_commit(struct draft *draft, struct error *err);
+MUST_CHECK bool atomic_file_open_unnamed(struct atomic_file *file, const char *path, mode_t mode,
+                                         struct error *err);
+MUST_CHECK bool atomic_file_commit(struct atomic_file *file, struct error *err);
 /* The same for a file that can be made again. Renaming over another file makes ext4 and btrfs start
  * writing it to the disk, which this avoids. */
-MUST_CHECK bool draft_commit_lazily(struct draft *draft, struct error *err);
-void draft_release(struct draft *draft); /* Removes an uncommitted draft. Safe on a zeroed one. */
+MUST_CHECK bool atomic_file_commit_lazily(struct atomic_file *file, struct error *err);
+void atomic_file_release(
+    struct atomic_file *file); /* Removes an uncommitted file. Safe on a zeroed one. */
 
 MUST_CHECK bool dir_make(const char *path, mode_t mode, struct error *err); /* With its parents. */
 /* The names in a folder, sorted, without "." and "..". */

@@ -28,54 +28,55 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, struct
     return !errno || FAIL_ERRNO(err, "cannot start a thread");
 }
 
-struct member {
-    struct crew *crew;
+struct task {
+    struct thread_group *group;
     void (*run)(void *);
     void *context;
 };
 
-static void *run_member(void *context)
+static void *run_task(void *context)
 {
-    struct member member = *(struct member *)context;
+    struct task task = *(struct task *)context;
     free(context);
-    member.run(member.context);
+    task.run(task.context);
 
-    struct crew *crew = member.crew;
-    pthread_mutex_lock(&crew->lock);
-    bool has_previous = crew->has_last;
-    pthread_t previous = crew->last;
-    crew->has_last = true;
-    crew->last = pthread_self();
-    crew->running--;
-    pthread_cond_broadcast(&crew->changed);
-    pthread_mutex_unlock(&crew->lock);
+    struct thread_group *group = task.group;
+    pthread_mutex_lock(&group->lock);
+    bool has_previous = group->has_last;
+    pthread_t previous = group->last;
+    group->has_last = true;
+    group->last = pthread_self();
+    group->running--;
+    pthread_cond_broadcast(&group->changed);
+    pthread_mutex_unlock(&group->lock);
     if (has_previous)
         pthread_join(previous, NULL);
     return NULL;
 }
 
-bool crew_start(struct crew *crew, void (*run)(void *), void *context, struct error *err)
+bool thread_group_start(struct thread_group *group, void (*run)(void *), void *context,
+                        struct error *err)
 {
-    struct member *member = xmalloc(sizeof *member);
-    *member = (struct member){crew, run, context};
+    struct task *task = xmalloc(sizeof *task);
+    *task = (struct task){group, run, context};
     pthread_t thread;
-    HOLD(&crew->lock);
-    if (!thread_start(&thread, run_member, member, err)) {
-        free(member);
+    HOLD(&group->lock);
+    if (!thread_start(&thread, run_task, task, err)) {
+        free(task);
         return false;
     }
-    crew->running++;
+    group->running++;
     return true;
 }
 
-void crew_join(struct crew *crew)
+void thread_group_join(struct thread_group *group)
 {
-    HOLD(&crew->lock);
-    while (crew->running)
-        pthread_cond_wait(&crew->changed, &crew->lock);
-    if (crew->has_last)
-        pthread_join(crew->last, NULL);
-    crew->has_last = false;
+    HOLD(&group->lock);
+    while (group->running)
+        pthread_cond_wait(&group->changed, &group->lock);
+    if (group->has_last)
+        pthread_join(group->last, NULL);
+    group->has_last = false;
 }
 
 bool ticker_wait(struct ticker *ticker, int64_t duration_ms)
@@ -92,5 +93,5 @@ void ticker_stop(struct ticker *ticker)
     ticker->stopping = true;
     pthread_cond_signal(&ticker->woken);
     pthread_mutex_unlock(&ticker->lock);
-    crew_join(&ticker->crew);
+    thread_group_join(&ticker->threads);
 }

@@ -17,8 +17,8 @@ bool sync_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t 
 MUST_CHECK bool thread_start(pthread_t *thread, void *(*run)(void *), void *context,
                              struct error *err);
 
-/* Threads that end on their own. A zeroed crew is ready for use. */
-struct crew {
+/* Threads that end on their own. A zeroed group is ready for use. */
+struct thread_group {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     size_t running;
@@ -26,17 +26,17 @@ struct crew {
     pthread_t last; /* Each thread that ends joins the one that ended before it. */
 };
 
-MUST_CHECK bool crew_start(struct crew *crew, void (*run)(void *), void *context,
-                           struct error *err);
-void crew_join(struct crew *crew); /* Returns when every thread has ended. */
+MUST_CHECK bool thread_group_start(struct thread_group *group, void (*run)(void *), void *context,
+                                   struct error *err);
+void thread_group_join(struct thread_group *group); /* Returns when every thread has ended. */
 
 /* A thread that does a round of work now and then. A zeroed ticker is ready for use. */
 struct ticker {
-    struct crew crew;
+    struct thread_group threads;
     pthread_mutex_t lock;
     pthread_cond_t woken;
     bool stopping;
 };
 
 bool ticker_wait(struct ticker *ticker, int64_t duration_ms); /* False once it is being stopped. */
-void ticker_stop(struct ticker *ticker); /* Ends that wait, and joins the crew. */
+void ticker_stop(struct ticker *ticker); /* Ends that wait, and joins its threads. */

@@ -59,15 +59,15 @@ bool result_can_replace(const char *path)
 
 static bool write_draft(struct daemon *daemon, const Entry__Result__Output *output,
                         Local__Blob *blob, const struct destination *destination,
-                        struct draft *draft, struct error *err)
+                        struct atomic_file *draft, struct error *err)
 {
     if (!destination->path || (output->relocated && !destination->show))
         return FAIL(err, ERR_CORRUPT, "the entry has an output that this command does not write");
     if (!result_can_replace(destination->path))
         return FAIL(err, ERR_UNSUPPORTED, "%s is not a plain file", destination->path);
     mode_t mode = output->executable ? 0777 : 0666;
-    if (blob && !blob->inlined ? !draft_open_unnamed(draft, destination->path, mode, err)
-                               : !draft_open(draft, destination->path, mode, err))
+    if (blob && !blob->inlined ? !atomic_file_open_unnamed(draft, destination->path, mode, err)
+                               : !atomic_file_open(draft, destination->path, mode, err))
         return false;
     if (!output->relocated)
         return daemon_fetch(daemon, blob, draft->fd, err);
@@ -83,14 +83,14 @@ bool result_restore(struct daemon *daemon, const struct result *result,
                     const struct destination *destinations, struct error *err)
 {
     size_t count = result->message->n_outputs;
-    struct draft *drafts = arena_alloc(daemon->call->arena, count * sizeof *drafts);
+    struct atomic_file *drafts = arena_alloc(daemon->call->arena, count * sizeof *drafts);
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = write_draft(daemon, result->message->outputs[i], result->entry->files[i]->blob,
                          &destinations[i], &drafts[i], err);
     for (size_t i = count; i--;) {
-        ok = ok && draft_commit_lazily(&drafts[i], err);
-        draft_release(&drafts[i]);
+        ok = ok && atomic_file_commit_lazily(&drafts[i], err);
+        atomic_file_release(&drafts[i]);
     }
     return ok;
 }

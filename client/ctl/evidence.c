@@ -24,12 +24,12 @@ static const char *safe_name(struct arena *arena, const char *claimed)
 static bool download(struct trust *trust, const Cubby__File *file, const char *path,
                      struct error *err)
 {
-    AUTO(draft) draft = {0};
+    AUTO(atomic_file) draft = {0};
     Cubby__EvidenceRequest request = CUBBY__EVIDENCE_REQUEST__INIT;
     struct hasher hasher;
     request.hash = file->hash;
     hasher_start(&hasher);
-    if (!draft_open(&draft, path, 0666, err))
+    if (!atomic_file_open(&draft, path, 0666, err))
         return false;
     while (request.offset < file->size) {
         AUTO(arena) scratch = {0};
@@ -48,7 +48,7 @@ static bool download(struct trust *trust, const Cubby__File *file, const char *p
     if (!text_equal(digest_hex(&digest).text, file->hash))
         return FAIL(err, ERR_CORRUPT, "what the server sent for %s does not have the SHA-256 %s",
                     path, file->hash);
-    return draft_commit(&draft, err);
+    return atomic_file_commit(&draft, err);
 }
 
 static bool is_pinned(const Cubby__ReportDetails *details, const char *hash)

@@ -172,10 +172,10 @@ static bool write_output(struct run *run, const Reapi__ActionResult *result, con
 {
     for (size_t i = 0; i < result->n_output_files; i++) {
         const Reapi__OutputFile *file = result->output_files[i];
-        AUTO(draft) draft = {0};
+        AUTO(atomic_file) draft = {0};
         if (bytes_equal(field_bytes(file->path), bytes_of(path)))
-            return draft_open(&draft, path, file->is_executable ? 0777 : 0666, err) &&
-                   fetch(run, file->digest, draft.fd, err) && draft_commit(&draft, err);
+            return atomic_file_open(&draft, path, file->is_executable ? 0777 : 0666, err) &&
+                   fetch(run, file->digest, draft.fd, err) && atomic_file_commit(&draft, err);
     }
     return result->exit_code || FAIL(err, ERR_NOT_FOUND, "the command made no file '%s'", path);
 }

@@ -54,15 +54,15 @@ static bool load(struct token_file *file, const struct arguments *arguments, boo
 /* The server may run as another user than the one who edits, so the owner and the mode stay. */
 static bool save(const struct token_file *file, struct bytes text, struct error *err)
 {
-    AUTO(draft) draft = {0};
+    AUTO(atomic_file) draft = {0};
     struct stat old;
-    if (!draft_open(&draft, file->path, 0600, err) || !fd_write_all(draft.fd, text, err))
+    if (!atomic_file_open(&draft, file->path, 0600, err) || !fd_write_all(draft.fd, text, err))
         return false;
     if ((stat(file->path, &old) == 0 && (fchown(draft.fd, old.st_uid, old.st_gid) != 0 ||
                                          fchmod(draft.fd, old.st_mode & 0777) != 0)) ||
         fsync(draft.fd) != 0)
         return FAIL_ERRNO(err, "cannot write %s", file->path);
-    return draft_commit(&draft, err) &&
+    return atomic_file_commit(&draft, err) &&
            (fsync(file->lock_fd) == 0 || FAIL_ERRNO(err, "cannot write %s", file->path));
 }
 

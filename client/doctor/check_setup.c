@@ -17,10 +17,10 @@ static struct finding check_store(struct daemon *daemon)
     const char *dir = call->settings.dir,
                *cure = "set CUBBY_DIR to a folder on a local disk that you can write to";
     struct error err = {0};
-    AUTO(draft) draft = {0};
+    AUTO(atomic_file) draft = {0};
     struct statvfs space;
     if (!dir_make(dir, 0700, &err) ||
-        !draft_open(&draft, path_join(call->arena, dir, "probe"), 0600, &err) ||
+        !atomic_file_open(&draft, path_join(call->arena, dir, "probe"), 0600, &err) ||
         !fd_write_all(draft.fd, bytes_of("probe"), &err))
         return (struct finding){"store", FINDING_PROBLEM, arena_strdup(call->arena, err.message),
                                 cure, NULL};

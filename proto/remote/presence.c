@@ -33,7 +33,7 @@ static struct sighting *slot_for(struct remote *remote, const struct digest *blo
     return oldest;
 }
 
-void remote_note_present(struct remote *remote, const struct digest *blob)
+void remote_mark_present(struct remote *remote, const struct digest *blob)
 {
     HOLD(&remote->lock);
     uint64_t name = 0;
@@ -67,6 +67,6 @@ bool remote_guess_missing(struct remote *remote, const struct rpc_wait *wait,
         return false;
     EACH (blob, &unknown)
         if (!digests_have(missing, blob))
-            remote_note_present(remote, blob);
+            remote_mark_present(remote, blob);
     return true;
 }

@@ -64,7 +64,7 @@ MUST_CHECK bool remote_guess_missing(struct remote *remote, const struct rpc_wai
                                      const struct digests *blobs, struct arena *arena,
                                      struct digests *missing, struct error *err);
 bool remote_seems_present(struct remote *remote, const struct digest *blob);
-void remote_note_present(struct remote *remote, const struct digest *blob);
+void remote_mark_present(struct remote *remote, const struct digest *blob);
 void remote_forget_present(struct remote *remote);
 
 struct blob_out {

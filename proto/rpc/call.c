@@ -15,7 +15,7 @@ void rpc_call_begin(struct rpc_call *call)
     call->closed = grpc_call_start_batch(call->call, &op, 1, &call->closed, NULL) != GRPC_CALL_OK;
 }
 
-void rpc_call_step_aside(struct rpc_call *call)
+void rpc_call_will_block(struct rpc_call *call)
 {
     seat_leave(call->seat);
 }
@@ -25,7 +25,7 @@ static bool await(struct rpc_call *call, void *tag)
 {
     enum core_outcome outcome = core_wait(call->queue, tag, 0);
     if (outcome == CORE_PENDING) {
-        rpc_call_step_aside(call);
+        rpc_call_will_block(call);
         outcome = core_wait(call->queue, tag, STALL_MS);
     }
     if (outcome == CORE_PENDING) {

@@ -108,7 +108,7 @@ bool doorman_start(struct doorman *doorman, int port, size_t max_connections, st
         max_connections = limit.rlim_cur / 2;
     doorman->port = port;
     doorman->max_connections = max_connections;
-    return crew_start(&doorman->ticker.crew, keep_watch, doorman, err);
+    return thread_group_start(&doorman->ticker.threads, keep_watch, doorman, err);
 }
 
 void doorman_stop(struct doorman *doorman)

@@ -25,7 +25,7 @@ static void summon(struct seats *seats)
         return;
     if (has_room(seats) && !seats->summoned) {
         seats->summoned =
-            seats->spare || crew_start(&seats->crew, seats->serve, seats->context, NULL);
+            seats->spare || thread_group_start(&seats->crew, seats->serve, seats->context, NULL);
         pthread_cond_signal(&seats->offered);
     }
     if (seats->lookout_asleep)
@@ -106,8 +106,8 @@ bool seats_start(struct seats *seats, void (*serve)(void *), void *context, stru
     seats->most_listening = cores < MOST_LISTENING ? cores : MOST_LISTENING;
     seats->serve = serve;
     seats->context = context;
-    return crew_start(&seats->crew, serve, context, err) &&
-           crew_start(&seats->crew, look_out, seats, err);
+    return thread_group_start(&seats->crew, serve, context, err) &&
+           thread_group_start(&seats->crew, look_out, seats, err);
 }
 
 void seats_stop(struct seats *seats)
@@ -117,5 +117,5 @@ void seats_stop(struct seats *seats)
     pthread_cond_broadcast(&seats->offered);
     pthread_cond_signal(&seats->all_busy);
     pthread_mutex_unlock(&seats->lock);
-    crew_join(&seats->crew);
+    thread_group_join(&seats->crew);
 }

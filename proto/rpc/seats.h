@@ -11,7 +11,7 @@ struct seats {
     size_t count, most_listening;
     void (*serve)(void *context); /* A thread's life: it returns once seats_take() fails. */
     void *context;
-    struct crew crew;
+    struct thread_group crew;
 
     pthread_mutex_t lock;
     pthread_cond_t offered, all_busy;

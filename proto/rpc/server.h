@@ -40,7 +40,7 @@ void rpc_server_stop(struct rpc_server *server, int64_t grace_ms); /* Accepts NU
 
 /* Only a few handlers run at once. One that is about to wait, for anything but its client, calls
  * this so that the next call is not held up for some milliseconds. */
-void rpc_call_step_aside(struct rpc_call *call);
+void rpc_call_will_block(struct rpc_call *call);
 
 /* These texts live as long as the call. */
 const char *rpc_call_method(struct rpc_call *call);

@@ -78,9 +78,9 @@ bool auditor_start(struct auditor *auditor, struct service *service, struct erro
                           ? 1 + executor_load(&service->executor).slots / SLOTS_PER_SAMPLER
                           : 0;
     for (size_t i = 0; i < samplers && i < MAX_SAMPLERS; i++)
-        if (!crew_start(&auditor->crew, work_on_samples, auditor, err))
+        if (!thread_group_start(&auditor->crew, work_on_samples, auditor, err))
             return false;
-    return crew_start(&auditor->crew, work_on_requests, auditor, err);
+    return thread_group_start(&auditor->crew, work_on_requests, auditor, err);
 }
 
 void auditor_release(struct auditor *auditor)
@@ -88,6 +88,6 @@ void auditor_release(struct auditor *auditor)
     auditor->stopping = true;
     if (auditor->service)
         audit_queue_wake(&auditor->service->oversight.audits);
-    crew_join(&auditor->crew);
+    thread_group_join(&auditor->crew);
     arena_release(&auditor->arena);
 }

@@ -7,7 +7,7 @@ struct auditor {
     struct service *service;
     const char *program; /* The `cubby` beside this program, or NULL. */
     struct arena arena;
-    struct crew crew;
+    struct thread_group crew;
     atomic_bool stopping;
 };
 

@@ -37,7 +37,7 @@ struct operation {
 
 struct scheduler {
     struct scheduler_config config;
-    struct crew crew;
+    struct thread_group crew;
     pthread_mutex_t lock;
     pthread_cond_t woken;
     TAILQ_HEAD(, operation) all;
@@ -102,7 +102,7 @@ static void dispatch(struct scheduler *scheduler)
         struct error err = {0};
         if (scheduler->lanes.running && config->has_room && !config->has_room(config->context))
             return;
-        if (!crew_start(&scheduler->crew, run, operation, &err)) {
+        if (!thread_group_start(&scheduler->crew, run, operation, &err)) {
             fail_unstarted(operation, &err);
             continue;
         }
@@ -156,7 +156,7 @@ struct scheduler *scheduler_start(const struct scheduler_config *config, struct 
     struct scheduler *scheduler = xcalloc(1, sizeof *scheduler);
     scheduler->config = *config;
     TAILQ_INIT(&scheduler->all);
-    if (!crew_start(&scheduler->crew, tend, scheduler, err))
+    if (!thread_group_start(&scheduler->crew, tend, scheduler, err))
         free_at(&scheduler);
     return scheduler;
 }
@@ -191,7 +191,7 @@ void scheduler_stop(struct scheduler *scheduler)
     scheduler->stopping = true;
     pthread_cond_signal(&scheduler->woken);
     pthread_mutex_unlock(&scheduler->lock);
-    crew_join(&scheduler->crew);
+    thread_group_join(&scheduler->crew);
     while (!TAILQ_EMPTY(&scheduler->all))
         forget(TAILQ_FIRST(&scheduler->all));
     table_release(&scheduler->by_name);

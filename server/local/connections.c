@@ -129,7 +129,7 @@ static struct bytes key_of(const int *fd)
 
 static bool add_acceptor(struct connections *connections, struct error *err)
 {
-    if (!crew_start(&connections->crew, accept_loop, connections, err))
+    if (!thread_group_start(&connections->crew, accept_loop, connections, err))
         return false;
     connections->accepting++;
     return true;
@@ -209,7 +209,7 @@ void connections_close(struct connections *connections)
     while (hang_up(connections, SHUT_RD) && clock_steady_ms() < deadline)
         clock_sleep_ms(1);
     hang_up(connections, SHUT_RDWR);
-    crew_join(&connections->crew);
+    thread_group_join(&connections->crew);
 }
 
 void connections_release(struct connections *connections)

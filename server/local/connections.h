@@ -12,7 +12,7 @@ struct connections {
     int listener;
     int wake_fd; /* An eventfd, written when a caller makes the daemon stop. */
 
-    struct crew crew;
+    struct thread_group crew;
     pthread_mutex_t lock;
     size_t accepting;
     struct table open; /* Of descriptors. */

@@ -132,7 +132,7 @@ void feed_start(struct feed *feed, struct link *link, struct withdrawals *withdr
                           .state_name = xprintf("feed %s", digest_hex(&name).text),
                           .instance = xstrdup(session->instance),
                           .timeout_ms = timeout_ms};
-    if (!crew_start(&feed->crew, run, feed, NULL))
+    if (!thread_group_start(&feed->crew, run, feed, NULL))
         feed->asked = feed->answered = true;
 }
 
@@ -178,7 +178,7 @@ void feed_release(struct feed *feed)
     feed->stopping = true;
     pthread_cond_broadcast(&feed->changed);
     pthread_mutex_unlock(&feed->lock);
-    crew_join(&feed->crew);
+    thread_group_join(&feed->crew);
     if (feed->usage && feed->standing.is_cubby)
         ask(feed, &(struct rpc_wait){.timeout_ms = FAREWELL_MS});
     arena_release(&feed->arena);

@@ -21,7 +21,7 @@ struct feed {
     struct withdrawals *withdrawals;
     char *state_name, *instance;
     int64_t timeout_ms;
-    struct crew crew;
+    struct thread_group crew;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;

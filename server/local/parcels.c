@@ -161,7 +161,7 @@ bool parcels_send(const struct transfer *via, bool patches, const struct parcels
                              err))
         return false;
     EACH (parcel, parcels) {
-        remote_note_present(via->remote, &parcel->digest);
+        remote_mark_present(via->remote, &parcel->digest);
         if (patches)
             keep_as_base(via->store, parcel);
     }
@@ -194,7 +194,7 @@ bool parcel_send_file(struct depot *depot, const struct transfer *via, struct pa
     if (!is_patchable(&parcel)) {
         if (!remote_upload_fd(via->remote, &via->wait, &parcel.digest, fd, err))
             return false;
-        remote_note_present(via->remote, &parcel.digest);
+        remote_mark_present(via->remote, &parcel.digest);
         return true;
     }
     /* A unit's passes arrive together. One goes whole, and the others wait to use it as a base. */

@@ -199,7 +199,7 @@ bool relay_execute(struct exchange *exchange, struct error *err)
         !describe(exchange, &via, response, err))
         return failed(exchange, err);
     EACH (blob, &blobs)
-        remote_note_present(via.remote, blob);
+        remote_mark_present(via.remote, blob);
     struct digest id = result_id(&action, response->result);
     exchange->reply->execution->source = source_new(exchange->arena, &id, epoch);
     return !withdrawals_distrust(exchange->withdrawals, &id) ||

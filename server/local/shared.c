@@ -90,7 +90,7 @@ static bool send_replay(const struct transfer *via, const Local__Publish *compil
     if (!parcels_send(via, true, &parcels, err) || !transfer_up(via, &whole, err))
         return false;
     EACH (digest, &whole)
-        remote_note_present(via->remote, digest);
+        remote_mark_present(via->remote, digest);
     return true;
 }
 
@@ -177,7 +177,7 @@ static bool offer_to_cubby(const struct transfer *via, struct offer *offer, stru
     if (!transfer_offer(via, &offer->files, err))
         return false;
     EACH (file, &offer->files)
-        remote_note_present(via->remote, file);
+        remote_mark_present(via->remote, file);
     return remote_put_result(via->remote, &via->wait, &offer->form.digest, offer->result, err);
 }
 

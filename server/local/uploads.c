@@ -125,7 +125,7 @@ void uploads_add(struct uploads *uploads, struct link *link, const Local__Publis
         TAILQ_INIT(&uploads->retries);
     }
     if (uploads->threads < MAX_THREADS && uploads->threads <= uploads->pending &&
-        crew_start(&uploads->crew, work, uploads, NULL))
+        thread_group_start(&uploads->crew, work, uploads, NULL))
         uploads->threads++;
     if (!uploads->threads || uploads->pending == MAX_PENDING) {
         counters_add_one(uploads->counters, "uploads_failed", 1);
@@ -161,5 +161,5 @@ void uploads_flush(struct uploads *uploads)
 void uploads_finish(struct uploads *uploads)
 {
     uploads_flush(uploads);
-    crew_join(&uploads->crew);
+    thread_group_join(&uploads->crew);
 }

@@ -13,7 +13,7 @@ struct uploads {
     struct links *links;
     struct counters *counters;
 
-    struct crew crew;
+    struct thread_group crew;
     pthread_mutex_t origin_lock; /* So that a toolchain travels once. */
     pthread_mutex_t lock;
     pthread_cond_t changed;

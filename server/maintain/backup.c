@@ -11,10 +11,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool copy_stores(struct task *task, const char *partial, const char *to, struct tally *tally,
-                        struct error *err)
+static bool copy_stores(struct task *task, const char *partial, const char *to,
+                        struct maintain_counts *tally, struct error *err)
 {
-    struct watcher watcher = {.progress = task_progress, .context = task};
+    struct maintain_callbacks watcher = {.progress = task_progress, .context = task};
     EACH (store, &task->stores) {
         task->store = *store;
         if (!backup_store(path_join(&task->arena, task->dir, *store),
@@ -26,7 +26,7 @@ static bool copy_stores(struct task *task, const char *partial, const char *to, 
            FAIL_ERRNO(err, "cannot finish %s", to);
 }
 
-static bool back_up(struct task *task, struct tally *tally, struct error *err)
+static bool back_up(struct task *task, struct maintain_counts *tally, struct error *err)
 {
     const char *to = path_tidy(&task->arena, task->to);
     if (file_exists(to))
@@ -44,7 +44,7 @@ static bool back_up(struct task *task, struct tally *tally, struct error *err)
 
 int task_backup(struct task *task, struct error *err)
 {
-    struct tally tally = {0};
+    struct maintain_counts tally = {0};
     if (!back_up(task, &tally, err))
         return EXIT_NOT_RUN;
     AUTO(buf) size = {0};

@@ -36,7 +36,7 @@ static void on_problem(void *context, const char *path, const char *problem, boo
     printf("%s: %s%s\n", buf_text(&line), problem, repaired ? " (repaired)" : "");
 }
 
-static void print_json(const struct findings *findings, const struct tally *tally)
+static void print_json(const struct findings *findings, const struct maintain_counts *tally)
 {
     json_t *report =
         json_pack("{sbsIsIsIsIsIsIsO}", "whole", !findings->left, "blobs", (json_int_t)tally->blobs,
@@ -48,7 +48,7 @@ static void print_json(const struct findings *findings, const struct tally *tall
     json_decref(report);
 }
 
-static void print_text(const struct findings *findings, const struct tally *tally)
+static void print_text(const struct findings *findings, const struct maintain_counts *tally)
 {
     AUTO(buf) size = {0};
     text_add_size(&size, tally->bytes);
@@ -79,8 +79,8 @@ int task_fsck(struct task *task, struct error *err)
 {
     AUTO_CLOSE int lock = -1;
     struct findings findings = {.task = task, .problems = json_array()};
-    struct watcher watcher = {on_progress, on_problem, &findings};
-    struct tally tally = {0};
+    struct maintain_callbacks watcher = {on_progress, on_problem, &findings};
+    struct maintain_counts tally = {0};
     bool ran = take_folder(task, &lock, err);
     EACH (store, &task->stores) {
         task->store = *store;

@@ -86,7 +86,7 @@ void *request_reply(struct request *request, const ProtobufCMessageDescriptor *t
 
 static void step_aside(void *call)
 {
-    rpc_call_step_aside(call);
+    rpc_call_will_block(call);
 }
 
 void request_reserve(struct request *request, uint64_t size)
@@ -198,7 +198,7 @@ void service_handle(void *context, struct rpc_call *call)
         return;
     }
     if (method.pace == WAITS || service->settings->upstream)
-        rpc_call_step_aside(call);
+        rpc_call_will_block(call);
     AUTO(arena) arena = {0};
     struct request request = {.service = service, .call = call, .arena = &arena};
     struct error err = {0};

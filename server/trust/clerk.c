@@ -35,7 +35,7 @@ static void run(void *context)
 bool clerk_start(struct clerk *clerk, struct service *service, struct error *err)
 {
     clerk->service = service;
-    return crew_start(&clerk->ticker.crew, run, clerk, err);
+    return thread_group_start(&clerk->ticker.threads, run, clerk, err);
 }
 
 void clerk_release(struct clerk *clerk)

@@ -14,15 +14,15 @@
 static bool pin(struct space *space, const Cubby__File *file, struct error *err)
 {
     AUTO_FREE char *path = xprintf("%s/%s", space->trust->evidence_dir, file->hash);
-    AUTO(draft) draft = {0};
+    AUTO(atomic_file) draft = {0};
     struct digest digest;
     return file_digest(file, &digest, err) &&
            (file_exists(path) ||
             (dir_make(space->trust->evidence_dir, 0700, err) &&
-             draft_open(&draft, path, 0600, err) &&
+             atomic_file_open(&draft, path, 0600, err) &&
              store_read_to_fd(space->store, &digest, draft.fd, err) &&
              (fdatasync(draft.fd) == 0 || FAIL_ERRNO(err, "cannot write %s", path)) &&
-             draft_commit(&draft, err)));
+             atomic_file_commit(&draft, err)));
 }
 
 void evidence_pin(struct space *space, const Cubby__Write *write, bool modest)

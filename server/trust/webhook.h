@@ -10,7 +10,7 @@
 
 struct webhook {
     const char *url, *curl; /* NULL without a webhook. */
-    struct crew crew;
+    struct thread_group crew;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct announcement *first;

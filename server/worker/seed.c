@@ -96,12 +96,12 @@ bool seeder_start(struct seeder *seeder, struct spaces *spaces, const char *path
     seeder->spaces = spaces;
     seeder->paths = xstrdup(paths);
     seeder->stopping = false;
-    return crew_start(&seeder->crew, seed_all, seeder, err);
+    return thread_group_start(&seeder->crew, seed_all, seeder, err);
 }
 
 void seeder_release(struct seeder *seeder)
 {
     seeder->stopping = true;
-    crew_join(&seeder->crew);
+    thread_group_join(&seeder->crew);
     free_at(&seeder->paths);
 }

@@ -6,7 +6,7 @@
 #include "server/space.h"
 
 struct seeder {
-    struct crew crew;
+    struct thread_group crew;
     atomic_bool stopping;
     struct spaces *spaces;
     char *paths;

@@ -203,9 +203,9 @@ bool book_sync_folder(const char *path, struct error *err)
 bool book_replace(const char *path, struct bytes data, struct error *err)
 {
     AUTO(arena) arena = {0};
-    AUTO(draft) draft = {0};
-    return draft_open(&draft, path, 0600, err) &&
+    AUTO(atomic_file) draft = {0};
+    return atomic_file_open(&draft, path, 0600, err) &&
            (fd_write_all(draft.fd, data, err) || FAIL_IN(err, "%s", path)) &&
            (fdatasync(draft.fd) == 0 || FAIL_ERRNO(err, "cannot sync %s", path)) &&
-           draft_commit(&draft, err) && book_sync_folder(path_dir(&arena, path), err);
+           atomic_file_commit(&draft, err) && book_sync_folder(path_dir(&arena, path), err);
 }

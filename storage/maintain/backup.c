@@ -15,8 +15,8 @@
 
 struct backup {
     const char *from, *to;
-    const struct watcher *watcher;
-    struct tally *tally;
+    const struct maintain_callbacks *watcher;
+    struct maintain_counts *tally;
 };
 
 /* A file that has gone meanwhile is left out. Only one that never changes may be linked. */
@@ -98,8 +98,8 @@ static bool copy_ledger(const struct backup *backup, struct error *err)
             copy_file(backup, "ledger/decisions.copy", false, err));
 }
 
-bool backup_store(const char *dir, const char *to, const struct watcher *watcher,
-                  struct tally *tally, struct error *err)
+bool backup_store(const char *dir, const char *to, const struct maintain_callbacks *watcher,
+                  struct maintain_counts *tally, struct error *err)
 {
     struct backup backup = {dir, to, watcher, tally};
     if (!dir_make(to, 0700, err) || !copy_index(&backup, err))

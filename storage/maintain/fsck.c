@@ -153,8 +153,8 @@ static bool check_all(struct store_check *check, const char *dir, struct error *
            check_evidence(fsck, path_join(&fsck->arena, dir, "evidence"), err);
 }
 
-bool fsck_store(const char *dir, bool repair, const struct watcher *watcher, struct tally *tally,
-                struct error *err)
+bool fsck_store(const char *dir, bool repair, const struct maintain_callbacks *watcher,
+                struct maintain_counts *tally, struct error *err)
 {
     struct store_check check = {.fsck = {.repair = repair, .watcher = watcher, .tally = tally}};
     bool done = check_all(&check, dir, err);

@@ -7,8 +7,8 @@
 struct fsck {
     struct arena arena;
     bool repair;
-    const struct watcher *watcher;
-    struct tally *tally;
+    const struct maintain_callbacks *watcher;
+    struct maintain_counts *tally;
 };
 
 void fsck_tell(struct fsck *fsck, const char *path, const char *problem, bool repaired);

@@ -3,22 +3,23 @@
 
 #include "common/error.h"
 
-struct watcher {
+struct maintain_callbacks {
     void (*progress)(void *context, const char *task, uint64_t done, uint64_t total);
     void (*problem)(void *context, const char *path, const char *problem, bool repaired);
     void *context;
 };
 
-struct tally {
+struct maintain_counts {
     uint64_t blobs, bytes, records, events, decisions, evidence;
 };
 
 /* No process may have the store open. Adds to `tally`. Damage is told to the watcher, and is no
  * failure. What a killed process leaves is no damage. */
-MUST_CHECK bool fsck_store(const char *dir, bool repair, const struct watcher *watcher,
-                           struct tally *tally, struct error *err);
+MUST_CHECK bool fsck_store(const char *dir, bool repair, const struct maintain_callbacks *watcher,
+                           struct maintain_counts *tally, struct error *err);
 
 /* Another process may have the store open. The copy is like the store after a killed process, and
  * is not synced. Counts blobs, bytes and evidence. */
-MUST_CHECK bool backup_store(const char *dir, const char *to, const struct watcher *watcher,
-                             struct tally *tally, struct error *err);
+MUST_CHECK bool backup_store(const char *dir, const char *to,
+                             const struct maintain_callbacks *watcher,
+                             struct maintain_counts *tally, struct error *err);

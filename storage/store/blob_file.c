@@ -53,7 +53,7 @@ bool blob_writer_start(struct blob_writer *writer, const char *path, const struc
                        enum encoding input, struct error *err)
 {
     *writer = (struct blob_writer){.expected = *expected};
-    if (!draft_open(&writer->draft, path, 0600, err))
+    if (!atomic_file_open(&writer->draft, path, 0600, err))
         return false;
     hasher_start(&writer->hasher);
     writer->checksum = start_checksum(expected);
@@ -149,7 +149,7 @@ bool blob_writer_finish(struct blob_writer *writer, struct error *err)
 
 void blob_writer_release(struct blob_writer *writer)
 {
-    draft_release(&writer->draft);
+    atomic_file_release(&writer->draft);
     XXH3_freeState(writer->checksum);
     ZSTD_freeCCtx(writer->packer);
     ZSTD_freeDCtx(writer->unpacker);

@@ -14,7 +14,7 @@ enum encoding {
 };
 
 struct blob_writer {
-    struct draft draft;
+    struct atomic_file draft;
     struct digest expected;
     struct hasher hasher;
     XXH3_state_t *checksum;

@@ -130,13 +130,13 @@ static void measure_stores(struct arena *arena, const char *top)
     print_times("hits at 1,000,000", &at_large);
 
     struct error err = {0};
-    struct crew crew = {0};
+    struct thread_group crew = {0};
     struct eviction eviction = {.store = large};
     start = clock_steady_ms();
-    must(crew_start(&crew, overfill, &eviction, &err), &err);
+    must(thread_group_start(&crew, overfill, &eviction, &err), &err);
     while (!eviction.done)
         look_up(large, LARGE - LOOKUPS, LARGE, arena, &evicting);
-    crew_join(&crew);
+    thread_group_join(&crew);
     printf("1,000,000 entries\tevicting %d\t%d\tms\n", (int)store_usage(large).evicted,
            (int)(clock_steady_ms() - start));
     print_times("hits during that eviction", &evicting);

@@ -1,4 +1,4 @@
-/* Takes the place of proto/release.c, so that the programs are the release that TEST_FRAME and
+/* Takes the place of proto/wire/release.c, so that the programs are the release that TEST_FRAME and
  * TEST_VERSION name. TEST_FRAME is added to the version of the frames. */
 #include "proto/wire/frame.h"
 #include "proto/wire/release.h"

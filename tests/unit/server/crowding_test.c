@@ -51,10 +51,10 @@ static void handlers_that_block_do_not_hold_up_other_calls(void **state)
     struct rpc_target target = {
         .url = arena_printf(&world->arena, "grpc://127.0.0.1:%d", rpc_server_port(server))};
     assert_non_null(meeting.channel = rpc_channel_open(&target, &world->err));
-    struct crew crew = {0};
+    struct thread_group crew = {0};
     for (size_t i = 0; i < meeting.expected; i++)
-        assert_true(crew_start(&crew, attend, &meeting, &world->err));
-    crew_join(&crew);
+        assert_true(thread_group_start(&crew, attend, &meeting, &world->err));
+    thread_group_join(&crew);
     rpc_channel_close(meeting.channel);
     rpc_server_stop(server, 0);
     assert_int_equal(meeting.answered, meeting.expected);

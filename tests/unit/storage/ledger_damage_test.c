@@ -196,8 +196,9 @@ static void a_back_up_takes_newer_decisions_that_are_copied_into_it(void **state
     const char *copy = path_join(&f->arena, f->top, "copy"), *original = f->dir;
     append(f, write_event(&f->arena, 1));
     append(f, decision_event(&f->arena, "quarantine"));
-    assert_true(backup_store(f->top, copy, &(struct watcher){.progress = ignore_progress},
-                             &(struct tally){0}, &f->err));
+    assert_true(backup_store(f->top, copy,
+                             &(struct maintain_callbacks){.progress = ignore_progress},
+                             &(struct maintain_counts){0}, &f->err));
     append(f, write_event(&f->arena, 2));
     uint64_t newest = append(f, decision_event(&f->arena, "revoke"));
     f->dir = path_join(&f->arena, copy, "ledger");

@@ -197,10 +197,10 @@ static void every_thread_sees_its_event_while_batches_are_committed(void **state
 {
     struct books *f = *state;
     struct crowd crowd = {f->ledger};
-    struct crew crew = {0};
+    struct thread_group crew = {0};
     for (int i = 0; i < 8; i++)
-        assert_true(crew_start(&crew, append_and_look, &crowd, &f->err));
-    crew_join(&crew);
+        assert_true(thread_group_start(&crew, append_and_look, &crowd, &f->err));
+    thread_group_join(&crew);
     assert_int_equal(crowd.wrong, 0);
     assert_int_equal(count_of(f, WRITES, NULL), 300);
 }

@@ -301,11 +301,11 @@ static void eviction_among_many_threads_keeps_files_and_index_in_step(void **sta
 {
     struct fixture *f = *state;
     struct race race = {.store = f->store};
-    struct crew crew = {0};
+    struct thread_group crew = {0};
     store_set_limit(f->store, MIB / 2);
     for (int i = 0; i < 4; i++)
-        assert_true(crew_start(&crew, churn, &race, &f->err));
-    crew_join(&crew);
+        assert_true(thread_group_start(&crew, churn, &race, &f->err));
+    thread_group_join(&crew);
     store_sync(f->store);
     assert_int_equal(race.wrong, 0);
     assert_true(race.hits > 0);

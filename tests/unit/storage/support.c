@@ -169,8 +169,9 @@ static void count_problem(void *context, const char *path, const char *problem, 
 size_t problems_in(const char *store_dir, size_t *repaired)
 {
     size_t counts[2] = {0};
-    struct watcher watcher = {ignore_progress, count_problem, counts};
-    assert_true(fsck_store(store_dir, repaired != NULL, &watcher, &(struct tally){0}, NULL));
+    struct maintain_callbacks watcher = {ignore_progress, count_problem, counts};
+    assert_true(
+        fsck_store(store_dir, repaired != NULL, &watcher, &(struct maintain_counts){0}, NULL));
     if (repaired)
         *repaired = counts[true];
     return counts[false];
