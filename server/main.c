@@ -1,9 +1,9 @@
 #include "common/process.h"
 #include "common/text.h"
-#include "server/local/daemon.h"
+#include "server/agent/daemon.h"
+#include "server/core/settings.h"
 #include "server/maintain/maintain.h"
-#include "server/server.h"
-#include "server/settings.h"
+#include "server/team/server.h"
 #include "storage/database/restart.h"
 
 #include <malloc.h>

@@ -48,11 +48,11 @@ static bool change_standing(struct inquiry *inquiry, struct order *order, struct
         return FAIL(err, ERR_INVALID, "name a key, a writer, a time window or a fingerprint part");
     if (!*selection->target && !text_equal(order->verb, "revoke"))
         return FAIL(err, ERR_INVALID, "%s needs a key", order->verb);
-    if (*selection->writer && !ledger_latest(inquiry->space->trust->ledger, WRITES_BY_WRITER,
+    if (*selection->writer && !ledger_latest(inquiry->ns->trust->ledger, WRITES_BY_WRITER,
                                              selection->writer, inquiry->arena))
         return FAIL(err, ERR_NOT_FOUND, "the ledger has nothing that '%s' wrote",
                     selection->writer);
-    if (!decision_make(inquiry->space, order, &affected, &named, err))
+    if (!decision_make(inquiry->ns, order, &affected, &named, err))
         return false;
 
     reply->count = named;
@@ -76,7 +76,7 @@ static bool queue_audit(struct inquiry *inquiry, struct order *order, struct err
     if (!event || !executor_check(&inquiry->service->executor, err))
         return false;
     Cubby__Entry *entry = view_entry(inquiry, event->serial, event->time_ms, event->write);
-    struct audit_request request = {.space = inquiry->space,
+    struct audit_request request = {.ns = inquiry->ns,
                                     .write = event->serial,
                                     .report = entry->report,
                                     .urgent = true,
@@ -88,7 +88,7 @@ static bool queue_audit(struct inquiry *inquiry, struct order *order, struct err
         return FAIL(err, ERR_INVALID, "a contributor's own result is not rebuilt for others");
     reply->count = 1;
     MESSAGE_ADD(inquiry->arena, reply, entries, entry);
-    return order->dry_run || (decision_log(inquiry->space, order, err) &&
+    return order->dry_run || (decision_log(inquiry->ns, order, err) &&
                               (audit_queue_add(&inquiry->service->oversight.audits, &request) ||
                                FAIL(err, ERR_LIMIT, "too many audits are waiting")));
 }
@@ -99,8 +99,8 @@ static bool resolve(struct inquiry *inquiry, struct order *order, struct error *
         return FAIL(err, ERR_INVALID, "resolving needs a note, and has no dry run");
     order->subject = arena_printf(inquiry->arena, "report %" PRIu64, order->report);
     ((Cubby__ActResponse *)inquiry->reply)->count = 1;
-    return reports_resolve(inquiry->space, order->report, order->actor, order->note, err) &&
-           decision_log(inquiry->space, order, err);
+    return reports_resolve(inquiry->ns, order->report, order->actor, order->note, err) &&
+           decision_log(inquiry->ns, order, err);
 }
 
 bool admin_act(struct inquiry *inquiry, struct error *err)
@@ -157,7 +157,7 @@ bool admin_log(struct inquiry *inquiry, struct error *err)
 {
     (void)err;
     const Cubby__LogRequest *request = inquiry->message;
-    ledger_walk(inquiry->space->trust->ledger,
+    ledger_walk(inquiry->ns->trust->ledger,
                 &(struct ledger_query){DECISIONS, .before = request->before}, add_line,
                 &(struct log_page){.inquiry = inquiry});
     return true;

@@ -8,7 +8,7 @@
 
 struct inquiry {
     struct service *service;
-    struct space *space;
+    struct namespace *ns;
     struct arena *arena;
     const struct identity *caller;
     const char *peer;

@@ -39,7 +39,7 @@ bool admin_sync(struct inquiry *inquiry, struct error *err)
     (void)err;
     const Cubby__SyncRequest *request = inquiry->message;
     Cubby__SyncResponse *reply = inquiry->reply;
-    struct trust *trust = inquiry->space->trust;
+    struct trust *trust = inquiry->ns->trust;
     enum venue venue = inquiry->service->executor.venue;
     const char *name = inquiry->caller->name;
     if (request->usage)
@@ -49,7 +49,7 @@ bool admin_sync(struct inquiry *inquiry, struct error *err)
     reply->ledger = (char *)ledger_name(trust->ledger);
     reply->wants_replays = trust->oversight->audits.served && inquiry->caller->role >= ROLE_TRUSTED;
     reply->own_workers =
-        (venue == VENUE_WORKERS || venue == VENUE_EXECUTORS) && !inquiry->space->upstream.remote;
+        (venue == VENUE_WORKERS || venue == VENUE_EXECUTORS) && !inquiry->ns->upstream.remote;
 
     /* A caller that is new here holds nothing from before it came. */
     int64_t now_ms = clock_wall_ms();
@@ -104,28 +104,28 @@ bool admin_dispute(struct inquiry *inquiry, struct error *err)
         {(const char **)request->varying_actions,
          request->n_varying_actions < MAX_SOURCES ? request->n_varying_actions : MAX_SOURCES, 0},
         sources};
-    if ((reply->by_chance = verify && chance_explains(inquiry->space, write, &other))) {
-        reply->report = chance_follow_up(inquiry->space, &finding);
+    if ((reply->by_chance = verify && chance_explains(inquiry->ns, write, &other))) {
+        reply->report = chance_follow_up(inquiry->ns, &finding);
         return true;
     }
-    if (!(reply->report = reports_note(inquiry->space, &finding)))
+    if (!(reply->report = reports_note(inquiry->ns, &finding)))
         return FAIL(
             err, ERR_LIMIT,
             "no report was opened: %s has too many open ones, or the ledger cannot be written", by);
     /* A developer doubts the whole object. Verification compares each step by itself. */
     if (!finding.hearsay)
-        decision_enforce(inquiry->space, &(struct order){.verb = "quarantine",
-                                                         .actor = SERVER_ACTOR,
-                                                         .note = finding.detail,
-                                                         .report = reply->report,
-                                                         .write = event,
-                                                         .with_ancestors = !verify});
-    reply->quarantined = holds_on(&inquiry->space->trust->holds, write).quarantined;
+        decision_enforce(inquiry->ns, &(struct order){.verb = "quarantine",
+                                                      .actor = SERVER_ACTOR,
+                                                      .note = finding.detail,
+                                                      .report = reply->report,
+                                                      .write = event,
+                                                      .with_ancestors = !verify});
+    reply->quarantined = holds_on(&inquiry->ns->trust->holds, write).quarantined;
 
     AUTO(lineage) doubted = {0};
     lineage_add_write(&doubted, event);
     if (!verify)
-        lineage_add_ancestors(&doubted, inquiry->space);
+        lineage_add_ancestors(&doubted, inquiry->ns);
     EACH (member, &doubted.members)
         MESSAGE_ADD(inquiry->arena, reply, ids, arena_strdup(inquiry->arena, member->id));
     return true;

@@ -28,7 +28,7 @@ bool admin_entries(struct inquiry *inquiry, struct error *err)
     const Cubby__EntriesRequest *request = inquiry->message;
     Cubby__Selection all = CUBBY__SELECTION__INIT;
     struct page page = {inquiry, inquiry->reply, page_size(request->limit)};
-    return writes_select(inquiry->space, request->selection ? request->selection : &all,
+    return writes_select(inquiry->ns, request->selection ? request->selection : &all,
                          request->before, add_to_page, &page, err);
 }
 
@@ -40,7 +40,7 @@ bool admin_show(struct inquiry *inquiry, struct error *err)
     Cubby__Selection selection = CUBBY__SELECTION__INIT;
     Cubby__EntriesResponse all = CUBBY__ENTRIES_RESPONSE__INIT;
     selection.target = request->target;
-    if (!event || !writes_select(inquiry->space, &selection, 0, add_to_page,
+    if (!event || !writes_select(inquiry->ns, &selection, 0, add_to_page,
                                  &(struct page){inquiry, &all, MAX_LISTED}, err))
         return false;
 
@@ -52,7 +52,7 @@ bool admin_show(struct inquiry *inquiry, struct error *err)
             MESSAGE_ADD(inquiry->arena, reply, others, all.entries[i]);
     for (size_t i = 0; i < event->write->n_parents && i < MAX_LISTED; i++) {
         const Cubby__Event *parent =
-            write_of_id(inquiry->space, event->write->parents[i], inquiry->arena);
+            write_of_id(inquiry->ns, event->write->parents[i], inquiry->arena);
         if (parent)
             MESSAGE_ADD(inquiry->arena, reply, parents,
                         view_entry(inquiry, parent->serial, parent->time_ms, parent->write));
@@ -84,13 +84,13 @@ bool admin_fetches(struct inquiry *inquiry, struct error *err)
 {
     const Cubby__FetchesRequest *request = inquiry->message;
     Cubby__FetchesResponse *reply = inquiry->reply;
-    struct ledger *ledger = inquiry->space->trust->ledger;
+    struct ledger *ledger = inquiry->ns->trust->ledger;
     const Cubby__Event *event = view_find(inquiry, request->target, err);
     if (!event)
         return false;
     AUTO(lineage) results = {0};
     lineage_add_write(&results, event);
-    lineage_add_derived(&results, inquiry->space);
+    lineage_add_derived(&results, inquiry->ns);
 
     size_t size = page_size(request->limit);
     struct serials serials = {.arena = inquiry->arena};

@@ -2,7 +2,7 @@
 #include "server/admin/methods.h"
 
 #include "common/clock.h"
-#include "server/tally.h"
+#include "server/core/tally.h"
 
 #include <stdlib.h>
 
@@ -42,7 +42,7 @@ static int most_used_first(const void *left, const void *right)
 static void add_chart(struct inquiry *inquiry, int64_t range_ms)
 {
     Cubby__OverviewResponse *reply = inquiry->reply;
-    struct trust *trust = inquiry->space->trust;
+    struct trust *trust = inquiry->ns->trust;
     struct chart chart = {.arena = inquiry->arena};
     chart.bucket_ms = (range_ms / BUCKETS + MINUTE_MS - 1) / MINUTE_MS * MINUTE_MS;
     chart.start_ms = (clock_wall_ms() / chart.bucket_ms + 1 - BUCKETS) * chart.bucket_ms;
@@ -72,14 +72,14 @@ bool admin_overview(struct inquiry *inquiry, struct error *err)
     const Cubby__OverviewRequest *request = inquiry->message;
     Cubby__OverviewResponse *reply = inquiry->reply;
     struct service *service = inquiry->service;
-    struct trust *trust = inquiry->space->trust;
+    struct trust *trust = inquiry->ns->trust;
     if (request->range_ms &&
         (request->range_ms < MINUTE_MS || request->range_ms > MAX_DAYS * DAY_MS))
         return FAIL(err, ERR_INVALID, "the range must be between a minute and ten years");
     add_chart(inquiry, request->range_ms ? (int64_t)request->range_ms : DAY_MS);
 
     struct scheduler_load load = executor_load(&service->executor);
-    struct store_usage usage = store_usage(inquiry->space->store);
+    struct store_usage usage = store_usage(inquiry->ns->store);
     reply->open_reports = reports_open(&trust->reports);
     reply->quarantined = holds_quarantined(&trust->holds);
     reply->audits_waiting = audit_queue_length(&service->oversight.audits);
@@ -89,8 +89,8 @@ bool admin_overview(struct inquiry *inquiry, struct error *err)
     reply->runs_actions_on = (char *)executor_venue_name(&service->executor);
     reply->size = usage.size;
     reply->max_size = usage.max_size;
-    EACH (space, &service->spaces)
-        if (identity_may_enter(inquiry->caller, space->name))
-            MESSAGE_ADD(inquiry->arena, reply, namespaces, (char *)space->name);
+    EACH (ns, &service->namespaces)
+        if (identity_may_enter(inquiry->caller, ns->name))
+            MESSAGE_ADD(inquiry->arena, reply, namespaces, (char *)ns->name);
     return true;
 }

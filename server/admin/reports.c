@@ -19,7 +19,7 @@ bool admin_reports(struct inquiry *inquiry, struct error *err)
 {
     const Cubby__ReportsRequest *request = inquiry->message;
     Cubby__ReportsResponse *reply = inquiry->reply;
-    struct reports *reports = &inquiry->space->trust->reports;
+    struct reports *reports = &inquiry->ns->trust->reports;
     if (!text_matches(request->state, LIST("", "open", "resolved")))
         return FAIL(err, ERR_INVALID, "a report's state is 'open' or 'resolved'");
     uint64_t count = reports_count(reports);
@@ -50,11 +50,11 @@ static void mapping_release(struct mapping *mapping)
         munmap((void *)mapping->contents.data, mapping->contents.size);
 }
 
-static bool map_evidence(struct space *space, const Cubby__File *file, struct mapping *mapping)
+static bool map_evidence(struct namespace *ns, const Cubby__File *file, struct mapping *mapping)
 {
     AUTO_CLOSE int fd = -1;
     struct stat status;
-    if (!evidence_open(space, file->hash, &fd, NULL) || fstat(fd, &status) != 0)
+    if (!evidence_open(ns, file->hash, &fd, NULL) || fstat(fd, &status) != 0)
         return false;
     size_t size = (size_t)status.st_size;
     const char *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : "";
@@ -81,8 +81,7 @@ static void add_diff(struct inquiry *inquiry, const Cubby__File *left, const Cub
     Cubby__Diff *diff = message_new(inquiry->arena, &cubby__diff__descriptor);
     if (!left || !right)
         diff->summary = "only one of the results has this file";
-    else if (map_evidence(inquiry->space, left, &first) &&
-             map_evidence(inquiry->space, right, &second))
+    else if (map_evidence(inquiry->ns, left, &first) && map_evidence(inquiry->ns, right, &second))
         diff = diff_files(inquiry->arena, first.contents, second.contents);
     else
         diff->summary = "the files differ, but one of them could not be kept";
@@ -135,7 +134,7 @@ static void add_side(struct inquiry *inquiry, const Cubby__Side *side)
         AUTO_CLOSE int fd = -1;
         char *hash = side->write->outputs[i]->hash;
         struct strings pinned = {(const char **)reply->pinned, reply->n_pinned, 0};
-        if (!strings_have(&pinned, hash) && evidence_open(inquiry->space, hash, &fd, NULL))
+        if (!strings_have(&pinned, hash) && evidence_open(inquiry->ns, hash, &fd, NULL))
             MESSAGE_ADD(inquiry->arena, reply, pinned, hash);
     }
 }
@@ -144,7 +143,7 @@ bool admin_get_report(struct inquiry *inquiry, struct error *err)
 {
     const Cubby__GetReportRequest *request = inquiry->message;
     Cubby__ReportDetails *reply = inquiry->reply;
-    reply->report = reports_get(&inquiry->space->trust->reports, request->number, inquiry->arena);
+    reply->report = reports_get(&inquiry->ns->trust->reports, request->number, inquiry->arena);
     if (!reply->report)
         return FAIL(err, ERR_NOT_FOUND, "there is no report %" PRIu64, request->number);
     for (size_t i = 0; i < reply->report->n_sides; i++)
@@ -167,7 +166,7 @@ bool admin_evidence(struct inquiry *inquiry, struct error *err)
     Cubby__EvidenceResponse *reply = inquiry->reply;
     AUTO_CLOSE int fd = -1;
     struct stat status;
-    if (!evidence_open(inquiry->space, request->hash, &fd, err))
+    if (!evidence_open(inquiry->ns, request->hash, &fd, err))
         return false;
     char *piece = arena_alloc(inquiry->arena, EVIDENCE_PIECE);
     ssize_t got = pread(fd, piece, EVIDENCE_PIECE, (off_t)request->offset);

@@ -8,12 +8,12 @@
 Cubby__Entry *view_entry(struct inquiry *inquiry, uint64_t serial, int64_t time_ms,
                          const Cubby__Write *write)
 {
-    struct trust *trust = inquiry->space->trust;
+    struct trust *trust = inquiry->ns->trust;
     Cubby__Entry *entry = message_new(inquiry->arena, &cubby__entry__descriptor);
     entry->serial = serial;
     entry->time_ms = time_ms;
     entry->write = copy_message(inquiry->arena, &write->base);
-    entry->state = (char *)results_state(inquiry->space, serial, write);
+    entry->state = (char *)results_state(inquiry->ns, serial, write);
     entry->report = holds_on(&trust->holds, write).report;
     if (!entry->report)
         entry->report = reports_about(&trust->reports, write->id);
@@ -23,7 +23,7 @@ Cubby__Entry *view_entry(struct inquiry *inquiry, uint64_t serial, int64_t time_
 Cubby__Entry *view_member(struct inquiry *inquiry, const struct member *member)
 {
     AUTO(arena) arena = {0};
-    const Cubby__Event *event = ledger_get(inquiry->space->trust->ledger, member->serial, &arena);
+    const Cubby__Event *event = ledger_get(inquiry->ns->trust->ledger, member->serial, &arena);
     return event ? view_entry(inquiry, event->serial, event->time_ms, event->write) : NULL;
 }
 
@@ -31,7 +31,7 @@ static char *repeatability(struct inquiry *inquiry, const Cubby__Write *write)
 {
     char *answer = write->repeatable;
     for (size_t i = 0; i < write->n_parents && !text_equal(answer, "no"); i++) {
-        const Cubby__Event *parent = write_of_id(inquiry->space, write->parents[i], inquiry->arena);
+        const Cubby__Event *parent = write_of_id(inquiry->ns, write->parents[i], inquiry->arena);
         if (parent && *parent->write->repeatable)
             answer = parent->write->repeatable;
     }
@@ -40,10 +40,9 @@ static char *repeatability(struct inquiry *inquiry, const Cubby__Write *write)
 
 void view_add_details(struct inquiry *inquiry, Cubby__Entry *entry)
 {
-    const Cubby__Event *audit = ledger_latest(inquiry->space->trust->ledger, AUDITS_BY_ID,
-                                              entry->write->id, inquiry->arena);
-    entry->origin =
-        (Cubby__Origin *)provenance_origin(inquiry->space, entry->write, inquiry->arena);
+    const Cubby__Event *audit =
+        ledger_latest(inquiry->ns->trust->ledger, AUDITS_BY_ID, entry->write->id, inquiry->arena);
+    entry->origin = (Cubby__Origin *)provenance_origin(inquiry->ns, entry->write, inquiry->arena);
     entry->repeatable = repeatability(inquiry, entry->write);
     entry->audit = audit ? audit->audit : NULL;
     entry->audit_ms = audit ? audit->time_ms : 0;
@@ -88,7 +87,7 @@ void view_readers(struct inquiry *inquiry, const struct lineage *results, Cubby_
     EACH (member, &results->members) {
         census.owner = member->owner;
         if (!*member->owner || !lineage_find(results, member->id, ""))
-            ledger_walk(inquiry->space->trust->ledger,
+            ledger_walk(inquiry->ns->trust->ledger,
                         &(struct ledger_query){FETCHES_BY_ID, .term = member->id}, count_fetch,
                         &census);
     }
@@ -113,12 +112,12 @@ static bool list_write(void *context, const Cubby__Event *event, struct bytes pa
 
 Cubby__Exposure *view_exposure(struct inquiry *inquiry, const Cubby__Entry *entry)
 {
-    struct ledger *ledger = inquiry->space->trust->ledger;
+    struct ledger *ledger = inquiry->ns->trust->ledger;
     Cubby__Exposure *exposure = message_new(inquiry->arena, &cubby__exposure__descriptor);
     AUTO(lineage) results = {0};
     lineage_add(&results,
                 (struct member){entry->write->id, entry->serial, write_owner(entry->write)});
-    lineage_add_derived(&results, inquiry->space);
+    lineage_add_derived(&results, inquiry->ns);
     view_readers(inquiry, &results, exposure);
     exposure->derived_count = results.members.count - 1;
     for (size_t i = 1; i < results.members.count && i <= MAX_LISTED; i++) {
@@ -173,9 +172,9 @@ Cubby__Event *view_find_disputed(struct inquiry *inquiry, const char *target,
     selection.target = (char *)target;
     if (!*target)
         error_set(err, ERR_INVALID, "a key is needed");
-    if (!*target || !writes_select(inquiry->space, &selection, 0, rank, &pick, err))
+    if (!*target || !writes_select(inquiry->ns, &selection, 0, rank, &pick, err))
         return NULL;
-    Cubby__Event *event = ledger_get(inquiry->space->trust->ledger, pick.serial, inquiry->arena);
+    Cubby__Event *event = ledger_get(inquiry->ns->trust->ledger, pick.serial, inquiry->arena);
     if (!event)
         error_set(err, ERR_NOT_FOUND, "the ledger has no key, id or file %s", target);
     return event;

@@ -17,7 +17,7 @@ static const struct judgement varying = {CONFIRMED, "a worker made it; " BY_LAYO
 struct audit {
     struct auditor *auditor;
     const struct audit_request *request;
-    struct space *space;
+    struct namespace *ns;
     struct arena arena;
     const Cubby__Event *subject;
     struct trial trial;
@@ -43,12 +43,12 @@ static void record(struct audit *audit, const Cubby__Event *write,
                     [DIFFERS] = {"differs", METRIC_AUDITS_FAILED},
                     [OTHER_KEY] = {"other_key", METRIC_AUDITS_FAILED},
                     [INCONCLUSIVE] = {"inconclusive", METRIC_AUDITS_INCONCLUSIVE}};
-    struct trust *trust = audit->space->trust;
+    struct trust *trust = audit->ns->trust;
     Cubby__Audit message = CUBBY__AUDIT__INIT;
     message.id = write->write->id;
     message.outcome = outcomes[judgement->outcome].name;
     message.detail = (char *)judgement->detail;
-    const Cubby__Audit *before = chance_latest_audit(audit->space, write->write, &audit->arena);
+    const Cubby__Audit *before = chance_latest_audit(audit->ns, write->write, &audit->arena);
     message.varies = judgement->varies || (before && before->varies);
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_AUDIT;
@@ -56,9 +56,9 @@ static void record(struct audit *audit, const Cubby__Event *write,
     struct error err = {0};
     if (!ledger_append(trust->ledger, &event, &err))
         LOG_WARN("audit_not_saved", "cause", err.message);
-    LOG_INFO("audit", "namespace", audit->space->name, "key", write->write->key, "outcome",
+    LOG_INFO("audit", "namespace", audit->ns->name, "key", write->write->key, "outcome",
              message.outcome, "detail", message.detail);
-    metrics_add(audit->space->metrics, outcomes[judgement->outcome].metric, 1);
+    metrics_add(audit->ns->metrics, outcomes[judgement->outcome].metric, 1);
     figures_count(&trust->figures, arena_printf(&audit->arena, "audit.%s", message.outcome), 1);
 }
 
@@ -75,11 +75,11 @@ static const Cubby__Write *labels_for(struct audit *audit, const Cubby__Write *d
 static const Cubby__Event *keep_rebuilt(struct audit *audit, const Cubby__Write *doubted,
                                         const struct rebuilt *made)
 {
-    Cubby__Event *event = provenance_describe(audit->space, &made->action, made->result, &rebuilder,
+    Cubby__Event *event = provenance_describe(audit->ns, &made->action, made->result, &rebuilder,
                                               NULL, &audit->arena);
     provenance_inherit(event->write, labels_for(audit, doubted, made));
     event->write->placed = "rival";
-    return ledger_append(audit->space->trust->ledger, event, NULL) ? event : NULL;
+    return ledger_append(audit->ns->trust->ledger, event, NULL) ? event : NULL;
 }
 
 static void raise_report(struct audit *audit, const Cubby__Event *write,
@@ -101,15 +101,15 @@ static void raise_report(struct audit *audit, const Cubby__Event *write,
         .rival = judgement->made ? keep_rebuilt(audit, write->write, judgement->made) : NULL,
         .report = audit->report,
     };
-    audit->report = reports_note(audit->space, &finding);
+    audit->report = reports_note(audit->ns, &finding);
     audit->faulted = true;
     if (!judgement->by_chance)
-        decision_enforce(audit->space, &(struct order){.verb = "quarantine",
-                                                       .actor = SERVER_ACTOR,
-                                                       .note = judgement->detail,
-                                                       .report = audit->report,
-                                                       .proven = wrong,
-                                                       .write = write});
+        decision_enforce(audit->ns, &(struct order){.verb = "quarantine",
+                                                    .actor = SERVER_ACTOR,
+                                                    .note = judgement->detail,
+                                                    .report = audit->report,
+                                                    .proven = wrong,
+                                                    .write = write});
 }
 
 /* Puts a result that the rebuild vouches for back into service. */
@@ -125,28 +125,28 @@ static void install(struct audit *audit, const Cubby__Event *write,
     if ((judgement->outcome == INCONCLUSIVE && !judgement->unproven) || judgement->by_chance ||
         judgement->by_missed_input)
         return;
-    decision_enforce(audit->space, &order);
+    decision_enforce(audit->ns, &order);
     const struct rebuilt *made = judgement->made;
     if (made && !*write_owner(write->write) &&
-        !results_holder(audit->space, write->write->action, &audit->arena) &&
-        !results_put_for(audit->space, &made->action, made->result, &rebuilder,
+        !results_holder(audit->ns, write->write->action, &audit->arena) &&
+        !results_put_for(audit->ns, &made->action, made->result, &rebuilder,
                          labels_for(audit, write->write, made), &err))
         LOG_WARN("rebuild_not_kept", "key", write->write->key, "cause", err.message);
-    const Cubby__Event *holder = results_holder(audit->space, write->write->action, &audit->arena);
+    const Cubby__Event *holder = results_holder(audit->ns, write->write->action, &audit->arena);
     if (judgement->unproven && made && holder && text_equal(holder->write->id, made->write->id))
         record(audit, holder, &varying);
 }
 
 static bool is_explained(struct audit *audit, const Cubby__Event *write)
 {
-    struct hold hold = holds_on(&audit->space->trust->holds, write->write);
+    struct hold hold = holds_on(&audit->ns->trust->holds, write->write);
     return hold_revokes(&hold, write->serial) || (hold.quarantined && !hold.named);
 }
 
 static void settle(struct audit *audit, const Cubby__Event *write, struct judgement judgement)
 {
     bool strict = audit->auditor->service->settings->audit_strict &&
-                  !rebuild_has_old_keys(audit->space, write->write);
+                  !rebuild_has_old_keys(audit->ns, write->write);
     if (audit->auditor->stopping)
         return;
     /* A result that was built from a wrong one is wrong through no fault of its writer. */
@@ -175,7 +175,7 @@ static bool examine_filed(void *context, const Cubby__Event *event, struct bytes
     struct audit *audit = context;
     if (text_equal(event->write->placed, "shared") &&
         text_equal(event->write->writer, audit->subject->write->writer))
-        examine(audit, ledger_get(audit->space->trust->ledger, event->serial, &audit->arena));
+        examine(audit, ledger_get(audit->ns->trust->ledger, event->serial, &audit->arena));
     return true;
 }
 
@@ -186,10 +186,10 @@ static void examine_compile(struct audit *audit)
     const Cubby__Write *subject = audit->subject->write;
     if (!text_equal(subject->placed, "own")) {
         EACH (made, &audit->trial.first)
-            examine(audit, results_holder(audit->space, made->write->action, &audit->arena));
+            examine(audit, results_holder(audit->ns, made->write->action, &audit->arena));
         if (*subject->origin)
             ledger_walk(
-                audit->space->trust->ledger,
+                audit->ns->trust->ledger,
                 &(struct ledger_query){WRITES_BY_ORIGIN, subject->origin, .oldest_first = true},
                 examine_filed, audit);
     }
@@ -211,7 +211,7 @@ static bool settle_by_layout(struct audit *audit, const Cubby__Event *rival)
                           .note = BY_LAYOUT,
                           .report = audit->report,
                           .write = rival};
-    decision_enforce(audit->space, &order);
+    decision_enforce(audit->ns, &order);
     record(audit, audit->subject, &varying);
     return true;
 }
@@ -223,19 +223,19 @@ static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
     for (size_t i = 1; i < report->n_sides && !verdict; i++) {
         const Cubby__Write *write = report->sides[i]->write;
         const Cubby__Event *rival =
-            ledger_get(audit->space->trust->ledger, report->sides[i]->serial, &audit->arena);
-        AUTO(trial) trial = {audit->auditor, audit->space, .subject = write};
+            ledger_get(audit->ns->trust->ledger, report->sides[i]->serial, &audit->arena);
+        AUTO(trial) trial = {audit->auditor, audit->ns, .subject = write};
         struct error err = {0};
         if (!rival || !text_equal(write->made_by, "client"))
             continue;
         if (settle_by_layout(audit, rival)) {
             verdict = "nondeterministic";
             reason = BY_LAYOUT;
-            decision_enforce(audit->space, &(struct order){.verb = "release",
-                                                           .actor = SERVER_ACTOR,
-                                                           .note = reason,
-                                                           .report = report->number,
-                                                           .write = audit->subject});
+            decision_enforce(audit->ns, &(struct order){.verb = "release",
+                                                        .actor = SERVER_ACTOR,
+                                                        .note = reason,
+                                                        .report = report->number,
+                                                        .write = audit->subject});
             break;
         }
         if (!trial_open(&trial, &err))
@@ -253,31 +253,31 @@ static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
                 : arena_printf(&audit->arena, "%s; as for the other, %s", reason, judgement.detail);
     }
     if (!audit->auditor->stopping)
-        reports_conclude(audit->space, report->number, verdict, reason);
+        reports_conclude(audit->ns, report->number, verdict, reason);
 }
 
 void audit_carry_out(struct auditor *auditor, const struct audit_request *request)
 {
-    struct space *space = request->space;
+    struct namespace *ns = request->ns;
     AUTO(audit) audit = {
-        .auditor = auditor, .request = request, .space = space, .report = request->report};
+        .auditor = auditor, .request = request, .ns = ns, .report = request->report};
     struct error err = {ERR_NOT_FOUND, "the ledger no longer has it"};
-    audit.subject = ledger_get(space->trust->ledger, request->write, &audit.arena);
+    audit.subject = ledger_get(ns->trust->ledger, request->write, &audit.arena);
     const Cubby__Event *holder =
-        audit.subject ? results_holder(space, audit.subject->write->action, &audit.arena) : NULL;
+        audit.subject ? results_holder(ns, audit.subject->write->action, &audit.arena) : NULL;
     if (!request->urgent && (!holder || !text_equal(holder->write->made_by, "client")))
         return;
 
     if (audit.subject)
-        audit.trial = (struct trial){auditor, space, .subject = audit.subject->write};
+        audit.trial = (struct trial){auditor, ns, .subject = audit.subject->write};
     bool rebuilt = audit.subject && trial_open(&audit.trial, &err);
     if (rebuilt)
         examine_compile(&audit);
     else if (audit.subject)
         settle(&audit, audit.subject, (struct judgement){INCONCLUSIVE, .detail = err.message});
 
-    const Cubby__Report *report = reports_get(&space->trust->reports, audit.report, &audit.arena);
-    const Cubby__Event *own = rebuilt ? ledger_latest(space->trust->ledger, AUDITS_BY_ID,
+    const Cubby__Report *report = reports_get(&ns->trust->reports, audit.report, &audit.arena);
+    const Cubby__Event *own = rebuilt ? ledger_latest(ns->trust->ledger, AUDITS_BY_ID,
                                                       audit.subject->write->id, &audit.arena)
                                       : NULL;
     if (!report || auditor->stopping)
@@ -285,9 +285,9 @@ void audit_carry_out(struct auditor *auditor, const struct audit_request *reques
     if (own && !audit.faulted && text_equal(own->audit->outcome, "confirmed"))
         conclude_rivals(&audit, report);
     else if (audit.replaced && !audit.faulted)
-        reports_conclude(space, report->number, "nondeterministic", BY_LAYOUT);
+        reports_conclude(ns, report->number, "nondeterministic", BY_LAYOUT);
     else
-        reports_conclude(space, report->number, NULL,
+        reports_conclude(ns, report->number, NULL,
                          arena_printf(&audit.arena, "%s; the audit could not decide: %s",
                                       report->sightings[0]->detail,
                                       own ? own->audit->detail : err.message));

@@ -45,18 +45,17 @@ static void work_on_samples(void *auditor)
     work(auditor, false);
 }
 
-static void resume(struct space *space)
+static void resume(struct namespace *ns)
 {
-    struct reports *reports = &space->trust->reports;
+    struct reports *reports = &ns->trust->reports;
     for (uint64_t number = 1; number <= reports_count(reports); number++) {
         AUTO(arena) arena = {0};
         const Cubby__Report *report = reports_get(reports, number, &arena);
         if (report && report_is_open(report) && report->audit_pending && report->n_sides)
-            audit_queue_add(&space->trust->oversight->audits,
-                            &(struct audit_request){.space = space,
-                                                    .write = report->sides[0]->serial,
-                                                    .report = number,
-                                                    .urgent = true});
+            audit_queue_add(
+                &ns->trust->oversight->audits,
+                &(struct audit_request){
+                    .ns = ns, .write = report->sides[0]->serial, .report = number, .urgent = true});
     }
 }
 
@@ -72,8 +71,8 @@ bool auditor_start(struct auditor *auditor, struct service *service, struct erro
     const char *self = process_self(arena);
     const char *beside = self ? path_join(arena, path_dir(arena, self), "cubby") : "";
     auditor->program = file_is_program(beside) ? beside : NULL;
-    EACH (space, &service->spaces)
-        resume(space);
+    EACH (ns, &service->namespaces)
+        resume(ns);
     size_t samplers = service->settings->audit_share > 0
                           ? 1 + executor_load(&service->executor).slots / SLOTS_PER_SAMPLER
                           : 0;

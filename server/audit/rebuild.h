@@ -33,10 +33,10 @@ struct guidance {
 };
 
 /* `guidance` may be NULL. The error says, for an admin, why there is no rebuild. */
-MUST_CHECK bool rebuild_run(struct auditor *auditor, struct space *space, const Cubby__Write *write,
-                            const struct guidance *guidance, struct arena *arena,
-                            struct rebuild *rebuild, struct error *err);
+MUST_CHECK bool rebuild_run(struct auditor *auditor, struct namespace *ns,
+                            const Cubby__Write *write, const struct guidance *guidance,
+                            struct arena *arena, struct rebuild *rebuild, struct error *err);
 /* The writer sent all that an audit needs, but for keys that this server's `cubby` no longer makes.
  * It cannot feign that: a wrapper with today's keys takes no result that states older ones. */
-bool rebuild_has_old_keys(struct space *space, const Cubby__Write *write);
+bool rebuild_has_old_keys(struct namespace *ns, const Cubby__Write *write);
 const struct rebuilt *rebuild_find(const struct rebuild *rebuild, const char *action);

@@ -1,7 +1,7 @@
 #include "server/audit/trial.h"
 
 #include "common/text.h"
-#include "server/result_id.h"
+#include "server/cache/result_id.h"
 #include "server/trust/lineage.h"
 
 #define SAME_RESULT "a worker's rebuild gives the same result"
@@ -11,7 +11,7 @@
 
 bool trial_open(struct trial *trial, struct error *err)
 {
-    return rebuild_run(trial->auditor, trial->space, trial->subject, NULL, &trial->arena,
+    return rebuild_run(trial->auditor, trial->ns, trial->subject, NULL, &trial->arena,
                        &trial->first, err);
 }
 
@@ -33,7 +33,7 @@ static const struct rebuild *rebuild_again(struct trial *trial, const struct gui
             return known->rebuild;
     struct rebuild *rebuild = NEW(arena, struct rebuild);
     struct error err = {0};
-    if (!rebuild_run(trial->auditor, trial->space, trial->subject, guidance, arena, rebuild, &err))
+    if (!rebuild_run(trial->auditor, trial->ns, trial->subject, guidance, arena, rebuild, &err))
         rebuild->count = 0;
     PUSH(arena, &trial->further, (struct further){name, rebuild});
     return rebuild;
@@ -48,10 +48,10 @@ static bool follows_from_own_inputs(struct trial *trial, const Cubby__Write *wri
     struct error err = {0};
     const struct rebuilt *made =
         !text_equal(write->origin, trial->subject->origin) &&
-                rebuild_run(trial->auditor, trial->space, write, guidance, &arena, &own, &err)
+                rebuild_run(trial->auditor, trial->ns, write, guidance, &arena, &own, &err)
             ? rebuild_find(&own, write->action)
             : NULL;
-    return made && results_are_alike(trial->space->store, write, made->write);
+    return made && results_are_alike(trial->ns->store, write, made->write);
 }
 
 static struct judgement unconfirmed(void)
@@ -77,7 +77,7 @@ static struct judgement contradicted(struct trial *trial, const Cubby__Write *wr
 static bool matches(struct trial *trial, const Cubby__Write *write, const struct rebuilt *made,
                     struct judgement *judgement)
 {
-    struct store *store = trial->space->store;
+    struct store *store = trial->ns->store;
     *judgement = (struct judgement){CONFIRMED, SAME_RESULT, .made = made};
     if (made && results_agree(store, write, made->write))
         return true;
@@ -93,7 +93,7 @@ static struct judgement judge_varying(struct trial *trial, const Cubby__Write *w
     const Cubby__Write *forms[1 + RANDOM_REBUILDS] = {made->write};
     if (matches(trial, write, made, &judgement))
         return judgement;
-    if (!result_is_whole(trial->space->store, write))
+    if (!result_is_whole(trial->ns->store, write))
         return (struct judgement){INCONCLUSIVE, .detail = "its files are no longer in the store"};
     for (unsigned i = 1; i < COUNT(forms); i++) {
         const struct rebuilt *again = rebuild_find(
@@ -106,7 +106,7 @@ static struct judgement judge_varying(struct trial *trial, const Cubby__Write *w
         }
         forms[i] = again->write;
     }
-    if (result_stands_apart(trial->space->store, write, forms, COUNT(forms)))
+    if (result_stands_apart(trial->ns->store, write, forms, COUNT(forms)))
         return contradicted(trial, write, made, NULL,
                             "in a kernel or another part, rebuilds at four memory layouts agree");
     if (follows_from_own_inputs(trial, write, NULL))
@@ -123,7 +123,7 @@ static const Cubby__Write *parent_for(struct trial *trial, const Cubby__Write *w
 {
     bool unknown = false;
     for (size_t i = 0; i < write->n_parents; i++) {
-        const Cubby__Event *parent = write_of_id(trial->space, write->parents[i], &trial->arena);
+        const Cubby__Event *parent = write_of_id(trial->ns, write->parents[i], &trial->arena);
         if (parent && text_equal(parent->write->action, step->write->action))
             return parent->write;
         unknown |= !parent;
@@ -192,7 +192,7 @@ static struct judgement judge_exact(struct trial *trial, const Cubby__Write *wri
     const struct rebuild *second = rebuild_again(trial, guidance, 2);
     if (!first->count || !second->count || (made && !rebuild_find(second, write->action)))
         return unconfirmed();
-    if (!is_steady(trial->space->store, first, second, made))
+    if (!is_steady(trial->ns->store, first, second, made))
         return (struct judgement){DIFFERS, "two rebuilds on a worker differ from each other too",
                                   made, .by_chance = true};
     if (made)

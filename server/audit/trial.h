@@ -38,7 +38,7 @@ struct further {
 /* Set the first three fields. A trial borrows them, and owns its rebuilds. */
 struct trial {
     struct auditor *auditor;
-    struct space *space;
+    struct namespace *ns;
     const Cubby__Write *subject;
     struct arena arena;
     struct rebuild first;

@@ -213,12 +213,12 @@ static bool read_mask(struct bytes line, int64_t *mask)
 /* ld.shared.v2.u32 {%r8, %r9}, [%r3+16]; */
 static bool read_load(struct function *function, struct bytes line)
 {
-    const char *space = take_one_of(&line, LIST("\tld.shared.", "\tld.global.nc.", "\tld.global.",
-                                                "\tld.const.", "\tld.local."));
+    const char *ns = take_one_of(&line, LIST("\tld.shared.", "\tld.global.nc.", "\tld.global.",
+                                             "\tld.const.", "\tld.local."));
     int64_t count = take(&line, "v2.") ? 2 : take(&line, "v4.") ? WIDEST_VECTOR : 1;
     const char *kind = take_one_of(&line, LIST("u", "s", "b", "f"));
     int64_t bits = 0, offset = 0, mask = -1;
-    if (!space || !kind || !take_number(&line, &bits) || bits < 8 || bits > 64 ||
+    if (!ns || !kind || !take_number(&line, &bits) || bits < 8 || bits > 64 ||
         !take(&line, count > 1 ? " \t{" : " \t"))
         return false;
     struct name *names[WIDEST_VECTOR] = {0};
@@ -231,10 +231,9 @@ static bool read_load(struct function *function, struct bytes line)
         return false;
     int64_t size = bits / 8, whole = (INT64_C(1) << size) - 1;
     for (int64_t i = 0; i < count; i++)
-        names[i]->value =
-            arena_printf(&function->arena, "%zu%s%s%" PRId64 " %" PRIx64 " [%s %" PRId64 "]",
-                         function->kept, space, kind, bits,
-                         (uint64_t)mask >> (i * size) & (uint64_t)whole, base, offset + i * size);
+        names[i]->value = arena_printf(
+            &function->arena, "%zu%s%s%" PRId64 " %" PRIx64 " [%s %" PRId64 "]", function->kept, ns,
+            kind, bits, (uint64_t)mask >> (i * size) & (uint64_t)whole, base, offset + i * size);
     function->mask = (struct bytes){0};
     return true;
 }

@@ -2,8 +2,8 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "server/exec/forward.h"
 #include "server/trust/results.h"
-#include "server/upstream/forward.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -13,7 +13,7 @@ Reapi__ExecuteResponse *executor_recall(struct job *job)
     struct error miss = {0};
     struct reader reader = {job->caller, job->peer, job->host, .no_clients = true};
     Reapi__ActionResult *result =
-        job->skip_cache ? NULL : results_get(job->space, &job->digest, &reader, &job->arena, &miss);
+        job->skip_cache ? NULL : results_get(job->ns, &job->digest, &reader, &job->arena, &miss);
     if (!result)
         return NULL;
     Reapi__ExecuteResponse *response =
@@ -32,13 +32,13 @@ static bool ran_to_end(const Reapi__ExecuteResponse *response)
 static bool keep(const struct executor *executor, struct job *job,
                  const Reapi__ExecuteResponse *response, struct error *err)
 {
-    struct space *space = job->space;
+    struct namespace *ns = job->ns;
     struct digests blobs;
     if (!response->result)
         return true;
-    if (!transfer_result_down(&space->upstream, response->result, &job->arena, &blobs, err) ||
-        (executor->venue == VENUE_WORKERS && space->upstream.remote &&
-         !transfer_offer(&space->upstream, &blobs, err) && !space_outlasts(space, err)))
+    if (!transfer_result_down(&ns->upstream, response->result, &job->arena, &blobs, err) ||
+        (executor->venue == VENUE_WORKERS && ns->upstream.remote &&
+         !transfer_offer(&ns->upstream, &blobs, err) && !namespace_outlasts(ns, err)))
         return false;
     if (!ran_to_end(response) || response->result->exit_code || job->action->do_not_cache ||
         job->trial)
@@ -50,7 +50,7 @@ static bool keep(const struct executor *executor, struct job *job,
     /* A run that skipped the cache may contradict the upstream's result, and would do so in this
      * server's name, whoever asked for it. A team server, which always skips its nodes' caches,
      * files their results itself. */
-    if (!(job->skip_cache ? results_put_here : results_put)(space, &job->digest, response->result,
+    if (!(job->skip_cache ? results_put_here : results_put)(ns, &job->digest, response->result,
                                                             &author, err))
         LOG_WARN("result_not_kept", "action", digest_text(&job->arena, &job->digest), "cause",
                  err->message);
@@ -68,7 +68,7 @@ static void account(const struct executor *executor, struct job *job,
     metrics_add(executor->metrics, METRIC_QUEUE_MS, queued_ms > 0 ? (uint64_t)queued_ms : 0);
     metrics_add(executor->metrics, METRIC_ACTION_MS, took_ms > 0 ? (uint64_t)took_ms : 0);
     struct arena *arena = &job->arena;
-    LOG_INFO("action", "namespace", job->space->name, "action", digest_text(arena, &job->digest),
+    LOG_INFO("action", "namespace", job->ns->name, "action", digest_text(arena, &job->digest),
              "caller", job->caller, "outcome",
              ran_to_end(response) ? arena_printf(arena, "exit %d", response->result->exit_code)
              : response->status   ? response->status->message

@@ -12,10 +12,10 @@ enum {
     MAX_MISSING_LISTED = 10000
 };
 
-struct job *job_new(struct space *space, const struct digest *action)
+struct job *job_new(struct namespace *ns, const struct digest *action)
 {
     struct job *job = xcalloc(1, sizeof *job);
-    job->space = space;
+    job->ns = ns;
     job->digest = *action;
     job->queued_ns = clock_wall_ns();
     return job;
@@ -42,7 +42,7 @@ static bool inputs_missing(struct job *job, struct error *err)
 
 bool job_fetch(struct job *job, const struct digests *blobs, struct error *err)
 {
-    return space_fetch(job->space, blobs, &job->arena, &job->missing, err) &&
+    return namespace_fetch(job->ns, blobs, &job->arena, &job->missing, err) &&
            (!job->missing.count || inputs_missing(job, err));
 }
 
@@ -97,7 +97,7 @@ static const void *load_message(struct job *job, const struct digest *digest,
     struct digests one = digests_one(digest);
     if (!job_fetch(job, &one, err))
         return NULL;
-    const void *message = space_read_message(job->space, digest, type, &job->arena, err);
+    const void *message = namespace_read_message(job->ns, digest, type, &job->arena, err);
     if (!message)
         job_lost(job, digest, err);
     return message;

@@ -1,7 +1,7 @@
 /* An action to run: its Action and Command, read from the store and checked. */
 #pragma once
 
-#include "server/space.h"
+#include "server/cache/namespace.h"
 
 struct job_output {
     const char *path;    /* As the command wrote it. */
@@ -11,7 +11,7 @@ struct job_output {
 
 struct job {
     struct arena arena;
-    struct space *space;
+    struct namespace *ns;
     struct digest digest, input_root;
     const Reapi__Action *action;
     const Reapi__Command *command;
@@ -32,7 +32,7 @@ struct job {
     struct digests missing; /* Inputs, after a failure with ERR_NOT_FOUND. */
 };
 
-struct job *job_new(struct space *space, const struct digest *action);
+struct job *job_new(struct namespace *ns, const struct digest *action);
 MUST_CHECK bool job_load(struct job *job, uint64_t max_timeout_ms, struct error *err);
 void job_free(struct job *job);
 bool job_is_cancelled(void *job); /* For struct rpc_wait. */

@@ -21,7 +21,7 @@ enum {
 struct operation {
     struct scheduler *scheduler;
     char *name, *twin_key; /* The key is NULL once no other may join. */
-    const struct space *space;
+    const struct namespace *ns;
     struct digest action;
     struct job *job;      /* Until it has run. */
     struct ticket ticket; /* While it waits or runs. */
@@ -221,7 +221,7 @@ static struct operation *enqueue(struct scheduler *scheduler, struct job *job, c
     *operation = (struct operation){.scheduler = scheduler,
                                     .name = xprintf("operations/%s", random_uuid(&job->arena)),
                                     .twin_key = twin_key ? xstrdup(twin_key) : NULL,
-                                    .space = job->space,
+                                    .ns = job->ns,
                                     .action = job->digest,
                                     .job = job,
                                     .stage = STAGE(QUEUED)};
@@ -239,7 +239,7 @@ struct operation *scheduler_submit(struct scheduler *scheduler, struct job *job,
 {
     const char *twin_key = job->action->do_not_cache || job->trial
                                ? NULL
-                               : arena_printf(&job->arena, "%s %s %d", job->space->name,
+                               : arena_printf(&job->arena, "%s %s %d", job->ns->name,
                                               digest_hex(&job->digest).text, job->skip_cache);
     HOLD(&scheduler->lock);
     struct operation *twin = twin_key ? table_get(&scheduler->twins, bytes_of(twin_key)) : NULL;
@@ -285,6 +285,6 @@ struct progress operation_progress(struct operation *operation,
     int64_t deadline = clock_steady_ms() + wait_ms;
     while (operation->stage == seen && sync_wait_until(&operation->changed, lock, deadline)) {
     }
-    return (struct progress){operation->name, operation->space, operation->action, operation->stage,
+    return (struct progress){operation->name, operation->ns, operation->action, operation->stage,
                              buf_bytes(&operation->response)};
 }

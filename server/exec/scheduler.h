@@ -38,7 +38,7 @@ void operation_leave(struct operation *operation);
 
 struct progress {
     const char *name;
-    const struct space *space;
+    const struct namespace *ns;
     struct digest action;
     Reapi__ExecuteOperationMetadata__Stage stage;
     struct bytes response; /* A packed ExecuteResponse, once the stage is COMPLETED. */

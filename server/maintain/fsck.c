@@ -3,7 +3,7 @@
 
 #include "common/path.h"
 #include "common/text.h"
-#include "server/lock.h"
+#include "server/core/lock.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -21,7 +21,7 @@ static Reapi__Version *version(struct arena *arena, int minor)
 
 static bool executes(struct request *request)
 {
-    const struct transfer *upstream = &request->space->upstream;
+    const struct transfer *upstream = &request->ns->upstream;
     struct remote_features features;
     if (request->service->executor.venue != VENUE_UPSTREAM)
         return executor_check(&request->service->executor, NULL);
@@ -64,13 +64,13 @@ bool handle_status(struct request *request, struct error *err)
 {
     (void)err;
     struct executor *executor = &request->service->executor;
-    struct store_usage usage = store_usage(request->space->store);
+    struct store_usage usage = store_usage(request->ns->store);
     struct scheduler_load load = executor_load(executor);
     Cubby__StatusResponse *reply = request_reply(request, &cubby__status_response__descriptor);
     reply->version = CUBBY_VERSION;
     reply->caller = (char *)request->caller.name;
     reply->role = (char *)role_name(request->caller.role);
-    reply->namespace_name = (char *)request->space->name;
+    reply->namespace_name = (char *)request->ns->name;
     reply->size = usage.size;
     reply->max_size = usage.max_size;
     reply->entries = usage.entries;

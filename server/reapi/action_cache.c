@@ -2,7 +2,7 @@
 #include "server/reapi/request.h"
 
 #include "proto/wire/methods.h"
-#include "server/entry_form.h"
+#include "server/core/entry_form.h"
 #include "server/trust/results.h"
 
 /* An admin names a contributor in this header to see what that contributor is served. */
@@ -28,8 +28,8 @@ static void inline_blob(struct inliner *inliner, const Reapi__Digest *message,
     struct bytes data;
     if (field->len || !reapi_digest_read(message, &digest, NULL) || digest.size > inliner->budget)
         return;
-    if (!store_read(inliner->request->space->store, &digest, ENCODING_PLAIN,
-                    inliner->request->arena, &data, NULL)) {
+    if (!store_read(inliner->request->ns->store, &digest, ENCODING_PLAIN, inliner->request->arena,
+                    &data, NULL)) {
         inliner->damaged = true;
         return;
     }
@@ -76,8 +76,7 @@ bool handle_get_result(struct request *request, struct error *err)
         return false;
     struct reader reader = {caller->name, rpc_call_peer(request->call),
                             rpc_call_header(request->call, HOST_HEADER), owner, false};
-    Reapi__ActionResult *result =
-        results_get(request->space, &action, &reader, request->arena, err);
+    Reapi__ActionResult *result = results_get(request->ns, &action, &reader, request->arena, err);
     bool hit = result && (inline_outputs(request, result) ||
                           FAIL(err, ERR_NOT_FOUND, "an output of this action was damaged"));
     metrics_add(&request->service->metrics, hit ? METRIC_RESULT_HITS : METRIC_RESULT_MISSES, 1);
@@ -120,7 +119,7 @@ bool handle_update_result(struct request *request, struct error *err)
                             request->caller.role >= ROLE_TRUSTED, CUBBY__RECORD__SOURCE__CLIENT,
                             false};
     request->reply = &message->action_result->base;
-    if (results_put(request->space, &action, message->action_result, &author, err))
+    if (results_put(request->ns, &action, message->action_result, &author, err))
         return true;
     if (err->code == ERR_NOT_FOUND)
         request->code = RPC_FAILED_PRECONDITION;

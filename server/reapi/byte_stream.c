@@ -92,10 +92,10 @@ static bool read_blob(struct download *download, const struct resource *blob, st
     struct request *request = download->request;
     download->response = message_new(request->arena, &google__read_response__descriptor);
     if (!blob->zstd && hot_blob_take(&request->hot, &request->service->hot_blobs,
-                                     request->space->store, &blob->digest))
+                                     request->ns->store, &blob->digest))
         return send_hot(download, request->hot.data, err);
     bool plain = !blob->zstd || download->repack;
-    if (!store_reader_start(&download->reader, request->space->store, &blob->digest,
+    if (!store_reader_start(&download->reader, request->ns->store, &blob->digest,
                             plain ? ENCODING_PLAIN : ENCODING_ZSTD, err))
         return false;
     uint64_t size = plain ? blob->digest.size : download->reader.file.stored_left;
@@ -118,10 +118,10 @@ bool handle_read(struct request *request, struct error *err)
         request->code = RPC_OUT_OF_RANGE;
         return FAIL(err, ERR_INVALID, "the read offset is outside the blob");
     }
-    struct space *space = request->space;
+    struct namespace *ns = request->ns;
     struct digests one = digests_one(&blob.digest);
-    if (space->upstream.remote && !transfer_down(&space->upstream, &one, err) &&
-        !space_outlasts(space, err))
+    if (ns->upstream.remote && !transfer_down(&ns->upstream, &one, err) &&
+        !namespace_outlasts(ns, err))
         return false;
     AUTO(download) download = {
         .request = request,
@@ -140,7 +140,7 @@ static bool receive_blob(struct request *request, const struct resource *blob, i
                          struct error *err)
 {
     AUTO(store_writer) writer = {0};
-    if (!store_writer_start(&writer, request->space->store, &blob->digest,
+    if (!store_writer_start(&writer, request->ns->store, &blob->digest,
                             blob->zstd ? ENCODING_ZSTD : ENCODING_PLAIN, err))
         return false;
     const Google__WriteRequest *first = request->message;
@@ -166,7 +166,7 @@ static bool receive_blob(struct request *request, const struct resource *blob, i
 /* With an upstream, having a blob here does not mean that the upload can be spared. */
 static bool is_stored(struct request *request, const struct digest *digest)
 {
-    return !request->space->upstream.remote && store_has(request->space->store, digest);
+    return !request->ns->upstream.remote && store_has(request->ns->store, digest);
 }
 
 bool handle_write(struct request *request, struct error *err)
@@ -183,9 +183,9 @@ bool handle_write(struct request *request, struct error *err)
     }
     struct digests one = digests_one(&blob.digest);
     if (receive_blob(request, &blob, &reply->committed_size, err))
-        return space_pass_on(request->space, &one, err);
+        return namespace_pass_on(request->ns, &one, err);
     if (err->code == ERR_CORRUPT)
-        conflict_report_upload(request->space, request->caller.name, err);
+        conflict_report_upload(request->ns, request->caller.name, err);
     return false;
 }
 

@@ -27,7 +27,7 @@ bool handle_find_missing(struct request *request, struct error *err)
     struct arena *arena = request->arena;
     struct digests asked = {0}, missing;
     if (!read_digests(message->blob_digests, message->n_blob_digests, arena, &asked, err) ||
-        !space_find_missing(request->space, &asked, arena, &missing, err))
+        !namespace_find_missing(request->ns, &asked, arena, &missing, err))
         return false;
     Reapi__FindMissingBlobsResponse *reply =
         request_reply(request, &reapi__find_missing_blobs_response__descriptor);
@@ -56,8 +56,8 @@ static bool store_item(struct request *request, const Reapi__BatchUpdateBlobsReq
         return FAIL(err, ERR_INVALID, "the only compressor here is zstd");
     if (!reapi_digest_read(item->digest, &digest, err) ||
         !request_check_blob_size(request, &digest, err) ||
-        !store_add(request->space->store, &digest,
-                   item->compressor ? ENCODING_ZSTD : ENCODING_PLAIN, field_bytes(item->data), err))
+        !store_add(request->ns->store, &digest, item->compressor ? ENCODING_ZSTD : ENCODING_PLAIN,
+                   field_bytes(item->data), err))
         return false;
     PUSH(request->arena, stored, digest);
     return true;
@@ -86,10 +86,10 @@ bool handle_batch_update(struct request *request, struct error *err)
         item->status =
             status_of(arena, store_item(request, message->requests[i], &stored, &cause), &cause);
         if (cause.code == ERR_CORRUPT)
-            conflict_report_upload(request->space, request->caller.name, &cause);
+            conflict_report_upload(request->ns, request->caller.name, &cause);
         MESSAGE_ADD(arena, reply, responses, item);
     }
-    return space_pass_on(request->space, &stored, err);
+    return namespace_pass_on(request->ns, &stored, err);
 }
 
 static Reapi__BatchReadBlobsResponse__Item *read_item(struct request *request,
@@ -99,12 +99,12 @@ static Reapi__BatchReadBlobsResponse__Item *read_item(struct request *request,
     struct error cause = {0};
     struct bytes data = {0};
     zstd = zstd && digest->size;
-    bool found = store_read(request->space->store, digest, zstd ? ENCODING_ZSTD : ENCODING_PLAIN,
+    bool found = store_read(request->ns->store, digest, zstd ? ENCODING_ZSTD : ENCODING_PLAIN,
                             arena, &data, &cause);
     /* Compression must not take a batch over the limit. */
     if (found && zstd && data.size >= digest->size) {
         zstd = false;
-        found = store_read(request->space->store, digest, ENCODING_PLAIN, arena, &data, &cause);
+        found = store_read(request->ns->store, digest, ENCODING_PLAIN, arena, &data, &cause);
     }
     if (cause.code == ERR_CORRUPT)
         cause.code = ERR_NOT_FOUND;
@@ -123,9 +123,9 @@ static Reapi__BatchReadBlobsResponse__Item *read_item(struct request *request,
 static bool fetch(struct request *request, const struct digests *blobs, struct error *err)
 {
     struct digests missing = {0};
-    return !request->space->upstream.remote ||
-           space_fetch(request->space, blobs, request->arena, &missing, err) ||
-           space_outlasts(request->space, err);
+    return !request->ns->upstream.remote ||
+           namespace_fetch(request->ns, blobs, request->arena, &missing, err) ||
+           namespace_outlasts(request->ns, err);
 }
 
 bool handle_batch_read(struct request *request, struct error *err)
@@ -195,7 +195,7 @@ static bool visit(struct walk *walk, size_t index, bool wanted, struct error *er
     if (!fetch(walk->request, &one, err))
         return false;
     /* REAPI leaves out the parts that are missing, unless that is the root. */
-    if (!store_read(walk->request->space->store, &digest, ENCODING_PLAIN,
+    if (!store_read(walk->request->ns->store, &digest, ENCODING_PLAIN,
                     wanted ? &walk->page_arena : &scratch, &packed, err))
         return index > 0;
     const Reapi__Directory *folder =

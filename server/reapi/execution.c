@@ -57,8 +57,8 @@ static bool answer_at_once(struct request *request, const struct job *job,
                            const Reapi__ExecuteResponse *response)
 {
     struct arena *arena = request->arena;
-    struct progress progress = {arena_printf(arena, "operations/%s", random_uuid(arena)),
-                                job->space, job->digest, STAGE(COMPLETED),
+    struct progress progress = {arena_printf(arena, "operations/%s", random_uuid(arena)), job->ns,
+                                job->digest, STAGE(COMPLETED),
                                 message_bytes(arena, &response->base)};
     request->reply = &describe(arena, &progress)->base;
     return true;
@@ -83,7 +83,7 @@ bool handle_execute(struct request *request, struct error *err)
     struct digest action;
     if (!executor_check(executor, err) || !reapi_digest_read(message->action_digest, &action, err))
         return false;
-    struct job *job = job_new(request->space, &action);
+    struct job *job = job_new(request->ns, &action);
     job->caller = arena_strdup(&job->arena, request->caller.name);
     job->for_contributor = request->caller.role < ROLE_TRUSTED;
     job->peer = arena_strdup(&job->arena, rpc_call_peer(request->call));
@@ -112,9 +112,8 @@ bool handle_wait_execution(struct request *request, struct error *err)
                                       : NULL;
     if (!operation)
         return false;
-    const struct space *space = operation_progress(operation, STAGE(UNKNOWN), 0).space;
-    bool ended =
-        request_enter(request, bytes_of(space->name), err) && follow(request, operation, err);
+    const struct namespace *ns = operation_progress(operation, STAGE(UNKNOWN), 0).ns;
+    bool ended = request_enter(request, bytes_of(ns->name), err) && follow(request, operation, err);
     operation_leave(operation);
     return ended;
 }

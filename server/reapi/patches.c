@@ -1,7 +1,7 @@
 /* The service cubby.v1.Blobs. */
 #include "server/reapi/request.h"
 
-#include "server/patch.h"
+#include "server/core/patch.h"
 #include "server/trust/conflict.h"
 
 #include <cubby.pb-c.h>
@@ -66,16 +66,16 @@ bool handle_patch(struct request *request, struct error *err)
         const Cubby__PatchRequest__Item *item = message->items[i];
         struct digest digest = digest_from(item->hash, item->size);
         metrics_add(&request->service->metrics, METRIC_BYTES_RECEIVED, item->patch.len);
-        if (store_item(request->space->store, item, &digest, err)) {
+        if (store_item(request->ns->store, item, &digest, err)) {
             PUSH(request->arena, &stored, digest);
         } else if (err->code == ERR_NOT_FOUND) {
             MESSAGE_ADD(request->arena, reply, unstored, i);
         } else {
             if (err->code == ERR_CORRUPT)
-                conflict_report_upload(request->space, request->caller.name, err);
+                conflict_report_upload(request->ns, request->caller.name, err);
             return false;
         }
     }
     loan_release(&request->loan);
-    return space_pass_on(request->space, &stored, err);
+    return namespace_pass_on(request->ns, &stored, err);
 }

@@ -74,7 +74,8 @@ bool service_is_healthy(const struct service *service, struct error *err)
 bool request_enter(struct request *request, struct bytes instance, struct error *err)
 {
     const char *name = instance.size ? field_text(request->arena, field_of(instance)) : "";
-    return (request->space = spaces_enter(&request->service->spaces, &request->caller, name, err));
+    return (request->ns =
+                namespaces_enter(&request->service->namespaces, &request->caller, name, err));
 }
 
 void *request_reply(struct request *request, const ProtobufCMessageDescriptor *type)
@@ -162,7 +163,7 @@ static bool handle_admin(struct request *request, struct error *err)
     const struct admin_method *method =
         admin_method_named(path_base(rpc_call_method(request->call)));
     struct inquiry inquiry = {request->service,
-                              request->space,
+                              request->ns,
                               request->arena,
                               &request->caller,
                               rpc_call_peer(request->call),
@@ -210,7 +211,7 @@ void service_handle(void *context, struct rpc_call *call)
         log_failure(&request, &method, &err);
     }
     service->calls[index][request.code]++;
-    if (request.space && index < COUNT(methods))
+    if (request.ns && index < COUNT(methods))
         service->last_call_ms = clock_steady_ms();
     rpc_call_finish(call, served ? request.reply : NULL, request.code, served ? "" : err.message);
     hot_blob_release(&request.hot);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/rpc/server.h"
-#include "server/budget.h"
+#include "server/core/budget.h"
 #include "server/exec/executor.h"
 #include "server/reapi/hot_blobs.h"
 #include "server/trust/access.h"
@@ -15,7 +15,7 @@ enum {
 struct service {
     const struct settings *settings;
     struct access access;
-    struct spaces spaces;
+    struct namespaces namespaces;
     struct executor executor;
     struct oversight oversight;
     struct metrics metrics;

@@ -10,16 +10,16 @@ struct other_compile {
     struct strings ids;     /* Of all its steps' results. */
 };
 
-struct other_compile chance_compile_of(struct space *space, const Cubby__Write *served,
+struct other_compile chance_compile_of(struct namespace *ns, const Cubby__Write *served,
                                        const Cubby__Write *rival, struct arena *arena);
 
-const Cubby__Audit *chance_latest_audit(struct space *space, const Cubby__Write *write,
+const Cubby__Audit *chance_latest_audit(struct namespace *ns, const Cubby__Write *write,
                                         struct arena *arena); /* May be NULL. */
 
 /* Whether that compile's differing from `served` proves nothing against either. */
-bool chance_explains(struct space *space, const Cubby__Write *served,
+bool chance_explains(struct namespace *ns, const Cubby__Write *served,
                      const struct other_compile *other);
 
 /* Nor does it clear the served result. So that is audited, without a report. If it cannot be, it
  * gets one report, which accuses nobody. Returns that report's number, or 0. */
-uint64_t chance_follow_up(struct space *space, const struct finding *finding);
+uint64_t chance_follow_up(struct namespace *ns, const struct finding *finding);

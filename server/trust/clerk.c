@@ -20,14 +20,14 @@ static void run(void *context)
         if (tick % TICKS_PER_FLUSH == 0)
             malloc_trim(0);
         struct scheduler_load load = executor_load(&clerk->service->executor);
-        EACH (space, &clerk->service->spaces) {
-            trust_report_damage(space);
-            figures_count(&space->trust->figures, "load.running", load.running);
-            figures_count(&space->trust->figures, "load.queued", load.queued);
+        EACH (ns, &clerk->service->namespaces) {
+            trust_report_damage(ns);
+            figures_count(&ns->trust->figures, "load.running", load.running);
+            figures_count(&ns->trust->figures, "load.queued", load.queued);
             if (tick % TICKS_PER_FLUSH == 0)
-                figures_flush(&space->trust->figures, space->trust->ledger);
+                figures_flush(&ns->trust->figures, ns->trust->ledger);
             if (tick % TICKS_PER_PRUNING == 0)
-                evidence_prune(space);
+                evidence_prune(ns);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
-#include "server/result_id.h"
+#include "server/cache/result_id.h"
 #include "server/trust/chance.h"
 #include "server/trust/decisions.h"
 #include "server/trust/provenance.h"
@@ -20,11 +20,11 @@ static const char *contradicted_part(const Cubby__Origin *left, const Cubby__Ori
     return NULL;
 }
 
-static void judge(struct space *space, struct finding *finding, struct arena *arena)
+static void judge(struct namespace *ns, struct finding *finding, struct arena *arena)
 {
     const Cubby__Write *first = finding->served->write, *second = finding->rival->write;
-    const char *part = contradicted_part(provenance_origin(space, first, arena),
-                                         provenance_origin(space, second, arena));
+    const char *part = contradicted_part(provenance_origin(ns, first, arena),
+                                         provenance_origin(ns, second, arena));
     if (text_equal(first->made_by, "worker") && text_equal(second->made_by, "worker")) {
         finding->verdict = "nondeterministic";
         finding->reason = "workers ran the same action twice, with different results";
@@ -35,12 +35,12 @@ static void judge(struct space *space, struct finding *finding, struct arena *ar
     }
 }
 
-void conflict_report(struct space *space, const Cubby__Event *served, const Cubby__Event *rival,
+void conflict_report(struct namespace *ns, const Cubby__Event *served, const Cubby__Event *rival,
                      bool for_contributor)
 {
     AUTO(arena) arena = {0};
     const Cubby__Write *first = served->write, *second = rival->write;
-    if (results_are_alike(space->store, first, second))
+    if (results_are_alike(ns->store, first, second))
         return;
     struct finding finding = {
         .trigger = "conflict",
@@ -55,40 +55,40 @@ void conflict_report(struct space *space, const Cubby__Event *served, const Cubb
             *write_owner(second) || (for_contributor && !text_equal(first->made_by, "client")),
         .wants_audit = true,
     };
-    judge(space, &finding, &arena);
-    struct other_compile other = chance_compile_of(space, first, second, &arena);
-    if (!finding.verdict && chance_explains(space, first, &other)) {
-        chance_follow_up(space, &finding);
+    judge(ns, &finding, &arena);
+    struct other_compile other = chance_compile_of(ns, first, second, &arena);
+    if (!finding.verdict && chance_explains(ns, first, &other)) {
+        chance_follow_up(ns, &finding);
         return;
     }
-    metrics_add(space->metrics, METRIC_RESULT_CONFLICTS, 1);
-    LOG_WARN("results_conflict", "namespace", space->name, "action", first->action, "first_writer",
+    metrics_add(ns->metrics, METRIC_RESULT_CONFLICTS, 1);
+    LOG_WARN("results_conflict", "namespace", ns->name, "action", first->action, "first_writer",
              first->writer, "second_writer", second->writer);
 
-    bool contested_before = holds_on(&space->trust->holds, first).quarantined;
+    bool contested_before = holds_on(&ns->trust->holds, first).quarantined;
     struct order order = {.verb = "quarantine",
                           .actor = SERVER_ACTOR,
                           .note = finding.detail,
-                          .report = reports_note(space, &finding),
+                          .report = reports_note(ns, &finding),
                           .write = served};
     if (finding.hearsay || contested_before)
         return;
-    decision_enforce(space, &order);
+    decision_enforce(ns, &order);
     /* The rival is not served, but what its writer builds from it would be. */
     order.write = rival;
     if (text_equal(second->made_by, "client"))
-        decision_enforce(space, &order);
+        decision_enforce(ns, &order);
 }
 
-void conflict_report_upload(struct space *space, const char *writer, const struct error *cause)
+void conflict_report_upload(struct namespace *ns, const char *writer, const struct error *cause)
 {
     AUTO_FREE char *subject = xprintf("uploads of %s", writer);
-    metrics_add(space->metrics, METRIC_UPLOADS_REJECTED, 1);
+    metrics_add(ns->metrics, METRIC_UPLOADS_REJECTED, 1);
     reports_note(
-        space, &(struct finding){.trigger = "corruption",
-                                 .by = writer,
-                                 .subject = subject,
-                                 .detail = cause->message,
-                                 .verdict = "corruption",
-                                 .reason = "an upload did not match its digest, and was refused"});
+        ns, &(struct finding){.trigger = "corruption",
+                              .by = writer,
+                              .subject = subject,
+                              .detail = cause->message,
+                              .verdict = "corruption",
+                              .reason = "an upload did not match its digest, and was refused"});
 }

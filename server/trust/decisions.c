@@ -14,7 +14,7 @@ static char *or_empty(const char *text)
     return (char *)(text ? text : "");
 }
 
-static bool append(struct space *space, const struct order *order, const struct member *members,
+static bool append(struct namespace *ns, const struct order *order, const struct member *members,
                    size_t count, size_t named, struct error *err)
 {
     AUTO(arena) arena = {0};
@@ -36,21 +36,21 @@ static bool append(struct space *space, const struct order *order, const struct 
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_DECISION;
     event.decision = &decision;
-    if (!ledger_append(space->trust->ledger, &event, err))
+    if (!ledger_append(ns->trust->ledger, &event, err))
         return false;
-    holds_apply(&space->trust->holds, &event);
-    LOG_INFO("decision", "namespace", space->name, "verb", decision.verb, "actor", decision.actor,
+    holds_apply(&ns->trust->holds, &event);
+    LOG_INFO("decision", "namespace", ns->name, "verb", decision.verb, "actor", decision.actor,
              "subject", decision.subject, "results", arena_printf(&arena, "%zu", count));
     return true;
 }
 
-bool decision_log(struct space *space, const struct order *order, struct error *err)
+bool decision_log(struct namespace *ns, const struct order *order, struct error *err)
 {
     struct member member = {order->write ? order->write->write->id : NULL, 0, ""};
     size_t count = order->write != NULL;
-    pthread_rwlock_wrlock(&space->trust->deciding);
-    bool logged = append(space, order, &member, count, count, err);
-    pthread_rwlock_unlock(&space->trust->deciding);
+    pthread_rwlock_wrlock(&ns->trust->deciding);
+    bool logged = append(ns, order, &member, count, count, err);
+    pthread_rwlock_unlock(&ns->trust->deciding);
     return logged;
 }
 
@@ -92,28 +92,28 @@ static bool choose(void *context, const Cubby__Event *event)
     return true;
 }
 
-static bool has_quarantined_parent(struct space *space, const struct member *member,
+static bool has_quarantined_parent(struct namespace *ns, const struct member *member,
                                    const struct lineage *released)
 {
     AUTO(arena) arena = {0};
-    const Cubby__Event *event = ledger_get(space->trust->ledger, member->serial, &arena);
+    const Cubby__Event *event = ledger_get(ns->trust->ledger, member->serial, &arena);
     for (size_t i = 0; event && i < event->write->n_parents; i++) {
         const char *parent = event->write->parents[i];
         for (const char *const *owner = LIST("", member->owner); *owner; owner++)
-            if (holds_in(&space->trust->holds, parent, *owner).quarantined &&
+            if (holds_in(&ns->trust->holds, parent, *owner).quarantined &&
                 !lineage_find(released, parent, *owner))
                 return true;
     }
     return false;
 }
 
-static bool changes(struct space *space, const struct order *order, const struct member *member,
+static bool changes(struct namespace *ns, const struct order *order, const struct member *member,
                     bool named, const struct lineage *so_far)
 {
-    struct hold hold = holds_in(&space->trust->holds, member->id, member->owner);
+    struct hold hold = holds_in(&ns->trust->holds, member->id, member->owner);
     if (text_equal(order->verb, "release"))
         return hold.quarantined &&
-               (named || (!hold.named && !has_quarantined_parent(space, member, so_far)));
+               (named || (!hold.named && !has_quarantined_parent(ns, member, so_far)));
     if (text_equal(order->verb, "revoke"))
         return hold.quarantined || !hold_revokes(&hold, member->serial);
     if (!hold.quarantined)
@@ -121,22 +121,22 @@ static bool changes(struct space *space, const struct order *order, const struct
     return named && (!hold.named || (order->proven && !hold.proven));
 }
 
-static bool find_affected(struct space *space, const struct order *order, struct lineage *affected,
+static bool find_affected(struct namespace *ns, const struct order *order, struct lineage *affected,
                           size_t *named, struct error *err)
 {
     AUTO(lineage) all = {0};
     AUTO(choice) choice = {.order = order, .chosen = &all};
     if (order->write)
         lineage_add_write(&all, order->write);
-    else if (!writes_select(space, order->selection, 0, choose, &choice, err))
+    else if (!writes_select(ns, order->selection, 0, choose, &choice, err))
         return false;
     if (order->with_ancestors)
-        lineage_add_ancestors(&all, space);
+        lineage_add_ancestors(&all, ns);
     size_t chosen = all.members.count;
-    lineage_add_derived(&all, space);
+    lineage_add_derived(&all, ns);
 
     for (size_t i = 0; i < chosen; i++)
-        if (changes(space, order, &all.members.items[i], true, affected))
+        if (changes(ns, order, &all.members.items[i], true, affected))
             lineage_add(affected, all.members.items[i]);
     *named = affected->members.count;
 
@@ -146,22 +146,22 @@ static bool find_affected(struct space *space, const struct order *order, struct
         for (const struct member *member = all.members.items + chosen;
              member < all.members.items + all.members.count; member++)
             if (!lineage_find(affected, member->id, member->owner) &&
-                changes(space, order, member, false, affected))
+                changes(ns, order, member, false, affected))
                 lineage_add(affected, *member);
     }
     return true;
 }
 
-static bool append_all(struct space *space, const struct order *order,
+static bool append_all(struct namespace *ns, const struct order *order,
                        const struct lineage *affected, size_t named, struct error *err)
 {
     size_t count = affected->members.count;
     if (!count && order->selection)
-        return append(space, order, NULL, 0, 0, err);
+        return append(ns, order, NULL, 0, 0, err);
     /* Derived results first: after a crash in between, the same order finds the rest. */
     for (size_t end = count; end;) {
         size_t start = (end - 1) / IDS_PER_EVENT * IDS_PER_EVENT;
-        if (!append(space, order, affected->members.items + start, end - start,
+        if (!append(ns, order, affected->members.items + start, end - start,
                     named > start ? named - start : 0, err))
             return false;
         end = start;
@@ -185,10 +185,10 @@ static bool add_rival(void *context, const Cubby__Event *event, struct bytes pac
 }
 
 /* A rival is held for contradicting a result. Once that one is revoked, it may be written again. */
-static bool free_rivals(struct space *space, const struct order *order,
+static bool free_rivals(struct namespace *ns, const struct order *order,
                         const struct lineage *revoked, struct error *err)
 {
-    struct trust *trust = space->trust;
+    struct trust *trust = ns->trust;
     AUTO(lineage) rivals = {0};
     EACH (member, &revoked->members) {
         AUTO(arena) arena = {0};
@@ -196,7 +196,7 @@ static bool free_rivals(struct space *space, const struct order *order,
             !*member->owner && holds_in(&trust->holds, member->id, "").report
                 ? ledger_get(trust->ledger, member->serial, &arena)
                 : NULL;
-        if (event && !results_holder(space, event->write->action, &arena))
+        if (event && !results_holder(ns, event->write->action, &arena))
             ledger_walk(trust->ledger,
                         &(struct ledger_query){WRITES_BY_ACTION, .term = event->write->action},
                         add_rival, &(struct rivalry){&trust->holds, &rivals});
@@ -210,31 +210,31 @@ static bool free_rivals(struct space *space, const struct order *order,
                                 .note = "the result that it contradicted is revoked",
                                 .report = order->report,
                                 .write = ledger_get(trust->ledger, member->serial, &arena)};
-        if (release.write && !(find_affected(space, &release, &freed, &named, err) &&
-                               append_all(space, &release, &freed, named, err)))
+        if (release.write && !(find_affected(ns, &release, &freed, &named, err) &&
+                               append_all(ns, &release, &freed, named, err)))
             return false;
     }
     return true;
 }
 
-bool decision_make(struct space *space, const struct order *order, struct lineage *affected,
+bool decision_make(struct namespace *ns, const struct order *order, struct lineage *affected,
                    size_t *named, struct error *err)
 {
     if (order->dry_run)
-        return find_affected(space, order, affected, named, err);
-    pthread_rwlock_wrlock(&space->trust->deciding);
-    bool made = find_affected(space, order, affected, named, err) &&
-                append_all(space, order, affected, *named, err) &&
-                (!text_equal(order->verb, "revoke") || free_rivals(space, order, affected, err));
-    pthread_rwlock_unlock(&space->trust->deciding);
+        return find_affected(ns, order, affected, named, err);
+    pthread_rwlock_wrlock(&ns->trust->deciding);
+    bool made = find_affected(ns, order, affected, named, err) &&
+                append_all(ns, order, affected, *named, err) &&
+                (!text_equal(order->verb, "revoke") || free_rivals(ns, order, affected, err));
+    pthread_rwlock_unlock(&ns->trust->deciding);
     return made;
 }
 
-void decision_enforce(struct space *space, const struct order *order)
+void decision_enforce(struct namespace *ns, const struct order *order)
 {
     AUTO(lineage) affected = {0};
     struct error err = {0};
     size_t named = 0;
-    if (!decision_make(space, order, &affected, &named, &err))
+    if (!decision_make(ns, order, &affected, &named, &err))
         LOG_ERROR("decision_failed", "verb", order->verb, "cause", err.message);
 }

@@ -20,10 +20,10 @@ struct order {
 
 /* Fills `affected` with the results whose standing changes: first the `*named` ones, then those
  * that were built from them. */
-MUST_CHECK bool decision_make(struct space *space, const struct order *order,
+MUST_CHECK bool decision_make(struct namespace *ns, const struct order *order,
                               struct lineage *affected, size_t *named, struct error *err);
 /* The same for a caller who can only log a failure. */
-void decision_enforce(struct space *space, const struct order *order);
+void decision_enforce(struct namespace *ns, const struct order *order);
 
 /* Adds a line with any verb, about order->write if that is set. */
-MUST_CHECK bool decision_log(struct space *space, const struct order *order, struct error *err);
+MUST_CHECK bool decision_log(struct namespace *ns, const struct order *order, struct error *err);

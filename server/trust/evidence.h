@@ -2,12 +2,12 @@
  * SHA-256, so eviction does not reach them. */
 #pragma once
 
-#include "server/space.h"
+#include "server/cache/namespace.h"
 
 /* Copies those that the store still has. With `modest`, for a contributor, only small ones. */
-void evidence_pin(struct space *space, const Cubby__Write *write, bool modest);
+void evidence_pin(struct namespace *ns, const Cubby__Write *write, bool modest);
 /* Fails with ERR_NOT_FOUND if it is not pinned. */
-MUST_CHECK bool evidence_open(const struct space *space, const char *hash, int *fd,
+MUST_CHECK bool evidence_open(const struct namespace *ns, const char *hash, int *fd,
                               struct error *err);
 /* Removes the files of reports that were resolved longer ago than the retention. */
-void evidence_prune(struct space *space);
+void evidence_prune(struct namespace *ns);

@@ -5,7 +5,7 @@
 #include "common/sync.h"
 #include "common/text.h"
 #include "proto/wire/message.h"
-#include "server/tally.h"
+#include "server/core/tally.h"
 
 static Cubby__Usage *pending(struct figures *figures)
 {

@@ -50,19 +50,19 @@ static bool add_child(void *context, const Cubby__Event *event, struct bytes pac
     return true;
 }
 
-void lineage_add_derived(struct lineage *set, struct space *space)
+void lineage_add_derived(struct lineage *set, struct namespace *ns)
 {
     for (size_t i = 0; i < set->members.count; i++)
-        ledger_walk(space->trust->ledger,
+        ledger_walk(ns->trust->ledger,
                     &(struct ledger_query){WRITES_BY_PARENT, .term = set->members.items[i].id},
                     add_child, &(struct descent){set, set->members.items[i].owner});
 }
 
-static bool has_only_own_writes(const struct lineage *set, struct space *space)
+static bool has_only_own_writes(const struct lineage *set, struct namespace *ns)
 {
     EACH (member, &set->members) {
         AUTO(arena) arena = {0};
-        const Cubby__Event *event = ledger_get(space->trust->ledger, member->serial, &arena);
+        const Cubby__Event *event = ledger_get(ns->trust->ledger, member->serial, &arena);
         if (event && !*write_owner(event->write))
             return false;
     }
@@ -70,17 +70,17 @@ static bool has_only_own_writes(const struct lineage *set, struct space *space)
 }
 
 /* A contributor's word on parents counts only if its own result is what was asked about. */
-void lineage_add_ancestors(struct lineage *set, struct space *space)
+void lineage_add_ancestors(struct lineage *set, struct namespace *ns)
 {
-    bool takes_hearsay = has_only_own_writes(set, space);
+    bool takes_hearsay = has_only_own_writes(set, ns);
     for (size_t i = 0; i < set->members.count; i++) {
         AUTO(arena) arena = {0};
         const Cubby__Event *child =
-            ledger_get(space->trust->ledger, set->members.items[i].serial, &arena);
+            ledger_get(ns->trust->ledger, set->members.items[i].serial, &arena);
         if (!child || (*write_owner(child->write) && !takes_hearsay))
             continue;
         for (size_t j = 0; j < child->write->n_parents; j++) {
-            const Cubby__Event *parent = write_of_id(space, child->write->parents[j], &arena);
+            const Cubby__Event *parent = write_of_id(ns, child->write->parents[j], &arena);
             if (parent)
                 lineage_add(set, (struct member){parent->write->id, parent->serial, ""});
         }
@@ -96,10 +96,10 @@ static bool prefer_stored(void *serial, const Cubby__Event *event, struct bytes 
     return !shared;
 }
 
-Cubby__Event *write_of_id(struct space *space, const char *id, struct arena *arena)
+Cubby__Event *write_of_id(struct namespace *ns, const char *id, struct arena *arena)
 {
     uint64_t serial = 0;
-    ledger_walk(space->trust->ledger, &(struct ledger_query){WRITES_BY_ID, .term = id},
-                prefer_stored, &serial);
-    return serial ? ledger_get(space->trust->ledger, serial, arena) : NULL;
+    ledger_walk(ns->trust->ledger, &(struct ledger_query){WRITES_BY_ID, .term = id}, prefer_stored,
+                &serial);
+    return serial ? ledger_get(ns->trust->ledger, serial, arena) : NULL;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/table.h"
-#include "server/space.h"
+#include "server/cache/namespace.h"
 
 struct member {
     const char *id;
@@ -20,9 +20,9 @@ struct lineage {
 const struct member *lineage_find(const struct lineage *set, const char *id, const char *owner);
 void lineage_add(struct lineage *set, struct member member);
 void lineage_add_write(struct lineage *set, const Cubby__Event *event); /* With its owner. */
-void lineage_add_derived(struct lineage *set, struct space *space);     /* At any remove. */
-void lineage_add_ancestors(struct lineage *set, struct space *space);   /* Likewise. */
+void lineage_add_derived(struct lineage *set, struct namespace *ns);    /* At any remove. */
+void lineage_add_ancestors(struct lineage *set, struct namespace *ns);  /* Likewise. */
 void lineage_release(struct lineage *set);
 
 /* The write that stored this result or else, if none did, the latest. NULL if there is none. */
-Cubby__Event *write_of_id(struct space *space, const char *id, struct arena *arena);
+Cubby__Event *write_of_id(struct namespace *ns, const char *id, struct arena *arena);

@@ -2,8 +2,8 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "server/entry_form.h"
-#include "server/result_id.h"
+#include "server/cache/result_id.h"
+#include "server/core/entry_form.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -42,7 +42,7 @@ static bool is_key_of(const struct digest *action, struct bytes hex, struct dige
 }
 
 /* Where the writer does not say it, the key is the last argument of the action's command. */
-static bool find_key(struct space *space, const struct digest *action, const Cubby__Claims *claims,
+static bool find_key(struct namespace *ns, const struct digest *action, const Cubby__Claims *claims,
                      struct digest *key, struct arena *arena)
 {
     if (claims && is_key_of(action, bytes_of(claims->key), key, arena))
@@ -51,26 +51,26 @@ static bool find_key(struct space *space, const struct digest *action, const Cub
     struct digest digest;
     const Reapi__Action *message =
         action->size < MAX_ENTRY_ACTION_SIZE
-            ? space_read_message(space, action, &reapi__action__descriptor, arena, &err)
+            ? namespace_read_message(ns, action, &reapi__action__descriptor, arena, &err)
             : NULL;
     const Reapi__Command *command =
         message && reapi_digest_read(message->command_digest, &digest, NULL)
-            ? space_read_message(space, &digest, &reapi__command__descriptor, arena, &err)
+            ? namespace_read_message(ns, &digest, &reapi__command__descriptor, arena, &err)
             : NULL;
     return command && command->n_arguments == 2 &&
            is_key_of(action, field_bytes(command->arguments[1]), key, arena);
 }
 
-const Cubby__Origin *provenance_origin(struct space *space, const Cubby__Write *write,
+const Cubby__Origin *provenance_origin(struct namespace *ns, const Cubby__Write *write,
                                        struct arena *arena)
 {
     const Cubby__Event *event =
-        *write->origin ? ledger_latest(space->trust->ledger, ORIGINS_BY_HASH, write->origin, arena)
+        *write->origin ? ledger_latest(ns->trust->ledger, ORIGINS_BY_HASH, write->origin, arena)
                        : NULL;
     return event ? event->origin : NULL;
 }
 
-static const Cubby__Origin *keep_origin(struct space *space, const Cubby__File *file,
+static const Cubby__Origin *keep_origin(struct namespace *ns, const Cubby__File *file,
                                         struct arena *arena)
 {
     struct error err = {0};
@@ -79,15 +79,15 @@ static const Cubby__Origin *keep_origin(struct space *space, const Cubby__File *
         return NULL;
     /* An old copy could leave the ledger long before the write that refers to it. */
     const Cubby__Event *known =
-        ledger_latest(space->trust->ledger, ORIGINS_BY_HASH, file->hash, arena);
+        ledger_latest(ns->trust->ledger, ORIGINS_BY_HASH, file->hash, arena);
     if (known && clock_wall_ms() - known->time_ms < REPEAT_S * 1000)
         return known->origin;
 
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_ORIGIN;
-    event.origin = space_read_message(space, &digest, &cubby__origin__descriptor, arena, &err);
+    event.origin = namespace_read_message(ns, &digest, &cubby__origin__descriptor, arena, &err);
     event.origin_hash = file->hash;
-    return event.origin && ledger_append(space->trust->ledger, &event, &err) ? event.origin : NULL;
+    return event.origin && ledger_append(ns->trust->ledger, &event, &err) ? event.origin : NULL;
 }
 
 static char *label(struct arena *arena, const char *text)
@@ -95,10 +95,10 @@ static char *label(struct arena *arena, const char *text)
     return arena_copy(arena, text, strnlen(text, MAX_LABEL));
 }
 
-static void add_claims(struct space *space, Cubby__Write *write, const Cubby__Claims *claims,
+static void add_claims(struct namespace *ns, Cubby__Write *write, const Cubby__Claims *claims,
                        struct arena *arena)
 {
-    const Cubby__Origin *origin = keep_origin(space, claims->origin, arena);
+    const Cubby__Origin *origin = keep_origin(ns, claims->origin, arena);
     if (origin) {
         write->origin = claims->origin->hash;
         write->source = label(arena, origin->source);
@@ -114,7 +114,7 @@ static void add_claims(struct space *space, Cubby__Write *write, const Cubby__Cl
             MESSAGE_ADD(arena, write, parents, claims->parents[i]);
 }
 
-Cubby__Event *provenance_describe(struct space *space, const struct digest *action,
+Cubby__Event *provenance_describe(struct namespace *ns, const struct digest *action,
                                   const Reapi__ActionResult *result, const struct author *author,
                                   const Cubby__Claims *claims, struct arena *arena)
 {
@@ -124,15 +124,15 @@ Cubby__Event *provenance_describe(struct space *space, const struct digest *acti
                                          [CUBBY__RECORD__SOURCE__REBUILD] = "rebuild"};
     struct digest key;
     bool keyed = entry_kind_of(result) != LOCAL__KIND__KIND_MEMO &&
-                 find_key(space, action, claims, &key, arena);
+                 find_key(ns, action, claims, &key, arena);
     Cubby__Write *write = result_describe(arena, action, keyed ? key.hash : NULL, result);
     write->action_size = action->size;
-    write->key_version = result_key_version(space->store, write);
+    write->key_version = result_key_version(ns->store, write);
     write->writer = arena_strdup(arena, author->name);
     write->peer = arena_strdup(arena, author->peer);
     write->made_by = (char *)makers[author->source];
     if (claims)
-        add_claims(space, write, claims, arena);
+        add_claims(ns, write, claims, arena);
 
     Cubby__Event *event = message_new(arena, &cubby__event__descriptor);
     event->what_case = CUBBY__EVENT__WHAT_WRITE;
@@ -165,7 +165,7 @@ static bool is_repeat(struct trust *trust, const Cubby__Fetch *fetch)
     return repeat;
 }
 
-void provenance_note_fetch(struct space *space, const char *id, const struct reader *reader)
+void provenance_note_fetch(struct namespace *ns, const char *id, const struct reader *reader)
 {
     AUTO(arena) arena = {0};
     Cubby__Fetch fetch = CUBBY__FETCH__INIT;
@@ -176,6 +176,6 @@ void provenance_note_fetch(struct space *space, const char *id, const struct rea
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_FETCH;
     event.fetch = &fetch;
-    if (!is_repeat(space->trust, &fetch) && !ledger_append(space->trust->ledger, &event, NULL))
-        metrics_add(space->metrics, METRIC_FETCHES_UNRECORDED, 1);
+    if (!is_repeat(ns->trust, &fetch) && !ledger_append(ns->trust->ledger, &event, NULL))
+        metrics_add(ns->metrics, METRIC_FETCHES_UNRECORDED, 1);
 }

@@ -4,7 +4,7 @@
 #include "common/log.h"
 #include "common/sync.h"
 #include "common/text.h"
-#include "server/result_id.h"
+#include "server/cache/result_id.h"
 #include "server/trust/evidence.h"
 
 #include <inttypes.h>
@@ -69,17 +69,17 @@ void reports_remember(struct reports *reports, const Cubby__Report *report)
     message_pack(&report->base, packed);
 }
 
-static bool save(struct space *space, Cubby__Report *report, struct error *err)
+static bool save(struct namespace *ns, Cubby__Report *report, struct error *err)
 {
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_REPORT;
     event.report = report;
     report->updated_ms = clock_wall_ms();
-    if (!ledger_append(space->trust->ledger, &event, err)) {
+    if (!ledger_append(ns->trust->ledger, &event, err)) {
         LOG_ERROR("report_not_saved", "cause", err->message);
         return false;
     }
-    reports_remember(&space->trust->reports, report);
+    reports_remember(&ns->trust->reports, report);
     return true;
 }
 
@@ -192,10 +192,10 @@ struct news {
     bool report, served, rival, audit;
 };
 
-static Cubby__Report *file(struct space *space, const struct finding *finding, struct arena *arena,
+static Cubby__Report *file(struct namespace *ns, const struct finding *finding, struct arena *arena,
                            struct news *news)
 {
-    struct trust *trust = space->trust;
+    struct trust *trust = ns->trust;
     struct reports *reports = &trust->reports;
     struct error err = {0};
     HOLD(&reports->lock);
@@ -217,60 +217,61 @@ static Cubby__Report *file(struct space *space, const struct finding *finding, s
 
     /* Mere repeats are written ever more rarely, so that nobody can fill the log with them. */
     if (news->rival || sighted || judged || !(report->count & (report->count - 1)))
-        return save(space, report, &err) ? report : NULL;
+        return save(ns, report, &err) ? report : NULL;
     reports_remember(reports, report);
     return report;
 }
 
-uint64_t reports_note(struct space *space, const struct finding *finding)
+uint64_t reports_note(struct namespace *ns, const struct finding *finding)
 {
     AUTO(arena) arena = {0};
-    struct oversight *oversight = space->trust->oversight;
+    struct oversight *oversight = ns->trust->oversight;
     struct news news = {0};
-    const Cubby__Report *report = file(space, finding, &arena, &news);
+    const Cubby__Report *report = file(ns, finding, &arena, &news);
     if (!report)
         return 0;
     const Cubby__Write *served = finding->served ? finding->served->write : NULL;
     bool own = served && (*write_owner(served) ||
                           (finding->hearsay && text_equal(served->writer, finding->by)));
     if (news.served)
-        evidence_pin(space, served, own);
+        evidence_pin(ns, served, own);
     if (news.rival)
-        evidence_pin(space, finding->rival->write, own || finding->hearsay);
+        evidence_pin(ns, finding->rival->write, own || finding->hearsay);
     if (news.audit)
         audit_queue_add(&oversight->audits,
-                        &(struct audit_request){.space = space,
+                        &(struct audit_request){.ns = ns,
                                                 .write = finding->served->serial,
                                                 .report = report->number,
                                                 .urgent = true});
     if (news.report) {
-        metrics_add(space->metrics, METRIC_REPORTS, 1);
-        LOG_WARN("report_opened", "namespace", space->name, "report",
+        metrics_add(ns->metrics, METRIC_REPORTS, 1);
+        LOG_WARN("report_opened", "namespace", ns->name, "report",
                  arena_printf(&arena, "%" PRIu64, report->number), "trigger", report->trigger,
                  "key", report->key, "detail", finding->detail);
-        webhook_announce(&oversight->webhook, space->name, report);
+        webhook_announce(&oversight->webhook, ns->name, report);
     }
     return report->number;
 }
 
-void reports_conclude(struct space *space, uint64_t number, const char *verdict, const char *reason)
+void reports_conclude(struct namespace *ns, uint64_t number, const char *verdict,
+                      const char *reason)
 {
     AUTO(arena) arena = {0};
     struct error err = {0};
-    HOLD(&space->trust->reports.lock);
-    Cubby__Report *report = unpack(&space->trust->reports, number, &arena);
+    HOLD(&ns->trust->reports.lock);
+    Cubby__Report *report = unpack(&ns->trust->reports, number, &arena);
     if (!report || !(judge(report, verdict, reason) || report->audit_pending))
         return;
     report->audit_pending = false;
-    save(space, report, &err);
+    save(ns, report, &err);
 }
 
-bool reports_resolve(struct space *space, uint64_t number, const char *actor, const char *note,
+bool reports_resolve(struct namespace *ns, uint64_t number, const char *actor, const char *note,
                      struct error *err)
 {
     AUTO(arena) arena = {0};
-    HOLD(&space->trust->reports.lock);
-    Cubby__Report *report = unpack(&space->trust->reports, number, &arena);
+    HOLD(&ns->trust->reports.lock);
+    Cubby__Report *report = unpack(&ns->trust->reports, number, &arena);
     if (!report)
         return FAIL(err, ERR_NOT_FOUND, "there is no report %" PRIu64, number);
     if (!report_is_open(report))
@@ -279,7 +280,7 @@ bool reports_resolve(struct space *space, uint64_t number, const char *actor, co
     report->state = "resolved";
     report->resolved_by = (char *)actor;
     report->note = (char *)note;
-    return save(space, report, err);
+    return save(ns, report, err);
 }
 
 Cubby__Report *reports_get(struct reports *reports, uint64_t number, struct arena *arena)

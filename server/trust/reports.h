@@ -8,7 +8,7 @@
 
 #include <ledger.pb-c.h>
 
-struct space;
+struct namespace;
 
 struct reports {
     pthread_mutex_t lock;
@@ -31,11 +31,11 @@ struct finding {
 };
 
 /* Opens or joins a report, pins the files, and queues the audit. Returns its number, or 0. */
-uint64_t reports_note(struct space *space, const struct finding *finding);
+uint64_t reports_note(struct namespace *ns, const struct finding *finding);
 /* Ends the wait for an audit. A verdict or reason that is NULL stays. */
-void reports_conclude(struct space *space, uint64_t number, const char *verdict,
+void reports_conclude(struct namespace *ns, uint64_t number, const char *verdict,
                       const char *reason);
-MUST_CHECK bool reports_resolve(struct space *space, uint64_t number, const char *actor,
+MUST_CHECK bool reports_resolve(struct namespace *ns, uint64_t number, const char *actor,
                                 const char *note, struct error *err);
 
 Cubby__Report *reports_get(struct reports *reports, uint64_t number, struct arena *arena);

@@ -4,7 +4,7 @@
 #include "common/digests.h"
 #include "common/log.h"
 #include "common/sync.h"
-#include "server/space.h"
+#include "server/cache/namespace.h"
 #include "server/trust/decisions.h"
 
 #include <stdlib.h>
@@ -48,10 +48,10 @@ static bool next_damage(struct trust *trust, struct arena *arena, struct damage 
     return true;
 }
 
-void trust_report_damage(struct space *space)
+void trust_report_damage(struct namespace *ns)
 {
     AUTO(arena) arena = {0};
-    for (struct damage damage; next_damage(space->trust, &arena, &damage);) {
+    for (struct damage damage; next_damage(ns->trust, &arena, &damage);) {
         struct finding finding = {
             .trigger = "corruption",
             .by = SERVER_ACTOR,
@@ -60,17 +60,17 @@ void trust_report_damage(struct space *space)
                                    digest_text(&arena, &damage.blob), damage.cause),
             .verdict = "corruption",
             .reason = "stored contents do not match their digest; they were never served so",
-            .served = ledger_latest(space->trust->ledger, WRITES_BY_OUTPUT,
+            .served = ledger_latest(ns->trust->ledger, WRITES_BY_OUTPUT,
                                     hex_of(&arena, damage.blob.hash), &arena),
         };
-        reports_note(space, &finding);
+        reports_note(ns, &finding);
     }
 }
 
-bool trust_open(struct space *space, const char *dir, struct oversight *oversight,
+bool trust_open(struct namespace *ns, const char *dir, struct oversight *oversight,
                 struct error *err)
 {
-    struct trust *trust = space->trust = xcalloc(1, sizeof *trust);
+    struct trust *trust = ns->trust = xcalloc(1, sizeof *trust);
     trust->oversight = oversight;
     trust->evidence_dir = xprintf("%s/evidence", dir);
     trust->deciding = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
@@ -79,12 +79,12 @@ bool trust_open(struct space *space, const char *dir, struct oversight *oversigh
         return false;
     ledger_walk(trust->ledger, &(struct ledger_query){DECISIONS, .oldest_first = true}, take_in,
                 trust);
-    store_on_damage(space->store, note_damage, trust);
+    store_on_damage(ns->store, note_damage, trust);
     if (!ledger_lost_decisions(trust->ledger))
         return true;
 
-    LOG_ERROR("audit_log_damaged", "namespace", space->name, "effect", "every result is revoked");
-    return decision_log(space,
+    LOG_ERROR("audit_log_damaged", "namespace", ns->name, "effect", "every result is revoked");
+    return decision_log(ns,
                         &(struct order){.verb = "revoke_all",
                                         .actor = SERVER_ACTOR,
                                         .note = "the audit log is damaged, and may have lost a "

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/digest.h"
-#include "server/settings.h"
+#include "server/core/settings.h"
 #include "server/trust/audit_queue.h"
 #include "server/trust/figures.h"
 #include "server/trust/holds.h"
@@ -48,13 +48,13 @@ struct damage {
     const char *cause;
 };
 
-/* Sets space->trust, which trust_close() ends, also after a failure. */
-MUST_CHECK bool trust_open(struct space *space, const char *dir, struct oversight *oversight,
+/* Sets ns->trust, which trust_close() ends, also after a failure. */
+MUST_CHECK bool trust_open(struct namespace *ns, const char *dir, struct oversight *oversight,
                            struct error *err);
 void trust_close(struct trust *trust); /* Accepts NULL. */
 
 /* Opens reports for the blobs that the store has found damaged. */
-void trust_report_damage(struct space *space);
+void trust_report_damage(struct namespace *ns);
 
 /* Whether the ledger may have forgotten a write of that time. Such a result is not served. */
 bool trust_has_expired(const struct trust *trust, int64_t time_ms);

@@ -110,16 +110,16 @@ bool webhook_start(struct webhook *webhook, struct arena *arena, const char *url
     return thread_group_start(&webhook->crew, send_all, webhook, err);
 }
 
-void webhook_announce(struct webhook *webhook, const char *space, const Cubby__Report *report)
+void webhook_announce(struct webhook *webhook, const char *ns, const Cubby__Report *report)
 {
     HOLD(&webhook->lock);
     if (!webhook->url || webhook->waiting == MAX_WAITING)
         return;
     /* Chat services show `text` as markup, so it holds nothing that a client chose. */
     AUTO_FREE char *text = xprintf("Cubby opened report %" PRIu64 " in %s: %s, verdict %s",
-                                   report->number, space, report->trigger, report->verdict);
+                                   report->number, ns, report->trigger, report->verdict);
     json_t *body = json_pack("{s:s, s:s, s:s, s:o}", "event", "report_opened", "text", text,
-                             "namespace", space, "report", message_to_json(&report->base));
+                             "namespace", ns, "report", message_to_json(&report->base));
     struct announcement **end = &webhook->first;
     while (*end)
         end = &(*end)->next;

@@ -20,5 +20,5 @@ struct webhook {
 
 MUST_CHECK bool webhook_start(struct webhook *webhook, struct arena *arena, const char *url,
                               struct error *err);
-void webhook_announce(struct webhook *webhook, const char *space, const Cubby__Report *report);
+void webhook_announce(struct webhook *webhook, const char *ns, const Cubby__Report *report);
 void webhook_release(struct webhook *webhook); /* Gives what waits one more try. */

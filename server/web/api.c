@@ -14,9 +14,9 @@ static json_t *describe_caller(const struct exchange *exchange)
 {
     const struct service *service = exchange->http->service;
     json_t *namespaces = json_array();
-    EACH (space, &service->spaces)
-        if (identity_may_enter(&exchange->caller, space->name))
-            json_array_append_new(namespaces, text_json(space->name));
+    EACH (ns, &service->namespaces)
+        if (identity_may_enter(&exchange->caller, ns->name))
+            json_array_append_new(namespaces, text_json(ns->name));
     return json_pack("{s:o, s:o, s:b, s:s}", "name", text_json(exchange->caller.name), "namespaces",
                      namespaces, "needs_token", service->settings->tokens != NULL, "version",
                      CUBBY_VERSION);

@@ -2,7 +2,7 @@
  * connection has a thread, so a slow answer holds up no other. */
 #pragma once
 
-#include "server/address.h"
+#include "server/core/address.h"
 #include "server/reapi/service.h"
 #include "server/web/sessions.h"
 

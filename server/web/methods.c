@@ -21,7 +21,8 @@ enum {
 
 static bool enter(struct inquiry *inquiry, const char *name, struct error *err)
 {
-    return (inquiry->space = spaces_enter(&inquiry->service->spaces, inquiry->caller, name, err));
+    return (inquiry->ns =
+                namespaces_enter(&inquiry->service->namespaces, inquiry->caller, name, err));
 }
 
 static struct inquiry inquiry_of(struct exchange *exchange)

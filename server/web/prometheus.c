@@ -62,14 +62,14 @@ static void add_single(struct buf *out, struct family family, uint64_t value)
 }
 
 /* A namespace's name is checked at the start, and needs no escaping. */
-static void add_stores(struct buf *out, const struct spaces *spaces)
+static void add_stores(struct buf *out, const struct namespaces *namespaces)
 {
     for (size_t i = 0; i < COUNT(per_namespace); i++) {
         add_heading(out, per_namespace[i].family);
-        EACH (space, spaces) {
-            struct store_usage usage = store_usage(space->store);
+        EACH (ns, namespaces) {
+            struct store_usage usage = store_usage(ns->store);
             buf_printf(out, "cubby_%s{instance_name=\"%s\"} %" PRIu64 "\n",
-                       per_namespace[i].family.name, space->name,
+                       per_namespace[i].family.name, ns->name,
                        *(const uint64_t *)((const char *)&usage + per_namespace[i].offset));
         }
     }
@@ -93,9 +93,9 @@ void prometheus_render(struct buf *out, struct service *service, struct rpc_serv
     struct scheduler_load actions = executor_load(&service->executor);
     const struct worker *worker = service->executor.worker;
     size_t open_reports = 0, quarantined = 0;
-    EACH (space, &service->spaces) {
-        open_reports += reports_open(&space->trust->reports);
-        quarantined += holds_quarantined(&space->trust->holds);
+    EACH (ns, &service->namespaces) {
+        open_reports += reports_open(&ns->trust->reports);
+        quarantined += holds_quarantined(&ns->trust->holds);
     }
     const struct {
         struct family family;
@@ -122,6 +122,6 @@ void prometheus_render(struct buf *out, struct service *service, struct rpc_serv
         add_single(out, readings[i].family, readings[i].value);
     for (size_t i = 0; i < METRIC_COUNT; i++)
         add_single(out, counters[i], service->metrics.values[i]);
-    add_stores(out, &service->spaces);
+    add_stores(out, &service->namespaces);
     add_calls(out, service);
 }

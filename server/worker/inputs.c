@@ -94,8 +94,8 @@ static bool read_folder(struct reading *reading, const char *path, const struct 
                         struct error *err)
 {
     AUTO(arena) scratch = {0};
-    const Reapi__Directory *folder = space_read_message(
-        reading->job->space, digest, &reapi__directory__descriptor, &scratch, err);
+    const Reapi__Directory *folder = namespace_read_message(
+        reading->job->ns, digest, &reapi__directory__descriptor, &scratch, err);
     if (!folder)
         return job_lost(reading->job, digest, err);
     for (size_t i = 0; i < folder->n_files; i++)

@@ -31,7 +31,7 @@ static Reapi__Digest *store_file(struct arena *arena, struct store *store, int f
 bool outputs_collect_streams(struct job *job, const struct workspace *workspace,
                              Reapi__ActionResult *result, struct error *err)
 {
-    struct store *store = job->space->store;
+    struct store *store = job->ns->store;
     return (result->stdout_digest = store_file(&job->arena, store, workspace->stdout_fd, err)) &&
            (result->stderr_digest = store_file(&job->arena, store, workspace->stderr_fd, err));
 }
@@ -194,8 +194,7 @@ bool outputs_collect(struct job *job, const struct workspace *workspace,
                      const struct settings *settings, Reapi__ActionResult *result,
                      struct error *err)
 {
-    struct harvest harvest = {
-        .arena = &job->arena, .store = job->space->store, .settings = settings};
+    struct harvest harvest = {.arena = &job->arena, .store = job->ns->store, .settings = settings};
     EACH (output, &job->outputs)
         if (!collect(&harvest, job, workspace->root_fd, output, result, err))
             return FAIL_IN(err, "the output '%s'", output->path);

@@ -26,8 +26,8 @@ static void note_failure(struct pass *pass, const struct error *cause)
 static void offer(struct pass *pass)
 {
     struct error err = {0};
-    EACH (space, pass->seeder->spaces)
-        if (space->upstream.remote && !transfer_offer(&space->upstream, &pass->unoffered, &err))
+    EACH (ns, pass->seeder->namespaces)
+        if (ns->upstream.remote && !transfer_offer(&ns->upstream, &pass->unoffered, &err))
             note_failure(pass, &err);
     pass->unoffered.count = 0;
 }
@@ -40,8 +40,8 @@ static bool seed_file(struct pass *pass, const char *path, struct error *err)
         return FAIL_ERRNO(err, "cannot open %s", path);
     if (!digest_of_fd(fd, &digest, err))
         return FAIL_IN(err, "%s", path);
-    EACH (space, pass->seeder->spaces)
-        if (!store_has(space->store, &digest) && !store_add_fd(space->store, &digest, fd, err))
+    EACH (ns, pass->seeder->namespaces)
+        if (!store_has(ns->store, &digest) && !store_add_fd(ns->store, &digest, fd, err))
             return FAIL_IN(err, "%s", path);
     pass->files++;
     PUSH(&pass->arena, &pass->unoffered, digest);
@@ -82,7 +82,7 @@ static void seed_all(void *context)
     arena_release(&pass.arena);
 }
 
-bool seeder_start(struct seeder *seeder, struct spaces *spaces, const char *paths,
+bool seeder_start(struct seeder *seeder, struct namespaces *namespaces, const char *paths,
                   struct error *err)
 {
     seeder_release(seeder);
@@ -93,7 +93,7 @@ bool seeder_start(struct seeder *seeder, struct spaces *spaces, const char *path
             return FAIL_ERRNO(err, "--seed: %s", *path);
     if (!list.count)
         return true;
-    seeder->spaces = spaces;
+    seeder->namespaces = namespaces;
     seeder->paths = xstrdup(paths);
     seeder->stopping = false;
     return thread_group_start(&seeder->crew, seed_all, seeder, err);

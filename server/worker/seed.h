@@ -3,17 +3,17 @@
 #pragma once
 
 #include "common/sync.h"
-#include "server/space.h"
+#include "server/cache/namespace.h"
 
 struct seeder {
     struct thread_group crew;
     atomic_bool stopping;
-    struct spaces *spaces;
+    struct namespaces *namespaces;
     char *paths;
 };
 
 /* Stops a pass that is under way. `paths` is a list with commas, or NULL. Links in folders are not
  * followed. Logs "seeded" at the end. */
-MUST_CHECK bool seeder_start(struct seeder *seeder, struct spaces *spaces, const char *paths,
-                             struct error *err);
+MUST_CHECK bool seeder_start(struct seeder *seeder, struct namespaces *namespaces,
+                             const char *paths, struct error *err);
 void seeder_release(struct seeder *seeder); /* Safe on a zeroed seeder. */

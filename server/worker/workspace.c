@@ -33,7 +33,7 @@ bool workspace_open(struct workspace *workspace, const char *parent, struct file
 static bool borrow_copies(struct workspace *workspace, struct job *job, const struct inputs *inputs,
                           struct error *err)
 {
-    struct store *store = job->space->store;
+    struct store *store = job->ns->store;
     struct digests needed = {0};
     EACH (file, &inputs->files) {
         struct copy *copy =

@@ -25,5 +25,5 @@ endfunction()
 
 add_fuzzer(client WRAP daemon_connect daemon_get run_command
            TARGETS config entry plan response text)
-add_fuzzer(server WRAP space_fetch space_read_message
+add_fuzzer(server WRAP namespace_fetch namespace_read_message
            TARGETS blob diff frame json ledger resource tree)

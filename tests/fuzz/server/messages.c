@@ -4,7 +4,7 @@
 #include "common/file.h"
 #include "proto/wire/frame.h"
 #include "proto/wire/json.h"
-#include "server/entry_form.h"
+#include "server/core/entry_form.h"
 
 #include <sys/socket.h>
 #include <trust.pb-c.h>

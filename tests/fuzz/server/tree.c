@@ -14,24 +14,24 @@ enum {
     TIMEOUT_MS = 60 * 1000,
 };
 
-__typeof__(space_fetch) __wrap_space_fetch;
-__typeof__(space_read_message) __wrap_space_read_message;
+__typeof__(namespace_fetch) __wrap_namespace_fetch;
+__typeof__(namespace_read_message) __wrap_namespace_read_message;
 
-bool __wrap_space_fetch(struct space *space, const struct digests *blobs, struct arena *arena,
-                        struct digests *missing, struct error *err)
+bool __wrap_namespace_fetch(struct namespace *ns, const struct digests *blobs, struct arena *arena,
+                            struct digests *missing, struct error *err)
 {
-    (void)space, (void)err;
+    (void)ns, (void)err;
     EACH (digest, blobs)
         if (digest->size >= fuzz_current()->parts.count)
             PUSH(arena, missing, *digest);
     return true;
 }
 
-void *__wrap_space_read_message(struct space *space, const struct digest *digest,
-                                const ProtobufCMessageDescriptor *type, struct arena *arena,
-                                struct error *err)
+void *__wrap_namespace_read_message(struct namespace *ns, const struct digest *digest,
+                                    const ProtobufCMessageDescriptor *type, struct arena *arena,
+                                    struct error *err)
 {
-    (void)space;
+    (void)ns;
     REQUIRE(digest->size < fuzz_current()->parts.count);
     return message_unpack(arena, type, fuzz_current()->parts.items[digest->size], err);
 }

@@ -3,7 +3,7 @@
 
 #include "common/sync.h"
 #include "proto/rpc/server.h"
-#include "server/budget.h"
+#include "server/core/budget.h"
 
 #include <stdatomic.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* Uploads as patches: the server's method, and the daemon that makes them. */
 #include "support.h"
 
-#include "server/patch.h"
+#include "server/core/patch.h"
 
 #include <zstd.h>
 

@@ -9,7 +9,7 @@
 
 struct bench {
     struct scheduler *scheduler;
-    struct space space;
+    struct namespace ns;
     struct metrics metrics;
     Reapi__Action action;
     sem_t may_end;
@@ -36,7 +36,7 @@ static bool has_room(void *bench)
 static struct bench *bench_new(struct world *world, size_t slots)
 {
     struct bench *bench = NEW(&world->arena, struct bench);
-    bench->space.name = "default";
+    bench->ns.name = "default";
     sem_init(&bench->may_end, 0, 0);
     struct scheduler_config config = {slots, 6, 100, run, has_room, bench, &bench->metrics};
     assert_non_null(bench->scheduler = scheduler_start(&config, &world->err));
@@ -45,7 +45,7 @@ static struct bench *bench_new(struct world *world, size_t slots)
 
 static bool submit(struct world *world, struct bench *bench, const char *caller)
 {
-    struct job *job = job_new(&bench->space, &(struct digest){{(uint8_t)bench->submitted}, 1});
+    struct job *job = job_new(&bench->ns, &(struct digest){{(uint8_t)bench->submitted}, 1});
     job->action = &bench->action;
     job->caller = caller;
     job->peer = "";

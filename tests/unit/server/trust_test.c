@@ -2,7 +2,7 @@
 #include "support.h"
 
 #include "proto/rpc/status.h"
-#include "server/result_id.h"
+#include "server/cache/result_id.h"
 #include "server/trust/provenance.h"
 
 #include <stdlib.h>

@@ -1,0 +1,176 @@
+#include "server/agent/daemon.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "proto/wire/frame.h"
+#include "server/agent/connections.h"
+#include "server/core/lock.h"
+#include "server/core/signals.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LOG_NAME "cubbyd.log"
+
+enum {
+    PREDECESSOR_WAIT_MS = 5000,
+    CHECK_MS = 1000,
+    MAX_LOG_SIZE = 1 << 20,
+    REUSED_MEMORY = 6 << 20,
+};
+
+struct daemon {
+    const char *dir;
+    int dir_fd, signal_fd;
+    struct stat socket_file;
+    struct succession succession;
+    struct agent agent;
+    struct connections connections;
+};
+
+static bool is_served(const char *dir)
+{
+    struct sockaddr_un address;
+    AUTO_CLOSE int through = -1;
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return frame_address(dir, &address, &through, NULL) &&
+           connect(fd, (const struct sockaddr *)&address, sizeof address) == 0;
+}
+
+static bool take_folder(struct daemon *daemon, bool *served, struct error *err)
+{
+    if (!lock_open(daemon->dir, &daemon->dir_fd, err))
+        return false;
+    int64_t deadline = clock_steady_ms() + PREDECESSOR_WAIT_MS;
+    while (!lock_try(daemon->dir, daemon->dir_fd, err)) {
+        if ((*served = is_served(daemon->dir)))
+            return true;
+        if (err->code != ERR_UNAVAILABLE)
+            return false;
+        if (clock_steady_ms() > deadline) {
+            /* So that not every call of the build waits for the same predecessor. */
+            mknodat(daemon->dir_fd, FRAME_FROZEN_NAME, S_IFREG | 0600, 0);
+            return false;
+        }
+        clock_sleep_ms(10);
+    }
+    unlinkat(daemon->dir_fd, FRAME_FROZEN_NAME, 0);
+    return true;
+}
+
+static bool listen_in_folder(struct daemon *daemon, struct error *err)
+{
+    struct sockaddr_un address;
+    AUTO_CLOSE int through = -1;
+    if (!frame_address(daemon->dir, &address, &through, err))
+        return false;
+    if (unlinkat(daemon->dir_fd, FRAME_SOCKET_NAME, 0) == 0)
+        counters_add_one(&daemon->agent.counters, "fault.daemon_killed", 1);
+    int fd = daemon->connections.listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    daemon->connections.wake_fd = eventfd(0, EFD_CLOEXEC);
+    if (fd < 0 || daemon->connections.wake_fd < 0 ||
+        bind(fd, (const struct sockaddr *)&address, sizeof address) != 0 ||
+        fchmodat(daemon->dir_fd, FRAME_SOCKET_NAME, 0600, 0) != 0 || listen(fd, SOMAXCONN) != 0 ||
+        fstatat(daemon->dir_fd, FRAME_SOCKET_NAME, &daemon->socket_file, 0) != 0)
+        return FAIL_ERRNO(err, "cannot listen on %s/" FRAME_SOCKET_NAME, daemon->dir);
+    return true;
+}
+
+static bool open_log(struct daemon *daemon, struct error *err)
+{
+    AUTO_CLOSE int fd =
+        openat(daemon->dir_fd, LOG_NAME, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    return (fd >= 0 && dup2(fd, STDERR_FILENO) >= 0) ||
+           FAIL_ERRNO(err, "cannot open %s/" LOG_NAME, daemon->dir);
+}
+
+static void rotate_log(struct daemon *daemon)
+{
+    struct stat status;
+    struct error err = {0};
+    if (fstat(STDERR_FILENO, &status) == 0 && status.st_size > MAX_LOG_SIZE &&
+        (renameat(daemon->dir_fd, LOG_NAME, daemon->dir_fd, LOG_NAME ".old") != 0 ||
+         !open_log(daemon, &err)))
+        (void)!ftruncate(STDERR_FILENO, 0);
+}
+
+static bool owns_socket(const struct daemon *daemon)
+{
+    AUTO_FREE char *path = xprintf("%s/" FRAME_SOCKET_NAME, daemon->dir);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_ino == daemon->socket_file.st_ino &&
+           status.st_dev == daemon->socket_file.st_dev;
+}
+
+/* Returns the reason to leave. */
+static const char *watch(struct daemon *daemon)
+{
+    struct pollfd events[] = {{daemon->connections.wake_fd, POLLIN, 0},
+                              {daemon->signal_fd, POLLIN, 0}};
+    for (;;) {
+        rotate_log(daemon);
+        agent_count_damage(&daemon->agent);
+        unlinkat(daemon->dir_fd, FRAME_FROZEN_NAME, 0);
+        uint64_t idle_ms = daemon->agent.idle_ms;
+        if (poll(events, COUNT(events), idle_ms < CHECK_MS ? (int)idle_ms : CHECK_MS) > 0)
+            return events[0].revents ? "asked to" : "signal";
+        if (!owns_socket(daemon))
+            return "socket deleted";
+        int64_t unused_ms = connections_idle_ms(&daemon->connections);
+        if (unused_ms < 0 || agent_is_busy(&daemon->agent))
+            continue;
+        if ((uint64_t)unused_ms >= daemon->agent.idle_ms)
+            return "idle";
+        if (succession_program_replaced(&daemon->succession))
+            return "program replaced";
+    }
+}
+
+static bool serve(struct daemon *daemon, struct error *err)
+{
+    if (!agent_open(&daemon->agent, daemon->dir, err) || !listen_in_folder(daemon, err) ||
+        !connections_start(&daemon->connections, err))
+        return false;
+    bool ready = open_log(daemon, err);
+    if (ready) {
+        LOG_INFO("started", "version", release_own().version);
+        LOG_INFO("stopping", "cause", watch(daemon));
+    }
+    /* Compiles are served meanwhile: no successor could start before the uploads have ended. */
+    uploads_flush(&daemon->agent.uploads);
+    unlinkat(daemon->dir_fd, FRAME_SOCKET_NAME, 0);
+    daemon->agent.stopping = true;
+    connections_close(&daemon->connections);
+    agent_count_damage(&daemon->agent);
+    return ready;
+}
+
+bool daemon_run(const char *dir, struct error *err)
+{
+    struct daemon daemon = {.dir = dir, .dir_fd = -1, .signal_fd = -1};
+    daemon.connections = (struct connections){
+        .agent = &daemon.agent, .succession = &daemon.succession, .listener = -1, .wake_fd = -1};
+    succession_start(&daemon.succession);
+    umask(077);
+    /* By default the memory of a large reply goes back to the kernel, and the next hit spends most
+     * of its time faulting it in again. */
+    mallopt(M_MMAP_THRESHOLD, REUSED_MEMORY / 2);
+    mallopt(M_TRIM_THRESHOLD, REUSED_MEMORY);
+    bool served = false;
+    bool ran = take_folder(&daemon, &served, err) &&
+               (served || (signals_open(&daemon.signal_fd, err) && serve(&daemon, err)));
+    agent_close(&daemon.agent);
+    close_at(&daemon.dir_fd);
+    connections_release(&daemon.connections);
+    close_at(&daemon.connections.listener);
+    close_at(&daemon.connections.wake_fd);
+    close_at(&daemon.signal_fd);
+    succession_release(&daemon.succession);
+    return ran;
+}

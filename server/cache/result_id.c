@@ -1,0 +1,294 @@
+#include "server/cache/result_id.h"
+
+#include "common/text.h"
+#include "proto/wire/launch.h"
+#include "server/core/entry_form.h"
+#include "server/diff/ptx.h"
+
+#include <endian.h>
+#include <entry.pb-c.h>
+#include <string.h>
+
+enum {
+    MAX_TEXT_SIZE = 16 << 20,
+    MAX_PTX_SIZE = 256 << 20,
+    MAX_OUTPUTS_LISTED = 256,
+    MAX_NAME_LISTED = 256
+};
+
+static void add_field(struct hasher *hasher, char kind, struct bytes value)
+{
+    uint64_t size = htole64(value.size);
+    hasher_add(hasher, &kind, 1);
+    hasher_add(hasher, &size, sizeof size);
+    hasher_add(hasher, value.data, value.size);
+}
+
+static void add_blob(struct hasher *hasher, char kind, ProtobufCBinaryData path,
+                     const Reapi__Digest *message)
+{
+    struct digest digest = {0};
+    (void)!reapi_digest_read(message, &digest, NULL);
+    add_field(hasher, kind, field_bytes(path));
+    add_field(hasher, '#', (struct bytes){(const char *)digest.hash, HASH_SIZE});
+}
+
+static void add_links(struct hasher *hasher, Reapi__OutputSymlink *const *links, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        add_field(hasher, 'l', field_bytes(links[i]->path));
+        add_field(hasher, '>', field_bytes(links[i]->target));
+    }
+}
+
+/* A stream may come inline, by digest, or not at all if it is empty. */
+static struct digest stream_digest(const Reapi__Digest *message, ProtobufCBinaryData raw)
+{
+    struct digest digest;
+    return !raw.len && reapi_digest_read(message, &digest, NULL) ? digest
+                                                                 : digest_of(field_bytes(raw));
+}
+
+struct digest result_id(const struct digest *action, const Reapi__ActionResult *result)
+{
+    struct hasher hasher;
+    uint32_t exit_code = htole32((uint32_t)result->exit_code);
+    struct digest out = stream_digest(result->stdout_digest, result->stdout_raw),
+                  err = stream_digest(result->stderr_digest, result->stderr_raw);
+    hasher_start(&hasher);
+    add_field(&hasher, 1, (struct bytes){(const char *)action->hash, HASH_SIZE});
+    add_field(&hasher, 'x', (struct bytes){(const char *)&exit_code, sizeof exit_code});
+    add_field(&hasher, 'o', (struct bytes){(const char *)out.hash, HASH_SIZE});
+    add_field(&hasher, 'e', (struct bytes){(const char *)err.hash, HASH_SIZE});
+    for (size_t i = 0; i < result->n_output_files; i++) {
+        const Reapi__OutputFile *file = result->output_files[i];
+        add_blob(&hasher, file->is_executable ? 'p' : 'f', file->path, file->digest);
+    }
+    for (size_t i = 0; i < result->n_output_directories; i++)
+        add_blob(&hasher, 'd', result->output_directories[i]->path,
+                 result->output_directories[i]->tree_digest);
+    add_links(&hasher, result->output_symlinks, result->n_output_symlinks);
+    add_links(&hasher, result->output_file_symlinks, result->n_output_file_symlinks);
+    add_links(&hasher, result->output_directory_symlinks, result->n_output_directory_symlinks);
+    struct digest id = hasher_finish(&hasher);
+    id.size = 0;
+    return id;
+}
+
+static void list_output(struct arena *arena, Cubby__Write *write, ProtobufCBinaryData path,
+                        const Reapi__Digest *message)
+{
+    struct digest digest;
+    size_t cut = path.len > MAX_NAME_LISTED ? path.len - MAX_NAME_LISTED : 0;
+    if (write->n_outputs < MAX_OUTPUTS_LISTED && reapi_digest_read(message, &digest, NULL))
+        MESSAGE_ADD(arena, write, outputs,
+                    file_message(
+                        arena, arena_copy(arena, cut ? path.data + cut : path.data, path.len - cut),
+                        &digest));
+}
+
+Cubby__Write *result_describe(struct arena *arena, const struct digest *action, const uint8_t *key,
+                              const Reapi__ActionResult *result)
+{
+    Cubby__Write *write = message_new(arena, &cubby__write__descriptor);
+    Local__Kind kind = entry_kind_of(result);
+    struct digest id = result_id(action, result);
+    write->id = hex_of(arena, id.hash);
+    write->action = hex_of(arena, action->hash);
+    write->key = key ? hex_of(arena, key) : write->action;
+    write->kind = kind == LOCAL__KIND__KIND_POINTER  ? "pointer"
+                  : kind == LOCAL__KIND__KIND_RESULT ? "manifest"
+                                                     : "action";
+    for (size_t i = 0; i < result->n_output_files; i++)
+        list_output(arena, write, result->output_files[i]->path, result->output_files[i]->digest);
+    for (size_t i = 0; i < result->n_output_directories; i++)
+        list_output(arena, write, result->output_directories[i]->path,
+                    result->output_directories[i]->tree_digest);
+    if (result->stdout_digest && result->stdout_digest->size_bytes)
+        list_output(arena, write, field_of_text("(standard output)"), result->stdout_digest);
+    if (result->stderr_digest && result->stderr_digest->size_bytes)
+        list_output(arena, write, field_of_text("(standard error)"), result->stderr_digest);
+    return write;
+}
+
+const Cubby__File *result_main_file(const Cubby__Write *write)
+{
+    size_t first = !text_equal(write->kind, "action"); /* An entry starts with its body. */
+    return first < write->n_outputs ? write->outputs[first] : NULL;
+}
+
+static bool read_text(struct store *store, const Cubby__File *file, struct arena *arena,
+                      struct bytes *text)
+{
+    struct digest digest;
+    return file->size <= MAX_TEXT_SIZE && file_digest(file, &digest, NULL) &&
+           store_read(store, &digest, ENCODING_PLAIN, arena, text, NULL);
+}
+
+static bool read_unwrapped(struct store *store, const Cubby__File *file, struct buf *out)
+{
+    AUTO(arena) arena = {0};
+    struct bytes text;
+    if (!read_text(store, file, &arena, &text))
+        return false;
+    for (size_t i = 0; i < text.size; i++) {
+        bool breaks = text.data[i] == '\\' && i + 1 < text.size && text.data[i + 1] == '\n';
+        i += breaks;
+        if (!breaks && text.data[i] != ' ')
+            buf_add_char(out, text.data[i]);
+        else if (out->size && out->data[out->size - 1] != ' ')
+            buf_add_char(out, ' ');
+    }
+    return true;
+}
+
+/* `ptxas -v` says how long it took. */
+static void drop_timings(ProtobufCBinaryData *messages)
+{
+    static const char label[] = "Compile time = ";
+    uint8_t *text = messages->data;
+    size_t kept = 0, length = sizeof label - 1;
+    for (size_t i = 0; i < messages->len; i++)
+        if (!((text[i] >= '0' && text[i] <= '9') || text[i] == '.') || kept < length ||
+            memcmp(text + kept - length, label, length) != 0)
+            text[kept++] = text[i];
+    messages->len = kept;
+}
+
+static Entry__Result *read_body(struct store *store, const Cubby__File *body, struct arena *arena)
+{
+    struct bytes packed;
+    return read_text(store, body, arena, &packed)
+               ? message_unpack(arena, &entry__result__descriptor, packed, NULL)
+               : NULL;
+}
+
+uint32_t result_key_version(struct store *store, const Cubby__Write *write)
+{
+    AUTO(arena) arena = {0};
+    const Entry__Result *body =
+        write->n_outputs && text_equal(write->outputs[0]->name, ENTRY_RESULT_PATH)
+            ? read_body(store, write->outputs[0], &arena)
+            : NULL;
+    return !body ? 0 : body->key_version ? body->key_version : 1;
+}
+
+static bool read_untimed(struct store *store, const Cubby__File *body, struct buf *out)
+{
+    AUTO(arena) arena = {0};
+    Entry__Result *result = read_body(store, body, &arena);
+    if (!result)
+        return false;
+    drop_timings(&result->out);
+    drop_timings(&result->err);
+    message_pack(&result->base, out);
+    return true;
+}
+
+static bool files_agree(struct store *store, const Cubby__File *left, const Cubby__File *right)
+{
+    AUTO(buf) first = {0};
+    AUTO(buf) second = {0};
+    bool (*read)(struct store *, const Cubby__File *, struct buf *) =
+        text_equal(left->name, ENTRY_RESULT_PATH)    ? read_untimed
+        : text_ends(left->name, DEPENDENCIES_SUFFIX) ? read_unwrapped
+                                                     : NULL;
+    return text_equal(left->name, right->name) &&
+           (text_equal(left->hash, right->hash) ||
+            (read && read(store, left, &first) && read(store, right, &second) &&
+             bytes_equal(buf_bytes(&first), buf_bytes(&second))));
+}
+
+bool results_agree(struct store *store, const Cubby__Write *left, const Cubby__Write *right)
+{
+    if (text_equal(left->id, right->id))
+        return true;
+    bool agree = !text_equal(left->kind, "action") && left->n_outputs == right->n_outputs &&
+                 left->n_outputs < MAX_OUTPUTS_LISTED;
+    for (size_t i = 0; agree && i < left->n_outputs; i++)
+        agree = files_agree(store, left->outputs[i], right->outputs[i]);
+    return agree;
+}
+
+static struct digests read_ptx(struct store *store, const Cubby__File *file, struct arena *arena)
+{
+    AUTO(arena) scratch = {0};
+    struct digest digest;
+    struct bytes text;
+    return file->size <= MAX_PTX_SIZE && file_digest(file, &digest, NULL) &&
+                   store_read(store, &digest, ENCODING_PLAIN, &scratch, &text, NULL)
+               ? ptx_digests(arena, text)
+               : (struct digests){0};
+}
+
+static bool have_same_part(const struct digests *left, const struct digests *right, size_t index)
+{
+    return left->count == right->count && digest_equal(&left->items[index], &right->items[index]);
+}
+
+static bool hold_same_program(struct store *store, const Cubby__File *left,
+                              const Cubby__File *right)
+{
+    AUTO(arena) arena = {0};
+    struct digests first = read_ptx(store, left, &arena),
+                   second = first.count ? read_ptx(store, right, &arena) : first;
+    bool same = first.count && text_equal(left->name, right->name);
+    for (size_t i = 0; same && i < first.count; i++)
+        same = have_same_part(&first, &second, i);
+    return same;
+}
+
+bool results_are_alike(struct store *store, const Cubby__Write *left, const Cubby__Write *right)
+{
+    bool alike = left->n_outputs == right->n_outputs && left->n_outputs < MAX_OUTPUTS_LISTED,
+         by_form = false;
+    for (size_t i = 0; alike && i < left->n_outputs; i++)
+        if (!files_agree(store, left->outputs[i], right->outputs[i]))
+            alike = by_form = hold_same_program(store, left->outputs[i], right->outputs[i]);
+    return (alike && by_form) || results_agree(store, left, right);
+}
+
+static bool file_stands_apart(struct store *store, const Cubby__Write *write,
+                              const Cubby__Write *const *others, size_t count, size_t index)
+{
+    AUTO(arena) arena = {0};
+    const Cubby__File *first = others[0]->outputs[index];
+    struct digests *parts = arena_alloc(&arena, count * sizeof *parts);
+    bool agree = true;
+    if (files_agree(store, write->outputs[index], first))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        agree &= files_agree(store, first, others[i]->outputs[index]);
+        parts[i] = read_ptx(store, others[i]->outputs[index], &arena);
+    }
+    struct digests own = read_ptx(store, write->outputs[index], &arena);
+    for (size_t part = 0; part < parts[0].count; part++) {
+        bool steady = true;
+        for (size_t i = 1; i < count; i++)
+            steady &= have_same_part(&parts[0], &parts[i], part);
+        if (steady && !have_same_part(&parts[0], &own, part))
+            return true;
+    }
+    return agree && !parts[0].count;
+}
+
+bool result_stands_apart(struct store *store, const Cubby__Write *write,
+                         const Cubby__Write *const *others, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (others[i]->n_outputs != others[0]->n_outputs)
+            return false;
+    bool apart = write->n_outputs != others[0]->n_outputs;
+    for (size_t i = 0; !apart && i < write->n_outputs; i++)
+        apart = file_stands_apart(store, write, others, count, i);
+    return apart;
+}
+
+bool result_is_whole(struct store *store, const Cubby__Write *write)
+{
+    struct digest digest;
+    for (size_t i = 0; i < write->n_outputs; i++)
+        if (!file_digest(write->outputs[i], &digest, NULL) || !store_has(store, &digest))
+            return false;
+    return true;
+}
