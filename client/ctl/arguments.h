@@ -1,8 +1,11 @@
-/* The words after a command of cubbyctl, sorted into options and the rest. */
+/* The words after a command of cubbyctl, and their values as people type them. A function that
+ * reads an option leaves its result alone if the option is absent. All fail with ERR_INVALID. */
 #pragma once
 
 #include "common/arena.h"
 #include "common/error.h"
+
+#include <trust.pb-c.h>
 
 struct argument {
     const char *option, *value;
@@ -11,13 +14,27 @@ struct argument {
 struct arguments {
     struct arena *arena;
     VEC(struct argument) options;
-    struct strings words;
+    struct strings words; /* Those that are no options. */
 };
 
-/* `known` is NULL-terminated. An option that takes a value is listed with a '=' at its end, and is
- * given as "--name VALUE" or "--name=VALUE". After "--", every word is an ordinary one. */
-MUST_CHECK bool arguments_read(struct arguments *arguments, const char *const *words,
+/* `argv` starts with the program's name. `known` is NULL-terminated, and lists an option that takes
+ * a value as "--name=". It uses getopt's state, so a process can call it once. */
+MUST_CHECK bool arguments_read(struct arguments *args, const struct strings *argv,
                                const char *const *known, struct error *err);
 /* The last value, "" for an option without one, or NULL. */
-const char *arguments_get(const struct arguments *arguments, const char *option);
-struct strings arguments_all(const struct arguments *arguments, const char *option);
+const char *arguments_get(const struct arguments *args, const char *option);
+struct strings arguments_all(const struct arguments *args, const char *option);
+const char *arguments_key(const struct arguments *args); /* The first word, --key, or NULL. */
+
+/* The first word, as a report's number. */
+MUST_CHECK bool arguments_report(const struct arguments *args, uint64_t *number, struct error *err);
+/* The SHA-256 of the file that the key names, if there is one, or else the key's digits. */
+MUST_CHECK char *arguments_target(const struct arguments *args, struct error *err);
+/* Such as "90s", "30m", "2h", "3d" or "1w". */
+MUST_CHECK bool arguments_duration(const struct arguments *args, const char *option,
+                                   uint64_t *in_ms, struct error *err);
+/* --before and --limit. */
+MUST_CHECK bool arguments_page(const struct arguments *args, uint64_t *before, uint32_t *limit,
+                               struct error *err);
+/* The key, and --writer, --since, --until and --part. */
+MUST_CHECK Cubby__Selection *arguments_selection(const struct arguments *args, struct error *err);

@@ -1,13 +1,13 @@
-/* The commands of cubbyctl. Each may set the exit code of a run that did not fail. */
+/* The commands of cubbyctl. */
 #pragma once
 
-#include "client/ctl/arguments.h"
+#include "client/ctl/ctl.h"
 
-typedef bool ctl_command_fn(const struct arguments *arguments, int *exit_code, struct error *err);
+typedef bool ctl_command_fn(struct ctl *ctl, struct error *err);
 
-ctl_command_fn ctl_status, ctl_run, ctl_token_add, ctl_token_list, ctl_token_remove;
-ctl_command_fn ctl_overview, ctl_reports, ctl_report, ctl_show, ctl_entries, ctl_fetches, ctl_log;
-ctl_command_fn ctl_quarantine, ctl_release, ctl_audit, ctl_rebuild, ctl_revoke, ctl_resolve;
+ctl_command_fn cmd_status, cmd_run, cmd_token_add, cmd_token_list, cmd_token_remove;
+ctl_command_fn cmd_overview, cmd_reports, cmd_report, cmd_show, cmd_entries, cmd_fetches, cmd_log;
+ctl_command_fn cmd_quarantine, cmd_release, cmd_audit, cmd_rebuild, cmd_revoke, cmd_resolve;
 
 enum {
     MAX_OPTIONS = 10,
@@ -20,7 +20,9 @@ struct command {
     const char *details; /* For the command's own help. May be NULL. */
     const char *examples[MAX_EXAMPLES];
     const char *options[MAX_OPTIONS];
-    size_t least_words, most_words;
+    struct {
+        size_t least, most;
+    } words; /* Beside the options. */
     ctl_command_fn *run;
 };
 

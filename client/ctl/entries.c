@@ -2,8 +2,6 @@
 #include "client/ctl/commands.h"
 
 #include "client/ctl/entry_view.h"
-#include "client/ctl/trust.h"
-#include "client/ctl/values.h"
 
 static void print_toolchain(struct arena *arena, const Cubby__Origin *origin)
 {
@@ -26,14 +24,12 @@ static void print_related(struct arena *arena, const char *heading, Cubby__Entry
     print_entries(arena, entries, count, count, "  ");
 }
 
-bool ctl_show(const struct arguments *arguments, int *exit_code, struct error *err)
+bool cmd_show(struct ctl *ctl, struct error *err)
 {
-    (void)exit_code;
-    struct arena *arena = arguments->arena;
-    AUTO(trust) trust = {.arguments = arguments};
-    char *target = value_target(arena, arguments->words.items[0], err);
-    const Cubby__ShowResponse *reply = target ? trust_show(&trust, target, err) : NULL;
-    if (!reply || trust_print_json(&trust, &reply->base))
+    struct arena *arena = ctl->arena;
+    char *target = arguments_target(&ctl->args, err);
+    const Cubby__ShowResponse *reply = target ? ctl_find_entry(ctl, target, arena, err) : NULL;
+    if (!reply || ctl_print_json(ctl, &reply->base))
         return reply;
     print_entry(arena, reply->entry, NULL);
     print_toolchain(arena, reply->entry->origin);
@@ -43,42 +39,36 @@ bool ctl_show(const struct arguments *arguments, int *exit_code, struct error *e
     return true;
 }
 
-bool ctl_entries(const struct arguments *arguments, int *exit_code, struct error *err)
+bool cmd_entries(struct ctl *ctl, struct error *err)
 {
-    (void)exit_code;
-    AUTO(trust) trust = {.arguments = arguments};
     Cubby__EntriesRequest request = CUBBY__ENTRIES_REQUEST__INIT;
-    if (!(request.selection = options_selection(arguments, err)) ||
-        !options_page(arguments, &request.before, &request.limit, err))
+    if (!(request.selection = arguments_selection(&ctl->args, err)) ||
+        !arguments_page(&ctl->args, &request.before, &request.limit, err))
         return false;
-    const Cubby__EntriesResponse *reply =
-        trust_call(&trust, "Entries", &request.base, &cubby__entries_response__descriptor, err);
-    if (!reply || trust_print_json(&trust, &reply->base))
+    const Cubby__EntriesResponse *reply = ctl_call(
+        ctl, "Entries", &request.base, &cubby__entries_response__descriptor, ctl->arena, err);
+    if (!reply || ctl_print_json(ctl, &reply->base))
         return reply;
     if (!reply->n_entries)
         print_line("No entries.");
-    print_entries(arguments->arena, reply->entries, reply->n_entries, 0, NULL);
-    trust_print_next(reply->next);
+    print_entries(ctl->arena, reply->entries, reply->n_entries, 0, NULL);
+    print_next_page(reply->next);
     return true;
 }
 
-bool ctl_fetches(const struct arguments *arguments, int *exit_code, struct error *err)
+bool cmd_fetches(struct ctl *ctl, struct error *err)
 {
-    (void)exit_code;
-    struct arena *arena = arguments->arena;
-    AUTO(trust) trust = {.arguments = arguments};
+    struct arena *arena = ctl->arena;
     Cubby__FetchesRequest request = CUBBY__FETCHES_REQUEST__INIT;
-    if (!(request.target = value_target(arena, arguments->words.items[0], err)) ||
-        !options_page(arguments, &request.before, &request.limit, err))
+    if (!(request.target = arguments_target(&ctl->args, err)) ||
+        !arguments_page(&ctl->args, &request.before, &request.limit, err))
         return false;
-    const Cubby__FetchesResponse *reply =
-        trust_call(&trust, "Fetches", &request.base, &cubby__fetches_response__descriptor, err);
-    if (!reply || trust_print_json(&trust, &reply->base))
+    const Cubby__FetchesResponse *reply = ctl_call(
+        ctl, "Fetches", &request.base, &cubby__fetches_response__descriptor, ctl->arena, err);
+    if (!reply || ctl_print_json(ctl, &reply->base))
         return reply;
-    struct grid grid = {.arena = arena};
-    if (reply->n_fetches)
-        GRID_ROW(&grid, "TIME", "READER", "FROM", "CLAIMED HOST", "ID");
-    else
+    struct grid grid = {arena, .headings = LIST("TIME", "READER", "FROM", "CLAIMED HOST", "ID")};
+    if (!reply->n_fetches)
         print_line("No fetches.");
     for (size_t i = 0; i < reply->n_fetches; i++) {
         const Cubby__Event *event = reply->fetches[i];
@@ -87,6 +77,6 @@ bool ctl_fetches(const struct arguments *arguments, int *exit_code, struct error
                      event->fetch->peer, shown_or(event->fetch->host, "-"), event->fetch->id);
     }
     grid_print(&grid);
-    trust_print_next(reply->next);
+    print_next_page(reply->next);
     return true;
 }

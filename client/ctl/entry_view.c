@@ -104,9 +104,9 @@ static void print_left_out(size_t count, uint64_t total)
 void print_entries(struct arena *arena, Cubby__Entry *const *entries, size_t count, uint64_t total,
                    const char *indent)
 {
-    struct grid grid = {.arena = arena, .indent = indent};
-    if (count)
-        GRID_ROW(&grid, "KEY", "WRITTEN", "WRITER", "MADE BY", "STATE", "WHAT", "SOURCE");
+    struct grid grid = {arena, indent,
+                        .headings =
+                            LIST("KEY", "WRITTEN", "WRITER", "MADE BY", "STATE", "WHAT", "SOURCE")};
     for (size_t i = 0; i < count; i++) {
         const Cubby__Write *write = entry_write(arena, entries[i]);
         GRID_ROW(&grid, shown_hash(arena, write->key), shown_time(arena, entries[i]->time_ms),
@@ -124,8 +124,9 @@ void print_readers(struct arena *arena, Cubby__Reader *const *readers, size_t co
         return;
     }
     print_heading("Fetched by %s", shown_count(arena, total, "reader", "readers"));
-    struct grid grid = {.arena = arena, .indent = "  "};
-    GRID_ROW(&grid, "READER", "FROM", "CLAIMED HOST", "FIRST", "LAST", "FETCHES");
+    struct grid grid = {arena, "  ",
+                        .headings =
+                            LIST("READER", "FROM", "CLAIMED HOST", "FIRST", "LAST", "FETCHES")};
     for (size_t i = 0; i < count; i++)
         GRID_ROW(&grid, readers[i]->reader, readers[i]->peer, shown_or(readers[i]->host, "-"),
                  shown_time(arena, readers[i]->first_ms), shown_time(arena, readers[i]->last_ms),

@@ -74,22 +74,24 @@ static int refuse_command(const char *const *words)
 static int run_command(const struct command *command, const char *const *words, bool json)
 {
     AUTO(arena) arena = {0};
-    struct arguments arguments = {.arena = &arena};
+    AUTO(ctl) ctl = {.arena = &arena, .args.arena = &arena};
     struct error err = {0};
-    if ((json && !arguments_read(&arguments, LIST("--json"), command->options, &err)) ||
-        !arguments_read(&arguments, words + (command->name[1] ? 2 : 1), command->options, &err))
+    struct strings argv = strings_from(&arena, LIST("cubbyctl", json ? "--json" : NULL));
+    struct strings rest = strings_from(&arena, words + (command->name[1] ? 2 : 1));
+    strings_append(&arena, &argv, &rest);
+    if (!arguments_read(&ctl.args, &argv, command->options, &err))
         return complain(&err, command->usage);
-    size_t count = arguments.words.count;
-    if (count < command->least_words || count > command->most_words) {
+    size_t count = ctl.args.words.count;
+    if (count < command->words.least || count > command->words.most) {
         error_set(&err, ERR_INVALID, "too %s arguments",
-                  count < command->least_words ? "few" : "many");
+                  count < command->words.least ? "few" : "many");
         return complain(&err, command->usage);
     }
-    int exit_code = 0;
-    if (!command->run(&arguments, &exit_code, &err) ||
+    ctl.json = arguments_get(&ctl.args, "--json");
+    if (!command->run(&ctl, &err) ||
         (fflush(stdout) != 0 && !FAIL_ERRNO(&err, "cannot write the output")))
         return complain(&err, NULL);
-    return exit_code;
+    return ctl.exit_code;
 }
 
 static bool asks_for_help(const char *const *words)

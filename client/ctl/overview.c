@@ -3,8 +3,6 @@
 
 #include "client/cause.h"
 #include "client/ctl/print.h"
-#include "client/ctl/trust.h"
-#include "client/ctl/values.h"
 #include "common/text.h"
 
 #include <inttypes.h>
@@ -102,18 +100,16 @@ static void print_toolchain(struct arena *arena, const Cubby__OverviewResponse *
         print_line("  without %s", strings_join(arena, &absent, ", "));
 }
 
-bool ctl_overview(const struct arguments *arguments, int *exit_code, struct error *err)
+bool cmd_overview(struct ctl *ctl, struct error *err)
 {
-    (void)exit_code;
-    struct arena *arena = arguments->arena;
-    AUTO(trust) trust = {.arguments = arguments};
+    struct arena *arena = ctl->arena;
     Cubby__OverviewRequest request = CUBBY__OVERVIEW_REQUEST__INIT;
     request.range_ms = DAY_MS;
-    if (!option_duration(arguments, "--range", &request.range_ms, err))
+    if (!arguments_duration(&ctl->args, "--range", &request.range_ms, err))
         return false;
-    const Cubby__OverviewResponse *overview =
-        trust_call(&trust, "Overview", &request.base, &cubby__overview_response__descriptor, err);
-    if (!overview || trust_print_json(&trust, &overview->base))
+    const Cubby__OverviewResponse *overview = ctl_call(
+        ctl, "Overview", &request.base, &cubby__overview_response__descriptor, ctl->arena, err);
+    if (!overview || ctl_print_json(ctl, &overview->base))
         return overview;
     print_figures(arena, overview);
     print_causes(arena, overview, false);

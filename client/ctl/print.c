@@ -1,7 +1,5 @@
 #include "client/ctl/print.h"
 
-#include "common/text.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
@@ -45,17 +43,22 @@ void print_json(json_t *value)
     json_decref(value);
 }
 
-void grid_row(struct grid *grid, ...)
+void print_next_page(uint64_t next)
 {
-    struct strings row = {0};
-    va_list args;
-    va_start(args, grid);
-    for (const char *cell; (cell = va_arg(args, const char *));) {
+    if (next)
+        print_heading("For the next page, add --before %" PRIu64, next);
+}
+
+void grid_row(struct grid *grid, const char *const *cells)
+{
+    struct strings row = strings_from(grid->arena, cells);
+    EACH (cell, &row) {
         AUTO(buf) text = {0};
-        text_add_printable(&text, cell);
-        strings_push(grid->arena, &row, arena_strdup(grid->arena, buf_text(&text)));
+        text_add_printable(&text, *cell);
+        *cell = arena_strdup(grid->arena, buf_text(&text));
     }
-    va_end(args);
+    if (grid->headings && !grid->rows.count)
+        PUSH(grid->arena, &grid->rows, strings_from(grid->arena, grid->headings));
     PUSH(grid->arena, &grid->rows, row);
 }
 

@@ -2,23 +2,23 @@
  * through here is made printable. */
 #pragma once
 
-#include "common/arena.h"
-
-#include <jansson.h>
+#include "common/text.h"
 
 PRINTF(1, 2) void print_line(const char *format, ...);
 PRINTF(1, 2) void print_heading(const char *format, ...); /* After an empty line. */
 void print_json(json_t *value);                           /* Releases it. */
+void print_next_page(uint64_t next); /* How to get a list's next page, if it has one. */
 
 /* Rows whose columns line up. */
 struct grid {
     struct arena *arena;
-    const char *indent; /* May be NULL. */
+    const char *indent;          /* May be NULL. */
+    const char *const *headings; /* NULL, or a LIST() to print above the rows if there are any. */
     VEC(struct strings) rows;
 };
 
-#define GRID_ROW(grid, ...) grid_row(grid, __VA_ARGS__, NULL)
-__attribute__((sentinel)) void grid_row(struct grid *grid, ...);
+#define GRID_ROW(grid, ...) grid_row(grid, LIST(__VA_ARGS__))
+void grid_row(struct grid *grid, const char *const *cells);
 /* A row of a name and its value, unless the value is empty. */
 PRINTF(3, 4) void grid_field(struct grid *grid, const char *name, const char *format, ...);
 void grid_print(const struct grid *grid);

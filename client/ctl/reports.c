@@ -2,35 +2,37 @@
 #include "client/ctl/commands.h"
 
 #include "client/ctl/entry_view.h"
-#include "client/ctl/evidence.h"
-#include "client/ctl/values.h"
+#include "common/file.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "proto/wire/json.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-bool ctl_reports(const struct arguments *arguments, int *exit_code, struct error *err)
+enum {
+    MAX_FILE_NAME = 100
+};
+
+bool cmd_reports(struct ctl *ctl, struct error *err)
 {
-    (void)exit_code;
-    struct arena *arena = arguments->arena;
-    AUTO(trust) trust = {.arguments = arguments};
+    struct arena *arena = ctl->arena;
     Cubby__ReportsRequest request = CUBBY__REPORTS_REQUEST__INIT;
-    bool open = arguments_get(arguments, "--open"),
-         resolved = arguments_get(arguments, "--resolved");
+    bool open = arguments_get(&ctl->args, "--open"),
+         resolved = arguments_get(&ctl->args, "--resolved");
     if (open && resolved)
         return FAIL(err, ERR_INVALID, "give --open or --resolved, not both");
     request.state = open ? "open" : resolved ? "resolved" : "";
-    if (!options_page(arguments, &request.before, &request.limit, err))
+    if (!arguments_page(&ctl->args, &request.before, &request.limit, err))
         return false;
-    const Cubby__ReportsResponse *reply =
-        trust_call(&trust, "Reports", &request.base, &cubby__reports_response__descriptor, err);
-    if (!reply || trust_print_json(&trust, &reply->base))
+    const Cubby__ReportsResponse *reply = ctl_call(
+        ctl, "Reports", &request.base, &cubby__reports_response__descriptor, ctl->arena, err);
+    if (!reply || ctl_print_json(ctl, &reply->base))
         return reply;
 
-    struct grid grid = {.arena = arena};
-    if (reply->n_reports)
-        GRID_ROW(&grid, "ID", "STATE", "OPENED", "TRIGGER", "VERDICT", "SEEN", "KEY", "SOURCE");
-    else
+    struct grid grid = {arena, .headings = LIST("ID", "STATE", "OPENED", "TRIGGER", "VERDICT",
+                                                "SEEN", "KEY", "SOURCE")};
+    if (!reply->n_reports)
         print_line("No %s%sreports.", request.state, *request.state ? " " : "");
     for (size_t i = 0; i < reply->n_reports; i++) {
         const Cubby__Report *report = reply->reports[i];
@@ -40,7 +42,7 @@ bool ctl_reports(const struct arguments *arguments, int *exit_code, struct error
                  report->source);
     }
     grid_print(&grid);
-    trust_print_next(reply->next);
+    print_next_page(reply->next);
     return true;
 }
 
@@ -86,8 +88,8 @@ static void print_comparison(struct arena *arena, const Cubby__ReportDetails *de
         has_left |= details->toolchain[i]->left != NULL;
         has_right |= details->toolchain[i]->right != NULL;
     }
-    struct grid grid = {.arena = arena, .indent = "  "};
-    GRID_ROW(&grid, "PART", has_left ? "SIDE 1" : "", has_right ? right : "");
+    struct grid grid = {arena, "  ",
+                        .headings = LIST("PART", has_left ? "SIDE 1" : "", has_right ? right : "")};
     for (size_t i = 0; i < details->n_toolchain; i++) {
         const Cubby__PartComparison *part = details->toolchain[i];
         differing += !part->same;
@@ -129,9 +131,7 @@ static void print_lines(struct arena *arena, const Cubby__Diff__Place *place)
 static void print_diff(struct arena *arena, const Cubby__Diff *diff, const char *right)
 {
     print_heading("Diff of %s: %s", shown_file_name(arena, diff->name), diff->summary);
-    struct grid grid = {.arena = arena, .indent = "  "};
-    if (diff->n_places)
-        GRID_ROW(&grid, "ARCH", "KIND", "SIDE 1", right, "NAME");
+    struct grid grid = {arena, "  ", .headings = LIST("ARCH", "KIND", "SIDE 1", right, "NAME")};
     for (size_t i = 0; i < diff->n_places; i++) {
         const Cubby__Diff__Place *place = diff->places[i];
         GRID_ROW(&grid, place->arch, place->kind, shown_file(arena, place->left),
@@ -163,20 +163,89 @@ static void print_details(struct arena *arena, const Cubby__ReportDetails *detai
     print_exposure(arena, details->exposure, details->n_sides ? details->sides[0] : NULL);
 }
 
-bool ctl_report(const struct arguments *arguments, int *exit_code, struct error *err)
+/* A file's name is its writer's choice, and the writer is under suspicion. */
+static const char *safe_name(struct arena *arena, const char *claimed)
 {
-    (void)exit_code;
-    AUTO(trust) trust = {.arguments = arguments};
+    char *name = arena_printf(arena, "%.*s", MAX_FILE_NAME, shown_or(path_base(claimed), "file"));
+    for (char *at = name; *at; at++)
+        if (!text_is_word_char(*at) && (at == name || !strchr(".-+", *at)))
+            *at = '_';
+    return name;
+}
+
+static bool download(struct ctl *ctl, const Cubby__File *file, const char *path, struct error *err)
+{
+    AUTO(atomic_file) draft = {0};
+    Cubby__EvidenceRequest request = CUBBY__EVIDENCE_REQUEST__INIT;
+    struct hasher hasher;
+    request.hash = file->hash;
+    hasher_start(&hasher);
+    if (!atomic_file_open(&draft, path, 0666, err))
+        return false;
+    while (request.offset < file->size) {
+        AUTO(arena) scratch = {0};
+        const Cubby__EvidenceResponse *piece = ctl_call(
+            ctl, "Evidence", &request.base, &cubby__evidence_response__descriptor, &scratch, err);
+        if (!piece || !fd_write_all(draft.fd, field_bytes(piece->data), err))
+            return false;
+        if (!piece->data.len)
+            break;
+        hasher_add(&hasher, piece->data.data, piece->data.len);
+        request.offset += piece->data.len;
+    }
+    struct digest digest = hasher_finish(&hasher);
+    if (!text_equal(digest_hex(&digest).text, file->hash))
+        return FAIL(err, ERR_CORRUPT, "what the server sent for %s does not have the SHA-256 %s",
+                    path, file->hash);
+    return atomic_file_commit(&draft, err);
+}
+
+static bool is_pinned(const Cubby__ReportDetails *details, const char *hash)
+{
+    for (size_t i = 0; i < details->n_pinned; i++)
+        if (text_equal(details->pinned[i], hash))
+            return true;
+    return false;
+}
+
+/* Writes DIR/sideN/NAME for each file that the report pins, and adds the paths to `saved`. */
+static bool save_evidence(struct ctl *ctl, const Cubby__ReportDetails *details, const char *dir,
+                          struct strings *saved, struct error *err)
+{
+    struct arena *arena = ctl->arena;
+    if (!*dir)
+        return FAIL(err, ERR_INVALID, "--save needs a folder");
+    for (size_t side = 0; side < details->n_sides; side++) {
+        const Cubby__Write *write = entry_write(arena, details->sides[side]);
+        const char *folder = path_join(arena, dir, arena_printf(arena, "side%zu", side + 1));
+        for (size_t i = 0; i < write->n_outputs; i++) {
+            const Cubby__File *file = write->outputs[i];
+            if (!is_pinned(details, file->hash))
+                continue;
+            const char *path =
+                path_join(arena, folder, safe_name(arena, shown_file_name(arena, file->name)));
+            if (strings_have(saved, path))
+                path = arena_printf(arena, "%s~%zu", path, i + 1);
+            if (!dir_make(folder, 0777, err) || !download(ctl, file, path, err))
+                return false;
+            strings_push(arena, saved, path);
+        }
+    }
+    return saved->count || FAIL(err, ERR_NOT_FOUND, "the server keeps no file for this report");
+}
+
+bool cmd_report(struct ctl *ctl, struct error *err)
+{
     Cubby__GetReportRequest request = CUBBY__GET_REPORT_REQUEST__INIT;
-    if (!value_number("a report's ID", arguments->words.items[0], UINT64_MAX, &request.number, err))
+    if (!arguments_report(&ctl->args, &request.number, err))
         return false;
-    const Cubby__ReportDetails *details =
-        trust_call(&trust, "GetReport", &request.base, &cubby__report_details__descriptor, err);
-    const char *dir = arguments_get(arguments, "--save");
+    const Cubby__ReportDetails *details = ctl_call(
+        ctl, "GetReport", &request.base, &cubby__report_details__descriptor, ctl->arena, err);
+    const char *dir = arguments_get(&ctl->args, "--save");
     struct strings saved = {0};
-    if (!details || (dir && !evidence_save(&trust, details, dir, &saved, err)))
+    if (!details || (dir && !save_evidence(ctl, details, dir, &saved, err)))
         return false;
-    if (trust_wants_json(&trust)) {
+    if (ctl->json) {
         json_t *answer = message_to_json(&details->base);
         if (dir)
             json_object_set_new(answer, "saved", json_array());
@@ -185,7 +254,7 @@ bool ctl_report(const struct arguments *arguments, int *exit_code, struct error 
         print_json(answer);
         return true;
     }
-    print_details(arguments->arena, details);
+    print_details(ctl->arena, details);
     if (dir)
         print_heading("Saved");
     EACH (path, &saved)

@@ -1,7 +1,6 @@
 /* cubbyctl run: one command as an ordinary REAPI action, to see what a worker sees. */
 #include "client/ctl/commands.h"
 
-#include "client/ctl/connect.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/process.h"
@@ -13,18 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct run {
-    const struct arguments *arguments;
-    struct arena *arena;
-    struct connection server;
-};
-
-static void run_release(struct run *run)
-{
-    connection_release(&run->server);
-}
-
-static Reapi__FileNode *send_file(struct run *run, const char *path, struct error *err)
+static Reapi__FileNode *send_file(struct ctl *ctl, const char *path, struct error *err)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
@@ -33,15 +21,13 @@ static Reapi__FileNode *send_file(struct run *run, const char *path, struct erro
     bool sent = ((fd >= 0 && fstat(fd, &status) == 0) || FAIL_ERRNO(err, "cannot open %s", path)) &&
                 (S_ISREG(status.st_mode) || FAIL(err, ERR_INVALID, "%s is not a file", path)) &&
                 digest_of_fd(fd, &digest, err) &&
-                remote_find_missing(run->server.remote, &run->server.wait, &one, run->arena,
-                                    &missing, err) &&
-                (!missing.count ||
-                 remote_upload_fd(run->server.remote, &run->server.wait, &digest, fd, err));
+                remote_find_missing(ctl->remote, &ctl->wait, &one, ctl->arena, &missing, err) &&
+                (!missing.count || remote_upload_fd(ctl->remote, &ctl->wait, &digest, fd, err));
     if (!sent)
         return NULL;
-    Reapi__FileNode *file = message_new(run->arena, &reapi__file_node__descriptor);
+    Reapi__FileNode *file = message_new(ctl->arena, &reapi__file_node__descriptor);
     file->name = field_of_text(path_base(path));
-    file->digest = reapi_digest_of(run->arena, &digest);
+    file->digest = reapi_digest_of(ctl->arena, &digest);
     file->is_executable = (status.st_mode & S_IXUSR) != 0;
     return file;
 }
@@ -51,16 +37,16 @@ static int compare_base_names(const void *left, const void *right)
     return strcmp(path_base(*(const char *const *)left), path_base(*(const char *const *)right));
 }
 
-static bool send_inputs(struct run *run, Reapi__Directory *root, struct error *err)
+static bool send_inputs(struct ctl *ctl, Reapi__Directory *root, struct error *err)
 {
-    struct strings paths = arguments_all(run->arguments, "--input");
+    struct strings paths = arguments_all(&ctl->args, "--input");
     if (paths.count)
         qsort(paths.items, paths.count, sizeof *paths.items, compare_base_names);
     EACH (path, &paths) {
-        Reapi__FileNode *file = send_file(run, *path, err);
+        Reapi__FileNode *file = send_file(ctl, *path, err);
         if (!file)
             return false;
-        MESSAGE_ADD(run->arena, root, files, file);
+        MESSAGE_ADD(ctl->arena, root, files, file);
     }
     return true;
 }
@@ -76,11 +62,11 @@ static bool split_pair(const char *text, ProtobufCBinaryData *name, ProtobufCBin
     return true;
 }
 
-static bool describe_platform(struct run *run, Reapi__Command *command, struct error *err)
+static bool describe_platform(struct ctl *ctl, Reapi__Command *command, struct error *err)
 {
-    struct arena *arena = run->arena;
-    struct strings properties = arguments_all(run->arguments, "--platform");
-    if (arguments_get(run->arguments, "--gpu"))
+    struct arena *arena = ctl->arena;
+    struct strings properties = arguments_all(&ctl->args, "--platform");
+    if (arguments_get(&ctl->args, "--gpu"))
         strings_push(arena, &properties, "gpu=1");
     strings_sort(&properties);
     command->platform = message_new(arena, &reapi__platform__descriptor);
@@ -94,16 +80,16 @@ static bool describe_platform(struct run *run, Reapi__Command *command, struct e
     return true;
 }
 
-static bool describe_command(struct run *run, Reapi__Command *command, struct error *err)
+static bool describe_command(struct ctl *ctl, Reapi__Command *command, struct error *err)
 {
-    struct arena *arena = run->arena;
-    struct strings outputs = arguments_all(run->arguments, "--output");
-    struct strings variables = arguments_all(run->arguments, "--env");
+    struct arena *arena = ctl->arena;
+    struct strings outputs = arguments_all(&ctl->args, "--output");
+    struct strings variables = arguments_all(&ctl->args, "--env");
     if (!env_get(&variables, "PATH"))
         strings_push(arena, &variables, "PATH=/usr/local/bin:/usr/bin:/bin");
     strings_sort(&variables);
     strings_sort(&outputs);
-    EACH (word, &run->arguments->words)
+    EACH (word, &ctl->args.words)
         MESSAGE_ADD(arena, command, arguments, field_of_text(*word));
     EACH (path, &outputs)
         MESSAGE_ADD(arena, command, output_paths, field_of_text(*path));
@@ -114,26 +100,26 @@ static bool describe_command(struct run *run, Reapi__Command *command, struct er
             return false;
         MESSAGE_ADD(arena, command, environment_variables, item);
     }
-    return describe_platform(run, command, err);
+    return describe_platform(ctl, command, err);
 }
 
-static bool send_action(struct run *run, struct digest *digest, struct error *err)
+static bool send_action(struct ctl *ctl, struct digest *digest, struct error *err)
 {
-    struct arena *arena = run->arena;
+    struct arena *arena = ctl->arena;
     Reapi__Directory root = REAPI__DIRECTORY__INIT;
     Reapi__Command command = REAPI__COMMAND__INIT;
     Reapi__Action action = REAPI__ACTION__INIT;
-    if (!describe_command(run, &command, err) || !send_inputs(run, &root, err))
+    if (!describe_command(ctl, &command, err) || !send_inputs(ctl, &root, err))
         return false;
     struct bytes blobs[3] = {message_bytes(arena, &root.base), message_bytes(arena, &command.base)};
     struct digest root_digest = digest_of(blobs[0]), command_digest = digest_of(blobs[1]);
     action.input_root_digest = reapi_digest_of(arena, &root_digest);
     action.command_digest = reapi_digest_of(arena, &command_digest);
     action.platform = command.platform;
-    action.do_not_cache = !arguments_get(run->arguments, "--cache");
+    action.do_not_cache = !arguments_get(&ctl->args, "--cache");
     blobs[2] = message_bytes(arena, &action.base);
     *digest = digest_of(blobs[2]);
-    return remote_upload_bytes(run->server.remote, &run->server.wait, blobs, COUNT(blobs), err);
+    return remote_upload_bytes(ctl->remote, &ctl->wait, blobs, COUNT(blobs), err);
 }
 
 static bool receive_into_fd(void *fd, struct blob_in *in, struct error *err)
@@ -150,24 +136,24 @@ static bool receive_into_fd(void *fd, struct blob_in *in, struct error *err)
            FAIL(err, ERR_CORRUPT, "an output does not match its digest");
 }
 
-static bool fetch(struct run *run, const Reapi__Digest *message, int fd, struct error *err)
+static bool fetch(struct ctl *ctl, const Reapi__Digest *message, int fd, struct error *err)
 {
     struct digest digest = {0};
     struct digests one = digests_one(&digest);
     return reapi_digest_read(message, &digest, err) &&
-           (!digest.size || remote_download(run->server.remote, &run->server.wait, &one,
-                                            receive_into_fd, &fd, err));
+           (!digest.size ||
+            remote_download(ctl->remote, &ctl->wait, &one, receive_into_fd, &fd, err));
 }
 
-static bool show_stream(struct run *run, ProtobufCBinaryData raw, const Reapi__Digest *digest,
+static bool show_stream(struct ctl *ctl, ProtobufCBinaryData raw, const Reapi__Digest *digest,
                         int fd, struct error *err)
 {
     return raw.len || !digest ? fd_write_all(fd, field_bytes(raw), err)
-                              : fetch(run, digest, fd, err);
+                              : fetch(ctl, digest, fd, err);
 }
 
 /* Only the paths that were asked for are written, whatever the server lists. */
-static bool write_output(struct run *run, const Reapi__ActionResult *result, const char *path,
+static bool write_output(struct ctl *ctl, const Reapi__ActionResult *result, const char *path,
                          struct error *err)
 {
     for (size_t i = 0; i < result->n_output_files; i++) {
@@ -175,30 +161,30 @@ static bool write_output(struct run *run, const Reapi__ActionResult *result, con
         AUTO(atomic_file) draft = {0};
         if (bytes_equal(field_bytes(file->path), bytes_of(path)))
             return atomic_file_open(&draft, path, file->is_executable ? 0777 : 0666, err) &&
-                   fetch(run, file->digest, draft.fd, err) && atomic_file_commit(&draft, err);
+                   fetch(ctl, file->digest, draft.fd, err) && atomic_file_commit(&draft, err);
     }
     return result->exit_code || FAIL(err, ERR_NOT_FOUND, "the command made no file '%s'", path);
 }
 
-bool ctl_run(const struct arguments *arguments, int *exit_code, struct error *err)
+bool cmd_run(struct ctl *ctl, struct error *err)
 {
-    AUTO(run) run = {.arguments = arguments, .arena = arguments->arena};
     struct digest action;
-    if (!connection_open(&run.server, run.arena, err) || !send_action(&run, &action, err))
+    if (!ctl_connect(ctl, err) || !send_action(ctl, &action, err))
         return false;
     const Reapi__ExecuteResponse *response =
-        remote_run_action(run.server.remote, &run.server.wait, &action, false, run.arena, err);
+        remote_run_action(ctl->remote, &ctl->wait, &action, false, ctl->arena, err);
     const Reapi__ActionResult *result = response ? response->result : NULL;
     if (result &&
-        (!show_stream(&run, result->stdout_raw, result->stdout_digest, STDOUT_FILENO, err) ||
-         !show_stream(&run, result->stderr_raw, result->stderr_digest, STDERR_FILENO, err)))
+        (!show_stream(ctl, result->stdout_raw, result->stdout_digest, STDOUT_FILENO, err) ||
+         !show_stream(ctl, result->stderr_raw, result->stderr_digest, STDERR_FILENO, err)))
         return false;
     if (!response || !remote_response_check(response, err) || !result)
         return false;
-    struct strings outputs = arguments_all(arguments, "--output");
+    struct strings outputs = arguments_all(&ctl->args, "--output");
     EACH (path, &outputs)
-        if (!write_output(&run, result, *path, err))
+        if (!write_output(ctl, result, *path, err))
             return false;
-    *exit_code = result->exit_code >= 0 && result->exit_code <= UINT8_MAX ? result->exit_code : 1;
+    ctl->exit_code =
+        result->exit_code >= 0 && result->exit_code <= UINT8_MAX ? result->exit_code : 1;
     return true;
 }

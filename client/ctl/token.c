@@ -34,11 +34,10 @@ static void token_file_release(struct token_file *file)
 }
 
 /* The lock is on the folder, because saving replaces the file. */
-static bool load(struct token_file *file, const struct arguments *arguments, bool may_be_new,
-                 struct error *err)
+static bool load(struct token_file *file, struct ctl *ctl, bool may_be_new, struct error *err)
 {
-    struct arena *arena = arguments->arena;
-    const char *given = arguments_get(arguments, "--file");
+    struct arena *arena = ctl->arena;
+    const char *given = arguments_get(&ctl->args, "--file");
     if (!given || !*given)
         return FAIL(err, ERR_INVALID, "--file FILE is needed: the file that cubbyd --tokens reads");
     const char *real = file_real_path(arena, given);
@@ -66,35 +65,32 @@ static bool save(const struct token_file *file, struct bytes text, struct error 
            (fsync(file->lock_fd) == 0 || FAIL_ERRNO(err, "cannot write %s", file->path));
 }
 
-static bool read_identity(const struct arguments *arguments, struct identity *identity,
-                          struct error *err)
+static bool read_identity(struct ctl *ctl, struct identity *identity, struct error *err)
 {
-    const char *role = arguments_get(arguments, "--role");
-    struct strings namespaces = arguments_all(arguments, "--namespace");
-    identity->name = arguments->words.items[0];
-    identity->by_certificate = arguments_get(arguments, "--certificate") != NULL;
+    const char *role = arguments_get(&ctl->args, "--role");
+    struct strings namespaces = arguments_all(&ctl->args, "--namespace");
+    identity->name = ctl->args.words.items[0];
+    identity->by_certificate = arguments_get(&ctl->args, "--certificate") != NULL;
     if (!identity_name_check(identity->name, err) ||
         !role_parse(role ? role : "", &identity->role, err))
         return false;
-    identity->namespaces = namespaces.count ? strings_join(arguments->arena, &namespaces, ",")
+    identity->namespaces = namespaces.count ? strings_join(ctl->arena, &namespaces, ",")
                            : identity->role == ROLE_ADMIN ? "*"
                                                           : DEFAULT_NAMESPACE;
     return namespace_list_check(identity->namespaces, err);
 }
 
-bool ctl_token_add(const struct arguments *arguments, int *exit_code, struct error *err)
+bool cmd_token_add(struct ctl *ctl, struct error *err)
 {
-    (void)exit_code;
     struct identity identity = {0};
     AUTO(token_file) file = {.lock_fd = -1};
-    if (!read_identity(arguments, &identity, err) || !load(&file, arguments, true, err))
+    if (!read_identity(ctl, &identity, err) || !load(&file, ctl, true, err))
         return false;
     EACH (other, &file.identities)
         if (text_equal(other->name, identity.name))
             return FAIL(err, ERR_INVALID, "%s has '%s' already; remove it, or choose another name",
                         file.path, identity.name);
-    const char *token =
-        arena_printf(arguments->arena, "cubby_%s", random_hex(arguments->arena, TOKEN_BYTES));
+    const char *token = arena_printf(ctl->arena, "cubby_%s", random_hex(ctl->arena, TOKEN_BYTES));
     identity.token = digest_of(bytes_of(token));
     if (!file.text.size)
         buf_add_text(&file.text, TOKENS_HEADING);
@@ -108,12 +104,11 @@ bool ctl_token_add(const struct arguments *arguments, int *exit_code, struct err
     return true;
 }
 
-bool ctl_token_remove(const struct arguments *arguments, int *exit_code, struct error *err)
+bool cmd_token_remove(struct ctl *ctl, struct error *err)
 {
-    (void)exit_code;
-    const char *name = arguments->words.items[0];
+    const char *name = ctl->args.words.items[0];
     AUTO(token_file) file = {.lock_fd = -1};
-    if (!load(&file, arguments, false, err))
+    if (!load(&file, ctl, false, err))
         return false;
     AUTO(buf) kept = {0};
     struct bytes rest = buf_bytes(&file.text), line;
@@ -129,11 +124,10 @@ bool ctl_token_remove(const struct arguments *arguments, int *exit_code, struct 
     return save(&file, buf_bytes(&kept), err);
 }
 
-bool ctl_token_list(const struct arguments *arguments, int *exit_code, struct error *err)
+bool cmd_token_list(struct ctl *ctl, struct error *err)
 {
-    (void)exit_code;
     AUTO(token_file) file = {.lock_fd = -1};
-    if (!load(&file, arguments, false, err))
+    if (!load(&file, ctl, false, err))
         return false;
     printf("%-24s %-12s %-12s %s\n", "NAME", "ROLE", "PROOF", "NAMESPACES");
     EACH (identity, &file.identities)

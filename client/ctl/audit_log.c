@@ -3,8 +3,6 @@
 #include "client/ctl/commands.h"
 
 #include "client/ctl/print.h"
-#include "client/ctl/trust.h"
-#include "client/ctl/values.h"
 #include "common/text.h"
 #include "proto/wire/json.h"
 
@@ -49,14 +47,14 @@ static void add_row(struct grid *grid, const Cubby__Event *event)
     }
 }
 
-static bool list(struct trust *trust, struct error *err)
+static bool list(struct ctl *ctl, struct error *err)
 {
-    struct arena *arena = trust->arguments->arena;
+    struct arena *arena = ctl->arena;
     Cubby__LogRequest request = CUBBY__LOG_REQUEST__INIT;
-    if (!options_page(trust->arguments, &request.before, &request.limit, err))
+    if (!arguments_page(&ctl->args, &request.before, &request.limit, err))
         return false;
     const Cubby__LogResponse *page =
-        trust_call(trust, "Log", &request.base, &cubby__log_response__descriptor, err);
+        ctl_call(ctl, "Log", &request.base, &cubby__log_response__descriptor, ctl->arena, err);
     if (!page)
         return false;
     VEC(const Cubby__Event *) events = {0};
@@ -66,7 +64,7 @@ static bool list(struct trust *trust, struct error *err)
             return false;
         PUSH(arena, &events, event);
     }
-    if (trust_wants_json(trust)) {
+    if (ctl->json) {
         json_t *items = json_array();
         for (size_t i = 0; i < events.count; i++) {
             json_t *item = message_to_json(&events.items[i]->base);
@@ -76,15 +74,14 @@ static bool list(struct trust *trust, struct error *err)
         print_json(json_pack("{s:o, s:I}", "events", items, "next", (json_int_t)page->next));
         return true;
     }
-    struct grid grid = {.arena = arena};
-    if (events.count)
-        GRID_ROW(&grid, "EVENT", "TIME", "WHO", "WHAT", "SUBJECT", "ENTRIES", "NOTE");
-    else
+    struct grid grid = {
+        arena, .headings = LIST("EVENT", "TIME", "WHO", "WHAT", "SUBJECT", "ENTRIES", "NOTE")};
+    if (!events.count)
         print_line("The log is empty.");
     EACH (event, &events)
         add_row(&grid, *event);
     grid_print(&grid);
-    trust_print_next(page->next);
+    print_next_page(page->next);
     return true;
 }
 
@@ -135,16 +132,14 @@ static bool visit(struct chain *chain, ProtobufCBinaryData packed, struct arena 
     return true;
 }
 
-static bool walk(struct trust *trust, struct chain *chain, struct error *err)
+static bool walk(struct ctl *ctl, struct chain *chain, struct error *err)
 {
     Cubby__LogRequest request = CUBBY__LOG_REQUEST__INIT;
     request.limit = VERIFY_PAGE;
     do {
         AUTO(arena) scratch = {0};
-        trust->replies = &scratch;
         const Cubby__LogResponse *page =
-            trust_call(trust, "Log", &request.base, &cubby__log_response__descriptor, err);
-        trust->replies = NULL;
+            ctl_call(ctl, "Log", &request.base, &cubby__log_response__descriptor, &scratch, err);
         if (!page)
             return false;
         for (size_t i = 0; i < page->n_events; i++)
@@ -162,18 +157,17 @@ static bool walk(struct trust *trust, struct chain *chain, struct error *err)
     return true;
 }
 
-static bool verify(struct trust *trust, struct error *err)
+static bool verify(struct ctl *ctl, struct error *err)
 {
-    AUTO(chain) chain = {.arena = trust->arguments->arena,
-                         .noted = arguments_get(trust->arguments, "--head")};
+    AUTO(chain) chain = {.arena = ctl->arena, .noted = arguments_get(&ctl->args, "--head")};
     size_t digits = chain.noted ? strspn(chain.noted, "0123456789abcdef") : 0;
     if (chain.noted && (chain.noted[digits] || digits < LEAST_HEAD_DIGITS))
         return FAIL(err, ERR_INVALID, "--head must be at least %d digits of a hash, not '%s'",
                     LEAST_HEAD_DIGITS, chain.noted);
-    if (!walk(trust, &chain, err))
+    if (!walk(ctl, &chain, err))
         return false;
     bool intact = !chain.faults.count;
-    if (trust_wants_json(trust)) {
+    if (ctl->json) {
         json_t *faults = json_array();
         EACH (fault, &chain.faults)
             json_array_append_new(faults, text_json(*fault));
@@ -191,15 +185,13 @@ static bool verify(struct trust *trust, struct error *err)
     return intact || FAIL(err, ERR_CORRUPT, "%s", strings_join(chain.arena, &chain.faults, "; "));
 }
 
-bool ctl_log(const struct arguments *arguments, int *exit_code, struct error *err)
+bool cmd_log(struct ctl *ctl, struct error *err)
 {
-    (void)exit_code;
-    AUTO(trust) trust = {.arguments = arguments};
-    if (!arguments_get(arguments, "--verify"))
-        return arguments_get(arguments, "--head")
+    if (!arguments_get(&ctl->args, "--verify"))
+        return arguments_get(&ctl->args, "--head")
                    ? FAIL(err, ERR_INVALID, "--head goes with --verify")
-                   : list(&trust, err);
-    if (arguments_get(arguments, "--limit") || arguments_get(arguments, "--before"))
+                   : list(ctl, err);
+    if (arguments_get(&ctl->args, "--limit") || arguments_get(&ctl->args, "--before"))
         return FAIL(err, ERR_INVALID, "--verify reads the whole log, so it takes no page");
-    return verify(&trust, err);
+    return verify(ctl, err);
 }

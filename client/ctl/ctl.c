@@ -1,0 +1,87 @@
+#include "client/ctl/ctl.h"
+
+#include "client/ctl/print.h"
+#include "client/settings.h"
+#include "common/file.h"
+#include "proto/wire/json.h"
+#include "proto/wire/methods.h"
+
+#include <unistd.h>
+
+enum {
+    /* The wrapper's timeout suits a look-up, not a diff of large objects or a wide revocation. */
+    LEAST_TIMEOUT_MS = 120 * 1000
+};
+
+bool ctl_connect(struct ctl *ctl, struct error *err)
+{
+    if (ctl->remote)
+        return true;
+    struct arena *arena = ctl->arena;
+    struct settings settings = {0};
+    struct strings env = strings_from(arena, (const char *const *)environ);
+    settings_load(&settings, arena, &env, "/");
+    if (settings.config.problems.count)
+        return FAIL(err, ERR_INVALID, "%s", settings.config.problems.items[0]);
+    if (!settings.remote)
+        return FAIL(err, ERR_INVALID, "set CUBBY_REMOTE to grpc://HOST:PORT");
+    ctl->url = settings.remote;
+    ctl->instance = settings.namespace;
+    ctl->wait.timeout_ms = (int64_t)settings.remote_timeout_ms;
+    struct remote_config config = {
+        .target = {.url = settings.remote, .headers = settings_list(arena, settings.headers)},
+        .instance = settings.namespace,
+        .token = settings.token,
+        .plain_downloads = true,
+    };
+    return settings_file(arena, settings.tls_ca, &config.target.ca, err) &&
+           settings_file(arena, settings.tls_cert, &config.target.certificate, err) &&
+           settings_file(arena, settings.tls_key, &config.target.key, err) &&
+           (ctl->remote = remote_open(&config, err));
+}
+
+void ctl_release(struct ctl *ctl)
+{
+    remote_close(ctl->remote);
+}
+
+void *ctl_call(struct ctl *ctl, const char *method, ProtobufCMessage *request,
+               const ProtobufCMessageDescriptor *reply_type, struct arena *arena, struct error *err)
+{
+    if (!ctl_connect(ctl, err))
+        return NULL;
+    if (ctl->wait.timeout_ms < LEAST_TIMEOUT_MS)
+        ctl->wait.timeout_ms = LEAST_TIMEOUT_MS;
+    const ProtobufCFieldDescriptor *instance =
+        protobuf_c_message_descriptor_get_field_by_name(request->descriptor, "instance_name");
+    *(ProtobufCBinaryData *)((char *)request + instance->offset) = field_of_text(ctl->instance);
+
+    AUTO_FREE char *path = xprintf(TRUST_SERVICE "%s", method);
+    struct rpc_unary call = {path, request, reply_type, 0};
+    void *reply = remote_call(ctl->remote, &call, &ctl->wait, arena, err);
+    /* What the server hears of a file is its hash, so its errors cannot name the file. */
+    const char *key = arguments_key(&ctl->args);
+    if (!reply && err->code == ERR_NOT_FOUND && key && file_exists(key))
+        error_prefix(err, "%s", key);
+    return reply;
+}
+
+const Cubby__ShowResponse *ctl_find_entry(struct ctl *ctl, char *target, struct arena *arena,
+                                          struct error *err)
+{
+    Cubby__ShowRequest request = CUBBY__SHOW_REQUEST__INIT;
+    request.target = target;
+    const Cubby__ShowResponse *reply =
+        ctl_call(ctl, "Show", &request.base, &cubby__show_response__descriptor, arena, err);
+    if (!reply || (reply->entry && reply->entry->write))
+        return reply;
+    error_set(err, ERR_NOT_FOUND, "the server has no record of %s", target);
+    return NULL;
+}
+
+bool ctl_print_json(const struct ctl *ctl, const ProtobufCMessage *reply)
+{
+    if (ctl->json)
+        print_json(message_to_json(reply));
+    return ctl->json;
+}
