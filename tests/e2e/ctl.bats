@@ -112,6 +112,11 @@ start_poisoned() {
   refuses 1 "from 1 to 500" reports --limit 501
   refuses 1 "--note TEXT is needed" resolve 1
   refuses 2 "unknown option '--dry-run'" quarantine "$KEY" --dry-run
+  refuses 2 "unknown option '--dry'" revoke --writer main-ci --dry
+  refuses 2 "unknown option '--dry-run=no'" revoke --writer main-ci --dry-run=no
+  refuses 2 "--writer needs a value" revoke --writer
+  refuses 1 "'-x' is neither a file" show -x
+  refuses 1 "'--x' is neither a file" show -- --x
   refuses 2 "usage: cubbyctl show" show
   run -1 cubbyctl revoke --writer main-ci
   prints "needs at least the role admin"
