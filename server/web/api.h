@@ -1,4 +1,4 @@
-/* The JSON routes (docs/dashboard.md). Private to server/web/. */
+/* The JSON routes (docs/operations.md). Private to server/web/. */
 #pragma once
 
 #include "server/web/exchange.h"

@@ -1,4 +1,4 @@
-/* Measures the figures in docs/server.md and docs/storage.md. It needs 3 GiB in /tmp. */
+/* Measures the figures of single operations in docs/performance.md. It needs 3 GiB in /tmp. */
 #include "support.h"
 
 #include "proto/wire/frame.h"

@@ -35,7 +35,7 @@ status_field() {
   done
   [ "$count" -gt 30 ]
   cubbyctl --help | grep -oP '^  \Kcubbyctl( [a-z]+)+' >commands
-  while read -r name; do grep -qF "$name" "$docs/server.md"; done <commands
+  while read -r name; do grep -qF "$name" "$docs/operations.md"; done <commands
   start_server one
   fetch one /metrics | awk '$2 == "TYPE" { print $3 }' | sort >served
   grep -ohP '\bcubby_[a-z_]+' "$docs/operations.md" | sort -u | diff served -
