@@ -25,13 +25,14 @@ const struct admin_method admin_methods[] = {
     METHOD("Act", ADMIN, act_request, act_response, admin_act),
     METHOD("Log", ADMIN, log_request, log_response, admin_log),
     METHOD("Overview", ADMIN, overview_request, overview_response, admin_overview),
+    {0},
 };
 
 const struct admin_method *admin_method_named(const char *name)
 {
-    for (size_t i = 0; i < COUNT(admin_methods); i++)
-        if (text_equal(admin_methods[i].name, name))
-            return &admin_methods[i];
+    for (const struct admin_method *method = admin_methods; method->name; method++)
+        if (text_equal(method->name, name))
+            return method;
     return NULL;
 }
 

@@ -1,14 +1,13 @@
 /* The methods of cubby.v1.Trust. They know neither gRPC nor HTTP, so both serve them. */
 #pragma once
 
-#include "common/tokens.h"
-#include "server/reapi/service.h"
+#include "server/exec/executor.h"
 
 #include <trust.pb-c.h>
 
-struct inquiry {
-    struct service *service;
-    struct namespace *ns;
+struct admin_call {
+    struct executor *executor;
+    struct trust *trust;
     struct arena *arena;
     const struct identity *caller;
     const char *peer;
@@ -21,10 +20,10 @@ struct admin_method {
     const char *name; /* Such as "Show". */
     enum role least;
     const ProtobufCMessageDescriptor *request, *reply;
-    bool (*handle)(struct inquiry *inquiry, struct error *err);
+    bool (*handle)(struct admin_call *call, struct error *err);
 };
 
-extern const struct admin_method admin_methods[ADMIN_METHOD_COUNT];
+extern const struct admin_method admin_methods[]; /* The last one has no name. */
 
 /* NULL if there is none. The caller checks the role, and the namespace's access. */
 const struct admin_method *admin_method_named(const char *name);

@@ -3,8 +3,8 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "server/trust/chance.h"
 #include "server/trust/decisions.h"
+#include "server/trust/nondeterminism.h"
 
 #include <string.h>
 
@@ -16,8 +16,8 @@ enum {
 static bool add_withdrawn(void *context, const Cubby__Event *event, struct bytes packed)
 {
     (void)packed;
-    struct inquiry *inquiry = context;
-    Cubby__SyncResponse *reply = inquiry->reply;
+    struct admin_call *call = context;
+    Cubby__SyncResponse *reply = call->reply;
     if (event->what_case != CUBBY__EVENT__WHAT_DECISION)
         return true;
     if ((reply->more = reply->n_withdrawn >= IDS_PER_REPLY))
@@ -27,29 +27,28 @@ static bool add_withdrawn(void *context, const Cubby__Event *event, struct bytes
     for (size_t i = 0;
          i < decision->n_ids && text_matches(decision->verb, LIST("quarantine", "revoke")); i++)
         if (!*decision_owner(decision, i) ||
-            text_equal(decision_owner(decision, i), inquiry->caller->name))
-            MESSAGE_ADD(inquiry->arena, reply, withdrawn,
-                        arena_strdup(inquiry->arena, decision->ids[i]));
+            text_equal(decision_owner(decision, i), call->caller->name))
+            MESSAGE_ADD(call->arena, reply, withdrawn, arena_strdup(call->arena, decision->ids[i]));
     reply->cursor = event->serial;
     return true;
 }
 
-bool admin_sync(struct inquiry *inquiry, struct error *err)
+bool admin_sync(struct admin_call *call, struct error *err)
 {
     (void)err;
-    const Cubby__SyncRequest *request = inquiry->message;
-    Cubby__SyncResponse *reply = inquiry->reply;
-    struct trust *trust = inquiry->ns->trust;
-    enum venue venue = inquiry->service->executor.venue;
-    const char *name = inquiry->caller->name;
+    const Cubby__SyncRequest *request = call->message;
+    Cubby__SyncResponse *reply = call->reply;
+    struct trust *trust = call->trust;
+    enum backend backend = call->executor->backend;
+    const char *name = call->caller->name;
     if (request->usage)
-        figures_add_client(
-            &trust->figures, request->usage,
-            inquiry->host ? arena_printf(inquiry->arena, "%s on %s", name, inquiry->host) : name);
+        usage_log_add_client(&trust->usage, request->usage,
+                             call->host ? arena_printf(call->arena, "%s on %s", name, call->host)
+                                        : name);
     reply->ledger = (char *)ledger_name(trust->ledger);
-    reply->wants_replays = trust->oversight->audits.served && inquiry->caller->role >= ROLE_TRUSTED;
-    reply->own_workers =
-        (venue == VENUE_WORKERS || venue == VENUE_EXECUTORS) && !inquiry->ns->upstream.remote;
+    reply->wants_replays = trust->set->audits.served && call->caller->role >= ROLE_TRUSTED;
+    reply->own_workers = (backend == BACKEND_WORKERS || backend == BACKEND_EXECUTORS) &&
+                         !call->trust->ns->upstream.remote;
 
     /* A caller that is new here holds nothing from before it came. */
     int64_t now_ms = clock_wall_ms();
@@ -58,21 +57,20 @@ bool admin_sync(struct inquiry *inquiry, struct error *err)
         query.after = request->cursor;
     else if (!*request->ledger && request->age_ms < (uint64_t)now_ms)
         query.since_ms = now_ms - (int64_t)request->age_ms;
-    uint64_t latest = holds_latest(&trust->holds);
+    uint64_t latest = quarantine_latest_serial(&trust->quarantine);
     query.before = latest + 1;
     if (latest > query.after)
-        ledger_walk(trust->ledger, &query, add_withdrawn, inquiry);
+        ledger_walk(trust->ledger, &query, add_withdrawn, call);
     if (!reply->more)
         reply->cursor = latest > query.after ? latest : query.after;
     return true;
 }
 
-bool admin_dispute(struct inquiry *inquiry, struct error *err)
+bool admin_dispute(struct admin_call *call, struct error *err)
 {
-    const Cubby__DisputeRequest *request = inquiry->message;
-    Cubby__DisputeResponse *reply = inquiry->reply;
-    const char *by = inquiry->caller->name,
-               *target = *request->id ? request->id : request->file_hash;
+    const Cubby__DisputeRequest *request = call->message;
+    Cubby__DisputeResponse *reply = call->reply;
+    const char *by = call->caller->name, *target = *request->id ? request->id : request->file_hash;
     bool verify = text_equal(request->trigger, "verify");
     if ((!verify && !text_equal(request->trigger, "developer")) ||
         strlen(request->note) > MAX_NOTE || strlen(target) != HASH_HEX_SIZE)
@@ -82,7 +80,7 @@ bool admin_dispute(struct inquiry *inquiry, struct error *err)
     struct strings sources = {(const char **)request->sources,
                               request->n_sources < MAX_SOURCES ? request->n_sources : MAX_SOURCES,
                               0};
-    const Cubby__Event *event = view_find_disputed(inquiry, target, &sources, err);
+    const Cubby__Event *event = view_find_disputed(call, target, &sources, err);
     if (!event)
         return false;
     const Cubby__Write *write = event->write;
@@ -92,41 +90,41 @@ bool admin_dispute(struct inquiry *inquiry, struct error *err)
     struct finding finding = {
         .trigger = request->trigger,
         .by = by,
-        .detail = arena_printf(inquiry->arena,
+        .detail = arena_printf(call->arena,
                                verify ? "%s compiled the key %.12s again, with another result%s%s"
                                       : "%s doubts the result of the key %.12s%s%s",
                                by, write->key, *request->note ? ": " : "", request->note),
         .served = event,
-        .hearsay = inquiry->caller->role < ROLE_TRUSTED,
+        .untrusted = call->caller->role < ROLE_TRUSTED,
         .wants_audit = true,
     };
     struct other_compile other = {
         {(const char **)request->varying_actions,
          request->n_varying_actions < MAX_SOURCES ? request->n_varying_actions : MAX_SOURCES, 0},
         sources};
-    if ((reply->by_chance = verify && chance_explains(inquiry->ns, write, &other))) {
-        reply->report = chance_follow_up(inquiry->ns, &finding);
+    if ((reply->by_chance = verify && nondeterminism_explains(call->trust, write, &other))) {
+        reply->report = nondeterminism_follow_up(call->trust, &finding);
         return true;
     }
-    if (!(reply->report = reports_note(inquiry->ns, &finding)))
+    if (!(reply->report = reports_add_finding(call->trust, &finding)))
         return FAIL(
             err, ERR_LIMIT,
             "no report was opened: %s has too many open ones, or the ledger cannot be written", by);
     /* A developer doubts the whole object. Verification compares each step by itself. */
-    if (!finding.hearsay)
-        decision_enforce(inquiry->ns, &(struct order){.verb = "quarantine",
-                                                      .actor = SERVER_ACTOR,
-                                                      .note = finding.detail,
-                                                      .report = reply->report,
-                                                      .write = event,
-                                                      .with_ancestors = !verify});
-    reply->quarantined = holds_on(&inquiry->ns->trust->holds, write).quarantined;
+    if (!finding.untrusted)
+        decision_enforce(call->trust, &(struct decision){.verb = "quarantine",
+                                                         .actor = SERVER_ACTOR,
+                                                         .note = finding.detail,
+                                                         .report = reply->report,
+                                                         .write = event,
+                                                         .with_ancestors = !verify});
+    reply->quarantined = quarantine_of_write(&call->trust->quarantine, write).quarantined;
 
-    AUTO(lineage) doubted = {0};
-    lineage_add_write(&doubted, event);
+    AUTO(result_set) doubted = {0};
+    result_set_add_write(&doubted, event);
     if (!verify)
-        lineage_add_ancestors(&doubted, inquiry->ns);
-    EACH (member, &doubted.members)
-        MESSAGE_ADD(inquiry->arena, reply, ids, arena_strdup(inquiry->arena, member->id));
+        result_set_add_ancestors(&doubted, call->trust);
+    EACH (ref, &doubted.members)
+        MESSAGE_ADD(call->arena, reply, ids, arena_strdup(call->arena, ref->id));
     return true;
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 struct page {
-    struct inquiry *inquiry;
+    struct admin_call *call;
     Cubby__EntriesResponse *reply;
     size_t size;
 };
@@ -18,44 +18,44 @@ static bool add_to_page(void *context, const Cubby__Event *event)
         reply->next = reply->entries[page->size - 1]->serial;
         return false;
     }
-    MESSAGE_ADD(page->inquiry->arena, reply, entries,
-                view_entry(page->inquiry, event->serial, event->time_ms, event->write));
+    MESSAGE_ADD(page->call->arena, reply, entries,
+                view_entry(page->call, event->serial, event->time_ms, event->write));
     return true;
 }
 
-bool admin_entries(struct inquiry *inquiry, struct error *err)
+bool admin_entries(struct admin_call *call, struct error *err)
 {
-    const Cubby__EntriesRequest *request = inquiry->message;
+    const Cubby__EntriesRequest *request = call->message;
     Cubby__Selection all = CUBBY__SELECTION__INIT;
-    struct page page = {inquiry, inquiry->reply, page_size(request->limit)};
-    return writes_select(inquiry->ns, request->selection ? request->selection : &all,
+    struct page page = {call, call->reply, page_size(request->limit)};
+    return writes_select(call->trust, request->selection ? request->selection : &all,
                          request->before, add_to_page, &page, err);
 }
 
-bool admin_show(struct inquiry *inquiry, struct error *err)
+bool admin_show(struct admin_call *call, struct error *err)
 {
-    const Cubby__ShowRequest *request = inquiry->message;
-    Cubby__ShowResponse *reply = inquiry->reply;
-    const Cubby__Event *event = view_find(inquiry, request->target, err);
+    const Cubby__ShowRequest *request = call->message;
+    Cubby__ShowResponse *reply = call->reply;
+    const Cubby__Event *event = view_find(call, request->target, err);
     Cubby__Selection selection = CUBBY__SELECTION__INIT;
     Cubby__EntriesResponse all = CUBBY__ENTRIES_RESPONSE__INIT;
     selection.target = request->target;
-    if (!event || !writes_select(inquiry->ns, &selection, 0, add_to_page,
-                                 &(struct page){inquiry, &all, MAX_LISTED}, err))
+    if (!event || !writes_select(call->trust, &selection, 0, add_to_page,
+                                 &(struct page){call, &all, MAX_LISTED}, err))
         return false;
 
-    reply->entry = view_entry(inquiry, event->serial, event->time_ms, event->write);
-    view_add_details(inquiry, reply->entry);
-    reply->exposure = view_exposure(inquiry, reply->entry);
+    reply->entry = view_entry(call, event->serial, event->time_ms, event->write);
+    view_add_details(call, reply->entry);
+    reply->exposure = view_exposure(call, reply->entry);
     for (size_t i = 0; i < all.n_entries; i++)
         if (all.entries[i]->serial != event->serial)
-            MESSAGE_ADD(inquiry->arena, reply, others, all.entries[i]);
+            MESSAGE_ADD(call->arena, reply, others, all.entries[i]);
     for (size_t i = 0; i < event->write->n_parents && i < MAX_LISTED; i++) {
         const Cubby__Event *parent =
-            write_of_id(inquiry->ns, event->write->parents[i], inquiry->arena);
+            write_of_id(call->trust, event->write->parents[i], call->arena);
         if (parent)
-            MESSAGE_ADD(inquiry->arena, reply, parents,
-                        view_entry(inquiry, parent->serial, parent->time_ms, parent->write));
+            MESSAGE_ADD(call->arena, reply, parents,
+                        view_entry(call, parent->serial, parent->time_ms, parent->write));
     }
     return true;
 }
@@ -80,35 +80,35 @@ static int newest_first(const void *left, const void *right)
     return (first < second) - (first > second);
 }
 
-bool admin_fetches(struct inquiry *inquiry, struct error *err)
+bool admin_fetches(struct admin_call *call, struct error *err)
 {
-    const Cubby__FetchesRequest *request = inquiry->message;
-    Cubby__FetchesResponse *reply = inquiry->reply;
-    struct ledger *ledger = inquiry->ns->trust->ledger;
-    const Cubby__Event *event = view_find(inquiry, request->target, err);
+    const Cubby__FetchesRequest *request = call->message;
+    Cubby__FetchesResponse *reply = call->reply;
+    struct ledger *ledger = call->trust->ledger;
+    const Cubby__Event *event = view_find(call, request->target, err);
     if (!event)
         return false;
-    AUTO(lineage) results = {0};
-    lineage_add_write(&results, event);
-    lineage_add_derived(&results, inquiry->ns);
+    AUTO(result_set) results = {0};
+    result_set_add_write(&results, event);
+    result_set_add_derived(&results, call->trust);
 
     size_t size = page_size(request->limit);
-    struct serials serials = {.arena = inquiry->arena};
-    EACH (member, &results.members) {
-        if (*member->owner && lineage_find(&results, member->id, ""))
+    struct serials serials = {.arena = call->arena};
+    EACH (ref, &results.members) {
+        if (*ref->owner && result_set_find(&results, ref->id, ""))
             continue;
         serials.left = size + 1;
         ledger_walk(ledger,
-                    &(struct ledger_query){FETCHES_BY_ID, member->id, .before = request->before},
+                    &(struct ledger_query){FETCHES_BY_ID, ref->id, .before = request->before},
                     add_serial, &serials);
         if (serials.all.count)
             qsort(serials.all.items, serials.all.count, sizeof *serials.all.items, newest_first);
         serials.all.count = serials.all.count <= size ? serials.all.count : size + 1;
     }
     for (size_t i = 0; i < serials.all.count && i < size; i++) {
-        Cubby__Event *fetch = ledger_get(ledger, serials.all.items[i], inquiry->arena);
+        Cubby__Event *fetch = ledger_get(ledger, serials.all.items[i], call->arena);
         if (fetch)
-            MESSAGE_ADD(inquiry->arena, reply, fetches, fetch);
+            MESSAGE_ADD(call->arena, reply, fetches, fetch);
         reply->next = serials.all.count > size ? serials.all.items[i] : 0;
     }
     return true;

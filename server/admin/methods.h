@@ -2,14 +2,14 @@
 #pragma once
 
 #include "server/admin/admin.h"
-#include "server/trust/lineage.h"
+#include "server/trust/result_set.h"
 
 enum {
     MAX_LISTED = 100,
     MAX_NOTE = 2000
 };
 
-typedef bool admin_fn(struct inquiry *inquiry, struct error *err);
+typedef bool admin_fn(struct admin_call *call, struct error *err);
 admin_fn admin_sync, admin_dispute;
 admin_fn admin_show, admin_entries, admin_fetches;
 admin_fn admin_reports, admin_get_report, admin_evidence;
@@ -20,18 +20,18 @@ void *copy_message(struct arena *arena, const ProtobufCMessage *message);
 
 /* view.c */
 
-Cubby__Entry *view_entry(struct inquiry *inquiry, uint64_t serial, int64_t time_ms,
+Cubby__Entry *view_entry(struct admin_call *call, uint64_t serial, int64_t time_ms,
                          const Cubby__Write *write);
-Cubby__Entry *view_member(struct inquiry *inquiry, const struct member *member); /* May be NULL. */
-void view_add_details(struct inquiry *inquiry, Cubby__Entry *entry); /* Its origin and audit. */
+Cubby__Entry *view_member(struct admin_call *call, const struct result_ref *ref); /* May be NULL. */
+void view_add_details(struct admin_call *call, Cubby__Entry *entry); /* Its origin and audit. */
 /* Fills the readers of `exposure` with those who fetched any of the results. */
-void view_readers(struct inquiry *inquiry, const struct lineage *results,
+void view_readers(struct admin_call *call, const struct result_set *results,
                   Cubby__Exposure *exposure);
-Cubby__Exposure *view_exposure(struct inquiry *inquiry, const Cubby__Entry *entry);
+Cubby__Exposure *view_exposure(struct admin_call *call, const Cubby__Entry *entry);
 
 /* Of the writes that match, the one that a person most likely means: a stored one before a rival,
  * and a manifest before its last step. */
-MUST_CHECK Cubby__Event *view_find(struct inquiry *inquiry, const char *target, struct error *err);
+MUST_CHECK Cubby__Event *view_find(struct admin_call *call, const char *target, struct error *err);
 /* The same for a dispute: never another's own result, and first of all one of its `sources`. */
-MUST_CHECK Cubby__Event *view_find_disputed(struct inquiry *inquiry, const char *target,
+MUST_CHECK Cubby__Event *view_find_disputed(struct admin_call *call, const char *target,
                                             const struct strings *sources, struct error *err);

@@ -1,8 +1,8 @@
-/* The method Overview: the fleet's figures over time. */
+/* The method Overview: the fleet's usage over time. */
 #include "server/admin/methods.h"
 
 #include "common/clock.h"
-#include "server/core/tally.h"
+#include "server/core/usage.h"
 
 #include <stdlib.h>
 
@@ -27,8 +27,8 @@ static bool add_usage(void *context, const Cubby__Event *event, struct bytes pac
     int64_t index = (event->time_ms - chart->start_ms) / chart->bucket_ms;
     Cubby__Usage counts = *event->usage;
     counts.n_toolchains = 0;
-    tally_merge(chart->arena, &chart->buckets[index < BUCKETS ? index : BUCKETS - 1], &counts);
-    tally_merge(chart->arena, &chart->total, event->usage);
+    usage_merge(chart->arena, &chart->buckets[index < BUCKETS ? index : BUCKETS - 1], &counts);
+    usage_merge(chart->arena, &chart->total, event->usage);
     return true;
 }
 
@@ -39,24 +39,24 @@ static int most_used_first(const void *left, const void *right)
     return (first < second) - (first > second);
 }
 
-static void add_chart(struct inquiry *inquiry, int64_t range_ms)
+static void add_chart(struct admin_call *call, int64_t range_ms)
 {
-    Cubby__OverviewResponse *reply = inquiry->reply;
-    struct trust *trust = inquiry->ns->trust;
-    struct chart chart = {.arena = inquiry->arena};
+    Cubby__OverviewResponse *reply = call->reply;
+    struct trust *trust = call->trust;
+    struct chart chart = {.arena = call->arena};
     chart.bucket_ms = (range_ms / BUCKETS + MINUTE_MS - 1) / MINUTE_MS * MINUTE_MS;
     chart.start_ms = (clock_wall_ms() / chart.bucket_ms + 1 - BUCKETS) * chart.bucket_ms;
-    figures_flush(&trust->figures, trust->ledger);
+    usage_log_flush(&trust->usage, trust->ledger);
     ledger_walk(trust->ledger, &(struct ledger_query){USAGES, .since_ms = chart.start_ms},
                 add_usage, &chart);
 
     for (int64_t i = 0; i < BUCKETS; i++) {
         Cubby__OverviewResponse__Bucket *bucket =
-            message_new(inquiry->arena, &cubby__overview_response__bucket__descriptor);
+            message_new(call->arena, &cubby__overview_response__bucket__descriptor);
         bucket->time_ms = chart.start_ms + i * chart.bucket_ms;
         bucket->counts = chart.buckets[i].counts;
         bucket->n_counts = chart.buckets[i].n_counts;
-        MESSAGE_ADD(inquiry->arena, reply, buckets, bucket);
+        MESSAGE_ADD(call->arena, reply, buckets, bucket);
     }
     reply->bucket_ms = (uint64_t)chart.bucket_ms;
     reply->totals = chart.total.counts;
@@ -67,30 +67,29 @@ static void add_chart(struct inquiry *inquiry, int64_t range_ms)
         qsort(reply->toolchains, reply->n_toolchains, sizeof *reply->toolchains, most_used_first);
 }
 
-bool admin_overview(struct inquiry *inquiry, struct error *err)
+bool admin_overview(struct admin_call *call, struct error *err)
 {
-    const Cubby__OverviewRequest *request = inquiry->message;
-    Cubby__OverviewResponse *reply = inquiry->reply;
-    struct service *service = inquiry->service;
-    struct trust *trust = inquiry->ns->trust;
+    const Cubby__OverviewRequest *request = call->message;
+    Cubby__OverviewResponse *reply = call->reply;
+    struct trust *trust = call->trust;
     if (request->range_ms &&
         (request->range_ms < MINUTE_MS || request->range_ms > MAX_DAYS * DAY_MS))
         return FAIL(err, ERR_INVALID, "the range must be between a minute and ten years");
-    add_chart(inquiry, request->range_ms ? (int64_t)request->range_ms : DAY_MS);
+    add_chart(call, request->range_ms ? (int64_t)request->range_ms : DAY_MS);
 
-    struct scheduler_load load = executor_load(&service->executor);
-    struct store_usage usage = store_usage(inquiry->ns->store);
-    reply->open_reports = reports_open(&trust->reports);
-    reply->quarantined = holds_quarantined(&trust->holds);
-    reply->audits_waiting = audit_queue_length(&service->oversight.audits);
+    struct scheduler_load load = executor_load(call->executor);
+    struct store_usage usage = store_usage(call->trust->ns->store);
+    reply->open_reports = reports_count_open(&trust->reports);
+    reply->quarantined = quarantine_count(&trust->quarantine);
+    reply->audits_waiting = audit_queue_length(&trust->set->audits);
     reply->slots = load.slots;
     reply->running = load.running;
     reply->queued = load.queued;
-    reply->runs_actions_on = (char *)executor_venue_name(&service->executor);
+    reply->runs_actions_on = (char *)executor_backend_name(call->executor);
     reply->size = usage.size;
     reply->max_size = usage.max_size;
-    EACH (ns, &service->namespaces)
-        if (identity_may_enter(inquiry->caller, ns->name))
-            MESSAGE_ADD(inquiry->arena, reply, namespaces, (char *)ns->name);
+    EACH (other, trust->set)
+        if (identity_may_enter(call->caller, other->ns->name))
+            MESSAGE_ADD(call->arena, reply, namespaces, (char *)other->ns->name);
     return true;
 }

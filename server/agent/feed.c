@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "proto/wire/methods.h"
 #include "server/agent/links.h"
-#include "server/core/tally.h"
+#include "server/core/usage.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -59,7 +59,7 @@ static Cubby__Usage *take_usage(struct feed *feed, struct arena *arena)
     HOLD(&feed->lock);
     Cubby__Usage *usage = feed->usage ? message_new(arena, &cubby__usage__descriptor) : NULL;
     if (usage)
-        tally_merge(arena, usage, feed->usage);
+        usage_merge(arena, usage, feed->usage);
     feed->usage = NULL;
     arena_release(&feed->arena);
     return usage;
@@ -164,12 +164,12 @@ void feed_add_usage(struct feed *feed, const Local__Finish *finish)
     if (!feed->usage)
         feed->usage = message_new(&feed->arena, &cubby__usage__descriptor);
     for (size_t i = 0; i < finish->n_add; i++)
-        tally_count(&feed->arena, feed->usage, finish->add[i]->name, finish->add[i]->value);
+        usage_add_count(&feed->arena, feed->usage, finish->add[i]->name, finish->add[i]->value);
     Cubby__Toolchain toolchain = CUBBY__TOOLCHAIN__INIT;
     toolchain.parts = finish->toolchain;
     toolchain.n_parts = finish->n_toolchain;
     toolchain.compiles = 1;
-    tally_toolchain(&feed->arena, feed->usage, &toolchain);
+    usage_add_toolchain(&feed->arena, feed->usage, &toolchain);
 }
 
 void feed_release(struct feed *feed)

@@ -172,7 +172,8 @@ static bool read_and_send(struct depot *depot, const struct transfer *via, struc
                           int fd, struct error *err)
 {
     size_t size = parcel.digest.size;
-    __attribute__((unused)) AUTO(loan) loan = loan_take(&depot->budget, 2 * size, NULL, NULL);
+    __attribute__((unused)) AUTO(reservation) reservation =
+        reservation_take(&depot->budget, 2 * size, NULL, NULL);
     AUTO_FREE char *data = xmalloc(size);
     for (size_t done = 0; done < size;) {
         ssize_t got = pread(fd, data + done, size - done, (off_t)done);

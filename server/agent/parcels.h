@@ -3,7 +3,7 @@
  * wrong hint costs bytes and nothing else: the server verifies what a patch gives. */
 #pragma once
 
-#include "server/core/budget.h"
+#include "server/core/memory_budget.h"
 #include "server/remote/transfer.h"
 
 enum {

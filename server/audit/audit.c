@@ -2,9 +2,9 @@
 
 #include "common/log.h"
 #include "common/text.h"
-#include "server/audit/trial.h"
-#include "server/trust/chance.h"
+#include "server/audit/judge.h"
 #include "server/trust/decisions.h"
+#include "server/trust/nondeterminism.h"
 #include "server/trust/provenance.h"
 
 #define BY_LAYOUT "the step gives other results for the same inputs, by its memory layout"
@@ -17,19 +17,19 @@ static const struct judgement varying = {CONFIRMED, "a worker made it; " BY_LAYO
 struct audit {
     struct auditor *auditor;
     const struct audit_request *request;
-    struct namespace *ns;
+    struct trust *trust;
     struct arena arena;
     const Cubby__Event *subject;
-    struct trial trial;
-    struct lineage judged;
+    struct judge judge;
+    struct result_set judged;
     uint64_t report;
     bool faulted, replaced;
 };
 
 static void audit_release(struct audit *audit)
 {
-    lineage_release(&audit->judged);
-    trial_release(&audit->trial);
+    result_set_release(&audit->judged);
+    judge_release(&audit->judge);
     arena_release(&audit->arena);
 }
 
@@ -43,12 +43,12 @@ static void record(struct audit *audit, const Cubby__Event *write,
                     [DIFFERS] = {"differs", METRIC_AUDITS_FAILED},
                     [OTHER_KEY] = {"other_key", METRIC_AUDITS_FAILED},
                     [INCONCLUSIVE] = {"inconclusive", METRIC_AUDITS_INCONCLUSIVE}};
-    struct trust *trust = audit->ns->trust;
+    struct trust *trust = audit->trust;
     Cubby__Audit message = CUBBY__AUDIT__INIT;
     message.id = write->write->id;
     message.outcome = outcomes[judgement->outcome].name;
     message.detail = (char *)judgement->detail;
-    const Cubby__Audit *before = chance_latest_audit(audit->ns, write->write, &audit->arena);
+    const Cubby__Audit *before = provenance_latest_audit(audit->trust, write->write, &audit->arena);
     message.varies = judgement->varies || (before && before->varies);
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_AUDIT;
@@ -56,10 +56,10 @@ static void record(struct audit *audit, const Cubby__Event *write,
     struct error err = {0};
     if (!ledger_append(trust->ledger, &event, &err))
         LOG_WARN("audit_not_saved", "cause", err.message);
-    LOG_INFO("audit", "namespace", audit->ns->name, "key", write->write->key, "outcome",
+    LOG_INFO("audit", "namespace", audit->trust->ns->name, "key", write->write->key, "outcome",
              message.outcome, "detail", message.detail);
-    metrics_add(audit->ns->metrics, outcomes[judgement->outcome].metric, 1);
-    figures_count(&trust->figures, arena_printf(&audit->arena, "audit.%s", message.outcome), 1);
+    metrics_add(audit->trust->ns->metrics, outcomes[judgement->outcome].metric, 1);
+    usage_log_count(&trust->usage, arena_printf(&audit->arena, "audit.%s", message.outcome), 1);
 }
 
 /* A rebuild has the labels of the write that it answers, but for how it was made. */
@@ -75,78 +75,79 @@ static const Cubby__Write *labels_for(struct audit *audit, const Cubby__Write *d
 static const Cubby__Event *keep_rebuilt(struct audit *audit, const Cubby__Write *doubted,
                                         const struct rebuilt *made)
 {
-    Cubby__Event *event = provenance_describe(audit->ns, &made->action, made->result, &rebuilder,
+    Cubby__Event *event = provenance_describe(audit->trust, &made->action, made->result, &rebuilder,
                                               NULL, &audit->arena);
     provenance_inherit(event->write, labels_for(audit, doubted, made));
     event->write->placed = "rival";
-    return ledger_append(audit->ns->trust->ledger, event, NULL) ? event : NULL;
+    return ledger_append(audit->trust->ledger, event, NULL) ? event : NULL;
 }
 
 static void raise_report(struct audit *audit, const Cubby__Event *write,
                          const struct judgement *judgement)
 {
-    bool wrong =
-        judgement->outcome != INCONCLUSIVE && !judgement->by_chance && !judgement->by_missed_input;
+    bool wrong = judgement->outcome != INCONCLUSIVE && !judgement->nondeterministic &&
+                 !judgement->by_missed_input;
     struct finding finding = {
         .trigger = "audit",
         .by = SERVER_ACTOR,
         .detail = arena_printf(&audit->arena, "%s %.12s: %s", write->write->kind, write->write->key,
                                judgement->detail),
-        .verdict = wrong                        ? "tampering"
-                   : judgement->by_chance       ? "nondeterministic"
-                   : judgement->by_missed_input ? "missed_input"
-                                                : "unknown",
+        .verdict = wrong                         ? "tampering"
+                   : judgement->nondeterministic ? "nondeterministic"
+                   : judgement->by_missed_input  ? "missed_input"
+                                                 : "unknown",
         .reason = judgement->detail,
         .served = write,
         .rival = judgement->made ? keep_rebuilt(audit, write->write, judgement->made) : NULL,
         .report = audit->report,
     };
-    audit->report = reports_note(audit->ns, &finding);
+    audit->report = reports_add_finding(audit->trust, &finding);
     audit->faulted = true;
-    if (!judgement->by_chance)
-        decision_enforce(audit->ns, &(struct order){.verb = "quarantine",
-                                                    .actor = SERVER_ACTOR,
-                                                    .note = judgement->detail,
-                                                    .report = audit->report,
-                                                    .proven = wrong,
-                                                    .write = write});
+    if (!judgement->nondeterministic)
+        decision_enforce(audit->trust, &(struct decision){.verb = "quarantine",
+                                                          .actor = SERVER_ACTOR,
+                                                          .note = judgement->detail,
+                                                          .report = audit->report,
+                                                          .proven = wrong,
+                                                          .write = write});
 }
 
 /* Puts a result that the rebuild vouches for back into service. */
 static void install(struct audit *audit, const Cubby__Event *write,
                     const struct judgement *judgement)
 {
-    struct order order = {.verb = judgement->outcome == CONFIRMED ? "release" : "revoke",
-                          .actor = SERVER_ACTOR,
-                          .note = judgement->detail,
-                          .report = audit->report,
-                          .write = write};
+    struct decision decision = {.verb = judgement->outcome == CONFIRMED ? "release" : "revoke",
+                                .actor = SERVER_ACTOR,
+                                .note = judgement->detail,
+                                .report = audit->report,
+                                .write = write};
     struct error err = {0};
-    if ((judgement->outcome == INCONCLUSIVE && !judgement->unproven) || judgement->by_chance ||
-        judgement->by_missed_input)
+    if ((judgement->outcome == INCONCLUSIVE && !judgement->unproven) ||
+        judgement->nondeterministic || judgement->by_missed_input)
         return;
-    decision_enforce(audit->ns, &order);
+    decision_enforce(audit->trust, &decision);
     const struct rebuilt *made = judgement->made;
     if (made && !*write_owner(write->write) &&
-        !results_holder(audit->ns, write->write->action, &audit->arena) &&
-        !results_put_for(audit->ns, &made->action, made->result, &rebuilder,
+        !results_holder(audit->trust, write->write->action, &audit->arena) &&
+        !results_put_for(audit->trust, &made->action, made->result, &rebuilder,
                          labels_for(audit, write->write, made), &err))
         LOG_WARN("rebuild_not_kept", "key", write->write->key, "cause", err.message);
-    const Cubby__Event *holder = results_holder(audit->ns, write->write->action, &audit->arena);
+    const Cubby__Event *holder = results_holder(audit->trust, write->write->action, &audit->arena);
     if (judgement->unproven && made && holder && text_equal(holder->write->id, made->write->id))
         record(audit, holder, &varying);
 }
 
 static bool is_explained(struct audit *audit, const Cubby__Event *write)
 {
-    struct hold hold = holds_on(&audit->ns->trust->holds, write->write);
-    return hold_revokes(&hold, write->serial) || (hold.quarantined && !hold.named);
+    struct restriction restriction = quarantine_of_write(&audit->trust->quarantine, write->write);
+    return restriction_revokes(&restriction, write->serial) ||
+           (restriction.quarantined && !restriction.named);
 }
 
 static void settle(struct audit *audit, const Cubby__Event *write, struct judgement judgement)
 {
-    bool strict = audit->auditor->service->settings->audit_strict &&
-                  !rebuild_has_old_keys(audit->ns, write->write);
+    bool strict = audit->trust->set->settings->audit_strict &&
+                  !rebuild_has_old_keys(audit->trust, write->write);
     if (audit->auditor->stopping)
         return;
     /* A result that was built from a wrong one is wrong through no fault of its writer. */
@@ -162,11 +163,11 @@ static void settle(struct audit *audit, const Cubby__Event *write, struct judgem
 
 static void examine(struct audit *audit, const Cubby__Event *write)
 {
-    if (!write || lineage_find(&audit->judged, write->write->id, write_owner(write->write)) ||
+    if (!write || result_set_find(&audit->judged, write->write->id, write_owner(write->write)) ||
         text_equal(write->write->kind, "pointer"))
         return;
-    lineage_add_write(&audit->judged, write);
-    settle(audit, write, trial_judge(&audit->trial, write->write));
+    result_set_add_write(&audit->judged, write);
+    settle(audit, write, judge_write(&audit->judge, write->write));
 }
 
 static bool examine_filed(void *context, const Cubby__Event *event, struct bytes packed)
@@ -175,7 +176,7 @@ static bool examine_filed(void *context, const Cubby__Event *event, struct bytes
     struct audit *audit = context;
     if (text_equal(event->write->placed, "shared") &&
         text_equal(event->write->writer, audit->subject->write->writer))
-        examine(audit, ledger_get(audit->ns->trust->ledger, event->serial, &audit->arena));
+        examine(audit, ledger_get(audit->trust->ledger, event->serial, &audit->arena));
     return true;
 }
 
@@ -185,33 +186,33 @@ static void examine_compile(struct audit *audit)
 {
     const Cubby__Write *subject = audit->subject->write;
     if (!text_equal(subject->placed, "own")) {
-        EACH (made, &audit->trial.first)
-            examine(audit, results_holder(audit->ns, made->write->action, &audit->arena));
+        EACH (made, &audit->judge.first)
+            examine(audit, results_holder(audit->trust, made->write->action, &audit->arena));
         if (*subject->origin)
             ledger_walk(
-                audit->ns->trust->ledger,
+                audit->trust->ledger,
                 &(struct ledger_query){WRITES_BY_ORIGIN, subject->origin, .oldest_first = true},
                 examine_filed, audit);
     }
     examine(audit, audit->subject);
 }
 
-/* A rival of a varying step has the served result's inputs, so it needs no image of its own.
- * True if chance explains it, which ends its quarantine one way or the other. */
+/* A rival of a varying step has the served result's inputs, so it needs no rootfs of its own.
+ * True if nondeterminism explains it, which ends its quarantine one way or the other. */
 static bool settle_by_layout(struct audit *audit, const Cubby__Event *rival)
 {
-    const struct rebuilt *made = rebuild_find(&audit->trial.first, rival->write->action);
+    const struct rebuilt *made = rebuild_find(&audit->judge.first, rival->write->action);
     if (!made || !*made->write->repeatable)
         return false;
-    struct judgement judgement = trial_judge(&audit->trial, rival->write);
+    struct judgement judgement = judge_write(&audit->judge, rival->write);
     if (judgement.outcome != CONFIRMED && !judgement.unproven)
         return false;
-    struct order order = {.verb = judgement.unproven ? "revoke" : "release",
-                          .actor = SERVER_ACTOR,
-                          .note = BY_LAYOUT,
-                          .report = audit->report,
-                          .write = rival};
-    decision_enforce(audit->ns, &order);
+    struct decision decision = {.verb = judgement.unproven ? "revoke" : "release",
+                                .actor = SERVER_ACTOR,
+                                .note = BY_LAYOUT,
+                                .report = audit->report,
+                                .write = rival};
+    decision_enforce(audit->trust, &decision);
     record(audit, audit->subject, &varying);
     return true;
 }
@@ -223,29 +224,29 @@ static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
     for (size_t i = 1; i < report->n_sides && !verdict; i++) {
         const Cubby__Write *write = report->sides[i]->write;
         const Cubby__Event *rival =
-            ledger_get(audit->ns->trust->ledger, report->sides[i]->serial, &audit->arena);
-        AUTO(trial) trial = {audit->auditor, audit->ns, .subject = write};
+            ledger_get(audit->trust->ledger, report->sides[i]->serial, &audit->arena);
+        AUTO(judge) judge = {audit->auditor, audit->trust, .subject = write};
         struct error err = {0};
         if (!rival || !text_equal(write->made_by, "client"))
             continue;
         if (settle_by_layout(audit, rival)) {
             verdict = "nondeterministic";
             reason = BY_LAYOUT;
-            decision_enforce(audit->ns, &(struct order){.verb = "release",
-                                                        .actor = SERVER_ACTOR,
-                                                        .note = reason,
-                                                        .report = report->number,
-                                                        .write = audit->subject});
+            decision_enforce(audit->trust, &(struct decision){.verb = "release",
+                                                              .actor = SERVER_ACTOR,
+                                                              .note = reason,
+                                                              .report = report->number,
+                                                              .write = audit->subject});
             break;
         }
-        if (!trial_open(&trial, &err))
+        if (!judge_open(&judge, &err))
             continue;
-        struct judgement judgement = trial_judge(&trial, write);
+        struct judgement judgement = judge_write(&judge, write);
         record(audit, rival, &judgement);
         if (judgement.outcome == INCONCLUSIVE)
             continue;
         verdict = judgement.outcome == CONFIRMED ? "missed_input"
-                  : judgement.by_chance          ? "nondeterministic"
+                  : judgement.nondeterministic   ? "nondeterministic"
                                                  : "tampering";
         reason =
             judgement.outcome == CONFIRMED
@@ -253,41 +254,41 @@ static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
                 : arena_printf(&audit->arena, "%s; as for the other, %s", reason, judgement.detail);
     }
     if (!audit->auditor->stopping)
-        reports_conclude(audit->ns, report->number, verdict, reason);
+        reports_conclude(audit->trust, report->number, verdict, reason);
 }
 
 void audit_carry_out(struct auditor *auditor, const struct audit_request *request)
 {
-    struct namespace *ns = request->ns;
+    struct trust *trust = request->trust;
     AUTO(audit) audit = {
-        .auditor = auditor, .request = request, .ns = ns, .report = request->report};
+        .auditor = auditor, .request = request, .trust = trust, .report = request->report};
     struct error err = {ERR_NOT_FOUND, "the ledger no longer has it"};
-    audit.subject = ledger_get(ns->trust->ledger, request->write, &audit.arena);
+    audit.subject = ledger_get(trust->ledger, request->write, &audit.arena);
     const Cubby__Event *holder =
-        audit.subject ? results_holder(ns, audit.subject->write->action, &audit.arena) : NULL;
+        audit.subject ? results_holder(trust, audit.subject->write->action, &audit.arena) : NULL;
     if (!request->urgent && (!holder || !text_equal(holder->write->made_by, "client")))
         return;
 
     if (audit.subject)
-        audit.trial = (struct trial){auditor, ns, .subject = audit.subject->write};
-    bool rebuilt = audit.subject && trial_open(&audit.trial, &err);
+        audit.judge = (struct judge){auditor, trust, .subject = audit.subject->write};
+    bool rebuilt = audit.subject && judge_open(&audit.judge, &err);
     if (rebuilt)
         examine_compile(&audit);
     else if (audit.subject)
         settle(&audit, audit.subject, (struct judgement){INCONCLUSIVE, .detail = err.message});
 
-    const Cubby__Report *report = reports_get(&ns->trust->reports, audit.report, &audit.arena);
-    const Cubby__Event *own = rebuilt ? ledger_latest(ns->trust->ledger, AUDITS_BY_ID,
-                                                      audit.subject->write->id, &audit.arena)
-                                      : NULL;
+    const Cubby__Report *report = reports_get(&trust->reports, audit.report, &audit.arena);
+    const Cubby__Event *own =
+        rebuilt ? ledger_latest(trust->ledger, AUDITS_BY_ID, audit.subject->write->id, &audit.arena)
+                : NULL;
     if (!report || auditor->stopping)
         return;
     if (own && !audit.faulted && text_equal(own->audit->outcome, "confirmed"))
         conclude_rivals(&audit, report);
     else if (audit.replaced && !audit.faulted)
-        reports_conclude(ns, report->number, "nondeterministic", BY_LAYOUT);
+        reports_conclude(trust, report->number, "nondeterministic", BY_LAYOUT);
     else
-        reports_conclude(ns, report->number, NULL,
+        reports_conclude(trust, report->number, NULL,
                          arena_printf(&audit.arena, "%s; the audit could not decide: %s",
                                       report->sightings[0]->detail,
                                       own ? own->audit->detail : err.message));

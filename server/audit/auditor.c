@@ -17,13 +17,13 @@ enum {
 
 static bool has_idle_worker(struct auditor *auditor)
 {
-    struct scheduler_load load = executor_load(&auditor->service->executor);
+    struct scheduler_load load = executor_load(auditor->executor);
     return !load.queued && load.running < load.slots;
 }
 
 static void work(struct auditor *auditor, bool urgent)
 {
-    struct audit_queue *queue = &auditor->service->oversight.audits;
+    struct audit_queue *queue = &auditor->set->audits;
     while (!auditor->stopping) {
         struct audit_request request;
         if (!urgent && !has_idle_worker(auditor)) {
@@ -45,48 +45,50 @@ static void work_on_samples(void *auditor)
     work(auditor, false);
 }
 
-static void resume(struct namespace *ns)
+static void resume(struct trust *trust)
 {
-    struct reports *reports = &ns->trust->reports;
+    struct reports *reports = &trust->reports;
     for (uint64_t number = 1; number <= reports_count(reports); number++) {
         AUTO(arena) arena = {0};
         const Cubby__Report *report = reports_get(reports, number, &arena);
         if (report && report_is_open(report) && report->audit_pending && report->n_sides)
-            audit_queue_add(
-                &ns->trust->oversight->audits,
-                &(struct audit_request){
-                    .ns = ns, .write = report->sides[0]->serial, .report = number, .urgent = true});
+            audit_queue_add(&trust->set->audits,
+                            &(struct audit_request){.trust = trust,
+                                                    .write = report->sides[0]->serial,
+                                                    .report = number,
+                                                    .urgent = true});
     }
 }
 
-bool auditor_start(struct auditor *auditor, struct service *service, struct error *err)
+bool auditor_start(struct auditor *auditor, struct trust_set *set, struct executor *executor,
+                   struct error *err)
 {
     struct arena *arena = &auditor->arena;
-    struct audit_queue *queue = &service->oversight.audits;
-    auditor->service = service;
+    struct audit_queue *queue = &set->audits;
+    auditor->set = set;
+    auditor->executor = executor;
     queue->secret = strtoull(random_hex(arena, sizeof queue->secret), NULL, 16);
-    if (!(queue->served = executor_check(&service->executor, NULL)))
+    if (!(queue->served = executor_check(executor, NULL)))
         return true;
 
     const char *self = process_self(arena);
     const char *beside = self ? path_join(arena, path_dir(arena, self), "cubby") : "";
     auditor->program = file_is_program(beside) ? beside : NULL;
-    EACH (ns, &service->namespaces)
-        resume(ns);
-    size_t samplers = service->settings->audit_share > 0
-                          ? 1 + executor_load(&service->executor).slots / SLOTS_PER_SAMPLER
-                          : 0;
+    EACH (trust, set)
+        resume(trust);
+    size_t samplers =
+        set->settings->audit_share > 0 ? 1 + executor_load(executor).slots / SLOTS_PER_SAMPLER : 0;
     for (size_t i = 0; i < samplers && i < MAX_SAMPLERS; i++)
-        if (!thread_group_start(&auditor->crew, work_on_samples, auditor, err))
+        if (!thread_group_start(&auditor->threads, work_on_samples, auditor, err))
             return false;
-    return thread_group_start(&auditor->crew, work_on_requests, auditor, err);
+    return thread_group_start(&auditor->threads, work_on_requests, auditor, err);
 }
 
 void auditor_release(struct auditor *auditor)
 {
     auditor->stopping = true;
-    if (auditor->service)
-        audit_queue_wake(&auditor->service->oversight.audits);
-    thread_group_join(&auditor->crew);
+    if (auditor->set)
+        audit_queue_wake(&auditor->set->audits);
+    thread_group_join(&auditor->threads);
     arena_release(&auditor->arena);
 }

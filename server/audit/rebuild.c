@@ -20,7 +20,7 @@ enum {
 
 struct site {
     struct auditor *auditor;
-    struct namespace *ns;
+    struct trust *trust;
     struct arena *arena;
     const struct guidance *guidance;
 };
@@ -33,7 +33,7 @@ static bool explain_exit(const struct site *site, const Reapi__ActionResult *res
     char *text = arena_alloc(site->arena, SHOWN_ERROR_SIZE + 1);
     size_t size = 0;
     if (!reapi_digest_read(result->stderr_digest, &digest, NULL) ||
-        !store_reader_start(&reader, site->ns->store, &digest, ENCODING_PLAIN, NULL) ||
+        !store_reader_start(&reader, site->trust->ns->store, &digest, ENCODING_PLAIN, NULL) ||
         !store_reader_read(&reader, text, SHOWN_ERROR_SIZE, &size, NULL))
         *text = '\0';
     return FAIL(err, ERR_FAILED, "the rebuild ended with %d: %.*s", result->exit_code,
@@ -43,16 +43,16 @@ static bool explain_exit(const struct site *site, const Reapi__ActionResult *res
 static Reapi__ActionResult *run_action(const struct site *site, const struct digest *action,
                                        struct error *err)
 {
-    struct service *service = site->auditor->service;
-    struct job *job = job_new(site->ns, action);
+    struct job *job = job_new(site->trust->ns, action);
+    job->trust = site->trust;
     job->caller = "audit";
     job->peer = "";
-    job->skip_cache = job->trial = true;
-    if (!job_load(job, service->settings->action_timeout, err)) {
+    job->skip_cache = job->for_audit = true;
+    if (!job_load(job, site->trust->set->settings->action_timeout, err)) {
         job_free(job);
         return NULL;
     }
-    struct operation *operation = scheduler_submit(service->executor.scheduler, job, err);
+    struct operation *operation = scheduler_submit(site->auditor->executor->scheduler, job, err);
     if (!operation)
         return NULL;
     struct progress progress = {0};
@@ -76,8 +76,8 @@ static bool add_blob(const struct site *site, struct bytes data, struct digest *
 {
     *digest = digest_of(data);
     struct digests one = digests_one(digest);
-    return store_add(site->ns->store, digest, ENCODING_PLAIN, data, err) &&
-           namespace_pass_on(site->ns, &one, err);
+    return store_add(site->trust->ns->store, digest, ENCODING_PLAIN, data, err) &&
+           namespace_write_through(site->trust->ns, &one, err);
 }
 
 static bool add_message(const struct site *site, const ProtobufCMessage *message,
@@ -109,7 +109,7 @@ static bool give(const struct site *site, const struct given *given, struct aren
         struct digest digest;
         struct bytes data;
         if (!file_digest(given->write->outputs[i], &digest, err) ||
-            !store_read(site->ns->store, &digest, ENCODING_PLAIN, arena, &data, err))
+            !store_read(site->trust->ns->store, &digest, ENCODING_PLAIN, arena, &data, err))
             return false;
         if (!i) {
             put->entry->body = field_of(data);
@@ -158,13 +158,13 @@ static bool add_launcher(const struct site *site, const Cubby__Origin *origin, R
 static bool add_root(const struct site *site, const Cubby__Origin *origin, Reapi__Digest **name,
                      struct error *err)
 {
-    struct digest image = {0};
-    struct digests one = digests_one(&image), missing = {0};
+    struct digest rootfs = {0};
+    struct digests one = digests_one(&rootfs), missing = {0};
     Reapi__Directory *root =
-        file_digest(origin->image, &image, err) &&
-                namespace_fetch(site->ns, &one, site->arena, &missing, err)
-            ? namespace_read_message(site->ns, &image, &reapi__directory__descriptor, site->arena,
-                                     err)
+        file_digest(origin->image, &rootfs, err) &&
+                namespace_fetch(site->trust->ns, &one, site->arena, &missing, err)
+            ? namespace_read_message(site->trust->ns, &rootfs, &reapi__directory__descriptor,
+                                     site->arena, err)
             : NULL;
     for (size_t i = 0; root && i < root->n_directories; i++)
         if (bytes_equal(field_bytes(root->directories[i]->name), bytes_of(LAUNCHER_FOLDER)))
@@ -207,7 +207,8 @@ static bool read_replayed(const struct site *site, const Reapi__ActionResult *re
         return FAIL(err, ERR_CORRUPT, "the rebuild left no report");
     const Entry__Replayed *replayed =
         reapi_digest_read(result->output_files[0]->digest, &digest, err)
-            ? namespace_read_message(site->ns, &digest, &entry__replayed__descriptor, arena, err)
+            ? namespace_read_message(site->trust->ns, &digest, &entry__replayed__descriptor, arena,
+                                     err)
             : NULL;
     for (size_t i = 0; replayed && i < replayed->n_results; i++) {
         const Local__Put *put = replayed->results[i];
@@ -241,18 +242,18 @@ static bool fail_for_old_keys(const struct rebuild *rebuild, const Cubby__Write 
                 same ? "the same file" : "another file");
 }
 
-bool rebuild_has_old_keys(struct namespace *ns, const Cubby__Write *write)
+bool rebuild_has_old_keys(struct trust *trust, const Cubby__Write *write)
 {
     AUTO(arena) arena = {0};
-    uint32_t version = result_key_version(ns->store, write);
-    const Cubby__Origin *origin = provenance_origin(ns, write, &arena);
+    uint32_t version = result_key_version(trust->ns->store, write);
+    const Cubby__Origin *origin = provenance_origin(trust, write, &arena);
     return version && version < KEY_VERSION && origin && origin->image;
 }
 
 static bool replay(const struct site *site, const Cubby__Write *write, struct rebuild *rebuild,
                    struct error *err)
 {
-    const Cubby__Origin *origin = provenance_origin(site->ns, write, site->arena);
+    const Cubby__Origin *origin = provenance_origin(site->trust, write, site->arena);
     if (!origin || !origin->image)
         return FAIL(err, ERR_UNSUPPORTED, "its writer sent nothing to rebuild it from%s%s",
                     origin ? ": " : "", origin ? origin->no_replay_because : "");
@@ -264,7 +265,7 @@ static bool replay(const struct site *site, const Cubby__Write *write, struct re
     /* The first rebuild has shown that the keys are this release's. */
     if (site->guidance->given.count)
         return true;
-    if (rebuild_has_old_keys(site->ns, write) && !rebuild_find(rebuild, write->action))
+    if (rebuild_has_old_keys(site->trust, write) && !rebuild_find(rebuild, write->action))
         return fail_for_old_keys(rebuild, write, err);
     return text_equal(origin->cubby_version, CUBBY_VERSION) ||
            rebuild_find(rebuild, write->action) ||
@@ -284,12 +285,12 @@ static bool rerun(const struct site *site, const Cubby__Write *write, struct reb
     return true;
 }
 
-bool rebuild_run(struct auditor *auditor, struct namespace *ns, const Cubby__Write *write,
+bool rebuild_run(struct auditor *auditor, struct trust *trust, const Cubby__Write *write,
                  const struct guidance *guidance, struct arena *arena, struct rebuild *rebuild,
                  struct error *err)
 {
     static const struct guidance none;
-    struct site site = {auditor, ns, arena, guidance ? guidance : &none};
+    struct site site = {auditor, trust, arena, guidance ? guidance : &none};
     *rebuild = (struct rebuild){0};
     if ((text_equal(write->kind, "action") ? rerun : replay)(&site, write, rebuild, err))
         return true;

@@ -1,8 +1,9 @@
 /* Makes a client's result again on a worker.
  *
- * For one of the wrapper's entries the whole compile is replayed, in the image that the client sent
- * and by this server's own `cubby`. So the keys are worked out again too, and a result that was
- * filed under another compile's key does not come back. Any other result's Action runs as it is. */
+ * For one of the wrapper's entries the whole compile is replayed, in the rootfs that the client
+ * sent and by this server's own `cubby`. So the keys are worked out again too, and a result that
+ * was filed under another compile's key does not come back. Any other result's Action runs as it
+ * is. */
 #pragma once
 
 #include "server/audit/auditor.h"
@@ -33,10 +34,10 @@ struct guidance {
 };
 
 /* `guidance` may be NULL. The error says, for an admin, why there is no rebuild. */
-MUST_CHECK bool rebuild_run(struct auditor *auditor, struct namespace *ns,
-                            const Cubby__Write *write, const struct guidance *guidance,
-                            struct arena *arena, struct rebuild *rebuild, struct error *err);
+MUST_CHECK bool rebuild_run(struct auditor *auditor, struct trust *trust, const Cubby__Write *write,
+                            const struct guidance *guidance, struct arena *arena,
+                            struct rebuild *rebuild, struct error *err);
 /* The writer sent all that an audit needs, but for keys that this server's `cubby` no longer makes.
  * It cannot feign that: a wrapper with today's keys takes no result that states older ones. */
-bool rebuild_has_old_keys(struct namespace *ns, const Cubby__Write *write);
+bool rebuild_has_old_keys(struct trust *trust, const Cubby__Write *write);
 const struct rebuilt *rebuild_find(const struct rebuild *rebuild, const char *action);

@@ -87,8 +87,7 @@ static bool open_executors(struct namespace *ns, const struct settings *settings
 }
 
 bool namespaces_open(struct namespaces *namespaces, struct arena *arena,
-                     const struct settings *settings, struct oversight *oversight,
-                     struct metrics *metrics, struct error *err)
+                     const struct settings *settings, struct metrics *metrics, struct error *err)
 {
     struct quotas quotas = {0};
     if (!read_quotas(arena, settings, &quotas, err))
@@ -101,10 +100,9 @@ bool namespaces_open(struct namespaces *namespaces, struct arena *arena,
         struct transfer upstream = {.store = store,
                                     .wait.timeout_ms = (int64_t)settings->upstream_timeout};
         PUSH(arena, namespaces,
-             (struct namespace){quota->name, store, upstream, NULL, metrics, NULL});
+             (struct namespace){quota->name, dir, store, upstream, NULL, metrics});
         struct namespace *ns = &namespaces->items[namespaces->count - 1];
-        if (!trust_open(ns, dir, oversight, err) ||
-            (settings->upstream && !open_upstream(ns, settings, err)) ||
+        if ((settings->upstream && !open_upstream(ns, settings, err)) ||
             (settings->executors && !open_executors(ns, settings, err)))
             return false;
     }
@@ -157,12 +155,11 @@ void namespaces_release(struct namespaces *namespaces)
         remote_close(ns->upstream.remote);
         remote_close(ns->executors);
         store_close(ns->store);
-        trust_close(ns->trust);
     }
     *namespaces = (struct namespaces){0};
 }
 
-bool namespace_outlasts(struct namespace *ns, const struct error *cause)
+bool namespace_tolerates(struct namespace *ns, const struct error *cause)
 {
     if (cause->code != ERR_UNAVAILABLE)
         return false;
@@ -186,7 +183,7 @@ bool namespace_find_missing(struct namespace *ns, const struct digests *blobs, s
     if (upstream->remote) {
         if (remote_find_missing(upstream->remote, &upstream->wait, blobs, arena, missing, err))
             return true;
-        if (!namespace_outlasts(ns, err))
+        if (!namespace_tolerates(ns, err))
             return false;
     }
     *missing = (struct digests){0};
@@ -217,10 +214,10 @@ bool namespace_fetch(struct namespace *ns, const struct digests *blobs, struct a
     return true;
 }
 
-bool namespace_pass_on(struct namespace *ns, const struct digests *blobs, struct error *err)
+bool namespace_write_through(struct namespace *ns, const struct digests *blobs, struct error *err)
 {
     return !ns->upstream.remote || transfer_up(&ns->upstream, blobs, err) ||
-           namespace_outlasts(ns, err);
+           namespace_tolerates(ns, err);
 }
 
 void *namespace_read_message(struct namespace *ns, const struct digest *digest,

@@ -6,16 +6,14 @@
 #include "server/core/metrics.h"
 #include "server/core/settings.h"
 #include "server/remote/transfer.h"
-#include "server/trust/trust.h"
 
 struct namespace
 {
-    const char *name;
+    const char *name, *dir;
     struct store *store;
     struct transfer upstream; /* Its remote is NULL without one. */
     struct remote *executors;
     struct metrics *metrics;
-    struct trust *trust;
 };
 
 struct namespaces {
@@ -24,8 +22,8 @@ struct namespaces {
 };
 
 MUST_CHECK bool namespaces_open(struct namespaces *namespaces, struct arena *arena,
-                                const struct settings *settings, struct oversight *oversight,
-                                struct metrics *metrics, struct error *err);
+                                const struct settings *settings, struct metrics *metrics,
+                                struct error *err);
 /* Applies the quotas to the namespaces that are open. */
 MUST_CHECK bool namespaces_set_quotas(struct namespaces *namespaces,
                                       const struct settings *settings, struct error *err);
@@ -39,7 +37,7 @@ void namespaces_release(struct namespaces *namespaces);
 
 /* While the upstream cannot be reached, the server goes on with what it has. Returns whether
  * `cause` is such a failure, and counts it. */
-bool namespace_outlasts(struct namespace *ns, const struct error *cause);
+bool namespace_tolerates(struct namespace *ns, const struct error *cause);
 
 MUST_CHECK bool namespace_find_missing(struct namespace *ns, const struct digests *blobs,
                                        struct arena *arena, struct digests *missing,
@@ -48,8 +46,8 @@ MUST_CHECK bool namespace_find_missing(struct namespace *ns, const struct digest
 MUST_CHECK bool namespace_fetch(struct namespace *ns, const struct digests *blobs,
                                 struct arena *arena, struct digests *missing, struct error *err);
 /* Sends stored blobs on to the upstream. */
-MUST_CHECK bool namespace_pass_on(struct namespace *ns, const struct digests *blobs,
-                                  struct error *err);
+MUST_CHECK bool namespace_write_through(struct namespace *ns, const struct digests *blobs,
+                                        struct error *err);
 /* Reads a message from the store. A damaged blob gives ERR_NOT_FOUND, since it is gone by then. */
 MUST_CHECK void *namespace_read_message(struct namespace *ns, const struct digest *digest,
                                         const ProtobufCMessageDescriptor *type, struct arena *arena,

@@ -20,38 +20,38 @@ struct comparison {
     size_t room;
 };
 
-/* The pieces of one kind that differ between two images. One side of each may be NULL. */
+/* The elements of one kind that differ between two images. One side of each may be NULL. */
 struct changes {
     struct change {
-        const struct piece *left, *right;
+        const struct element *left, *right;
     } * items;
     size_t count, capacity;
 };
 
-static struct changes changes_between(struct arena *arena, const struct pieces *left,
-                                      const struct pieces *right, bool of_symbols)
+static struct changes changes_between(struct arena *arena, const struct elements *left,
+                                      const struct elements *right, bool of_symbols)
 {
     struct changes changes = {0};
     AUTO(table) unmatched = {0};
-    EACH (piece, right)
-        if (piece->is_symbol == of_symbols)
-            table_put(&unmatched, bytes_of(piece->name), piece);
-    EACH (piece, left) {
-        if (piece->is_symbol != of_symbols)
+    EACH (element, right)
+        if (element->is_symbol == of_symbols)
+            table_put(&unmatched, bytes_of(element->name), element);
+    EACH (element, left) {
+        if (element->is_symbol != of_symbols)
             continue;
-        const struct piece *other = table_remove(&unmatched, bytes_of(piece->name));
-        if (!other || !bytes_equal(piece->data, other->data) ||
-            !bytes_equal(piece->notes, other->notes))
-            PUSH(arena, &changes, (struct change){piece, other});
+        const struct element *other = table_remove(&unmatched, bytes_of(element->name));
+        if (!other || !bytes_equal(element->data, other->data) ||
+            !bytes_equal(element->notes, other->notes))
+            PUSH(arena, &changes, (struct change){element, other});
     }
-    EACH (piece, right)
-        if (piece->is_symbol == of_symbols && table_get(&unmatched, bytes_of(piece->name)))
-            PUSH(arena, &changes, (struct change){NULL, piece});
+    EACH (element, right)
+        if (element->is_symbol == of_symbols && table_get(&unmatched, bytes_of(element->name)))
+            PUSH(arena, &changes, (struct change){NULL, element});
     return changes;
 }
 
 /* Walks the sections in order, so that a repeated name cannot hide one. */
-static bool same_but_for_debug(const struct pieces *left, const struct pieces *right)
+static bool same_but_for_debug(const struct elements *left, const struct elements *right)
 {
     for (size_t i = 0, j = 0;; i++, j++) {
         while (i < left->count && (left->items[i].is_debug || left->items[i].is_symbol))
@@ -80,11 +80,11 @@ static struct pairs pairs_of(struct arena *arena, const struct comparison *compa
     EACH (left, &comparison->left.list) {
         const struct image *right = counterpart(&comparison->right, left);
         struct pair pair = {.left = left, .right = right};
-        pair.same = right && left->by_pieces == right->by_pieces &&
+        pair.same = right && left->by_elements == right->by_elements &&
                     digest_equal(&left->digest, &right->digest) &&
                     bytes_equal(left->notes, right->notes);
-        pair.debug_only = !pair.same && right && left->by_pieces && right->by_pieces &&
-                          same_but_for_debug(&left->pieces, &right->pieces);
+        pair.debug_only = !pair.same && right && left->by_elements && right->by_elements &&
+                          same_but_for_debug(&left->elements, &right->elements);
         PUSH(arena, &pairs, pair);
     }
     EACH (right, &comparison->right.list)
@@ -115,7 +115,7 @@ static Cubby__Diff__Place *place_new(struct arena *arena, const char *arch, cons
 
 /* Shows the data, or the notes if the data are equal. False if there is no room. */
 static bool add_lines(struct comparison *comparison, Cubby__Diff__Place *place,
-                      const struct piece *left, const struct piece *right)
+                      const struct element *left, const struct element *right)
 {
     enum {
         FRAMING = 8
@@ -139,25 +139,26 @@ static bool add_lines(struct comparison *comparison, Cubby__Diff__Place *place,
     return true;
 }
 
-static Cubby__File *file_of_piece(struct arena *arena, const struct piece *piece)
+static Cubby__File *file_of_element(struct arena *arena, const struct element *element)
 {
-    if (!piece)
+    if (!element)
         return file_of(arena, NULL);
-    struct digest digest = digest_of(piece->data);
+    struct digest digest = digest_of(element->data);
     return file_of(arena, &digest);
 }
 
 static void add_changes(struct comparison *comparison, const char *arch, const char *kind,
                         const struct changes *changes, size_t most)
 {
-    static const struct piece absent;
+    static const struct element absent;
     struct arena *arena = comparison->arena;
     size_t added = 0;
     for (; added < changes->count && added < most && comparison->room; added++) {
-        const struct piece *left = changes->items[added].left, *right = changes->items[added].right;
+        const struct element *left = changes->items[added].left,
+                             *right = changes->items[added].right;
         Cubby__Diff__Place *place = place_new(arena, arch, kind, (left ? left : right)->name);
-        place->left = file_of_piece(arena, left);
-        place->right = file_of_piece(arena, right);
+        place->left = file_of_element(arena, left);
+        place->right = file_of_element(arena, right);
         if (!add_lines(comparison, place, left ? left : &absent, right ? right : &absent))
             break;
         MESSAGE_ADD(arena, comparison->diff, places, place);
@@ -169,17 +170,17 @@ static void add_details(struct comparison *comparison, Cubby__Diff__Place *place
                         const struct pair *pair)
 {
     AUTO(arena) scratch = {0};
-    struct pieces left = image_pieces(&comparison->left, pair->left);
-    struct pieces right = image_pieces(&comparison->right, pair->right);
+    struct elements left = image_elements(&comparison->left, pair->left);
+    struct elements right = image_elements(&comparison->right, pair->right);
     if (!left.count || !right.count)
-        left = right = (struct pieces){0};
+        left = right = (struct elements){0};
     struct changes symbols = changes_between(&scratch, &left, &right, true);
     struct changes sections = changes_between(&scratch, &left, &right, false);
 
     if (!symbols.count && !sections.count && comparison->room)
         add_lines(comparison, place,
-                  &(struct piece){.data = pair->left->data, .notes = pair->left->notes},
-                  &(struct piece){.data = pair->right->data, .notes = pair->right->notes});
+                  &(struct element){.data = pair->left->data, .notes = pair->left->notes},
+                  &(struct element){.data = pair->right->data, .notes = pair->right->notes});
     add_changes(comparison, place->arch, "symbol", &symbols, MOST_SYMBOLS);
     add_changes(comparison, place->arch, "section", &sections, MOST_SECTIONS);
 }

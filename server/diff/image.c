@@ -110,8 +110,8 @@ static bool add_object(struct images *images, struct bytes file)
     add_gpu_sections(images, &object);
     /* A linked file is loaded by segments, which may hold more than its sections. */
     struct image *host = &images->list.items[0];
-    host->by_pieces =
-        object.header.e_type == ET_REL && object_pieces(&object, &images->budget, &host->pieces);
+    host->by_elements = object.header.e_type == ET_REL &&
+                        object_elements(&object, &images->budget, &host->elements);
     return true;
 }
 
@@ -136,16 +136,16 @@ static void hash_field(struct hasher *hasher, struct bytes field)
         hasher_add(hasher, field.data, field.size);
 }
 
-static struct digest digest_of_pieces(const struct pieces *pieces)
+static struct digest digest_of_elements(const struct elements *elements)
 {
     struct hasher hasher;
     uint64_t size = 0;
     hasher_start(&hasher);
-    EACH (piece, pieces)
-        if (!piece->is_symbol) {
-            hash_field(&hasher, bytes_of(piece->name));
-            hash_field(&hasher, piece->data);
-            size += piece->data.size;
+    EACH (element, elements)
+        if (!element->is_symbol) {
+            hash_field(&hasher, bytes_of(element->name));
+            hash_field(&hasher, element->data);
+            size += element->data.size;
         }
     struct digest digest = hasher_finish(&hasher);
     digest.size = size;
@@ -168,20 +168,20 @@ void images_read(struct images *images, struct arena *arena, struct bytes file)
         if (twins)
             image->name = arena_printf(arena, "%s#%zu", image->name, twins + 1);
         image->digest =
-            image->by_pieces ? digest_of_pieces(&image->pieces) : digest_of(image->data);
+            image->by_elements ? digest_of_elements(&image->elements) : digest_of(image->data);
     }
 }
 
-struct pieces image_pieces(struct images *images, const struct image *image)
+struct elements image_elements(struct images *images, const struct image *image)
 {
-    if (image->by_pieces)
-        return image->pieces;
+    if (image->by_elements)
+        return image->elements;
     AUTO(object) object = {0};
     struct budget *budget = &images->budget;
-    struct pieces pieces = {0};
-    bool read =
-        arch_of_ptx(budget->arena, image->data)
-            ? pieces_of_ptx(budget, image->data, &pieces)
-            : object_open(&object, budget, image->data) && object_pieces(&object, budget, &pieces);
-    return read ? pieces : (struct pieces){0};
+    struct elements elements = {0};
+    bool read = arch_of_ptx(budget->arena, image->data)
+                    ? elements_of_ptx(budget, image->data, &elements)
+                    : object_open(&object, budget, image->data) &&
+                          object_elements(&object, budget, &elements);
+    return read ? elements : (struct elements){0};
 }

@@ -14,8 +14,8 @@ struct image {
     const char *name; /* Its form, such as "cubin". Unique for the architecture. */
     struct bytes data;
     struct bytes notes; /* What its container says of it, apart from size and compression. */
-    bool by_pieces;     /* Only `pieces` count, since `data` also holds other images. */
-    struct pieces pieces;
+    bool by_elements;   /* Only `elements` count, since `data` also holds other images. */
+    struct elements elements;
     struct digest digest; /* Of all that counts. */
 };
 
@@ -29,7 +29,7 @@ struct images {
 /* Gives at least one image. They borrow `file`. */
 void images_read(struct images *images, struct arena *arena, struct bytes file);
 /* Empty if the image has no parts that can be read. */
-struct pieces image_pieces(struct images *images, const struct image *image);
+struct elements image_elements(struct images *images, const struct image *image);
 
 /* For the readers of containers. */
 

@@ -1,7 +1,7 @@
 /* An ELF file, read with libelf. */
 #pragma once
 
-#include "server/diff/piece.h"
+#include "server/diff/element.h"
 
 #include <gelf.h>
 
@@ -37,6 +37,6 @@ MUST_CHECK bool object_loose_bytes(const struct object *object, struct budget *b
                                    struct bytes *loose);
 
 /* Everything that a linker sees, apart from GPU code, and any loose bytes. Tables become text that
- * names sections and symbols in place of their numbers. The pieces outlive the object. */
-MUST_CHECK bool object_pieces(const struct object *object, struct budget *budget,
-                              struct pieces *pieces);
+ * names sections and symbols in place of their numbers. The elements outlive the object. */
+MUST_CHECK bool object_elements(const struct object *object, struct budget *budget,
+                                struct elements *elements);

@@ -8,12 +8,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-Reapi__ExecuteResponse *executor_recall(struct job *job)
+Reapi__ExecuteResponse *executor_cached_response(struct job *job)
 {
     struct error miss = {0};
     struct reader reader = {job->caller, job->peer, job->host, .no_clients = true};
     Reapi__ActionResult *result =
-        job->skip_cache ? NULL : results_get(job->ns, &job->digest, &reader, &job->arena, &miss);
+        job->skip_cache ? NULL : results_get(job->trust, &job->digest, &reader, &job->arena, &miss);
     if (!result)
         return NULL;
     Reapi__ExecuteResponse *response =
@@ -37,21 +37,21 @@ static bool keep(const struct executor *executor, struct job *job,
     if (!response->result)
         return true;
     if (!transfer_result_down(&ns->upstream, response->result, &job->arena, &blobs, err) ||
-        (executor->venue == VENUE_WORKERS && ns->upstream.remote &&
-         !transfer_offer(&ns->upstream, &blobs, err) && !namespace_outlasts(ns, err)))
+        (executor->backend == BACKEND_WORKERS && ns->upstream.remote &&
+         !transfer_offer(&ns->upstream, &blobs, err) && !namespace_tolerates(ns, err)))
         return false;
     if (!ran_to_end(response) || response->result->exit_code || job->action->do_not_cache ||
-        job->trial)
+        job->for_audit)
         return true;
     struct author author = {job->caller, job->peer, true,
-                            executor->venue == VENUE_UPSTREAM ? CUBBY__RECORD__SOURCE__UPSTREAM
-                                                              : CUBBY__RECORD__SOURCE__WORKER,
+                            executor->backend == BACKEND_UPSTREAM ? CUBBY__RECORD__SOURCE__UPSTREAM
+                                                                  : CUBBY__RECORD__SOURCE__WORKER,
                             job->for_contributor};
     /* A run that skipped the cache may contradict the upstream's result, and would do so in this
      * server's name, whoever asked for it. A team server, which always skips its nodes' caches,
      * files their results itself. */
-    if (!(job->skip_cache ? results_put_here : results_put)(ns, &job->digest, response->result,
-                                                            &author, err))
+    if (!(job->skip_cache ? results_put_here : results_put)(job->trust, &job->digest,
+                                                            response->result, &author, err))
         LOG_WARN("result_not_kept", "action", digest_text(&job->arena, &job->digest), "cause",
                  err->message);
     return true;
@@ -77,26 +77,26 @@ static void account(const struct executor *executor, struct job *job,
              arena_printf(arena, "%" PRId64, took_ms));
 }
 
-static Reapi__ExecuteResponse *run_at_venue(struct executor *executor, struct job *job,
-                                            struct workspace *workspace, struct error *err)
+static Reapi__ExecuteResponse *run_on_backend(struct executor *executor, struct job *job,
+                                              struct workspace *workspace, struct error *err)
 {
-    if (executor->venue == VENUE_WORKERS)
+    if (executor->backend == BACKEND_WORKERS)
         return worker_run(executor->worker, job, workspace, err);
-    return executor->venue == VENUE_EXECUTORS ? forward_to_executors(job, err)
-                                              : forward_upstream(job, &executor->platform, err);
+    return executor->backend == BACKEND_EXECUTORS ? forward_to_executors(job, err)
+                                                  : forward_upstream(job, &executor->platform, err);
 }
 
 static void run(void *context, struct operation *operation, struct job *job)
 {
     struct executor *executor = context;
-    /* Its twin may have ended between the caller's look-up and the submission. */
-    Reapi__ExecuteResponse *response = executor_recall(job);
+    /* An identical action may have ended between the caller's look-up and the submission. */
+    Reapi__ExecuteResponse *response = executor_cached_response(job);
     /* Released after the answer has gone out, which need not wait for the cleaning. */
     AUTO(workspace) workspace = {0};
     if (!response) {
         int64_t started_ns = clock_wall_ns();
         struct error err = {0};
-        response = run_at_venue(executor, job, &workspace, &err);
+        response = run_on_backend(executor, job, &workspace, &err);
         if (!response || !keep(executor, job, response, &err))
             response = job_failure(job, &err);
         account(executor, job, response, started_ns);
@@ -110,17 +110,17 @@ static bool has_room(void *context)
     return !executor->worker || worker_has_room(executor->worker);
 }
 
-static bool choose_venue(struct executor *executor, const struct settings *settings,
-                         struct error *err)
+static bool choose_backend(struct executor *executor, const struct settings *settings,
+                           struct error *err)
 {
     if (!settings->workers) {
-        executor->venue = settings->executors  ? VENUE_EXECUTORS
-                          : settings->upstream ? VENUE_UPSTREAM
-                                               : VENUE_NOTHING;
+        executor->backend = settings->executors  ? BACKEND_EXECUTORS
+                            : settings->upstream ? BACKEND_UPSTREAM
+                                                 : BACKEND_NOTHING;
         return true;
     }
     if ((executor->worker = worker_open(settings, err))) {
-        executor->venue = VENUE_WORKERS;
+        executor->backend = BACKEND_WORKERS;
         return true;
     }
     if (err->code != ERR_UNAVAILABLE)
@@ -138,7 +138,7 @@ bool executor_start(struct executor *executor, struct arena *arena, const struct
     EACH (property, &executor->platform)
         if (!strchr(*property, '=') || **property == '=')
             return FAIL(err, ERR_INVALID, "--upstream-platform: '%s' is not NAME=VALUE", *property);
-    if (!choose_venue(executor, settings, err))
+    if (!choose_backend(executor, settings, err))
         return false;
     struct scheduler_config config = {
         .slots = executor->worker ? settings->workers : settings->forward_slots,
@@ -149,7 +149,7 @@ bool executor_start(struct executor *executor, struct arena *arena, const struct
         .context = executor,
         .metrics = metrics,
     };
-    return executor->venue == VENUE_NOTHING ||
+    return executor->backend == BACKEND_NOTHING ||
            (executor->scheduler = scheduler_start(&config, err));
 }
 
@@ -160,10 +160,10 @@ void executor_release(struct executor *executor)
     *executor = (struct executor){0};
 }
 
-const char *executor_venue_name(const struct executor *executor)
+const char *executor_backend_name(const struct executor *executor)
 {
     static const char *const names[] = {"nothing", "workers", "executors", "upstream"};
-    return names[executor->venue];
+    return names[executor->backend];
 }
 
 struct scheduler_load executor_load(struct executor *executor)
@@ -176,6 +176,6 @@ bool executor_check(const struct executor *executor, struct error *err)
     if (executor->sandbox_problem.code)
         return FAIL(err, ERR_UNSUPPORTED, "this server runs no actions: %s",
                     executor->sandbox_problem.message);
-    return executor->venue != VENUE_NOTHING ||
+    return executor->backend != BACKEND_NOTHING ||
            FAIL(err, ERR_UNSUPPORTED, "this server runs no actions: it has no workers");
 }

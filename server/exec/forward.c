@@ -20,7 +20,7 @@ static Reapi__ExecuteResponse *execute(struct job *job, struct remote *remote,
     Reapi__ExecuteResponse *response =
         remote_run_action(remote, &wait, action, skip_cache, &job->arena, err);
     if (!response)
-        namespace_outlasts(job->ns, err);
+        namespace_tolerates(job->ns, err);
     return response;
 }
 

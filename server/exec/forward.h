@@ -1,7 +1,7 @@
 /* Runs a job somewhere else. The outputs are then in this server's store or at its upstream. */
 #pragma once
 
-#include "server/exec/job.h"
+#include "server/worker/job.h"
 
 /* An action whose node is lost, full or stopping goes to another. */
 MUST_CHECK Reapi__ExecuteResponse *forward_to_executors(struct job *job, struct error *err);

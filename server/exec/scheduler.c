@@ -4,7 +4,7 @@
 #include "common/random.h"
 #include "common/sync.h"
 #include "common/table.h"
-#include "server/exec/lanes.h"
+#include "server/exec/fair_queue.h"
 
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -20,11 +20,11 @@ enum {
 
 struct operation {
     struct scheduler *scheduler;
-    char *name, *twin_key; /* The key is NULL once no other may join. */
+    char *name, *merge_key; /* The key is NULL once no other may join. */
     const struct namespace *ns;
     struct digest action;
-    struct job *job;      /* Until it has run. */
-    struct ticket ticket; /* While it waits or runs. */
+    struct job *job;               /* Until it has run. */
+    struct fair_queue_entry entry; /* While it waits or runs. */
     TAILQ_ENTRY(operation) in_all;
 
     Reapi__ExecuteOperationMetadata__Stage stage;
@@ -37,28 +37,28 @@ struct operation {
 
 struct scheduler {
     struct scheduler_config config;
-    struct thread_group crew;
+    struct thread_group threads;
     pthread_mutex_t lock;
     pthread_cond_t woken;
     TAILQ_HEAD(, operation) all;
-    struct table by_name, twins;
-    struct lanes lanes;
+    struct table by_name, by_merge_key;
+    struct fair_queue queue;
     size_t watchers;
     bool draining, stopping;
 };
 
 static void retire(struct operation *operation)
 {
-    lanes_leave(&operation->scheduler->lanes, &operation->ticket);
+    fair_queue_leave(&operation->scheduler->queue, &operation->entry);
     job_free(operation->job);
     operation->job = NULL;
 }
 
 static void stop_joining(struct operation *operation)
 {
-    if (operation->twin_key)
-        table_remove(&operation->scheduler->twins, bytes_of(operation->twin_key));
-    free_at(&operation->twin_key);
+    if (operation->merge_key)
+        table_remove(&operation->scheduler->by_merge_key, bytes_of(operation->merge_key));
+    free_at(&operation->merge_key);
 }
 
 static void complete(struct operation *operation, const Reapi__ExecuteResponse *response)
@@ -97,16 +97,16 @@ static void run(void *context);
 static void dispatch(struct scheduler *scheduler)
 {
     const struct scheduler_config *config = &scheduler->config;
-    for (struct operation *operation;
-         scheduler->lanes.running < config->slots && (operation = lanes_next(&scheduler->lanes));) {
+    for (struct operation *operation; scheduler->queue.running < config->slots &&
+                                      (operation = fair_queue_next(&scheduler->queue));) {
         struct error err = {0};
-        if (scheduler->lanes.running && config->has_room && !config->has_room(config->context))
+        if (scheduler->queue.running && config->has_room && !config->has_room(config->context))
             return;
-        if (!thread_group_start(&scheduler->crew, run, operation, &err)) {
+        if (!thread_group_start(&scheduler->threads, run, operation, &err)) {
             fail_unstarted(operation, &err);
             continue;
         }
-        lanes_start(&scheduler->lanes, &operation->ticket);
+        fair_queue_start(&scheduler->queue, &operation->entry);
         operation->stage = STAGE(EXECUTING);
         pthread_cond_broadcast(&operation->changed);
     }
@@ -156,7 +156,7 @@ struct scheduler *scheduler_start(const struct scheduler_config *config, struct 
     struct scheduler *scheduler = xcalloc(1, sizeof *scheduler);
     scheduler->config = *config;
     TAILQ_INIT(&scheduler->all);
-    if (!thread_group_start(&scheduler->crew, tend, scheduler, err))
+    if (!thread_group_start(&scheduler->threads, tend, scheduler, err))
         free_at(&scheduler);
     return scheduler;
 }
@@ -164,8 +164,8 @@ struct scheduler *scheduler_start(const struct scheduler_config *config, struct 
 struct scheduler_load scheduler_load(struct scheduler *scheduler)
 {
     HOLD(&scheduler->lock);
-    return (struct scheduler_load){scheduler->config.slots, scheduler->lanes.running,
-                                   scheduler->lanes.waiting};
+    return (struct scheduler_load){scheduler->config.slots, scheduler->queue.running,
+                                   scheduler->queue.waiting};
 }
 
 void scheduler_drain(struct scheduler *scheduler)
@@ -191,12 +191,12 @@ void scheduler_stop(struct scheduler *scheduler)
     scheduler->stopping = true;
     pthread_cond_signal(&scheduler->woken);
     pthread_mutex_unlock(&scheduler->lock);
-    thread_group_join(&scheduler->crew);
+    thread_group_join(&scheduler->threads);
     while (!TAILQ_EMPTY(&scheduler->all))
         forget(TAILQ_FIRST(&scheduler->all));
     table_release(&scheduler->by_name);
-    table_release(&scheduler->twins);
-    lanes_release(&scheduler->lanes);
+    table_release(&scheduler->by_merge_key);
+    fair_queue_release(&scheduler->queue);
     free(scheduler);
 }
 
@@ -215,46 +215,48 @@ static struct operation *watch(struct operation *operation)
     return operation;
 }
 
-static struct operation *enqueue(struct scheduler *scheduler, struct job *job, const char *twin_key)
+static struct operation *enqueue(struct scheduler *scheduler, struct job *job,
+                                 const char *merge_key)
 {
     struct operation *operation = xcalloc(1, sizeof *operation);
     *operation = (struct operation){.scheduler = scheduler,
                                     .name = xprintf("operations/%s", random_uuid(&job->arena)),
-                                    .twin_key = twin_key ? xstrdup(twin_key) : NULL,
+                                    .merge_key = merge_key ? xstrdup(merge_key) : NULL,
                                     .ns = job->ns,
                                     .action = job->digest,
                                     .job = job,
                                     .stage = STAGE(QUEUED)};
     TAILQ_INSERT_TAIL(&scheduler->all, operation, in_all);
-    lanes_join(&scheduler->lanes, &operation->ticket,
-               arena_printf(&job->arena, "%s %s", job->caller, job->peer), operation);
+    fair_queue_join(&scheduler->queue, &operation->entry,
+                    arena_printf(&job->arena, "%s %s", job->caller, job->peer), operation);
     table_put(&scheduler->by_name, bytes_of(operation->name), operation);
-    if (twin_key)
-        table_put(&scheduler->twins, bytes_of(operation->twin_key), operation);
+    if (merge_key)
+        table_put(&scheduler->by_merge_key, bytes_of(operation->merge_key), operation);
     dispatch(scheduler);
     return operation;
 }
 
 struct operation *scheduler_submit(struct scheduler *scheduler, struct job *job, struct error *err)
 {
-    const char *twin_key = job->action->do_not_cache || job->trial
-                               ? NULL
-                               : arena_printf(&job->arena, "%s %s %d", job->ns->name,
-                                              digest_hex(&job->digest).text, job->skip_cache);
+    const char *merge_key = job->action->do_not_cache || job->for_audit
+                                ? NULL
+                                : arena_printf(&job->arena, "%s %s %d", job->ns->name,
+                                               digest_hex(&job->digest).text, job->skip_cache);
     HOLD(&scheduler->lock);
-    struct operation *twin = twin_key ? table_get(&scheduler->twins, bytes_of(twin_key)) : NULL;
-    bool admitted =
-        may_watch(scheduler, err) &&
-        (twin || !scheduler->draining || FAIL(err, ERR_UNAVAILABLE, "the server is stopping")) &&
-        (twin || scheduler->lanes.waiting < scheduler->config.max_queue ||
-         FAIL(err, ERR_LIMIT, "the queue is full with %zu actions (max_queue)",
-              scheduler->lanes.waiting));
-    if (admitted && !twin)
-        return watch(enqueue(scheduler, job, twin_key));
+    struct operation *duplicate =
+        merge_key ? table_get(&scheduler->by_merge_key, bytes_of(merge_key)) : NULL;
+    bool admitted = may_watch(scheduler, err) &&
+                    (duplicate || !scheduler->draining ||
+                     FAIL(err, ERR_UNAVAILABLE, "the server is stopping")) &&
+                    (duplicate || scheduler->queue.waiting < scheduler->config.max_queue ||
+                     FAIL(err, ERR_LIMIT, "the queue is full with %zu actions (max_queue)",
+                          scheduler->queue.waiting));
+    if (admitted && !duplicate)
+        return watch(enqueue(scheduler, job, merge_key));
     job_free(job);
     metrics_add(scheduler->config.metrics,
                 admitted ? METRIC_ACTIONS_MERGED : METRIC_ACTIONS_REFUSED, 1);
-    return admitted ? watch(twin) : NULL;
+    return admitted ? watch(duplicate) : NULL;
 }
 
 struct operation *scheduler_watch(struct scheduler *scheduler, const char *name, struct error *err)

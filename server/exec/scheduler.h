@@ -2,7 +2,7 @@
  * address) take turns at the slots. An operation that nobody watches any more is cancelled. */
 #pragma once
 
-#include "server/exec/job.h"
+#include "server/worker/job.h"
 
 struct scheduler;
 struct operation;

@@ -12,13 +12,13 @@
 #include <unistd.h>
 
 static bool copy_stores(struct task *task, const char *partial, const char *to,
-                        struct maintain_counts *tally, struct error *err)
+                        struct maintain_counts *counts, struct error *err)
 {
-    struct maintain_callbacks watcher = {.progress = task_progress, .context = task};
+    struct maintain_callbacks callbacks = {.progress = task_progress, .context = task};
     EACH (store, &task->stores) {
         task->store = *store;
         if (!backup_store(path_join(&task->arena, task->dir, *store),
-                          path_join(&task->arena, partial, *store), &watcher, tally, err))
+                          path_join(&task->arena, partial, *store), &callbacks, counts, err))
             return false;
     }
     AUTO_CLOSE int fd = open(partial, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -26,7 +26,7 @@ static bool copy_stores(struct task *task, const char *partial, const char *to,
            FAIL_ERRNO(err, "cannot finish %s", to);
 }
 
-static bool back_up(struct task *task, struct maintain_counts *tally, struct error *err)
+static bool back_up(struct task *task, struct maintain_counts *counts, struct error *err)
 {
     const char *to = path_tidy(&task->arena, task->to);
     if (file_exists(to))
@@ -36,7 +36,7 @@ static bool back_up(struct task *task, struct maintain_counts *tally, struct err
     const char *partial = mkdtemp(arena_printf(&task->arena, "%s.partial-XXXXXX", to));
     if (!partial)
         return FAIL_ERRNO(err, "cannot create a folder beside %s", to);
-    bool copied = copy_stores(task, partial, to, tally, err);
+    bool copied = copy_stores(task, partial, to, counts, err);
     if (!copied)
         tree_remove(partial);
     return copied;
@@ -44,13 +44,13 @@ static bool back_up(struct task *task, struct maintain_counts *tally, struct err
 
 int task_backup(struct task *task, struct error *err)
 {
-    struct maintain_counts tally = {0};
-    if (!back_up(task, &tally, err))
+    struct maintain_counts counts = {0};
+    if (!back_up(task, &counts, err))
         return EXIT_NOT_RUN;
     AUTO(buf) size = {0};
-    text_add_size(&size, tally.bytes);
+    text_add_size(&size, counts.bytes);
     task_clear_progress(task);
     printf("Backed up %" PRIu64 " blobs, the ledgers and %" PRIu64 " pinned files: %s.\n",
-           tally.blobs, tally.evidence, buf_text(&size));
+           counts.blobs, counts.evidence, buf_text(&size));
     return 0;
 }

@@ -36,26 +36,26 @@ static void on_problem(void *context, const char *path, const char *problem, boo
     printf("%s: %s%s\n", buf_text(&line), problem, repaired ? " (repaired)" : "");
 }
 
-static void print_json(const struct findings *findings, const struct maintain_counts *tally)
+static void print_json(const struct findings *findings, const struct maintain_counts *counts)
 {
-    json_t *report =
-        json_pack("{sbsIsIsIsIsIsIsO}", "whole", !findings->left, "blobs", (json_int_t)tally->blobs,
-                  "bytes", (json_int_t)tally->bytes, "records", (json_int_t)tally->records,
-                  "events", (json_int_t)tally->events, "decisions", (json_int_t)tally->decisions,
-                  "evidence", (json_int_t)tally->evidence, "problems", findings->problems);
-    json_dumpf(report, stdout, JSON_INDENT(2));
+    json_t *summary = json_pack(
+        "{sbsIsIsIsIsIsIsO}", "whole", !findings->left, "blobs", (json_int_t)counts->blobs, "bytes",
+        (json_int_t)counts->bytes, "records", (json_int_t)counts->records, "events",
+        (json_int_t)counts->events, "decisions", (json_int_t)counts->decisions, "evidence",
+        (json_int_t)counts->evidence, "problems", findings->problems);
+    json_dumpf(summary, stdout, JSON_INDENT(2));
     putchar('\n');
-    json_decref(report);
+    json_decref(summary);
 }
 
-static void print_text(const struct findings *findings, const struct maintain_counts *tally)
+static void print_text(const struct findings *findings, const struct maintain_counts *counts)
 {
     AUTO(buf) size = {0};
-    text_add_size(&size, tally->bytes);
+    text_add_size(&size, counts->bytes);
     printf("Checked %" PRIu64 " blobs (%s), %" PRIu64 " records, %" PRIu64 " events, %" PRIu64
            " decisions and %" PRIu64 " pinned files.\n",
-           tally->blobs, buf_text(&size), tally->records, tally->events, tally->decisions,
-           tally->evidence);
+           counts->blobs, buf_text(&size), counts->records, counts->events, counts->decisions,
+           counts->evidence);
     if (findings->repaired)
         printf("Problems repaired: %zu.\n", findings->repaired);
     if (findings->left)
@@ -79,17 +79,17 @@ int task_fsck(struct task *task, struct error *err)
 {
     AUTO_CLOSE int lock = -1;
     struct findings findings = {.task = task, .problems = json_array()};
-    struct maintain_callbacks watcher = {on_progress, on_problem, &findings};
-    struct maintain_counts tally = {0};
+    struct maintain_callbacks callbacks = {on_progress, on_problem, &findings};
+    struct maintain_counts counts = {0};
     bool ran = take_folder(task, &lock, err);
     EACH (store, &task->stores) {
         task->store = *store;
-        ran = ran && fsck_store(path_join(&task->arena, task->dir, *store), task->repair, &watcher,
-                                &tally, err);
+        ran = ran && fsck_store(path_join(&task->arena, task->dir, *store), task->repair,
+                                &callbacks, &counts, err);
     }
     task_clear_progress(task);
     if (ran)
-        (task->json ? print_json : print_text)(&findings, &tally);
+        (task->json ? print_json : print_text)(&findings, &counts);
     json_decref(findings.problems);
     return !ran ? EXIT_NOT_RUN : findings.left ? EXIT_DAMAGED : 0;
 }

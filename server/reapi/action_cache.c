@@ -35,7 +35,7 @@ static void inline_blob(struct inliner *inliner, const Reapi__Digest *message,
     }
     *field = field_of(data);
     inliner->budget -= data.size;
-    metrics_add(&inliner->request->service->metrics, METRIC_BYTES_SENT, data.size);
+    metrics_add(inliner->request->service->metrics, METRIC_BYTES_SENT, data.size);
 }
 
 /* False if a blob turns out to be damaged. */
@@ -76,10 +76,11 @@ bool handle_get_result(struct request *request, struct error *err)
         return false;
     struct reader reader = {caller->name, rpc_call_peer(request->call),
                             rpc_call_header(request->call, HOST_HEADER), owner, false};
-    Reapi__ActionResult *result = results_get(request->ns, &action, &reader, request->arena, err);
+    Reapi__ActionResult *result =
+        results_get(request->trust, &action, &reader, request->arena, err);
     bool hit = result && (inline_outputs(request, result) ||
                           FAIL(err, ERR_NOT_FOUND, "an output of this action was damaged"));
-    metrics_add(&request->service->metrics, hit ? METRIC_RESULT_HITS : METRIC_RESULT_MISSES, 1);
+    metrics_add(request->service->metrics, hit ? METRIC_RESULT_HITS : METRIC_RESULT_MISSES, 1);
     if (hit)
         request->reply = &result->base;
     return hit;
@@ -119,7 +120,7 @@ bool handle_update_result(struct request *request, struct error *err)
                             request->caller.role >= ROLE_TRUSTED, CUBBY__RECORD__SOURCE__CLIENT,
                             false};
     request->reply = &message->action_result->base;
-    if (results_put(request->ns, &action, message->action_result, &author, err))
+    if (results_put(request->trust, &action, message->action_result, &author, err))
         return true;
     if (err->code == ERR_NOT_FOUND)
         request->code = RPC_FAILED_PRECONDITION;

@@ -6,7 +6,7 @@
 #include "server/trust/conflict.h"
 
 enum {
-    PIECE_SIZE = 256 << 10,
+    CHUNK_SIZE = 256 << 10,
     USUAL_WINDOW = 2 << 20,
 };
 
@@ -21,10 +21,10 @@ struct download {
     struct request *request;
     struct store_reader reader;
     uint64_t skip, left;
-    size_t room; /* For a piece. */
+    size_t room; /* For a chunk. */
     char *frame;
     Google__ReadResponse *response;
-    bool repack; /* The stored frames will not do, so each piece becomes a frame of its own. */
+    bool repack; /* The stored frames will not do, so each chunk becomes a frame of its own. */
 };
 
 static void download_release(struct download *download)
@@ -32,19 +32,19 @@ static void download_release(struct download *download)
     store_reader_release(&download->reader);
 }
 
-/* The last piece becomes the reply, which travels with the status. */
-static bool send_piece(struct download *download, struct bytes piece, bool last, struct error *err)
+/* The last chunk becomes the reply, which travels with the status. */
+static bool send_chunk(struct download *download, struct bytes chunk, bool last, struct error *err)
 {
     struct request *request = download->request;
     if (download->repack) {
-        size_t size = ZSTD_compress(download->frame, ZSTD_compressBound(download->room), piece.data,
-                                    piece.size, 1);
+        size_t size = ZSTD_compress(download->frame, ZSTD_compressBound(download->room), chunk.data,
+                                    chunk.size, 1);
         if (ZSTD_isError(size))
             return FAIL(err, ERR_IO, "cannot compress a blob: %s", ZSTD_getErrorName(size));
-        piece = (struct bytes){download->frame, size};
+        chunk = (struct bytes){download->frame, size};
     }
-    download->response->data = field_of(piece);
-    metrics_add(&request->service->metrics, METRIC_BYTES_SENT, piece.size);
+    download->response->data = field_of(chunk);
+    metrics_add(request->service->metrics, METRIC_BYTES_SENT, chunk.size);
     if (last)
         request->reply = &download->response->base;
     return last || rpc_call_send(request->call, &download->response->base, err);
@@ -68,7 +68,7 @@ static bool send_blob(struct download *download, uint64_t size, struct error *er
         download->skip -= skipped;
         download->left -= taken;
         if ((taken || (download->repack && last)) &&
-            !send_piece(download, (struct bytes){chunk + skipped, taken}, last, err))
+            !send_chunk(download, (struct bytes){chunk + skipped, taken}, last, err))
             return false;
     }
     return true;
@@ -78,10 +78,10 @@ static bool send_hot(struct download *download, struct bytes rest, struct error 
 {
     rest = (struct bytes){rest.data + download->skip, rest.size - download->skip};
     rest.size = rest.size < download->left ? rest.size : download->left;
-    request_reserve(download->request, rest.size < PIECE_SIZE ? rest.size : PIECE_SIZE);
+    request_reserve(download->request, rest.size < CHUNK_SIZE ? rest.size : CHUNK_SIZE);
     for (size_t size = 0; rest.size; rest = (struct bytes){rest.data + size, rest.size - size}) {
-        size = rest.size < PIECE_SIZE ? rest.size : PIECE_SIZE;
-        if (!send_piece(download, (struct bytes){rest.data, size}, size == rest.size, err))
+        size = rest.size < CHUNK_SIZE ? rest.size : CHUNK_SIZE;
+        if (!send_chunk(download, (struct bytes){rest.data, size}, size == rest.size, err))
             return false;
     }
     return true;
@@ -99,7 +99,7 @@ static bool read_blob(struct download *download, const struct resource *blob, st
                             plain ? ENCODING_PLAIN : ENCODING_ZSTD, err))
         return false;
     uint64_t size = plain ? blob->digest.size : download->reader.file.stored_left;
-    download->room = size < PIECE_SIZE ? size : PIECE_SIZE;
+    download->room = size < CHUNK_SIZE ? size : CHUNK_SIZE;
     /* Unpacking takes far more memory than passing the stored frames on. */
     if (plain)
         request_reserve(request, 2 * download->room + (size < USUAL_WINDOW ? size : USUAL_WINDOW));
@@ -121,7 +121,7 @@ bool handle_read(struct request *request, struct error *err)
     struct namespace *ns = request->ns;
     struct digests one = digests_one(&blob.digest);
     if (ns->upstream.remote && !transfer_down(&ns->upstream, &one, err) &&
-        !namespace_outlasts(ns, err))
+        !namespace_tolerates(ns, err))
         return false;
     AUTO(download) download = {
         .request = request,
@@ -145,18 +145,18 @@ static bool receive_blob(struct request *request, const struct resource *blob, i
         return false;
     const Google__WriteRequest *first = request->message;
     AUTO(arena) arena = {0};
-    for (const Google__WriteRequest *piece = first; piece;
-         piece = rpc_call_receive(request->call, &google__write_request__descriptor, &arena, err)) {
-        if (piece->write_offset != *received)
+    for (const Google__WriteRequest *chunk = first; chunk;
+         chunk = rpc_call_receive(request->call, &google__write_request__descriptor, &arena, err)) {
+        if (chunk->write_offset != *received)
             return FAIL(err, ERR_INVALID, "the write offset is not the number of bytes so far");
-        if (piece->resource_name.len &&
-            !bytes_equal(field_bytes(piece->resource_name), field_bytes(first->resource_name)))
+        if (chunk->resource_name.len &&
+            !bytes_equal(field_bytes(chunk->resource_name), field_bytes(first->resource_name)))
             return FAIL(err, ERR_INVALID, "the resource name changed during an upload");
-        *received += (int64_t)piece->data.len;
-        metrics_add(&request->service->metrics, METRIC_BYTES_RECEIVED, piece->data.len);
-        if (!store_writer_add(&writer, field_bytes(piece->data), err))
+        *received += (int64_t)chunk->data.len;
+        metrics_add(request->service->metrics, METRIC_BYTES_RECEIVED, chunk->data.len);
+        if (!store_writer_add(&writer, field_bytes(chunk->data), err))
             return false;
-        if (piece->finish_write)
+        if (chunk->finish_write)
             return store_writer_commit(&writer, err);
         arena_release(&arena);
     }
@@ -183,9 +183,9 @@ bool handle_write(struct request *request, struct error *err)
     }
     struct digests one = digests_one(&blob.digest);
     if (receive_blob(request, &blob, &reply->committed_size, err))
-        return namespace_pass_on(request->ns, &one, err);
+        return namespace_write_through(request->ns, &one, err);
     if (err->code == ERR_CORRUPT)
-        conflict_report_upload(request->ns, request->caller.name, err);
+        reports_add_bad_upload(request->trust, request->caller.name, err);
     return false;
 }
 

@@ -67,7 +67,7 @@ bool handle_batch_update(struct request *request, struct error *err)
 {
     const Reapi__BatchUpdateBlobsRequest *message = request->message;
     struct arena *arena = request->arena;
-    struct metrics *metrics = &request->service->metrics;
+    struct metrics *metrics = request->service->metrics;
     uint64_t total = 0;
     for (size_t i = 0; i < message->n_requests; i++)
         total += message->requests[i]->data.len;
@@ -86,10 +86,10 @@ bool handle_batch_update(struct request *request, struct error *err)
         item->status =
             status_of(arena, store_item(request, message->requests[i], &stored, &cause), &cause);
         if (cause.code == ERR_CORRUPT)
-            conflict_report_upload(request->ns, request->caller.name, &cause);
+            reports_add_bad_upload(request->trust, request->caller.name, &cause);
         MESSAGE_ADD(arena, reply, responses, item);
     }
-    return namespace_pass_on(request->ns, &stored, err);
+    return namespace_write_through(request->ns, &stored, err);
 }
 
 static Reapi__BatchReadBlobsResponse__Item *read_item(struct request *request,
@@ -115,7 +115,7 @@ static Reapi__BatchReadBlobsResponse__Item *read_item(struct request *request,
     if (found) {
         item->data = field_of(data);
         item->compressor = zstd ? REAPI__COMPRESSOR__ZSTD : REAPI__COMPRESSOR__IDENTITY;
-        metrics_add(&request->service->metrics, METRIC_BYTES_SENT, data.size);
+        metrics_add(request->service->metrics, METRIC_BYTES_SENT, data.size);
     }
     return item;
 }
@@ -125,7 +125,7 @@ static bool fetch(struct request *request, const struct digests *blobs, struct e
     struct digests missing = {0};
     return !request->ns->upstream.remote ||
            namespace_fetch(request->ns, blobs, request->arena, &missing, err) ||
-           namespace_outlasts(request->ns, err);
+           namespace_tolerates(request->ns, err);
 }
 
 bool handle_batch_read(struct request *request, struct error *err)

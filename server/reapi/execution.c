@@ -67,8 +67,8 @@ static bool answer_at_once(struct request *request, const struct job *job,
 /* Answers from the cache, or with what is missing. Otherwise checks that the job can run. */
 static bool prepare(struct request *request, struct job *job, struct error *err)
 {
-    const struct worker *worker = request->service->executor.worker;
-    const Reapi__ExecuteResponse *known = executor_recall(job);
+    const struct worker *worker = request->service->executor->worker;
+    const Reapi__ExecuteResponse *known = executor_cached_response(job);
     if (known)
         return answer_at_once(request, job, known);
     if (!job_load(job, request->service->settings->action_timeout, err))
@@ -79,11 +79,12 @@ static bool prepare(struct request *request, struct job *job, struct error *err)
 bool handle_execute(struct request *request, struct error *err)
 {
     const Reapi__ExecuteRequest *message = request->message;
-    struct executor *executor = &request->service->executor;
+    struct executor *executor = request->service->executor;
     struct digest action;
     if (!executor_check(executor, err) || !reapi_digest_read(message->action_digest, &action, err))
         return false;
     struct job *job = job_new(request->ns, &action);
+    job->trust = request->trust;
     job->caller = arena_strdup(&job->arena, request->caller.name);
     job->for_contributor = request->caller.role < ROLE_TRUSTED;
     job->peer = arena_strdup(&job->arena, rpc_call_peer(request->call));
@@ -106,7 +107,7 @@ bool handle_execute(struct request *request, struct error *err)
 bool handle_wait_execution(struct request *request, struct error *err)
 {
     const Reapi__WaitExecutionRequest *message = request->message;
-    struct executor *executor = &request->service->executor;
+    struct executor *executor = request->service->executor;
     struct operation *operation = executor_check(executor, err)
                                       ? scheduler_watch(executor->scheduler, message->name, err)
                                       : NULL;

@@ -65,17 +65,17 @@ bool handle_patch(struct request *request, struct error *err)
     for (uint32_t i = 0; i < message->n_items; i++) {
         const Cubby__PatchRequest__Item *item = message->items[i];
         struct digest digest = digest_from(item->hash, item->size);
-        metrics_add(&request->service->metrics, METRIC_BYTES_RECEIVED, item->patch.len);
+        metrics_add(request->service->metrics, METRIC_BYTES_RECEIVED, item->patch.len);
         if (store_item(request->ns->store, item, &digest, err)) {
             PUSH(request->arena, &stored, digest);
         } else if (err->code == ERR_NOT_FOUND) {
             MESSAGE_ADD(request->arena, reply, unstored, i);
         } else {
             if (err->code == ERR_CORRUPT)
-                conflict_report_upload(request->ns, request->caller.name, err);
+                reports_add_bad_upload(request->trust, request->caller.name, err);
             return false;
         }
     }
-    loan_release(&request->loan);
-    return namespace_pass_on(request->ns, &stored, err);
+    reservation_release(&request->reservation);
+    return namespace_write_through(request->ns, &stored, err);
 }

@@ -14,7 +14,8 @@ struct request {
     struct arena *arena;
     struct identity caller;
     struct namespace *ns; /* Set already if the message has an instance name. */
-    struct loan loan;
+    struct trust *trust;  /* That namespace's. */
+    struct reservation reservation;
     struct hot_blob hot; /* The reply may point into it. */
     void *message;       /* The first, in a stream. */
 
@@ -22,7 +23,7 @@ struct request {
     enum rpc_code code;            /* Of a failure, where the error's own code does not say it. */
 };
 
-/* Sets `ns`, if the caller may enter it. */
+/* Sets `ns` and `trust`, if the caller may enter it. */
 MUST_CHECK bool request_enter(struct request *request, struct bytes instance, struct error *err);
 /* Makes the reply. */
 void *request_reply(struct request *request, const ProtobufCMessageDescriptor *type);

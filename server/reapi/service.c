@@ -11,7 +11,7 @@
 #include <inttypes.h>
 
 enum {
-    SMALL_LOAN = 256 << 10,
+    SMALL_RESERVATION = 256 << 10,
     REFUSAL_LOG_MS = 1000, /* So that a stranger cannot fill the log. */
 };
 
@@ -53,13 +53,25 @@ static const struct method {
      handle_health_watch, WAITS},
 };
 
-_Static_assert(COUNT(methods) + ADMIN_METHOD_COUNT == SERVICE_METHOD_COUNT,
-               "every method has its counters");
+static handler_fn handle_admin;
 
-const char *service_method_name(size_t index)
+void service_start(struct service *service, struct arena *arena)
 {
-    return index < COUNT(methods) ? path_base(methods[index].path)
-                                  : admin_methods[index - COUNT(methods)].name;
+    for (const struct method *method = methods; method < methods + COUNT(methods); method++)
+        PUSH(arena, &service->methods,
+             (struct method_counts){method, .name = path_base(method->path)});
+    for (const struct admin_method *admin = admin_methods; admin->name; admin++) {
+        struct method *method = NEW(arena, struct method);
+        *method = (struct method){arena_printf(arena, TRUST_SERVICE "%s", admin->name),
+                                  admin->least, admin->request, handle_admin, WAITS};
+        PUSH(arena, &service->methods, (struct method_counts){method, .name = admin->name});
+    }
+    hot_blobs_start(&service->hot_blobs, service->settings->read_cache_size);
+}
+
+void service_release(struct service *service)
+{
+    hot_blobs_release(&service->hot_blobs);
 }
 
 bool service_is_healthy(const struct service *service, struct error *err)
@@ -67,15 +79,15 @@ bool service_is_healthy(const struct service *service, struct error *err)
     if (service->draining)
         return FAIL(err, ERR_UNAVAILABLE, "the server is stopping");
     /* A server with a store of its own still serves its cache. A node has no other purpose. */
-    return !service->settings->upstream || !service->executor.sandbox_problem.code ||
-           executor_check(&service->executor, err);
+    return !service->settings->upstream || !service->executor->sandbox_problem.code ||
+           executor_check(service->executor, err);
 }
 
 bool request_enter(struct request *request, struct bytes instance, struct error *err)
 {
     const char *name = instance.size ? field_text(request->arena, field_of(instance)) : "";
-    return (request->ns =
-                namespaces_enter(&request->service->namespaces, &request->caller, name, err));
+    request->ns = namespaces_enter(request->service->namespaces, &request->caller, name, err);
+    return (request->trust = trust_of(request->service->trust_set, request->ns));
 }
 
 void *request_reply(struct request *request, const ProtobufCMessageDescriptor *type)
@@ -92,8 +104,9 @@ static void step_aside(void *call)
 
 void request_reserve(struct request *request, uint64_t size)
 {
-    if (size > SMALL_LOAN)
-        request->loan = loan_take(&request->service->budget, size, step_aside, request->call);
+    if (size > SMALL_RESERVATION)
+        request->reservation =
+            reservation_take(&request->service->budget, size, step_aside, request->call);
 }
 
 bool request_check_blob_size(const struct request *request, const struct digest *digest,
@@ -113,7 +126,7 @@ static bool admit(struct request *request, const struct method *method, struct e
         return true;
     struct rpc_call *call = request->call;
     const char *authorization = rpc_call_header(call, "authorization");
-    if (!access_identify(&request->service->access, authorization,
+    if (!access_identify(request->service->access, authorization,
                          authorization ? NULL : rpc_call_certified_name(call), request->arena,
                          &request->caller, err)) {
         request->code = RPC_UNAUTHENTICATED;
@@ -162,58 +175,51 @@ static bool handle_admin(struct request *request, struct error *err)
 {
     const struct admin_method *method =
         admin_method_named(path_base(rpc_call_method(request->call)));
-    struct inquiry inquiry = {request->service,
-                              request->ns,
+    struct admin_call call = {request->service->executor,
+                              request->trust,
                               request->arena,
                               &request->caller,
                               rpc_call_peer(request->call),
                               rpc_call_header(request->call, HOST_HEADER),
                               request->message,
                               request_reply(request, method->reply)};
-    return method->handle(&inquiry, err);
+    return method->handle(&call, err);
 }
 
-static bool find_method(const char *path, struct method *method, size_t *index)
+static struct method_counts *find_method(struct service *service, const char *path)
 {
-    for (*index = 0; *index < COUNT(methods); ++*index)
-        if (text_equal(methods[*index].path, path)) {
-            *method = methods[*index];
-            return true;
-        }
-    const char *name = text_after(path, TRUST_SERVICE);
-    const struct admin_method *admin = name ? admin_method_named(name) : NULL;
-    if (admin) {
-        *method = (struct method){path, admin->least, admin->request, handle_admin, WAITS};
-        *index += (size_t)(admin - admin_methods);
-    }
-    return admin;
+    EACH (counts, &service->methods)
+        if (text_equal(counts->method->path, path))
+            return counts;
+    return NULL;
 }
 
 void service_handle(void *context, struct rpc_call *call)
 {
     struct service *service = context;
-    struct method method;
-    size_t index = 0;
-    if (!find_method(rpc_call_method(call), &method, &index)) {
+    struct method_counts *counts = find_method(service, rpc_call_method(call));
+    if (!counts) {
         rpc_call_finish(call, NULL, RPC_UNIMPLEMENTED, "this server has no such method");
         return;
     }
-    if (method.pace == WAITS || service->settings->upstream)
+    const struct method *method = counts->method;
+    if (method->pace == WAITS || service->settings->upstream)
         rpc_call_will_block(call);
     AUTO(arena) arena = {0};
     struct request request = {.service = service, .call = call, .arena = &arena};
     struct error err = {0};
-    bool served = admit(&request, &method, &err) &&
-                  (request.message = rpc_call_receive(call, method.request, &arena, &err)) &&
-                  read_common_fields(&request, &err) && method.handle(&request, &err);
+    bool served = admit(&request, method, &err) &&
+                  (request.message = rpc_call_receive(call, method->request, &arena, &err)) &&
+                  read_common_fields(&request, &err) && method->handle(&request, &err);
     if (!served) {
         request.code = request.code ? request.code : rpc_code_of(&err);
-        log_failure(&request, &method, &err);
+        log_failure(&request, method, &err);
     }
-    service->calls[index][request.code]++;
-    if (request.ns && index < COUNT(methods))
+    counts->calls[request.code]++;
+    if (request.ns && method->handle != handle_admin)
+
         service->last_call_ms = clock_steady_ms();
     rpc_call_finish(call, served ? request.reply : NULL, request.code, served ? "" : err.message);
     hot_blob_release(&request.hot);
-    loan_release(&request.loan);
+    reservation_release(&request.reservation);
 }

@@ -2,31 +2,35 @@
 #pragma once
 
 #include "proto/rpc/server.h"
-#include "server/core/budget.h"
+#include "server/core/access.h"
+#include "server/core/memory_budget.h"
 #include "server/exec/executor.h"
 #include "server/reapi/hot_blobs.h"
-#include "server/trust/access.h"
 
-enum {
-    ADMIN_METHOD_COUNT = 11,
-    SERVICE_METHOD_COUNT = 16 + ADMIN_METHOD_COUNT
+struct method_counts {
+    const struct method *method;
+    const char *name; /* Without the service's. */
+    _Atomic uint64_t calls[RPC_CODE_COUNT];
 };
 
 struct service {
+    /* Borrowed. Set these before service_start(). */
     const struct settings *settings;
-    struct access access;
-    struct namespaces namespaces;
-    struct executor executor;
-    struct oversight oversight;
-    struct metrics metrics;
+    struct access *access;
+    struct namespaces *namespaces;
+    struct trust_set *trust_set;
+    struct executor *executor;
+    struct metrics *metrics;
+
+    VEC(struct method_counts) methods;
     struct memory_budget budget;
     struct hot_blobs hot_blobs;
     atomic_bool draining;
-    _Atomic uint64_t calls[SERVICE_METHOD_COUNT][RPC_CODE_COUNT];
     _Atomic int64_t last_call_ms, last_refusal_logged_ms;
 };
 
+void service_start(struct service *service, struct arena *arena);
+void service_release(struct service *service);             /* Safe on a zeroed service. */
 void service_handle(void *context, struct rpc_call *call); /* The context is a service. */
-const char *service_method_name(size_t index);             /* Without the service's. */
 /* False while the server drains, or if it is there to run actions and cannot. */
 bool service_is_healthy(const struct service *service, struct error *err);

@@ -3,11 +3,11 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "server/audit/auditor.h"
+#include "server/cache/prewarm.h"
 #include "server/core/lock.h"
 #include "server/core/signals.h"
-#include "server/trust/clerk.h"
+#include "server/team/housekeeping.h"
 #include "server/web/http.h"
-#include "server/worker/seed.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -26,27 +26,31 @@ struct server {
     const struct settings *settings;
     struct address grpc_address, http_address;
     int dir_fd, signal_fd;
+    struct metrics metrics;
+    struct access access;
+    struct namespaces namespaces;
+    struct trust_set trust_set;
+    struct executor executor;
     struct service service;
     struct rpc_server *rpc;
     struct http http;
-    struct seeder seeder;
+    struct prewarm prewarm;
     struct auditor auditor;
-    struct clerk clerk;
+    struct housekeeping housekeeping;
 };
 
 static void server_release(struct server *server)
 {
-    seeder_release(&server->seeder);
+    prewarm_release(&server->prewarm);
     http_release(&server->http);
     rpc_server_stop(server->rpc, CALL_GRACE_MS);
     auditor_release(&server->auditor);
-    clerk_release(&server->clerk);
-    executor_release(&server->service.executor);
-    namespaces_release(&server->service.namespaces);
-    audit_queue_release(&server->service.oversight.audits);
-    webhook_release(&server->service.oversight.webhook);
-    hot_blobs_release(&server->service.hot_blobs);
-    access_release(&server->service.access);
+    housekeeping_release(&server->housekeeping);
+    executor_release(&server->executor);
+    namespaces_release(&server->namespaces);
+    trust_set_release(&server->trust_set);
+    service_release(&server->service);
+    access_release(&server->access);
     close_at(&server->dir_fd);
     close_at(&server->signal_fd);
     arena_release(&server->arena);
@@ -94,23 +98,23 @@ static bool start(struct server *server, struct error *err)
                                     .max_connections = settings->max_connections,
                                     .handle = service_handle,
                                     .context = service};
-    service->settings = service->oversight.settings = settings;
-    hot_blobs_start(&service->hot_blobs, settings->read_cache_size);
+    *service = (struct service){settings,           &server->access,   &server->namespaces,
+                                &server->trust_set, &server->executor, .metrics = &server->metrics};
+    service_start(service, arena);
     allow_many_descriptors();
     if (!read_address(server, &server->grpc_address, "--listen", settings->listen, err) ||
         (settings->http &&
          !read_address(server, &server->http_address, "--http", settings->http, err)) ||
         !read_tls(arena, settings, &rpc.tls, err) ||
-        !access_open(&service->access, settings->tokens, err) ||
+        !access_open(&server->access, settings->tokens, err) ||
         !lock_open(settings->dir, &server->dir_fd, err) ||
         !lock_try(settings->dir, server->dir_fd, err) || !signals_open(&server->signal_fd, err) ||
-        !webhook_start(&service->oversight.webhook, arena, settings->webhook, err) ||
-        !namespaces_open(&service->namespaces, arena, settings, &service->oversight,
-                         &service->metrics, err) ||
-        !executor_start(&service->executor, arena, settings, &service->metrics, err) ||
-        !auditor_start(&server->auditor, service, err) ||
-        !clerk_start(&server->clerk, service, err) ||
-        !seeder_start(&server->seeder, &service->namespaces, settings->seed, err) ||
+        !namespaces_open(&server->namespaces, arena, settings, &server->metrics, err) ||
+        !trust_set_open(&server->trust_set, arena, settings, &server->namespaces, err) ||
+        !executor_start(&server->executor, arena, settings, &server->metrics, err) ||
+        !auditor_start(&server->auditor, &server->trust_set, &server->executor, err) ||
+        !housekeeping_start(&server->housekeeping, &server->trust_set, &server->executor, err) ||
+        !prewarm_start(&server->prewarm, &server->namespaces, settings->seed, err) ||
         !(server->rpc = rpc_server_start(&rpc, err)))
         return false;
     server->http = (struct http){.service = service, .rpc = server->rpc};
@@ -129,8 +133,7 @@ static void announce(struct server *server)
              settings->http
                  ? arena_printf(arena, "%s:%d", server->http_address.host, server->http.port)
                  : "",
-             "runs_actions_on", executor_venue_name(&server->service.executor), "version",
-             CUBBY_VERSION);
+             "runs_actions_on", executor_backend_name(&server->executor), "version", CUBBY_VERSION);
 }
 
 static bool reload(struct server *server, const struct strings *arguments, struct error *err)
@@ -138,7 +141,7 @@ static bool reload(struct server *server, const struct strings *arguments, struc
     AUTO(arena) arena = {0};
     struct settings fresh = {0};
     struct rpc_tls tls;
-    access_reload(&server->service.access);
+    access_reload(&server->access);
     if (!settings_read(&fresh, &arena, arguments, err) || !read_tls(&arena, &fresh, &tls, err))
         return false;
     if (!fresh.tls_cert != !server->settings->tls_cert ||
@@ -148,8 +151,8 @@ static bool reload(struct server *server, const struct strings *arguments, struc
                     "turning TLS or authentication on or off needs a restart");
     return (!tls.certificate || rpc_server_set_tls(server->rpc, &tls, err)) &&
            http_set_tls(&server->http, &tls, err) &&
-           namespaces_set_quotas(&server->service.namespaces, &fresh, err) &&
-           seeder_start(&server->seeder, &server->service.namespaces, fresh.seed, err);
+           namespaces_set_quotas(&server->namespaces, &fresh, err) &&
+           prewarm_start(&server->prewarm, &server->namespaces, fresh.seed, err);
 }
 
 /* False at the deadline, or on a second signal to stop. */
@@ -164,7 +167,7 @@ static bool pause_until(struct server *server, int64_t deadline)
 static void drain(struct server *server)
 {
     struct service *service = &server->service;
-    struct scheduler *scheduler = service->executor.scheduler;
+    struct scheduler *scheduler = server->executor.scheduler;
     service->draining = true;
     auditor_release(&server->auditor);
     if (scheduler)

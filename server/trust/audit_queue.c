@@ -15,7 +15,7 @@ enum {
 
 static bool is_repeat(const struct audit_request *left, const struct audit_request *right)
 {
-    return left->ns == right->ns && left->urgent == right->urgent &&
+    return left->trust == right->trust && left->urgent == right->urgent &&
            (left->urgent ? left->write == right->write && left->report == right->report &&
                                left->install == right->install
                          : left->compile == right->compile);
@@ -40,12 +40,12 @@ bool audit_queue_add(struct audit_queue *queue, const struct audit_request *requ
     return true;
 }
 
-void audit_queue_sample(struct audit_queue *queue, struct namespace *ns, uint64_t write,
+void audit_queue_sample(struct audit_queue *queue, struct trust *trust, uint64_t write,
                         const char *compile, double share)
 {
     uint64_t hash = XXH3_64bits_withSeed(compile, strlen(compile), queue->secret);
     if ((double)(hash >> 11) < share * 0x1p53)
-        audit_queue_add(queue, &(struct audit_request){.ns = ns,
+        audit_queue_add(queue, &(struct audit_request){.trust = trust,
                                                        .write = write,
                                                        .compile = hash,
                                                        .due_ms = clock_steady_ms() + SETTLE_MS});

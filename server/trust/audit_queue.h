@@ -7,10 +7,10 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-struct namespace;
+struct trust;
 
 struct audit_request {
-    struct namespace *ns;
+    struct trust *trust;
     uint64_t write;   /* Its serial. */
     uint64_t compile; /* Samples of one compile are one request. */
     uint64_t report;
@@ -32,7 +32,7 @@ struct audit_queue {
 /* False if the queue is full or not served. */
 bool audit_queue_add(struct audit_queue *queue, const struct audit_request *request);
 /* Queues the write with the given probability. All writes with one `compile` are chosen alike. */
-void audit_queue_sample(struct audit_queue *queue, struct namespace *ns, uint64_t write,
+void audit_queue_sample(struct audit_queue *queue, struct trust *trust, uint64_t write,
                         const char *compile, double share);
 
 /* Waits a moment for a request of that kind. After true, call audit_queue_done(). */

@@ -3,8 +3,8 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "server/cache/result_id.h"
-#include "server/trust/chance.h"
 #include "server/trust/decisions.h"
+#include "server/trust/nondeterminism.h"
 #include "server/trust/provenance.h"
 
 /* Every key covers the toolchain, so two that differ cannot both be true. */
@@ -20,27 +20,27 @@ static const char *contradicted_part(const Cubby__Origin *left, const Cubby__Ori
     return NULL;
 }
 
-static void judge(struct namespace *ns, struct finding *finding, struct arena *arena)
+static void judge(struct trust *trust, struct finding *finding, struct arena *arena)
 {
     const Cubby__Write *first = finding->served->write, *second = finding->rival->write;
-    const char *part = contradicted_part(provenance_origin(ns, first, arena),
-                                         provenance_origin(ns, second, arena));
+    const char *part = contradicted_part(provenance_origin(trust, first, arena),
+                                         provenance_origin(trust, second, arena));
     if (text_equal(first->made_by, "worker") && text_equal(second->made_by, "worker")) {
         finding->verdict = "nondeterministic";
         finding->reason = "workers ran the same action twice, with different results";
-    } else if (part && !finding->hearsay) {
+    } else if (part && !finding->untrusted) {
         finding->verdict = "tampering";
         finding->reason = arena_printf(
             arena, "the writers claim one key, but differ in %s, which every key covers", part);
     }
 }
 
-void conflict_report(struct namespace *ns, const Cubby__Event *served, const Cubby__Event *rival,
+void conflict_handle(struct trust *trust, const Cubby__Event *served, const Cubby__Event *rival,
                      bool for_contributor)
 {
     AUTO(arena) arena = {0};
     const Cubby__Write *first = served->write, *second = rival->write;
-    if (results_are_alike(ns->store, first, second))
+    if (results_are_alike(trust->ns->store, first, second))
         return;
     struct finding finding = {
         .trigger = "conflict",
@@ -51,44 +51,44 @@ void conflict_report(struct namespace *ns, const Cubby__Event *served, const Cub
         .served = served,
         .rival = rival,
         /* A worker's word against a client's is evidence, whoever asked for it. */
-        .hearsay =
+        .untrusted =
             *write_owner(second) || (for_contributor && !text_equal(first->made_by, "client")),
         .wants_audit = true,
     };
-    judge(ns, &finding, &arena);
-    struct other_compile other = chance_compile_of(ns, first, second, &arena);
-    if (!finding.verdict && chance_explains(ns, first, &other)) {
-        chance_follow_up(ns, &finding);
+    judge(trust, &finding, &arena);
+    struct other_compile other = other_compile_of(trust, first, second, &arena);
+    if (!finding.verdict && nondeterminism_explains(trust, first, &other)) {
+        nondeterminism_follow_up(trust, &finding);
         return;
     }
-    metrics_add(ns->metrics, METRIC_RESULT_CONFLICTS, 1);
-    LOG_WARN("results_conflict", "namespace", ns->name, "action", first->action, "first_writer",
-             first->writer, "second_writer", second->writer);
+    metrics_add(trust->ns->metrics, METRIC_RESULT_CONFLICTS, 1);
+    LOG_WARN("results_conflict", "namespace", trust->ns->name, "action", first->action,
+             "first_writer", first->writer, "second_writer", second->writer);
 
-    bool contested_before = holds_on(&ns->trust->holds, first).quarantined;
-    struct order order = {.verb = "quarantine",
-                          .actor = SERVER_ACTOR,
-                          .note = finding.detail,
-                          .report = reports_note(ns, &finding),
-                          .write = served};
-    if (finding.hearsay || contested_before)
+    bool contested_before = quarantine_of_write(&trust->quarantine, first).quarantined;
+    struct decision decision = {.verb = "quarantine",
+                                .actor = SERVER_ACTOR,
+                                .note = finding.detail,
+                                .report = reports_add_finding(trust, &finding),
+                                .write = served};
+    if (finding.untrusted || contested_before)
         return;
-    decision_enforce(ns, &order);
+    decision_enforce(trust, &decision);
     /* The rival is not served, but what its writer builds from it would be. */
-    order.write = rival;
+    decision.write = rival;
     if (text_equal(second->made_by, "client"))
-        decision_enforce(ns, &order);
+        decision_enforce(trust, &decision);
 }
 
-void conflict_report_upload(struct namespace *ns, const char *writer, const struct error *cause)
+void reports_add_bad_upload(struct trust *trust, const char *writer, const struct error *cause)
 {
     AUTO_FREE char *subject = xprintf("uploads of %s", writer);
-    metrics_add(ns->metrics, METRIC_UPLOADS_REJECTED, 1);
-    reports_note(
-        ns, &(struct finding){.trigger = "corruption",
-                              .by = writer,
-                              .subject = subject,
-                              .detail = cause->message,
-                              .verdict = "corruption",
-                              .reason = "an upload did not match its digest, and was refused"});
+    metrics_add(trust->ns->metrics, METRIC_UPLOADS_REJECTED, 1);
+    reports_add_finding(
+        trust, &(struct finding){.trigger = "corruption",
+                                 .by = writer,
+                                 .subject = subject,
+                                 .detail = cause->message,
+                                 .verdict = "corruption",
+                                 .reason = "an upload did not match its digest, and was refused"});
 }

@@ -14,55 +14,55 @@ static char *or_empty(const char *text)
     return (char *)(text ? text : "");
 }
 
-static bool append(struct namespace *ns, const struct order *order, const struct member *members,
-                   size_t count, size_t named, struct error *err)
+static bool append(struct trust *trust, const struct decision *decision,
+                   const struct result_ref *members, size_t count, size_t named, struct error *err)
 {
     AUTO(arena) arena = {0};
-    Cubby__Decision decision = CUBBY__DECISION__INIT;
-    decision.actor = or_empty(order->actor);
-    decision.peer = or_empty(order->peer);
-    decision.verb = or_empty(order->verb);
-    decision.subject =
-        !order->subject && order->write ? order->write->write->key : or_empty(order->subject);
-    decision.note = or_empty(order->note);
-    decision.report = order->report;
-    decision.proven = order->proven;
-    decision.selected = (uint32_t)(named < count ? named : count);
+    Cubby__Decision line = CUBBY__DECISION__INIT;
+    line.actor = or_empty(decision->actor);
+    line.peer = or_empty(decision->peer);
+    line.verb = or_empty(decision->verb);
+    line.subject = !decision->subject && decision->write ? decision->write->write->key
+                                                         : or_empty(decision->subject);
+    line.note = or_empty(decision->note);
+    line.report = decision->report;
+    line.proven = decision->proven;
+    line.selected = (uint32_t)(named < count ? named : count);
     for (size_t i = 0; i < count; i++) {
-        MESSAGE_ADD(&arena, &decision, ids, (char *)members[i].id);
-        MESSAGE_ADD(&arena, &decision, owners, (char *)members[i].owner);
+        MESSAGE_ADD(&arena, &line, ids, (char *)members[i].id);
+        MESSAGE_ADD(&arena, &line, owners, (char *)members[i].owner);
     }
 
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_DECISION;
-    event.decision = &decision;
-    if (!ledger_append(ns->trust->ledger, &event, err))
+    event.decision = &line;
+    if (!ledger_append(trust->ledger, &event, err))
         return false;
-    holds_apply(&ns->trust->holds, &event);
-    LOG_INFO("decision", "namespace", ns->name, "verb", decision.verb, "actor", decision.actor,
-             "subject", decision.subject, "results", arena_printf(&arena, "%zu", count));
+    quarantine_apply(&trust->quarantine, &event);
+    LOG_INFO("decision", "namespace", trust->ns->name, "verb", line.verb, "actor", line.actor,
+             "subject", line.subject, "results", arena_printf(&arena, "%zu", count));
     return true;
 }
 
-bool decision_log(struct namespace *ns, const struct order *order, struct error *err)
+bool decision_log(struct trust *trust, const struct decision *decision, struct error *err)
 {
-    struct member member = {order->write ? order->write->write->id : NULL, 0, ""};
-    size_t count = order->write != NULL;
-    pthread_rwlock_wrlock(&ns->trust->deciding);
-    bool logged = append(ns, order, &member, count, count, err);
-    pthread_rwlock_unlock(&ns->trust->deciding);
+    struct result_ref ref = {decision->write ? decision->write->write->id : NULL, 0, ""};
+    size_t count = decision->write != NULL;
+    pthread_rwlock_wrlock(&trust->deciding);
+    bool logged = append(trust, decision, &ref, count, count, err);
+    pthread_rwlock_unlock(&trust->deciding);
     return logged;
 }
 
 struct choice {
-    const struct order *order;
-    struct lineage *chosen;
-    struct lineage vouched; /* Those that somebody other than a contributor wrote too. */
+    const struct decision *decision;
+    struct result_set *chosen;
+    struct result_set vouched; /* Those that somebody other than a contributor wrote too. */
 };
 
 static void choice_release(struct choice *choice)
 {
-    lineage_release(&choice->vouched);
+    result_set_release(&choice->vouched);
 }
 
 /* Agreeing with a stored result, or rebuilding it, is no reason to withdraw it. */
@@ -70,98 +70,98 @@ static bool choose(void *context, const Cubby__Event *event)
 {
     struct choice *choice = context;
     const Cubby__Write *write = event->write;
-    const Cubby__Selection *selection = choice->order->selection;
+    const Cubby__Selection *selection = choice->decision->selection;
     if (*selection->target
             ? text_equal(write->placed, "rival") && text_equal(write->made_by, "rebuild")
             : text_equal(write->placed, "same"))
         return true;
     /* A target means the result, whoever has it. */
     bool everyones = *selection->target && !*selection->writer;
-    if (!everyones || text_equal(choice->order->verb, "release"))
-        lineage_add_write(choice->chosen, event);
+    if (!everyones || text_equal(choice->decision->verb, "release"))
+        result_set_add_write(choice->chosen, event);
     if (!everyones)
         return true;
-    lineage_add(choice->chosen, (struct member){write->id, event->serial, ""});
+    result_set_add(choice->chosen, (struct result_ref){write->id, event->serial, ""});
     /* The write that stands for it says what it was built from. A contributor's is the last
      * choice. */
-    struct member *member = (struct member *)lineage_find(choice->chosen, write->id, "");
-    if (!*write_owner(write) && !lineage_find(&choice->vouched, write->id, "")) {
-        member->serial = event->serial;
-        lineage_add_write(&choice->vouched, event);
+    struct result_ref *ref = (struct result_ref *)result_set_find(choice->chosen, write->id, "");
+    if (!*write_owner(write) && !result_set_find(&choice->vouched, write->id, "")) {
+        ref->serial = event->serial;
+        result_set_add_write(&choice->vouched, event);
     }
     return true;
 }
 
-static bool has_quarantined_parent(struct namespace *ns, const struct member *member,
-                                   const struct lineage *released)
+static bool has_quarantined_parent(struct trust *trust, const struct result_ref *ref,
+                                   const struct result_set *released)
 {
     AUTO(arena) arena = {0};
-    const Cubby__Event *event = ledger_get(ns->trust->ledger, member->serial, &arena);
+    const Cubby__Event *event = ledger_get(trust->ledger, ref->serial, &arena);
     for (size_t i = 0; event && i < event->write->n_parents; i++) {
         const char *parent = event->write->parents[i];
-        for (const char *const *owner = LIST("", member->owner); *owner; owner++)
-            if (holds_in(&ns->trust->holds, parent, *owner).quarantined &&
-                !lineage_find(released, parent, *owner))
+        for (const char *const *owner = LIST("", ref->owner); *owner; owner++)
+            if (quarantine_find(&trust->quarantine, parent, *owner).quarantined &&
+                !result_set_find(released, parent, *owner))
                 return true;
     }
     return false;
 }
 
-static bool changes(struct namespace *ns, const struct order *order, const struct member *member,
-                    bool named, const struct lineage *so_far)
+static bool changes(struct trust *trust, const struct decision *decision,
+                    const struct result_ref *ref, bool named, const struct result_set *so_far)
 {
-    struct hold hold = holds_in(&ns->trust->holds, member->id, member->owner);
-    if (text_equal(order->verb, "release"))
-        return hold.quarantined &&
-               (named || (!hold.named && !has_quarantined_parent(ns, member, so_far)));
-    if (text_equal(order->verb, "revoke"))
-        return hold.quarantined || !hold_revokes(&hold, member->serial);
-    if (!hold.quarantined)
-        return !hold_revokes(&hold, member->serial);
-    return named && (!hold.named || (order->proven && !hold.proven));
+    struct restriction restriction = quarantine_find(&trust->quarantine, ref->id, ref->owner);
+    if (text_equal(decision->verb, "release"))
+        return restriction.quarantined &&
+               (named || (!restriction.named && !has_quarantined_parent(trust, ref, so_far)));
+    if (text_equal(decision->verb, "revoke"))
+        return restriction.quarantined || !restriction_revokes(&restriction, ref->serial);
+    if (!restriction.quarantined)
+        return !restriction_revokes(&restriction, ref->serial);
+    return named && (!restriction.named || (decision->proven && !restriction.proven));
 }
 
-static bool find_affected(struct namespace *ns, const struct order *order, struct lineage *affected,
-                          size_t *named, struct error *err)
+static bool find_affected(struct trust *trust, const struct decision *decision,
+                          struct result_set *affected, size_t *named, struct error *err)
 {
-    AUTO(lineage) all = {0};
-    AUTO(choice) choice = {.order = order, .chosen = &all};
-    if (order->write)
-        lineage_add_write(&all, order->write);
-    else if (!writes_select(ns, order->selection, 0, choose, &choice, err))
+    AUTO(result_set) all = {0};
+    AUTO(choice) choice = {.decision = decision, .chosen = &all};
+    if (decision->write)
+        result_set_add_write(&all, decision->write);
+    else if (!writes_select(trust, decision->selection, 0, choose, &choice, err))
         return false;
-    if (order->with_ancestors)
-        lineage_add_ancestors(&all, ns);
+    if (decision->with_ancestors)
+        result_set_add_ancestors(&all, trust);
     size_t chosen = all.members.count;
-    lineage_add_derived(&all, ns);
+    result_set_add_derived(&all, trust);
 
     for (size_t i = 0; i < chosen; i++)
-        if (changes(ns, order, &all.members.items[i], true, affected))
-            lineage_add(affected, all.members.items[i]);
+        if (changes(trust, decision, &all.members.items[i], true, affected))
+            result_set_add(affected, all.members.items[i]);
     *named = affected->members.count;
 
     /* Releasing one result can free another that came earlier in the list. */
     for (size_t before = SIZE_MAX; before != affected->members.count;) {
         before = affected->members.count;
-        for (const struct member *member = all.members.items + chosen;
-             member < all.members.items + all.members.count; member++)
-            if (!lineage_find(affected, member->id, member->owner) &&
-                changes(ns, order, member, false, affected))
-                lineage_add(affected, *member);
+        for (const struct result_ref *ref = all.members.items + chosen;
+             ref < all.members.items + all.members.count; ref++)
+            if (!result_set_find(affected, ref->id, ref->owner) &&
+                changes(trust, decision, ref, false, affected))
+                result_set_add(affected, *ref);
     }
     return true;
 }
 
-static bool append_all(struct namespace *ns, const struct order *order,
-                       const struct lineage *affected, size_t named, struct error *err)
+static bool append_all(struct trust *trust, const struct decision *decision,
+                       const struct result_set *affected, size_t named, struct error *err)
 {
     size_t count = affected->members.count;
-    if (!count && order->selection)
-        return append(ns, order, NULL, 0, 0, err);
-    /* Derived results first: after a crash in between, the same order finds the rest. */
+    if (!count && decision->selection)
+        return append(trust, decision, NULL, 0, 0, err);
+    /* Derived results first: after a crash in between, the same decision finds the rest. */
     for (size_t end = count; end;) {
         size_t start = (end - 1) / IDS_PER_EVENT * IDS_PER_EVENT;
-        if (!append(ns, order, affected->members.items + start, end - start,
+        if (!append(trust, decision, affected->members.items + start, end - start,
                     named > start ? named - start : 0, err))
             return false;
         end = start;
@@ -170,71 +170,72 @@ static bool append_all(struct namespace *ns, const struct order *order,
 }
 
 struct rivalry {
-    struct holds *holds;
-    struct lineage *freed;
+    struct quarantine_set *quarantine;
+    struct result_set *freed;
 };
 
 static bool add_rival(void *context, const Cubby__Event *event, struct bytes packed)
 {
     (void)packed;
     const struct rivalry *rivalry = context;
-    struct hold hold = holds_on(rivalry->holds, event->write);
-    if (text_equal(event->write->placed, "rival") && hold.quarantined && hold.named && !hold.proven)
-        lineage_add_write(rivalry->freed, event);
+    struct restriction restriction = quarantine_of_write(rivalry->quarantine, event->write);
+    if (text_equal(event->write->placed, "rival") && restriction.quarantined && restriction.named &&
+        !restriction.proven)
+        result_set_add_write(rivalry->freed, event);
     return true;
 }
 
 /* A rival is held for contradicting a result. Once that one is revoked, it may be written again. */
-static bool free_rivals(struct namespace *ns, const struct order *order,
-                        const struct lineage *revoked, struct error *err)
+static bool free_rivals(struct trust *trust, const struct decision *decision,
+                        const struct result_set *revoked, struct error *err)
 {
-    struct trust *trust = ns->trust;
-    AUTO(lineage) rivals = {0};
-    EACH (member, &revoked->members) {
+    AUTO(result_set) rivals = {0};
+    EACH (ref, &revoked->members) {
         AUTO(arena) arena = {0};
         const Cubby__Event *event =
-            !*member->owner && holds_in(&trust->holds, member->id, "").report
-                ? ledger_get(trust->ledger, member->serial, &arena)
+            !*ref->owner && quarantine_find(&trust->quarantine, ref->id, "").report
+                ? ledger_get(trust->ledger, ref->serial, &arena)
                 : NULL;
-        if (event && !results_holder(ns, event->write->action, &arena))
+        if (event && !results_holder(trust, event->write->action, &arena))
             ledger_walk(trust->ledger,
                         &(struct ledger_query){WRITES_BY_ACTION, .term = event->write->action},
-                        add_rival, &(struct rivalry){&trust->holds, &rivals});
+                        add_rival, &(struct rivalry){&trust->quarantine, &rivals});
     }
-    EACH (member, &rivals.members) {
+    EACH (ref, &rivals.members) {
         AUTO(arena) arena = {0};
-        AUTO(lineage) freed = {0};
+        AUTO(result_set) freed = {0};
         size_t named = 0;
-        struct order release = {.verb = "release",
-                                .actor = SERVER_ACTOR,
-                                .note = "the result that it contradicted is revoked",
-                                .report = order->report,
-                                .write = ledger_get(trust->ledger, member->serial, &arena)};
-        if (release.write && !(find_affected(ns, &release, &freed, &named, err) &&
-                               append_all(ns, &release, &freed, named, err)))
+        struct decision release = {.verb = "release",
+                                   .actor = SERVER_ACTOR,
+                                   .note = "the result that it contradicted is revoked",
+                                   .report = decision->report,
+                                   .write = ledger_get(trust->ledger, ref->serial, &arena)};
+        if (release.write && !(find_affected(trust, &release, &freed, &named, err) &&
+                               append_all(trust, &release, &freed, named, err)))
             return false;
     }
     return true;
 }
 
-bool decision_make(struct namespace *ns, const struct order *order, struct lineage *affected,
-                   size_t *named, struct error *err)
+bool decision_make(struct trust *trust, const struct decision *decision,
+                   struct result_set *affected, size_t *named, struct error *err)
 {
-    if (order->dry_run)
-        return find_affected(ns, order, affected, named, err);
-    pthread_rwlock_wrlock(&ns->trust->deciding);
-    bool made = find_affected(ns, order, affected, named, err) &&
-                append_all(ns, order, affected, *named, err) &&
-                (!text_equal(order->verb, "revoke") || free_rivals(ns, order, affected, err));
-    pthread_rwlock_unlock(&ns->trust->deciding);
+    if (decision->dry_run)
+        return find_affected(trust, decision, affected, named, err);
+    pthread_rwlock_wrlock(&trust->deciding);
+    bool made =
+        find_affected(trust, decision, affected, named, err) &&
+        append_all(trust, decision, affected, *named, err) &&
+        (!text_equal(decision->verb, "revoke") || free_rivals(trust, decision, affected, err));
+    pthread_rwlock_unlock(&trust->deciding);
     return made;
 }
 
-void decision_enforce(struct namespace *ns, const struct order *order)
+void decision_enforce(struct trust *trust, const struct decision *decision)
 {
-    AUTO(lineage) affected = {0};
+    AUTO(result_set) affected = {0};
     struct error err = {0};
     size_t named = 0;
-    if (!decision_make(ns, order, &affected, &named, &err))
-        LOG_ERROR("decision_failed", "verb", order->verb, "cause", err.message);
+    if (!decision_make(trust, decision, &affected, &named, &err))
+        LOG_ERROR("decision_failed", "verb", decision->verb, "cause", err.message);
 }

@@ -1,12 +1,12 @@
 /* Changes what is served, and says so in the audit log first. */
 #pragma once
 
-#include "server/trust/lineage.h"
+#include "server/trust/result_set.h"
 #include "server/trust/selection.h"
 
 #define SERVER_ACTOR "cubbyd"
 
-struct order {
+struct decision {
     const char *verb; /* "quarantine", "release" or "revoke" */
     const char *actor, *peer, *subject, *note;
     uint64_t report;
@@ -20,10 +20,11 @@ struct order {
 
 /* Fills `affected` with the results whose standing changes: first the `*named` ones, then those
  * that were built from them. */
-MUST_CHECK bool decision_make(struct namespace *ns, const struct order *order,
-                              struct lineage *affected, size_t *named, struct error *err);
+MUST_CHECK bool decision_make(struct trust *trust, const struct decision *decision,
+                              struct result_set *affected, size_t *named, struct error *err);
 /* The same for a caller who can only log a failure. */
-void decision_enforce(struct namespace *ns, const struct order *order);
+void decision_enforce(struct trust *trust, const struct decision *decision);
 
-/* Adds a line with any verb, about order->write if that is set. */
-MUST_CHECK bool decision_log(struct namespace *ns, const struct order *order, struct error *err);
+/* Adds a line with any verb, about decision->write if that is set. */
+MUST_CHECK bool decision_log(struct trust *trust, const struct decision *decision,
+                             struct error *err);

@@ -42,7 +42,7 @@ static bool is_key_of(const struct digest *action, struct bytes hex, struct dige
 }
 
 /* Where the writer does not say it, the key is the last argument of the action's command. */
-static bool find_key(struct namespace *ns, const struct digest *action, const Cubby__Claims *claims,
+static bool find_key(struct trust *trust, const struct digest *action, const Cubby__Claims *claims,
                      struct digest *key, struct arena *arena)
 {
     if (claims && is_key_of(action, bytes_of(claims->key), key, arena))
@@ -51,26 +51,25 @@ static bool find_key(struct namespace *ns, const struct digest *action, const Cu
     struct digest digest;
     const Reapi__Action *message =
         action->size < MAX_ENTRY_ACTION_SIZE
-            ? namespace_read_message(ns, action, &reapi__action__descriptor, arena, &err)
+            ? namespace_read_message(trust->ns, action, &reapi__action__descriptor, arena, &err)
             : NULL;
     const Reapi__Command *command =
         message && reapi_digest_read(message->command_digest, &digest, NULL)
-            ? namespace_read_message(ns, &digest, &reapi__command__descriptor, arena, &err)
+            ? namespace_read_message(trust->ns, &digest, &reapi__command__descriptor, arena, &err)
             : NULL;
     return command && command->n_arguments == 2 &&
            is_key_of(action, field_bytes(command->arguments[1]), key, arena);
 }
 
-const Cubby__Origin *provenance_origin(struct namespace *ns, const Cubby__Write *write,
+const Cubby__Origin *provenance_origin(struct trust *trust, const Cubby__Write *write,
                                        struct arena *arena)
 {
     const Cubby__Event *event =
-        *write->origin ? ledger_latest(ns->trust->ledger, ORIGINS_BY_HASH, write->origin, arena)
-                       : NULL;
+        *write->origin ? ledger_latest(trust->ledger, ORIGINS_BY_HASH, write->origin, arena) : NULL;
     return event ? event->origin : NULL;
 }
 
-static const Cubby__Origin *keep_origin(struct namespace *ns, const Cubby__File *file,
+static const Cubby__Origin *keep_origin(struct trust *trust, const Cubby__File *file,
                                         struct arena *arena)
 {
     struct error err = {0};
@@ -78,16 +77,16 @@ static const Cubby__Origin *keep_origin(struct namespace *ns, const Cubby__File 
     if (!file_digest(file, &digest, NULL) || digest.size > MAX_ORIGIN_SIZE)
         return NULL;
     /* An old copy could leave the ledger long before the write that refers to it. */
-    const Cubby__Event *known =
-        ledger_latest(ns->trust->ledger, ORIGINS_BY_HASH, file->hash, arena);
+    const Cubby__Event *known = ledger_latest(trust->ledger, ORIGINS_BY_HASH, file->hash, arena);
     if (known && clock_wall_ms() - known->time_ms < REPEAT_S * 1000)
         return known->origin;
 
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_ORIGIN;
-    event.origin = namespace_read_message(ns, &digest, &cubby__origin__descriptor, arena, &err);
+    event.origin =
+        namespace_read_message(trust->ns, &digest, &cubby__origin__descriptor, arena, &err);
     event.origin_hash = file->hash;
-    return event.origin && ledger_append(ns->trust->ledger, &event, &err) ? event.origin : NULL;
+    return event.origin && ledger_append(trust->ledger, &event, &err) ? event.origin : NULL;
 }
 
 static char *label(struct arena *arena, const char *text)
@@ -95,10 +94,10 @@ static char *label(struct arena *arena, const char *text)
     return arena_copy(arena, text, strnlen(text, MAX_LABEL));
 }
 
-static void add_claims(struct namespace *ns, Cubby__Write *write, const Cubby__Claims *claims,
+static void add_claims(struct trust *trust, Cubby__Write *write, const Cubby__Claims *claims,
                        struct arena *arena)
 {
-    const Cubby__Origin *origin = keep_origin(ns, claims->origin, arena);
+    const Cubby__Origin *origin = keep_origin(trust, claims->origin, arena);
     if (origin) {
         write->origin = claims->origin->hash;
         write->source = label(arena, origin->source);
@@ -114,7 +113,7 @@ static void add_claims(struct namespace *ns, Cubby__Write *write, const Cubby__C
             MESSAGE_ADD(arena, write, parents, claims->parents[i]);
 }
 
-Cubby__Event *provenance_describe(struct namespace *ns, const struct digest *action,
+Cubby__Event *provenance_describe(struct trust *trust, const struct digest *action,
                                   const Reapi__ActionResult *result, const struct author *author,
                                   const Cubby__Claims *claims, struct arena *arena)
 {
@@ -124,15 +123,15 @@ Cubby__Event *provenance_describe(struct namespace *ns, const struct digest *act
                                          [CUBBY__RECORD__SOURCE__REBUILD] = "rebuild"};
     struct digest key;
     bool keyed = entry_kind_of(result) != LOCAL__KIND__KIND_MEMO &&
-                 find_key(ns, action, claims, &key, arena);
+                 find_key(trust, action, claims, &key, arena);
     Cubby__Write *write = result_describe(arena, action, keyed ? key.hash : NULL, result);
     write->action_size = action->size;
-    write->key_version = result_key_version(ns->store, write);
+    write->key_version = result_key_version(trust->ns->store, write);
     write->writer = arena_strdup(arena, author->name);
     write->peer = arena_strdup(arena, author->peer);
     write->made_by = (char *)makers[author->source];
     if (claims)
-        add_claims(ns, write, claims, arena);
+        add_claims(trust, write, claims, arena);
 
     Cubby__Event *event = message_new(arena, &cubby__event__descriptor);
     event->what_case = CUBBY__EVENT__WHAT_WRITE;
@@ -155,7 +154,7 @@ static bool is_repeat(struct trust *trust, const Cubby__Fetch *fetch)
 {
     AUTO_FREE char *text = xprintf("%s %s %s %s %" PRId64, fetch->id, fetch->reader, fetch->peer,
                                    fetch->host, clock_wall_ns() / NS_PER_S / REPEAT_S);
-    uint64_t hash = XXH3_64bits_withSeed(text, strlen(text), trust->oversight->audits.secret);
+    uint64_t hash = XXH3_64bits_withSeed(text, strlen(text), trust->set->audits.secret);
     HOLD(&trust->fetch_lock);
     if (!trust->recent_fetches)
         trust->recent_fetches = xcalloc(RECENT_FETCHES, sizeof *trust->recent_fetches);
@@ -165,7 +164,7 @@ static bool is_repeat(struct trust *trust, const Cubby__Fetch *fetch)
     return repeat;
 }
 
-void provenance_note_fetch(struct namespace *ns, const char *id, const struct reader *reader)
+void provenance_note_fetch(struct trust *trust, const char *id, const struct reader *reader)
 {
     AUTO(arena) arena = {0};
     Cubby__Fetch fetch = CUBBY__FETCH__INIT;
@@ -176,6 +175,6 @@ void provenance_note_fetch(struct namespace *ns, const char *id, const struct re
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_FETCH;
     event.fetch = &fetch;
-    if (!is_repeat(ns->trust, &fetch) && !ledger_append(ns->trust->ledger, &event, NULL))
-        metrics_add(ns->metrics, METRIC_FETCHES_UNRECORDED, 1);
+    if (!is_repeat(trust, &fetch) && !ledger_append(trust->ledger, &event, NULL))
+        metrics_add(trust->ns->metrics, METRIC_FETCHES_UNRECORDED, 1);
 }

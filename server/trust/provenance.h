@@ -12,12 +12,12 @@ const Cubby__Claims *provenance_take_claims(Reapi__ActionResult *result, struct 
 
 /* The event for a result that is about to be written, complete but for `placed`. The claimed origin
  * is copied to the ledger. `claims` may be NULL. */
-Cubby__Event *provenance_describe(struct namespace *ns, const struct digest *action,
+Cubby__Event *provenance_describe(struct trust *trust, const struct digest *action,
                                   const Reapi__ActionResult *result, const struct author *author,
                                   const Cubby__Claims *claims, struct arena *arena);
 /* For a rebuild: it is of the same key and compile as the write that it answers. */
 void provenance_inherit(Cubby__Write *write, const Cubby__Write *earlier);
-const Cubby__Origin *provenance_origin(struct namespace *ns, const Cubby__Write *write,
+const Cubby__Origin *provenance_origin(struct trust *trust, const Cubby__Write *write,
                                        struct arena *arena); /* May be NULL. */
 
-void provenance_note_fetch(struct namespace *ns, const char *id, const struct reader *reader);
+void provenance_note_fetch(struct trust *trust, const char *id, const struct reader *reader);

@@ -12,7 +12,7 @@
 enum {
     MAX_SIGHTINGS = 20,
     MAX_SIDES = 5, /* The last is kept for a rebuild. */
-    MAX_OPEN_HEARSAY = 50,
+    MAX_OPEN_UNTRUSTED = 50,
     MAX_NUMBER_GAP = 1 << 20,
 };
 
@@ -69,17 +69,17 @@ void reports_remember(struct reports *reports, const Cubby__Report *report)
     message_pack(&report->base, packed);
 }
 
-static bool save(struct namespace *ns, Cubby__Report *report, struct error *err)
+static bool save(struct trust *trust, Cubby__Report *report, struct error *err)
 {
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_REPORT;
     event.report = report;
     report->updated_ms = clock_wall_ms();
-    if (!ledger_append(ns->trust->ledger, &event, err)) {
+    if (!ledger_append(trust->ledger, &event, err)) {
         LOG_ERROR("report_not_saved", "cause", err->message);
         return false;
     }
-    reports_remember(&ns->trust->reports, report);
+    reports_remember(&trust->reports, report);
     return true;
 }
 
@@ -113,7 +113,7 @@ static Cubby__Report *to_join(struct trust *trust, const struct finding *finding
     if (report || finding->subject)
         return report;
     const Cubby__Write *write = finding->served->write;
-    report = open_one(reports, holds_on(&trust->holds, write).report, arena);
+    report = open_one(reports, quarantine_of_write(&trust->quarantine, write).report, arena);
     for (size_t i = 0; !report && i < write->n_parents; i++)
         report = open_one(reports, number_in(&reports->by_subject, write->parents[i]), arena);
     return report;
@@ -192,16 +192,15 @@ struct news {
     bool report, served, rival, audit;
 };
 
-static Cubby__Report *file(struct namespace *ns, const struct finding *finding, struct arena *arena,
+static Cubby__Report *file(struct trust *trust, const struct finding *finding, struct arena *arena,
                            struct news *news)
 {
-    struct trust *trust = ns->trust;
     struct reports *reports = &trust->reports;
     struct error err = {0};
     HOLD(&reports->lock);
     Cubby__Report *report = to_join(trust, finding, arena);
     if ((news->report = !report)) {
-        if (finding->hearsay && number_in(&reports->by_opener, finding->by) >= MAX_OPEN_HEARSAY)
+        if (finding->untrusted && number_in(&reports->by_opener, finding->by) >= MAX_OPEN_UNTRUSTED)
             return NULL;
         report = start(reports, finding, arena);
     }
@@ -211,67 +210,65 @@ static Cubby__Report *file(struct namespace *ns, const struct finding *finding, 
     bool sighted = add_sighting(report, finding, arena);
     bool judged = (news->report || news->rival || text_equal(report->verdict, "unknown")) &&
                   judge(report, finding->verdict, finding->reason);
-    news->audit = finding->wants_audit && trust->oversight->audits.served &&
+    news->audit = finding->wants_audit && trust->set->audits.served &&
                   text_equal(report->verdict, "unknown") && (sighted || news->rival);
     report->audit_pending |= news->audit;
 
     /* Mere repeats are written ever more rarely, so that nobody can fill the log with them. */
     if (news->rival || sighted || judged || !(report->count & (report->count - 1)))
-        return save(ns, report, &err) ? report : NULL;
+        return save(trust, report, &err) ? report : NULL;
     reports_remember(reports, report);
     return report;
 }
 
-uint64_t reports_note(struct namespace *ns, const struct finding *finding)
+uint64_t reports_add_finding(struct trust *trust, const struct finding *finding)
 {
     AUTO(arena) arena = {0};
-    struct oversight *oversight = ns->trust->oversight;
+    struct trust_set *set = trust->set;
     struct news news = {0};
-    const Cubby__Report *report = file(ns, finding, &arena, &news);
+    const Cubby__Report *report = file(trust, finding, &arena, &news);
     if (!report)
         return 0;
     const Cubby__Write *served = finding->served ? finding->served->write : NULL;
     bool own = served && (*write_owner(served) ||
-                          (finding->hearsay && text_equal(served->writer, finding->by)));
+                          (finding->untrusted && text_equal(served->writer, finding->by)));
     if (news.served)
-        evidence_pin(ns, served, own);
+        evidence_pin(trust, served, own);
     if (news.rival)
-        evidence_pin(ns, finding->rival->write, own || finding->hearsay);
+        evidence_pin(trust, finding->rival->write, own || finding->untrusted);
     if (news.audit)
-        audit_queue_add(&oversight->audits,
-                        &(struct audit_request){.ns = ns,
-                                                .write = finding->served->serial,
-                                                .report = report->number,
-                                                .urgent = true});
+        audit_queue_add(&set->audits, &(struct audit_request){.trust = trust,
+                                                              .write = finding->served->serial,
+                                                              .report = report->number,
+                                                              .urgent = true});
     if (news.report) {
-        metrics_add(ns->metrics, METRIC_REPORTS, 1);
-        LOG_WARN("report_opened", "namespace", ns->name, "report",
+        metrics_add(trust->ns->metrics, METRIC_REPORTS, 1);
+        LOG_WARN("report_opened", "namespace", trust->ns->name, "report",
                  arena_printf(&arena, "%" PRIu64, report->number), "trigger", report->trigger,
                  "key", report->key, "detail", finding->detail);
-        webhook_announce(&oversight->webhook, ns->name, report);
+        webhook_announce(&set->webhook, trust->ns->name, report);
     }
     return report->number;
 }
 
-void reports_conclude(struct namespace *ns, uint64_t number, const char *verdict,
-                      const char *reason)
+void reports_conclude(struct trust *trust, uint64_t number, const char *verdict, const char *reason)
 {
     AUTO(arena) arena = {0};
     struct error err = {0};
-    HOLD(&ns->trust->reports.lock);
-    Cubby__Report *report = unpack(&ns->trust->reports, number, &arena);
+    HOLD(&trust->reports.lock);
+    Cubby__Report *report = unpack(&trust->reports, number, &arena);
     if (!report || !(judge(report, verdict, reason) || report->audit_pending))
         return;
     report->audit_pending = false;
-    save(ns, report, &err);
+    save(trust, report, &err);
 }
 
-bool reports_resolve(struct namespace *ns, uint64_t number, const char *actor, const char *note,
+bool reports_resolve(struct trust *trust, uint64_t number, const char *actor, const char *note,
                      struct error *err)
 {
     AUTO(arena) arena = {0};
-    HOLD(&ns->trust->reports.lock);
-    Cubby__Report *report = unpack(&ns->trust->reports, number, &arena);
+    HOLD(&trust->reports.lock);
+    Cubby__Report *report = unpack(&trust->reports, number, &arena);
     if (!report)
         return FAIL(err, ERR_NOT_FOUND, "there is no report %" PRIu64, number);
     if (!report_is_open(report))
@@ -280,7 +277,7 @@ bool reports_resolve(struct namespace *ns, uint64_t number, const char *actor, c
     report->state = "resolved";
     report->resolved_by = (char *)actor;
     report->note = (char *)note;
-    return save(ns, report, err);
+    return save(trust, report, err);
 }
 
 Cubby__Report *reports_get(struct reports *reports, uint64_t number, struct arena *arena)
@@ -295,7 +292,7 @@ uint64_t reports_count(struct reports *reports)
     return reports->packed.count;
 }
 
-size_t reports_open(struct reports *reports)
+size_t reports_count_open(struct reports *reports)
 {
     HOLD(&reports->lock);
     return reports->open;

@@ -8,7 +8,7 @@
 
 #include <ledger.pb-c.h>
 
-struct namespace;
+struct trust;
 
 struct reports {
     pthread_mutex_t lock;
@@ -26,21 +26,21 @@ struct finding {
     const Cubby__Event *rival;
     const char *subject; /* NULL: the file that was served. */
     uint64_t report;     /* Joins this one, if it is open. */
-    bool hearsay;        /* From a contributor or a reader. */
+    bool untrusted;      /* From a contributor or a reader. */
     bool wants_audit;
 };
 
 /* Opens or joins a report, pins the files, and queues the audit. Returns its number, or 0. */
-uint64_t reports_note(struct namespace *ns, const struct finding *finding);
+uint64_t reports_add_finding(struct trust *trust, const struct finding *finding);
 /* Ends the wait for an audit. A verdict or reason that is NULL stays. */
-void reports_conclude(struct namespace *ns, uint64_t number, const char *verdict,
+void reports_conclude(struct trust *trust, uint64_t number, const char *verdict,
                       const char *reason);
-MUST_CHECK bool reports_resolve(struct namespace *ns, uint64_t number, const char *actor,
+MUST_CHECK bool reports_resolve(struct trust *trust, uint64_t number, const char *actor,
                                 const char *note, struct error *err);
 
 Cubby__Report *reports_get(struct reports *reports, uint64_t number, struct arena *arena);
 uint64_t reports_count(struct reports *reports);
-size_t reports_open(struct reports *reports);
+size_t reports_count_open(struct reports *reports);
 uint64_t reports_about(struct reports *reports, const char *id); /* The latest, or 0. */
 bool report_is_open(const Cubby__Report *report);
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "proto/wire/message.h"
-#include "server/cache/namespace.h"
+#include "server/trust/trust.h"
 
 #include <cubby.pb-c.h>
 
@@ -22,24 +22,24 @@ struct reader {
 };
 
 /* Looks in the shared scope, in the reader's, and upstream. Fails with ERR_NOT_FOUND on a miss. */
-MUST_CHECK Reapi__ActionResult *results_get(struct namespace *ns, const struct digest *action,
+MUST_CHECK Reapi__ActionResult *results_get(struct trust *trust, const struct digest *action,
                                             const struct reader *reader, struct arena *arena,
                                             struct error *err);
 /* Fails with ERR_NOT_FOUND if a blob that the result needs is missing. */
-MUST_CHECK bool results_put(struct namespace *ns, const struct digest *action,
+MUST_CHECK bool results_put(struct trust *trust, const struct digest *action,
                             Reapi__ActionResult *result, const struct author *author,
                             struct error *err);
 
 /* The same, but the upstream is not given the result. */
-MUST_CHECK bool results_put_here(struct namespace *ns, const struct digest *action,
+MUST_CHECK bool results_put_here(struct trust *trust, const struct digest *action,
                                  Reapi__ActionResult *result, const struct author *author,
                                  struct error *err);
 /* The same for a rebuild, which takes its key and its labels from the write that it replaces. */
-MUST_CHECK bool results_put_for(struct namespace *ns, const struct digest *action,
+MUST_CHECK bool results_put_for(struct trust *trust, const struct digest *action,
                                 Reapi__ActionResult *result, const struct author *author,
                                 const Cubby__Write *replaced, struct error *err);
 
 /* The write of the shared result that holds this action's place, in quarantine or not, or NULL. */
-Cubby__Event *results_holder(struct namespace *ns, const char *action, struct arena *arena);
+Cubby__Event *results_holder(struct trust *trust, const char *action, struct arena *arena);
 /* "served", "quarantined", "revoked", "evicted" or "unserved". */
-const char *results_state(struct namespace *ns, uint64_t serial, const Cubby__Write *write);
+const char *results_state(struct trust *trust, uint64_t serial, const Cubby__Write *write);

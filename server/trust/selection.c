@@ -113,11 +113,11 @@ static bool aim_at_target(struct ledger *ledger, const char *target, struct ledg
     return true;
 }
 
-bool writes_select(struct namespace *ns, const Cubby__Selection *selection, uint64_t before,
+bool writes_select(struct trust *trust, const Cubby__Selection *selection, uint64_t before,
                    write_visit_fn *visit, void *context, struct error *err)
 {
     AUTO(arena) arena = {0};
-    struct search search = {ns->trust->ledger, selection, visit, context, "", false};
+    struct search search = {trust->ledger, selection, visit, context, "", false};
     struct ledger_query query = {.index = *selection->writer ? WRITES_BY_WRITER : WRITES,
                                  .term = *selection->writer ? selection->writer : NULL,
                                  .before = before,

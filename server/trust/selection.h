@@ -2,7 +2,7 @@
  * toolchain. */
 #pragma once
 
-#include "server/cache/namespace.h"
+#include "server/trust/trust.h"
 
 #include <trust.pb-c.h>
 
@@ -12,6 +12,6 @@ typedef bool write_visit_fn(void *context, const Cubby__Event *event);
 /* Visits the writes that match, newest first, from before the serial `before` if that is not 0.
  * Fails with ERR_INVALID for a malformed or ambiguous selection, and with ERR_NOT_FOUND for an
  * unknown target. */
-MUST_CHECK bool writes_select(struct namespace *ns, const Cubby__Selection *selection,
+MUST_CHECK bool writes_select(struct trust *trust, const Cubby__Selection *selection,
                               uint64_t before, write_visit_fn *visit, void *context,
                               struct error *err);

@@ -3,14 +3,19 @@
 #include "common/clock.h"
 #include "common/digests.h"
 #include "common/log.h"
-#include "common/sync.h"
-#include "server/cache/namespace.h"
+#include "common/path.h"
 #include "server/trust/decisions.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MAX_DAMAGES_WAITING = 1000
+};
+
+struct damage {
+    struct digest blob;
+    struct error cause;
 };
 
 static bool take_in(void *context, const Cubby__Event *event, struct bytes packed)
@@ -18,7 +23,7 @@ static bool take_in(void *context, const Cubby__Event *event, struct bytes packe
     (void)packed;
     struct trust *trust = context;
     if (event->what_case == CUBBY__EVENT__WHAT_DECISION)
-        holds_apply(&trust->holds, event);
+        quarantine_apply(&trust->quarantine, event);
     else if (event->what_case == CUBBY__EVENT__WHAT_REPORT)
         reports_remember(&trust->reports, event->report);
     return true;
@@ -29,86 +34,102 @@ static void note_damage(void *context, const struct digest *blob, const char *ca
 {
     struct trust *trust = context;
     HOLD(&trust->damage_lock);
-    if (trust->damages.count < MAX_DAMAGES_WAITING)
-        PUSH(&trust->damage_arena, &trust->damages,
-             (struct damage){*blob, arena_strdup(&trust->damage_arena, cause)});
+    struct damage damage = {.blob = *blob};
+    error_set(&damage.cause, ERR_CORRUPT, "%s", cause);
+    if (trust->damages.size < MAX_DAMAGES_WAITING * sizeof damage)
+        buf_add(&trust->damages, &damage, sizeof damage);
 }
 
-static bool next_damage(struct trust *trust, struct arena *arena, struct damage *damage)
+static bool next_damage(struct trust *trust, struct damage *damage)
 {
     HOLD(&trust->damage_lock);
-    if (!trust->damages.count) {
-        arena_release(&trust->damage_arena);
-        trust->damages.items = NULL;
-        trust->damages.capacity = 0;
+    if (!trust->damages.size)
         return false;
-    }
-    *damage = trust->damages.items[--trust->damages.count];
-    damage->cause = arena_strdup(arena, damage->cause);
+    trust->damages.size -= sizeof *damage;
+    memcpy(damage, trust->damages.data + trust->damages.size, sizeof *damage);
     return true;
 }
 
-void trust_report_damage(struct namespace *ns)
+void trust_report_damage(struct trust *trust)
 {
     AUTO(arena) arena = {0};
-    for (struct damage damage; next_damage(ns->trust, &arena, &damage);) {
+    for (struct damage damage; next_damage(trust, &damage);) {
         struct finding finding = {
             .trigger = "corruption",
             .by = SERVER_ACTOR,
             .subject = "disk",
             .detail = arena_printf(&arena, "the blob %s on disk: %s",
-                                   digest_text(&arena, &damage.blob), damage.cause),
+                                   digest_text(&arena, &damage.blob), damage.cause.message),
             .verdict = "corruption",
             .reason = "stored contents do not match their digest; they were never served so",
-            .served = ledger_latest(ns->trust->ledger, WRITES_BY_OUTPUT,
+            .served = ledger_latest(trust->ledger, WRITES_BY_OUTPUT,
                                     hex_of(&arena, damage.blob.hash), &arena),
         };
-        reports_note(ns, &finding);
+        reports_add_finding(trust, &finding);
     }
 }
 
-bool trust_open(struct namespace *ns, const char *dir, struct oversight *oversight,
-                struct error *err)
+static bool trust_open(struct trust *trust, struct arena *arena, struct error *err)
 {
-    struct trust *trust = ns->trust = xcalloc(1, sizeof *trust);
-    trust->oversight = oversight;
-    trust->evidence_dir = xprintf("%s/evidence", dir);
+    trust->evidence_dir = path_join(arena, trust->ns->dir, "evidence");
     trust->deciding = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-    AUTO_FREE char *path = xprintf("%s/ledger", dir);
-    if (!(trust->ledger = ledger_open(path, oversight->settings->retention, err)))
+    const char *path = path_join(arena, trust->ns->dir, "ledger");
+    if (!(trust->ledger = ledger_open(path, trust->set->settings->retention, err)))
         return false;
     ledger_walk(trust->ledger, &(struct ledger_query){DECISIONS, .oldest_first = true}, take_in,
                 trust);
-    store_on_damage(ns->store, note_damage, trust);
+    store_on_damage(trust->ns->store, note_damage, trust);
     if (!ledger_lost_decisions(trust->ledger))
         return true;
 
-    LOG_ERROR("audit_log_damaged", "namespace", ns->name, "effect", "every result is revoked");
-    return decision_log(ns,
-                        &(struct order){.verb = "revoke_all",
-                                        .actor = SERVER_ACTOR,
-                                        .note = "the audit log is damaged, and may have lost a "
-                                                "quarantine or a revocation"},
+    LOG_ERROR("audit_log_damaged", "namespace", trust->ns->name, "effect",
+              "every result is revoked");
+    return decision_log(trust,
+                        &(struct decision){.verb = "revoke_all",
+                                           .actor = SERVER_ACTOR,
+                                           .note = "the audit log is damaged, and may have lost a "
+                                                   "quarantine or a revocation"},
                         err);
 }
 
-void trust_close(struct trust *trust)
+bool trust_set_open(struct trust_set *set, struct arena *arena, const struct settings *settings,
+                    struct namespaces *namespaces, struct error *err)
 {
-    if (!trust)
-        return;
-    if (trust->ledger)
-        figures_flush(&trust->figures, trust->ledger);
-    ledger_close(trust->ledger);
-    figures_release(&trust->figures);
-    reports_release(&trust->reports);
-    holds_release(&trust->holds);
-    arena_release(&trust->damage_arena);
-    free(trust->recent_fetches);
-    free(trust->evidence_dir);
-    free(trust);
+    set->settings = settings;
+    set->items = arena_alloc(arena, namespaces->count * sizeof *set->items);
+    EACH (ns, namespaces) {
+        struct trust *trust = &set->items[set->count++];
+        *trust = (struct trust){.ns = ns, .set = set};
+        if (!trust_open(trust, arena, err))
+            return false;
+    }
+    return webhook_start(&set->webhook, arena, settings->webhook, err);
+}
+
+void trust_set_release(struct trust_set *set)
+{
+    EACH (trust, set) {
+        if (trust->ledger)
+            usage_log_flush(&trust->usage, trust->ledger);
+        ledger_close(trust->ledger);
+        reports_release(&trust->reports);
+        quarantine_set_release(&trust->quarantine);
+        buf_release(&trust->damages);
+        free(trust->recent_fetches);
+    }
+    audit_queue_release(&set->audits);
+    webhook_release(&set->webhook);
+}
+
+struct trust *trust_of(const struct trust_set *set, const struct namespace *ns)
+{
+    EACH (trust, set)
+        if (trust->ns == ns)
+            return trust;
+    return NULL;
 }
 
 bool trust_has_expired(const struct trust *trust, int64_t time_ms)
 {
-    return clock_wall_ms() - time_ms > (int64_t)trust->oversight->settings->retention;
+    return clock_wall_ms() - time_ms > (int64_t)trust->set->settings->retention;
 }

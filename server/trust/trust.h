@@ -4,33 +4,25 @@
  * built from a withdrawn one can slip in between the search for such results and the decision. */
 #pragma once
 
-#include "common/digest.h"
-#include "server/core/settings.h"
+#include "server/cache/namespace.h"
 #include "server/trust/audit_queue.h"
-#include "server/trust/figures.h"
-#include "server/trust/holds.h"
+#include "server/trust/quarantine.h"
 #include "server/trust/reports.h"
+#include "server/trust/usage_log.h"
 #include "server/trust/webhook.h"
-#include "storage/ledger/ledger.h"
 
 enum {
     KEY_LOCKS = 64
 };
 
-/* What all namespaces share. */
-struct oversight {
-    const struct settings *settings;
-    struct audit_queue audits;
-    struct webhook webhook;
-};
-
 struct trust {
-    struct oversight *oversight;
+    struct namespace *ns;
+    struct trust_set *set;
     struct ledger *ledger;
-    struct holds holds;
+    struct quarantine_set quarantine;
     struct reports reports;
-    struct figures figures;
-    char *evidence_dir;
+    struct usage_log usage;
+    const char *evidence_dir;
 
     pthread_rwlock_t deciding;
     pthread_mutex_t key_locks[KEY_LOCKS];
@@ -39,22 +31,28 @@ struct trust {
     uint64_t *recent_fetches; /* Hashes, so that a repeat is not written down. */
 
     pthread_mutex_t damage_lock;
-    struct arena damage_arena;
-    VEC(struct damage) damages; /* Not yet reported. */
+    struct buf damages; /* Of `struct damage`, not yet reported. */
 };
 
-struct damage {
-    struct digest blob;
-    const char *cause;
+/* One trust for each namespace, and what they share. */
+struct trust_set {
+    struct trust *items;
+    size_t count;
+    const struct settings *settings;
+    struct audit_queue audits;
+    struct webhook webhook;
 };
 
-/* Sets ns->trust, which trust_close() ends, also after a failure. */
-MUST_CHECK bool trust_open(struct namespace *ns, const char *dir, struct oversight *oversight,
-                           struct error *err);
-void trust_close(struct trust *trust); /* Accepts NULL. */
+/* Opens the ledgers. The set borrows all its arguments. */
+MUST_CHECK bool trust_set_open(struct trust_set *set, struct arena *arena,
+                               const struct settings *settings, struct namespaces *namespaces,
+                               struct error *err);
+/* Once the stores are closed. Safe on a zeroed set, and after a failure. */
+void trust_set_release(struct trust_set *set);
+struct trust *trust_of(const struct trust_set *set, const struct namespace *ns);
 
 /* Opens reports for the blobs that the store has found damaged. */
-void trust_report_damage(struct namespace *ns);
+void trust_report_damage(struct trust *trust);
 
 /* Whether the ledger may have forgotten a write of that time. Such a result is not served. */
 bool trust_has_expired(const struct trust *trust, int64_t time_ms);

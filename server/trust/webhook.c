@@ -107,7 +107,7 @@ bool webhook_start(struct webhook *webhook, struct arena *arena, const char *url
     if (!(webhook->curl = process_find(arena, "curl", getenv("PATH"))))
         return FAIL(err, ERR_NOT_FOUND, "the webhook needs curl, which is not on PATH");
     webhook->url = url;
-    return thread_group_start(&webhook->crew, send_all, webhook, err);
+    return thread_group_start(&webhook->threads, send_all, webhook, err);
 }
 
 void webhook_announce(struct webhook *webhook, const char *ns, const Cubby__Report *report)
@@ -136,5 +136,5 @@ void webhook_release(struct webhook *webhook)
     webhook->stopping = true;
     pthread_cond_signal(&webhook->changed);
     pthread_mutex_unlock(&webhook->lock);
-    thread_group_join(&webhook->crew);
+    thread_group_join(&webhook->threads);
 }

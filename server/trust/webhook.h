@@ -10,7 +10,7 @@
 
 struct webhook {
     const char *url, *curl; /* NULL without a webhook. */
-    struct thread_group crew;
+    struct thread_group threads;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct announcement *first;

@@ -1,8 +1,8 @@
 /* The JSON routes (docs/operations.md). Private to server/web/. */
 #pragma once
 
-#include "server/web/exchange.h"
+#include "server/web/request.h"
 
 #define API_PREFIX "/api/"
 
-void api_answer(struct exchange *exchange); /* For a path with that prefix. */
+void api_answer(struct http_request *request); /* For a path with that prefix. */

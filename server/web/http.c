@@ -18,47 +18,47 @@ enum {
 #define PLAIN_TEXT "text/plain; version=0.0.4; charset=utf-8"
 #define TLS_VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
-static void show_metrics(struct exchange *exchange)
+static void show_metrics(struct http_request *request)
 {
     AUTO(buf) body = {0};
-    prometheus_render(&body, exchange->http->service, exchange->http->rpc);
-    exchange_reply(exchange, MHD_HTTP_OK, PLAIN_TEXT, buf_bytes(&body));
+    prometheus_render(&body, request->http->service, request->http->rpc);
+    http_reply(request, MHD_HTTP_OK, PLAIN_TEXT, buf_bytes(&body));
 }
 
-static void show_health(struct exchange *exchange)
+static void show_health(struct http_request *request)
 {
     struct error why = {0};
-    bool healthy = service_is_healthy(exchange->http->service, &why);
-    exchange_reply(exchange, healthy ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN_TEXT,
-                   bytes_of(arena_printf(&exchange->arena, "%s\n", healthy ? "ok" : why.message)));
+    bool healthy = service_is_healthy(request->http->service, &why);
+    http_reply(request, healthy ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN_TEXT,
+               bytes_of(arena_printf(&request->arena, "%s\n", healthy ? "ok" : why.message)));
 }
 
-static void show_file(struct exchange *exchange)
+static void show_file(struct http_request *request)
 {
     const char *name =
-        text_equal(exchange->path, "/") ? "index.html" : text_after(exchange->path, "/");
+        text_equal(request->path, "/") ? "index.html" : text_after(request->path, "/");
     for (const struct site_file *file = site_files; file->name; file++)
         if (text_equal(name, file->name)) {
-            exchange_reply(exchange, MHD_HTTP_OK, file->type, file->contents);
+            http_reply(request, MHD_HTTP_OK, file->type, file->contents);
             return;
         }
-    exchange_reply(exchange, MHD_HTTP_NOT_FOUND, PLAIN_TEXT,
-                   bytes_of("not found; there are /, /metrics and /healthz\n"));
+    http_reply(request, MHD_HTTP_NOT_FOUND, PLAIN_TEXT,
+               bytes_of("not found; there are /, /metrics and /healthz\n"));
 }
 
-static void route(struct exchange *exchange)
+static void route(struct http_request *request)
 {
-    if (text_starts(exchange->path, API_PREFIX))
-        api_answer(exchange);
-    else if (!text_matches(exchange->method, LIST(MHD_HTTP_METHOD_GET, MHD_HTTP_METHOD_HEAD)))
-        exchange_reply(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, PLAIN_TEXT,
-                       bytes_of("only GET and HEAD are allowed\n"));
-    else if (text_equal(exchange->path, "/metrics"))
-        show_metrics(exchange);
-    else if (text_equal(exchange->path, "/healthz"))
-        show_health(exchange);
+    if (text_starts(request->path, API_PREFIX))
+        api_answer(request);
+    else if (!text_matches(request->method, LIST(MHD_HTTP_METHOD_GET, MHD_HTTP_METHOD_HEAD)))
+        http_reply(request, MHD_HTTP_METHOD_NOT_ALLOWED, PLAIN_TEXT,
+                   bytes_of("only GET and HEAD are allowed\n"));
+    else if (text_equal(request->path, "/metrics"))
+        show_metrics(request);
+    else if (text_equal(request->path, "/healthz"))
+        show_health(request);
     else
-        show_file(exchange);
+        show_file(request);
 }
 
 /* Called once for the headers, once for each piece of the body, and once more to answer. */
@@ -67,25 +67,25 @@ static enum MHD_Result answer(void *http, struct MHD_Connection *connection, con
                               size_t *upload_size, void **state)
 {
     (void)version;
-    struct exchange *exchange = *state;
-    if (!exchange) {
-        exchange = *state = xmalloc(sizeof *exchange);
-        *exchange = (struct exchange){
+    struct http_request *request = *state;
+    if (!request) {
+        request = *state = xmalloc(sizeof *request);
+        *request = (struct http_request){
             .http = http, .connection = connection, .method = method, .path = path};
-        const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
+        const char *length = http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
         if (!length || strtoull(length, NULL, 10) <= MAX_DROPPED)
             return MHD_YES;
-        exchange->body_size = MAX_DROPPED;
+        request->body_size = MAX_DROPPED;
     } else if (*upload_size) {
-        exchange->body_size += *upload_size;
-        if (exchange->body_size <= MAX_BODY)
-            buf_add(&exchange->body, upload, *upload_size);
+        request->body_size += *upload_size;
+        if (request->body_size <= MAX_BODY)
+            buf_add(&request->body, upload, *upload_size);
         *upload_size = 0;
-        return exchange->body_size <= MAX_DROPPED ? MHD_YES : MHD_NO;
+        return request->body_size <= MAX_DROPPED ? MHD_YES : MHD_NO;
     }
-    route(exchange);
-    return exchange->response ? MHD_queue_response(connection, exchange->status, exchange->response)
-                              : MHD_NO;
+    route(request);
+    return request->response ? MHD_queue_response(connection, request->status, request->response)
+                             : MHD_NO;
 }
 
 static void finish(void *context, struct MHD_Connection *connection, void **state,
@@ -95,7 +95,7 @@ static void finish(void *context, struct MHD_Connection *connection, void **stat
     (void)connection;
     (void)why;
     if (*state)
-        exchange_release(*state);
+        http_request_release(*state);
     free_at(state);
 }
 

@@ -19,42 +19,43 @@ enum {
 #define JSON_METHODS                                                                               \
     LIST("Act", "Entries", "Fetches", "GetReport", "Log", "Overview", "Reports", "Show")
 
-static bool enter(struct inquiry *inquiry, const char *name, struct error *err)
+static bool enter(struct admin_call *call, const struct service *service, const char *name,
+                  struct error *err)
 {
-    return (inquiry->ns =
-                namespaces_enter(&inquiry->service->namespaces, inquiry->caller, name, err));
+    return (call->trust = trust_of(service->trust_set,
+                                   namespaces_enter(service->namespaces, call->caller, name, err)));
 }
 
-static struct inquiry inquiry_of(struct exchange *exchange)
+static struct admin_call admin_call_of(struct http_request *request)
 {
-    return (struct inquiry){.service = exchange->http->service,
-                            .arena = &exchange->arena,
-                            .caller = &exchange->caller,
-                            .peer = exchange_peer(exchange)};
+    return (struct admin_call){.executor = request->http->service->executor,
+                               .arena = &request->arena,
+                               .caller = &request->caller,
+                               .peer = http_peer(request)};
 }
 
-static bool run(struct http *http, const struct admin_method *method, struct inquiry *inquiry,
+static bool run(struct http *http, const struct admin_method *method, struct admin_call *call,
                 struct error *err)
 {
-    inquiry->reply = message_new(inquiry->arena, method->reply);
+    call->reply = message_new(call->arena, method->reply);
     bool done = ++http->busy <= MAX_BUSY
-                    ? method->handle(inquiry, err)
+                    ? method->handle(call, err)
                     : FAIL(err, ERR_LIMIT, "too many requests are running; try again");
     http->busy--;
     return done;
 }
 
-static void *read_request(struct exchange *exchange, const struct admin_method *method,
+static void *read_request(struct http_request *request, const struct admin_method *method,
                           struct error *err)
 {
-    struct bytes body = exchange->body.size ? buf_bytes(&exchange->body) : bytes_of("{}");
+    struct bytes body = request->body.size ? buf_bytes(&request->body) : bytes_of("{}");
     json_error_t why;
     json_t *object = json_loadb(body.data, body.size, JSON_REJECT_DUPLICATES, &why);
     if (!object) {
         error_set(err, ERR_INVALID, "the body is not JSON: %s", why.text);
         return NULL;
     }
-    void *message = message_from_json(&exchange->arena, method->request, object, err);
+    void *message = message_from_json(&request->arena, method->request, object, err);
     json_decref(object);
     return message;
 }
@@ -82,28 +83,28 @@ static json_t *log_to_json(struct arena *arena, const Cubby__LogResponse *page)
     return json_pack("{s:o, s:I}", "events", events, "next", (json_int_t)page->next);
 }
 
-bool methods_call(struct exchange *exchange, const char *name, struct error *err)
+bool methods_call(struct http_request *request, const char *name, struct error *err)
 {
     const struct admin_method *method = admin_method_named(name);
     if (!method || !text_matches(name, JSON_METHODS))
         return FAIL(err, ERR_NOT_FOUND, "there is no method '%s'", name);
-    struct inquiry inquiry = inquiry_of(exchange);
-    if (!(inquiry.message = read_request(exchange, method, err)) ||
-        !enter(&inquiry, namespace_of(inquiry.arena, inquiry.message), err) ||
-        !run(exchange->http, method, &inquiry, err))
+    struct admin_call call = admin_call_of(request);
+    if (!(call.message = read_request(request, method, err)) ||
+        !enter(&call, request->http->service, namespace_of(call.arena, call.message), err) ||
+        !run(request->http, method, &call, err))
         return false;
-    exchange_reply_json(exchange, MHD_HTTP_OK,
-                        method->reply == &cubby__log_response__descriptor
-                            ? log_to_json(inquiry.arena, inquiry.reply)
-                            : message_to_json(inquiry.reply));
+    http_reply_json(request, MHD_HTTP_OK,
+                    method->reply == &cubby__log_response__descriptor
+                        ? log_to_json(call.arena, call.reply)
+                        : message_to_json(call.reply));
     return true;
 }
 
-/* One piece is in memory at a time. The rest is borrowed from the exchange, which lasts until the
+/* One piece is in memory at a time. The rest is borrowed from the request, which lasts until the
  * answer has been sent. */
 struct download {
     struct http *http;
-    struct inquiry inquiry;
+    struct admin_call call;
     Cubby__EvidenceRequest request;
     struct arena piece_arena;
     const Cubby__EvidenceResponse *piece;
@@ -112,11 +113,11 @@ struct download {
 static bool load_piece(struct download *download, uint64_t offset, struct error *err)
 {
     arena_release(&download->piece_arena);
-    download->inquiry.arena = &download->piece_arena;
-    download->inquiry.message = &download->request;
+    download->call.arena = &download->piece_arena;
+    download->call.message = &download->request;
     download->request.offset = offset;
-    bool loaded = run(download->http, admin_method_named("Evidence"), &download->inquiry, err);
-    download->piece = download->inquiry.reply;
+    bool loaded = run(download->http, admin_method_named("Evidence"), &download->call, err);
+    download->piece = download->call.reply;
     return loaded;
 }
 
@@ -148,15 +149,16 @@ static const char *attachment_header(struct arena *arena, const char *wanted)
     return arena_printf(arena, "attachment; filename=\"%s\"", *name ? name : "evidence");
 }
 
-bool methods_download(struct exchange *exchange, const char *hash, struct error *err)
+bool methods_download(struct http_request *request, const char *hash, struct error *err)
 {
     struct download *download = xmalloc(sizeof *download);
-    *download = (struct download){.http = exchange->http,
-                                  .inquiry = inquiry_of(exchange),
+    *download = (struct download){.http = request->http,
+                                  .call = admin_call_of(request),
                                   .request = CUBBY__EVIDENCE_REQUEST__INIT};
-    download->request.hash = arena_strdup(&exchange->arena, hash);
+    download->request.hash = arena_strdup(&request->arena, hash);
     struct MHD_Response *response = NULL;
-    if (!enter(&download->inquiry, exchange_parameter(exchange, "instance_name"), err) ||
+    if (!enter(&download->call, request->http->service, http_parameter(request, "instance_name"),
+               err) ||
         !load_piece(download, 0, err) ||
         !((response = MHD_create_response_from_callback(download->piece->size, DOWNLOAD_BLOCK,
                                                         read_download, download, free_download)) ||
@@ -164,8 +166,8 @@ bool methods_download(struct exchange *exchange, const char *hash, struct error 
         free_download(download);
         return false;
     }
-    exchange_respond(exchange, MHD_HTTP_OK, "application/octet-stream", response);
-    exchange_add_header(exchange, "Content-Disposition",
-                        attachment_header(&exchange->arena, exchange_parameter(exchange, "name")));
+    http_respond(request, MHD_HTTP_OK, "application/octet-stream", response);
+    http_add_header(request, "Content-Disposition",
+                    attachment_header(&request->arena, http_parameter(request, "name")));
     return true;
 }

@@ -78,24 +78,24 @@ static void add_stores(struct buf *out, const struct namespaces *namespaces)
 static void add_calls(struct buf *out, const struct service *service)
 {
     add_heading(out, (struct family){"calls_total", "gRPC calls that have ended."});
-    for (size_t method = 0; method < SERVICE_METHOD_COUNT; method++)
+    EACH (method, &service->methods)
         for (enum rpc_code code = RPC_OK; code < RPC_CODE_COUNT; code++) {
-            uint64_t count = service->calls[method][code];
+            uint64_t count = method->calls[code];
             if (count || code == RPC_OK)
                 buf_printf(out, "cubby_calls_total{method=\"%s\",code=\"%s\"} %" PRIu64 "\n",
-                           service_method_name(method), rpc_code_name(code), count);
+                           method->name, rpc_code_name(code), count);
         }
 }
 
 void prometheus_render(struct buf *out, struct service *service, struct rpc_server *rpc)
 {
     struct rpc_server_load calls = rpc_server_load(rpc);
-    struct scheduler_load actions = executor_load(&service->executor);
-    const struct worker *worker = service->executor.worker;
+    struct scheduler_load actions = executor_load(service->executor);
+    const struct worker *worker = service->executor->worker;
     size_t open_reports = 0, quarantined = 0;
-    EACH (ns, &service->namespaces) {
-        open_reports += reports_open(&ns->trust->reports);
-        quarantined += holds_quarantined(&ns->trust->holds);
+    EACH (trust, service->trust_set) {
+        open_reports += reports_count_open(&trust->reports);
+        quarantined += quarantine_count(&trust->quarantine);
     }
     const struct {
         struct family family;
@@ -103,7 +103,7 @@ void prometheus_render(struct buf *out, struct service *service, struct rpc_serv
     } readings[] = {
         {{"healthy", "1 unless /healthz fails."}, service_is_healthy(service, NULL)},
         {{"sandbox_broken", "1 if workers were asked for and cannot run."},
-         service->executor.sandbox_problem.code != ERR_NONE},
+         service->executor->sandbox_problem.code != ERR_NONE},
         {{"calls_in_progress", "gRPC calls now."}, calls.calls},
         {{"calls_refused_total", "Calls beyond max_calls."}, calls.refused},
         {{"connections_refused_total", "Connections beyond max_connections."},
@@ -111,7 +111,7 @@ void prometheus_render(struct buf *out, struct service *service, struct rpc_serv
         {{"reports_open", "Reports that no admin has resolved."}, open_reports},
         {{"results_quarantined", "Results in quarantine."}, quarantined},
         {{"audits_waiting", "Audits that are queued or running."},
-         audit_queue_length(&service->oversight.audits)},
+         audit_queue_length(&service->trust_set->audits)},
         {{"slots", "Actions that may run at once."}, actions.slots},
         {{"actions_running", "Actions that hold a slot."}, actions.running},
         {{"actions_queued", "Actions that wait for one."}, actions.queued},
@@ -121,7 +121,7 @@ void prometheus_render(struct buf *out, struct service *service, struct rpc_serv
     for (size_t i = 0; i < COUNT(readings); i++)
         add_single(out, readings[i].family, readings[i].value);
     for (size_t i = 0; i < METRIC_COUNT; i++)
-        add_single(out, counters[i], service->metrics.values[i]);
-    add_stores(out, &service->namespaces);
+        add_single(out, counters[i], service->metrics->values[i]);
+    add_stores(out, service->namespaces);
     add_calls(out, service);
 }

@@ -10,7 +10,7 @@
 
 #define OPEN_DIR (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
-int beneath_open_dir(int root_fd, const char *path, bool create)
+int workspace_open_dir(int root_fd, const char *path, bool create)
 {
     AUTO_FREE char *copy = xstrdup(path);
     char *rest = copy;

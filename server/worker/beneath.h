@@ -4,4 +4,4 @@
 #include "common/error.h"
 
 /* Opens the folder at `path`, which has no "..", below `root_fd`. Returns -1 and sets errno. */
-int beneath_open_dir(int root_fd, const char *path, bool create);
+int workspace_open_dir(int root_fd, const char *path, bool create);

@@ -15,30 +15,30 @@ enum {
     FIRST_MTIME = 1000000000,
 };
 
-struct likeness {
+struct copy_key {
     struct store *store;
     struct digest digest;
     uint64_t executable; /* Wide, so that the struct has no padding and can be a key. */
 };
 
 /* The idle copies of one blob. */
-struct shelf {
-    struct likeness likeness;
+struct copy_list {
+    struct copy_key key;
     LIST_HEAD(, copy) copies;
 };
 
 struct copy {
-    struct likeness likeness;
+    struct copy_key key;
     char *name;
     bool suspect;
     struct stat linked;
-    LIST_ENTRY(copy) on_shelf;
+    LIST_ENTRY(copy) in_list;
     TAILQ_ENTRY(copy) by_age;
 };
 
-static struct bytes key_of(const struct likeness *likeness)
+static struct bytes key_of(const struct copy_key *key)
 {
-    return (struct bytes){(const char *)likeness, sizeof *likeness};
+    return (struct bytes){(const char *)key, sizeof *key};
 }
 
 bool file_cache_open(struct file_cache *cache, const char *dir, uint64_t max_size,
@@ -57,32 +57,32 @@ static void destroy(struct file_cache *cache, struct copy *copy)
     free(copy);
 }
 
-static struct copy *unshelve(struct file_cache *cache, struct copy *copy)
+static struct copy *take_idle(struct file_cache *cache, struct copy *copy)
 {
-    LIST_REMOVE(copy, on_shelf);
+    LIST_REMOVE(copy, in_list);
     TAILQ_REMOVE(&cache->idle, copy, by_age);
-    cache->idle_size -= copy->likeness.digest.size + DISK_BLOCK;
-    const struct shelf *shelf = table_get(&cache->shelves, key_of(&copy->likeness));
-    if (LIST_EMPTY(&shelf->copies))
-        free(table_remove(&cache->shelves, key_of(&copy->likeness)));
+    cache->idle_size -= copy->key.digest.size + DISK_BLOCK;
+    const struct copy_list *list = table_get(&cache->idle_by_key, key_of(&copy->key));
+    if (LIST_EMPTY(&list->copies))
+        free(table_remove(&cache->idle_by_key, key_of(&copy->key)));
     return copy;
 }
 
 void file_cache_release(struct file_cache *cache)
 {
     while (!TAILQ_EMPTY(&cache->idle))
-        destroy(cache, unshelve(cache, TAILQ_FIRST(&cache->idle)));
-    table_release(&cache->shelves);
+        destroy(cache, take_idle(cache, TAILQ_FIRST(&cache->idle)));
+    table_release(&cache->idle_by_key);
     close_at(&cache->dir_fd);
 }
 
 struct copy *file_cache_take(struct file_cache *cache, struct store *store,
                              const struct digest *digest, bool executable)
 {
-    struct likeness wanted = {store, *digest, executable};
+    struct copy_key wanted = {store, *digest, executable};
     HOLD(&cache->lock);
-    const struct shelf *shelf = table_get(&cache->shelves, key_of(&wanted));
-    return shelf ? unshelve(cache, LIST_FIRST(&shelf->copies)) : NULL;
+    const struct copy_list *list = table_get(&cache->idle_by_key, key_of(&wanted));
+    return list ? take_idle(cache, LIST_FIRST(&list->copies)) : NULL;
 }
 
 static bool unpack(struct file_cache *cache, const struct copy *copy, uint64_t number,
@@ -95,8 +95,8 @@ static bool unpack(struct file_cache *cache, const struct copy *copy, uint64_t n
     /* gcc takes two headers with equal contents and equal times for one under #pragma once. Whether
      * they were unpacked in the same second must not decide that. */
     struct timespec time = {.tv_sec = FIRST_MTIME + (time_t)(number % (FIRST_MTIME / 2))};
-    return store_read_to_fd(copy->likeness.store, &copy->likeness.digest, fd, err) &&
-           ((fchmod(fd, copy->likeness.executable ? 0555 : 0444) == 0 &&
+    return store_read_to_fd(copy->key.store, &copy->key.digest, fd, err) &&
+           ((fchmod(fd, copy->key.executable ? 0555 : 0444) == 0 &&
              futimens(fd, (struct timespec[]){time, time}) == 0) ||
             FAIL_ERRNO(err, "cannot set the mode of an input"));
 }
@@ -106,7 +106,7 @@ struct copy *file_cache_make(struct file_cache *cache, struct store *store,
 {
     uint64_t number = cache->copies_made++;
     struct copy *copy = xcalloc(1, sizeof *copy);
-    copy->likeness = (struct likeness){store, *digest, executable};
+    copy->key = (struct copy_key){store, *digest, executable};
     copy->name = xprintf("%" PRIx64, number);
     if (unpack(cache, copy, number, err))
         return copy;
@@ -144,24 +144,24 @@ void file_cache_inspect(struct file_cache *cache, struct copy *copy)
     copy->linked = (struct stat){0};
 }
 
-static void shelve(struct file_cache *cache, struct copy *copy)
+static void make_idle(struct file_cache *cache, struct copy *copy)
 {
     HOLD(&cache->lock);
-    struct shelf *shelf = table_get(&cache->shelves, key_of(&copy->likeness));
-    if (!shelf) {
-        shelf = xcalloc(1, sizeof *shelf);
-        shelf->likeness = copy->likeness;
-        table_put(&cache->shelves, key_of(&shelf->likeness), shelf);
+    struct copy_list *list = table_get(&cache->idle_by_key, key_of(&copy->key));
+    if (!list) {
+        list = xcalloc(1, sizeof *list);
+        list->key = copy->key;
+        table_put(&cache->idle_by_key, key_of(&list->key), list);
     }
-    LIST_INSERT_HEAD(&shelf->copies, copy, on_shelf);
+    LIST_INSERT_HEAD(&list->copies, copy, in_list);
     TAILQ_INSERT_TAIL(&cache->idle, copy, by_age);
-    cache->idle_size += copy->likeness.digest.size + DISK_BLOCK;
+    cache->idle_size += copy->key.digest.size + DISK_BLOCK;
 }
 
 static struct copy *take_surplus(struct file_cache *cache)
 {
     HOLD(&cache->lock);
-    return cache->idle_size > cache->max_size ? unshelve(cache, TAILQ_FIRST(&cache->idle)) : NULL;
+    return cache->idle_size > cache->max_size ? take_idle(cache, TAILQ_FIRST(&cache->idle)) : NULL;
 }
 
 void file_cache_give_back(struct file_cache *cache, struct copy *copy)
@@ -169,7 +169,7 @@ void file_cache_give_back(struct file_cache *cache, struct copy *copy)
     if (copy->suspect)
         destroy(cache, copy);
     else
-        shelve(cache, copy);
+        make_idle(cache, copy);
     while ((copy = take_surplus(cache)))
         destroy(cache, copy);
 }

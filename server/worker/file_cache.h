@@ -17,7 +17,7 @@ struct file_cache {
     _Atomic uint64_t copies_made;
 
     pthread_mutex_t lock;
-    struct table shelves;
+    struct table idle_by_key;
     TAILQ_HEAD(, copy) idle; /* Least recently used first. */
     uint64_t idle_size;
 };

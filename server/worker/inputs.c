@@ -69,8 +69,8 @@ static bool add_link(struct reading *reading, const char *parent, const Reapi__S
         !(link.target = field_text(arena, node->target)))
         return FAIL(err, ERR_INVALID, "the input link '%s' has a bad target", link.path);
     reading->path_bytes += node->target.len;
-    /* No link can leave an image, whose root is the sandbox's. */
-    if (!reading->job->is_image && !job_path_in_root(arena, parent, link.target))
+    /* No link can leave a root that is the sandbox's own. */
+    if (!reading->job->is_rootfs && !job_path_in_root(arena, parent, link.target))
         return FAIL(err, ERR_INVALID, "the input link '%s' leaves the input root", link.path);
     PUSH(arena, &reading->inputs->links, link);
     return true;

@@ -1,7 +1,7 @@
 /* An action's input tree, read from its Directory messages and checked before anything is made. */
 #pragma once
 
-#include "server/exec/job.h"
+#include "server/worker/job.h"
 
 enum {
     MAX_TREE_DEPTH = 256

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct harvest {
+struct collector {
     struct arena *arena;
     struct store *store;
     const struct settings *settings;
@@ -55,17 +55,17 @@ static const char *through(struct arena *arena, int dir_fd, const char *name)
 }
 
 /* Leaves the mode 0 if there is nothing. */
-static bool read_node(struct harvest *harvest, int dir_fd, const char *name, struct node *node,
+static bool read_node(struct collector *collector, int dir_fd, const char *name, struct node *node,
                       struct error *err)
 {
-    const struct settings *settings = harvest->settings;
+    const struct settings *settings = collector->settings;
     if (fstatat(dir_fd, name, &node->status, AT_SYMLINK_NOFOLLOW) != 0)
         return errno == ENOENT || FAIL(err, ERR_FAILED, "cannot read '%s': %m", name);
-    if (++harvest->nodes > settings->max_input_files ||
-        (harvest->size += (uint64_t)node->status.st_size) > settings->max_input_size)
+    if (++collector->nodes > settings->max_input_files ||
+        (collector->size += (uint64_t)node->status.st_size) > settings->max_input_size)
         return FAIL(err, ERR_LIMIT, "the outputs exceed max_input_files or max_input_size");
     if (S_ISLNK(node->status.st_mode)) {
-        node->target = file_link_target(harvest->arena, through(harvest->arena, dir_fd, name));
+        node->target = file_link_target(collector->arena, through(collector->arena, dir_fd, name));
         return (node->target && *node->target != '/') ||
                FAIL(err, ERR_FAILED, "'%s' is a link to an absolute path", name);
     }
@@ -74,26 +74,26 @@ static bool read_node(struct harvest *harvest, int dir_fd, const char *name, str
     if ((node->fd = openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC)) < 0)
         return FAIL(err, ERR_FAILED, "cannot read '%s': %m", name);
     return S_ISDIR(node->status.st_mode) ||
-           (node->digest = store_file(harvest->arena, harvest->store, node->fd, err));
+           (node->digest = store_file(collector->arena, collector->store, node->fd, err));
 }
 
-static Reapi__Directory *read_folder(struct harvest *harvest, int fd, unsigned depth,
+static Reapi__Directory *read_folder(struct collector *collector, int fd, unsigned depth,
                                      struct error *err);
 
-static bool add_subfolder(struct harvest *harvest, Reapi__Directory *parent, const char *name,
+static bool add_subfolder(struct collector *collector, Reapi__Directory *parent, const char *name,
                           int fd, unsigned depth, struct error *err)
 {
-    struct arena *arena = harvest->arena;
+    struct arena *arena = collector->arena;
     if (depth == MAX_TREE_DEPTH)
         return FAIL(err, ERR_LIMIT, "it is deeper than %d folders", MAX_TREE_DEPTH);
-    Reapi__Directory *folder = read_folder(harvest, fd, depth + 1, err);
+    Reapi__Directory *folder = read_folder(collector, fd, depth + 1, err);
     if (!folder)
         return false;
     struct digest *digest = NEW(arena, struct digest);
     *digest = digest_of(message_bytes(arena, &folder->base));
-    if (!table_get(&harvest->in_tree, digest_key(digest))) {
-        table_put(&harvest->in_tree, digest_key(digest), folder);
-        MESSAGE_ADD(arena, harvest->tree, children, folder);
+    if (!table_get(&collector->in_tree, digest_key(digest))) {
+        table_put(&collector->in_tree, digest_key(digest), folder);
+        MESSAGE_ADD(arena, collector->tree, children, folder);
     }
     Reapi__DirectoryNode *entry = message_new(arena, &reapi__directory_node__descriptor);
     entry->name = field_of_text(name);
@@ -102,17 +102,17 @@ static bool add_subfolder(struct harvest *harvest, Reapi__Directory *parent, con
     return true;
 }
 
-static Reapi__Directory *read_folder(struct harvest *harvest, int fd, unsigned depth,
+static Reapi__Directory *read_folder(struct collector *collector, int fd, unsigned depth,
                                      struct error *err)
 {
-    struct arena *arena = harvest->arena;
+    struct arena *arena = collector->arena;
     struct strings names;
     if (!dir_list(arena, through(arena, fd, "."), &names, err))
         return NULL;
     Reapi__Directory *folder = message_new(arena, &reapi__directory__descriptor);
     EACH (name, &names) {
         AUTO(node) node = {.fd = -1};
-        if (!read_node(harvest, fd, *name, &node, err))
+        if (!read_node(collector, fd, *name, &node, err))
             return NULL;
         if (node.digest) {
             Reapi__FileNode *file = message_new(arena, &reapi__file_node__descriptor);
@@ -125,29 +125,29 @@ static Reapi__Directory *read_folder(struct harvest *harvest, int fd, unsigned d
             link->name = field_of_text(*name);
             link->target = field_of_text(node.target);
             MESSAGE_ADD(arena, folder, symlinks, link);
-        } else if (node.fd >= 0 && !add_subfolder(harvest, folder, *name, node.fd, depth, err)) {
+        } else if (node.fd >= 0 && !add_subfolder(collector, folder, *name, node.fd, depth, err)) {
             return NULL;
         }
     }
     return folder;
 }
 
-static bool add_tree(struct harvest *harvest, const char *path, int fd, Reapi__ActionResult *result,
-                     struct error *err)
+static bool add_tree(struct collector *collector, const char *path, int fd,
+                     Reapi__ActionResult *result, struct error *err)
 {
-    struct arena *arena = harvest->arena;
-    harvest->tree = message_new(arena, &reapi__tree__descriptor);
-    harvest->tree->root = read_folder(harvest, fd, 0, err);
-    table_release(&harvest->in_tree);
-    if (!harvest->tree->root)
+    struct arena *arena = collector->arena;
+    collector->tree = message_new(arena, &reapi__tree__descriptor);
+    collector->tree->root = read_folder(collector, fd, 0, err);
+    table_release(&collector->in_tree);
+    if (!collector->tree->root)
         return false;
-    struct bytes packed = message_bytes(arena, &harvest->tree->base);
+    struct bytes packed = message_bytes(arena, &collector->tree->base);
     struct digest digest = digest_of(packed);
     Reapi__OutputDirectory *output = message_new(arena, &reapi__output_directory__descriptor);
     output->path = field_of_text(path);
     output->tree_digest = reapi_digest_of(arena, &digest);
     MESSAGE_ADD(arena, result, output_directories, output);
-    return store_add(harvest->store, &digest, ENCODING_PLAIN, packed, err);
+    return store_add(collector->store, &digest, ENCODING_PLAIN, packed, err);
 }
 
 static void add_link(struct job *job, const struct job_output *output, const char *target,
@@ -164,16 +164,16 @@ static void add_link(struct job *job, const struct job_output *output, const cha
         MESSAGE_ADD(&job->arena, result, output_file_symlinks, link);
 }
 
-static bool collect(struct harvest *harvest, struct job *job, int root_fd,
+static bool collect(struct collector *collector, struct job *job, int root_fd,
                     const struct job_output *output, Reapi__ActionResult *result, struct error *err)
 {
-    struct arena *arena = harvest->arena;
-    AUTO_CLOSE int parent = beneath_open_dir(root_fd, path_dir(arena, output->in_root), false);
+    struct arena *arena = collector->arena;
+    AUTO_CLOSE int parent = workspace_open_dir(root_fd, path_dir(arena, output->in_root), false);
     if (parent < 0)
         return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ||
                FAIL(err, ERR_FAILED, "cannot open its folder: %m");
     AUTO(node) node = {.fd = -1};
-    if (!read_node(harvest, parent, *output->in_root ? path_base(output->in_root) : ".", &node,
+    if (!read_node(collector, parent, *output->in_root ? path_base(output->in_root) : ".", &node,
                    err))
         return false;
     if (node.digest) {
@@ -185,7 +185,7 @@ static bool collect(struct harvest *harvest, struct job *job, int root_fd,
     } else if (node.target) {
         add_link(job, output, node.target, result);
     } else if (node.fd >= 0) {
-        return add_tree(harvest, output->path, node.fd, result, err);
+        return add_tree(collector, output->path, node.fd, result, err);
     }
     return true;
 }
@@ -194,9 +194,10 @@ bool outputs_collect(struct job *job, const struct workspace *workspace,
                      const struct settings *settings, Reapi__ActionResult *result,
                      struct error *err)
 {
-    struct harvest harvest = {.arena = &job->arena, .store = job->ns->store, .settings = settings};
+    struct collector collector = {
+        .arena = &job->arena, .store = job->ns->store, .settings = settings};
     EACH (output, &job->outputs)
-        if (!collect(&harvest, job, workspace->root_fd, output, result, err))
+        if (!collect(&collector, job, workspace->root_fd, output, result, err))
             return FAIL_IN(err, "the output '%s'", output->path);
     return true;
 }

@@ -4,7 +4,7 @@
 #include "common/path.h"
 #include "common/process.h"
 #include "common/text.h"
-#include "server/worker/usage.h"
+#include "server/worker/memory.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define BUILD_DIR "/build" /* Where an action that is no image finds its input root. */
+#define BUILD_DIR "/build" /* Where an action finds an input root that is no rootfs. */
 #define MARK_VARIABLE "CUBBYD_SANDBOX_OF"
 #define NOBODY "65534"
 #define NO_PROGRAM "/no-such-program"
@@ -41,7 +41,7 @@ static void add_mounts(struct buf *options, const struct sandbox *sandbox,
 {
     AUTO(arena) arena = {0};
     const char *root = path_join(&arena, workspace->dir, "root");
-    if (run->is_image) {
+    if (run->is_rootfs) {
         add(options, LIST("--bind", root, "/"));
     } else {
         if (sandbox->host_view.count)
@@ -58,9 +58,9 @@ static void add_mounts(struct buf *options, const struct sandbox *sandbox,
     }
     /* These are in memory, where files would escape the count of an action's use. */
     add(options, LIST("--remount-ro", "/dev"));
-    if (!run->is_image)
+    if (!run->is_rootfs)
         add(options, LIST("--remount-ro", "/"));
-    add(options, LIST("--chdir", arena_printf(&arena, "%s/%s", run->is_image ? "" : BUILD_DIR,
+    add(options, LIST("--chdir", arena_printf(&arena, "%s/%s", run->is_rootfs ? "" : BUILD_DIR,
                                               run->working_dir)));
 }
 
@@ -162,7 +162,7 @@ static bool start(struct box *box, const struct sandbox *sandbox, const struct w
            process_start(&spec, &box->outer, err);
 }
 
-static int reported(const struct box *box, const char *field)
+static int status_field(const struct box *box, const char *field)
 {
     struct bytes rest = buf_bytes(&box->status), line;
     int value = -1;
@@ -184,8 +184,8 @@ static bool listen_to(struct box *box)
     ssize_t got = read(box->status_fd, buf_reserve(&box->status, 512), 512);
     if (got > 0)
         buf_commit(&box->status, (size_t)got);
-    box->inner = reported(box, "child-pid");
-    return got != 0 && reported(box, "exit-code") < 0;
+    box->inner = status_field(box, "child-pid");
+    return got != 0 && status_field(box, "exit-code") < 0;
 }
 
 static bool not_started(const struct workspace *workspace, struct error *err)
@@ -212,11 +212,11 @@ bool sandbox_run(const struct sandbox *sandbox, const struct workspace *workspac
             *outcome = (struct sandbox_outcome){128 + SIGKILL, true};
             return true;
         }
-        struct usage usage = usage_of_sandbox(box.inner);
+        struct memory_use usage = memory_of_sandbox(box.inner);
         if (run->watch && !run->watch(run->context, usage.memory, usage.processes, err))
             return false;
     }
-    *outcome = (struct sandbox_outcome){reported(&box, "exit-code"), false};
+    *outcome = (struct sandbox_outcome){status_field(&box, "exit-code"), false};
     return outcome->exit_code >= 0 || not_started(workspace, err);
 }
 
@@ -248,12 +248,12 @@ static bool view_host(struct sandbox *sandbox, struct arena *arena, const struct
 }
 
 /* bubblewrap looks for the program last, so failing to find it shows that all else works. */
-static bool works(const struct sandbox *sandbox, struct workspace *trial, struct error *err)
+static bool works(const struct sandbox *sandbox, struct workspace *probe, struct error *err)
 {
-    struct strings arguments = strings_from(&trial->arena, LIST(NO_PROGRAM)), none = {0};
+    struct strings arguments = strings_from(&probe->arena, LIST(NO_PROGRAM)), none = {0};
     struct sandbox_run run = {&arguments, &none, "", .timeout_ms = START_MS};
     struct sandbox_outcome outcome;
-    if (ftruncate(trial->stderr_fd, 0) != 0 || sandbox_run(sandbox, trial, &run, &outcome, err))
+    if (ftruncate(probe->stderr_fd, 0) != 0 || sandbox_run(sandbox, probe, &run, &outcome, err))
         return FAIL(err, ERR_IO, "it did not behave as bubblewrap does");
     return err->code == ERR_INVALID;
 }
@@ -272,7 +272,7 @@ static bool end_strays(struct sandbox *sandbox, struct arena *arena, const char 
 }
 
 bool sandbox_open(struct sandbox *sandbox, struct arena *arena, const struct settings *settings,
-                  struct workspace *trial, struct error *err)
+                  struct workspace *probe, struct error *err)
 {
     *sandbox = (struct sandbox){.forbids_nesting = true, .max_file_size = settings->max_blob_size};
     if (!view_host(sandbox, arena, settings, err))
@@ -285,9 +285,9 @@ bool sandbox_open(struct sandbox *sandbox, struct arena *arena, const struct set
     if (!end_strays(sandbox, arena, settings->dir, err))
         return false;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (works(sandbox, trial, err))
+    if (works(sandbox, probe, err))
         return true;
     sandbox->forbids_nesting = false;
-    return works(sandbox, trial, err) ||
+    return works(sandbox, probe, err) ||
            FAIL(err, ERR_UNAVAILABLE, "%s does not work here: %s", sandbox->program, err->message);
 }

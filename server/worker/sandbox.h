@@ -15,7 +15,7 @@ struct sandbox {
 struct sandbox_run {
     const struct strings *arguments, *environment;
     const char *working_dir;
-    bool is_image;
+    bool is_rootfs;
     const struct strings *devices; /* May be NULL. */
     int64_t timeout_ms;
     /* Called ten times a second with the private memory and the number of the action's processes.
@@ -29,10 +29,10 @@ struct sandbox_outcome {
     bool timed_out;
 };
 
-/* Tries the sandbox in `trial`, an empty workspace. Fails with ERR_UNAVAILABLE if it does not
+/* Tries the sandbox in `probe`, an empty workspace. Fails with ERR_UNAVAILABLE if it does not
  * work. */
 MUST_CHECK bool sandbox_open(struct sandbox *sandbox, struct arena *arena,
-                             const struct settings *settings, struct workspace *trial,
+                             const struct settings *settings, struct workspace *probe,
                              struct error *err);
 MUST_CHECK bool sandbox_run(const struct sandbox *sandbox, const struct workspace *workspace,
                             const struct sandbox_run *run, struct sandbox_outcome *outcome,

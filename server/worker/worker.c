@@ -6,9 +6,9 @@
 #include "common/text.h"
 #include "server/worker/beneath.h"
 #include "server/worker/gpus.h"
+#include "server/worker/memory.h"
 #include "server/worker/outputs.h"
 #include "server/worker/sandbox.h"
-#include "server/worker/usage.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -54,11 +54,11 @@ static bool prepare(struct worker *worker, struct error *err)
     uint64_t cache_size =
         settings->file_cache_size ? settings->file_cache_size : (2 + settings->workers) * GIB;
     remove_folders(worker);
-    AUTO(workspace) trial = {0};
+    AUTO(workspace) probe = {0};
     return dir_make(worker->actions_dir, 0700, err) && dir_make(worker->files_dir, 0700, err) &&
            file_cache_open(&worker->files, worker->files_dir, cache_size, err) &&
-           workspace_open(&trial, worker->actions_dir, &worker->files, err) &&
-           sandbox_open(&worker->sandbox, arena, settings, &trial, err);
+           workspace_open(&probe, worker->actions_dir, &worker->files, err) &&
+           sandbox_open(&worker->sandbox, arena, settings, &probe, err);
 }
 
 struct worker *worker_open(const struct settings *settings, struct error *err)
@@ -72,7 +72,7 @@ struct worker *worker_open(const struct settings *settings, struct error *err)
     }
     uname(&worker->machine);
     worker->memory_budget =
-        settings->worker_memory ? settings->worker_memory : usage_memory_available() / 4 * 3;
+        settings->worker_memory ? settings->worker_memory : memory_available() / 4 * 3;
     struct strings patterns = settings_list(&worker->arena, settings->gpu_devices);
     worker->gpus = gpus_find(&worker->arena, &patterns);
     EACH (name, &worker->gpus.names)
@@ -187,7 +187,7 @@ static bool run_command(struct worker *worker, struct job *job, const struct wor
     struct sandbox_run run = {.arguments = &job->arguments,
                               .environment = &job->environment,
                               .working_dir = job->working_dir,
-                              .is_image = job->is_image,
+                              .is_rootfs = job->is_rootfs,
                               .devices = wants_gpu ? &worker->gpus.devices : NULL,
                               .timeout_ms = job->timeout_ms,
                               .watch = watch,

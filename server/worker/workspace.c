@@ -23,7 +23,7 @@ bool workspace_open(struct workspace *workspace, const char *parent, struct file
     AUTO_CLOSE int fd =
         mkdir(workspace->dir, 0700) == 0 ? open(workspace->dir, O_PATH | O_CLOEXEC) : -1;
     if (fd < 0 || mkdirat(fd, "tmp", 0755) != 0 || mkdirat(fd, "shm", 0755) != 0 ||
-        (workspace->root_fd = beneath_open_dir(fd, "root", true)) < 0 ||
+        (workspace->root_fd = workspace_open_dir(fd, "root", true)) < 0 ||
         (workspace->stdout_fd = open_stream(fd, "stdout")) < 0 ||
         (workspace->stderr_fd = open_stream(fd, "stderr")) < 0)
         return FAIL(err, ERR_IO, "cannot make a folder for the action: %m");
@@ -38,7 +38,7 @@ static bool borrow_copies(struct workspace *workspace, struct job *job, const st
     EACH (file, &inputs->files) {
         struct copy *copy =
             file_cache_take(workspace->cache, store, &file->digest, file->executable);
-        PUSH(&workspace->arena, &workspace->loans, copy);
+        PUSH(&workspace->arena, &workspace->copies, copy);
         if (copy)
             store_count_use(store, &file->digest);
         else
@@ -48,7 +48,7 @@ static bool borrow_copies(struct workspace *workspace, struct job *job, const st
         return false;
     for (size_t i = 0; i < inputs->files.count; i++) {
         const struct input_file *file = &inputs->files.items[i];
-        struct copy **copy = &workspace->loans.items[i];
+        struct copy **copy = &workspace->copies.items[i];
         if (job->cancelled)
             return FAIL(err, ERR_CANCELLED, "the action was cancelled");
         if (!*copy && !(*copy = file_cache_make(workspace->cache, store, &file->digest,
@@ -72,7 +72,7 @@ static bool place_inputs(struct workspace *workspace, const struct inputs *input
         if (mkdirat(workspace->root_fd, *folder, 0755) != 0)
             return not_placed(*folder, err);
     for (size_t i = 0; i < inputs->files.count; i++)
-        if (!file_cache_link(workspace->cache, workspace->loans.items[i], workspace->root_fd,
+        if (!file_cache_link(workspace->cache, workspace->copies.items[i], workspace->root_fd,
                              inputs->files.items[i].path, err))
             return false;
     EACH (link, &inputs->links)
@@ -83,7 +83,7 @@ static bool place_inputs(struct workspace *workspace, const struct inputs *input
 
 static bool make_folder(struct workspace *workspace, const char *path, struct error *err)
 {
-    AUTO_CLOSE int fd = beneath_open_dir(workspace->root_fd, path, true);
+    AUTO_CLOSE int fd = workspace_open_dir(workspace->root_fd, path, true);
     if (fd >= 0)
         return true;
     return errno == ENOTDIR || errno == ELOOP
@@ -101,7 +101,7 @@ bool workspace_stage(struct workspace *workspace, struct job *job, const struct 
         if (!make_folder(workspace, path_dir(&workspace->arena, output->in_root), err))
             return false;
     /* bubblewrap would follow links here while it can still see the host. */
-    if (job->is_image &&
+    if (job->is_rootfs &&
         (!make_folder(workspace, "proc", err) || !make_folder(workspace, "dev", err) ||
          !make_folder(workspace, "sys", err)))
         return false;
@@ -116,11 +116,11 @@ void workspace_release(struct workspace *workspace)
     close_at(&workspace->root_fd);
     close_at(&workspace->stdout_fd);
     close_at(&workspace->stderr_fd);
-    EACH (copy, &workspace->loans)
+    EACH (copy, &workspace->copies)
         if (*copy)
             file_cache_inspect(workspace->cache, *copy);
     tree_remove(workspace->dir);
-    EACH (copy, &workspace->loans)
+    EACH (copy, &workspace->copies)
         if (*copy)
             file_cache_give_back(workspace->cache, *copy);
     arena_release(&workspace->arena);

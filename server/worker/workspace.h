@@ -10,7 +10,7 @@ struct workspace {
     struct file_cache *cache;
     const char *dir;
     int root_fd, stdout_fd, stderr_fd;
-    VEC(struct copy *) loans;
+    VEC(struct copy *) copies;
 };
 
 MUST_CHECK bool workspace_open(struct workspace *workspace, const char *parent,

@@ -52,7 +52,7 @@ static void check(const struct job *job, const struct inputs *inputs)
     EACH (folder, &inputs->folders)
         REQUIRE(stays_in_root(*folder));
     EACH (link, &inputs->links)
-        REQUIRE(stays_in_root(link->path) && (job->is_image || link->target[0] != '/'));
+        REQUIRE(stays_in_root(link->path) && (job->is_rootfs || link->target[0] != '/'));
     EACH (file, &inputs->files) {
         REQUIRE(stays_in_root(file->path) && file->digest.size <= MOST_BYTES - size);
         size += file->digest.size;

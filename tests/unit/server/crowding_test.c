@@ -3,7 +3,7 @@
 
 #include "common/sync.h"
 #include "proto/rpc/server.h"
-#include "server/core/budget.h"
+#include "server/core/memory_budget.h"
 
 #include <stdatomic.h>
 #include <unistd.h>
@@ -70,13 +70,13 @@ static void a_loan_that_never_comes_back_stops_counting(void **state)
     (void)state;
     struct memory_budget budget = {0};
     int waits = 0;
-    struct loan stuck = loan_take(&budget, UINT32_MAX, count, &waits);
+    struct reservation stuck = reservation_take(&budget, UINT32_MAX, count, &waits);
     assert_int_equal(waits, 0);
-    AUTO(loan) second = loan_take(&budget, MIB, count, &waits);
+    AUTO(reservation) second = reservation_take(&budget, MIB, count, &waits);
     assert_int_equal(waits, 1);
-    AUTO(loan) third = loan_take(&budget, MIB, count, &waits);
+    AUTO(reservation) third = reservation_take(&budget, MIB, count, &waits);
     assert_int_equal(waits, 1);
-    loan_release(&stuck);
+    reservation_release(&stuck);
     assert_int_equal(budget.lent, second.size + third.size);
 }
 

@@ -1,0 +1,163 @@
+/* The remedies, and the log that they are written to. */
+#include "server/admin/methods.h"
+
+#include "common/text.h"
+#include "server/trust/decisions.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    LOG_PAGE_BYTES = 2 << 20
+};
+
+static void add_time(struct buf *out, const char *label, int64_t time_ms)
+{
+    time_t seconds = time_ms / 1000;
+    struct tm parts;
+    char text[sizeof "-2147483648-01-01T00:00:00Z"];
+    if (time_ms && gmtime_r(&seconds, &parts) && strftime(text, sizeof text, "%FT%TZ", &parts))
+        buf_printf(out, " %s %s", label, text);
+}
+
+/* Empty if nothing is selected. */
+static const char *describe(struct arena *arena, const Cubby__Selection *selection)
+{
+    AUTO(buf) text = {0};
+    if (*selection->target)
+        buf_printf(&text, " %s", selection->target);
+    if (*selection->writer)
+        buf_printf(&text, " writer %s", selection->writer);
+    add_time(&text, "since", selection->since_ms);
+    add_time(&text, "until", selection->until_ms);
+    if (*selection->part)
+        buf_printf(&text, " part %s", selection->part);
+    return arena_strdup(arena, buf_text(&text) + (text.size > 0));
+}
+
+static bool change_standing(struct admin_call *call, struct decision *decision, struct error *err)
+{
+    Cubby__ActResponse *reply = call->reply;
+    Cubby__Exposure exposure = CUBBY__EXPOSURE__INIT;
+    AUTO(result_set) affected = {0};
+    size_t named = 0;
+    const Cubby__Selection *selection = decision->selection;
+    decision->with_ancestors = *selection->target && !*selection->writer;
+    if (!*decision->subject)
+        return FAIL(err, ERR_INVALID, "name a key, a writer, a time window or a fingerprint part");
+    if (!*selection->target && !text_equal(decision->verb, "revoke"))
+        return FAIL(err, ERR_INVALID, "%s needs a key", decision->verb);
+    if (*selection->writer &&
+        !ledger_latest(call->trust->ledger, WRITES_BY_WRITER, selection->writer, call->arena))
+        return FAIL(err, ERR_NOT_FOUND, "the ledger has nothing that '%s' wrote",
+                    selection->writer);
+    if (!decision_make(call->trust, decision, &affected, &named, err))
+        return false;
+
+    reply->count = named;
+    reply->derived = affected.members.count - named;
+    for (size_t i = 0; i < affected.members.count && i < MAX_LISTED; i++) {
+        Cubby__Entry *entry = view_member(call, &affected.members.items[i]);
+        if (entry)
+            MESSAGE_ADD(call->arena, reply, entries, entry);
+    }
+    view_readers(call, &affected, &exposure);
+    reply->readers = exposure.readers;
+    reply->n_readers = exposure.n_readers;
+    reply->reader_count = exposure.reader_count;
+    return true;
+}
+
+static bool queue_audit(struct admin_call *call, struct decision *decision, struct error *err)
+{
+    Cubby__ActResponse *reply = call->reply;
+    const Cubby__Event *event = decision->write = view_find(call, decision->selection->target, err);
+    if (!event || !executor_check(call->executor, err))
+        return false;
+    Cubby__Entry *entry = view_entry(call, event->serial, event->time_ms, event->write);
+    struct audit_request request = {.trust = call->trust,
+                                    .write = event->serial,
+                                    .report = entry->report,
+                                    .urgent = true,
+                                    .install = text_equal(decision->verb, "rebuild")};
+    if (text_equal(event->write->kind, "pointer"))
+        return FAIL(err, ERR_INVALID,
+                    "that key holds a list of inputs, which has nothing to rebuild");
+    if (request.install && text_equal(event->write->placed, "own"))
+        return FAIL(err, ERR_INVALID, "a contributor's own result is not rebuilt for others");
+    reply->count = 1;
+    MESSAGE_ADD(call->arena, reply, entries, entry);
+    return decision->dry_run || (decision_log(call->trust, decision, err) &&
+                                 (audit_queue_add(&call->trust->set->audits, &request) ||
+                                  FAIL(err, ERR_LIMIT, "too many audits are waiting")));
+}
+
+static bool resolve(struct admin_call *call, struct decision *decision, struct error *err)
+{
+    if (!*decision->note || decision->dry_run)
+        return FAIL(err, ERR_INVALID, "resolving needs a note, and has no dry run");
+    decision->subject = arena_printf(call->arena, "report %" PRIu64, decision->report);
+    ((Cubby__ActResponse *)call->reply)->count = 1;
+    return reports_resolve(call->trust, decision->report, decision->actor, decision->note, err) &&
+           decision_log(call->trust, decision, err);
+}
+
+bool admin_act(struct admin_call *call, struct error *err)
+{
+    static const struct {
+        const char *name;
+        bool (*act)(struct admin_call *call, struct decision *decision, struct error *err);
+    } verbs[] = {{"quarantine", change_standing}, {"release", change_standing},
+                 {"revoke", change_standing},     {"audit", queue_audit},
+                 {"rebuild", queue_audit},        {"resolve", resolve}};
+    const Cubby__ActRequest *request = call->message;
+    Cubby__Selection none = CUBBY__SELECTION__INIT;
+    struct decision decision = {.verb = request->verb,
+                                .actor = call->caller->name,
+                                .peer = call->peer,
+                                .note = request->note,
+                                .report = request->report,
+                                .dry_run = request->dry_run,
+                                .selection = request->selection ? request->selection : &none};
+    decision.subject = describe(call->arena, decision.selection);
+    ((Cubby__ActResponse *)call->reply)->dry_run = request->dry_run;
+    if (strlen(decision.note) > MAX_NOTE || strlen(decision.subject) > MAX_NOTE)
+        return FAIL(err, ERR_INVALID, "a note or a selection may have %d bytes at most", MAX_NOTE);
+    for (size_t i = 0; i < COUNT(verbs); i++)
+        if (text_equal(verbs[i].name, request->verb))
+            return verbs[i].act(call, &decision, err);
+    return FAIL(err, ERR_INVALID, "there is no action '%s'", request->verb);
+}
+
+struct log_page {
+    struct admin_call *call;
+    size_t bytes;
+    uint64_t last;
+};
+
+static bool add_line(void *context, const Cubby__Event *event, struct bytes packed)
+{
+    struct log_page *page = context;
+    struct admin_call *call = page->call;
+    const Cubby__LogRequest *request = call->message;
+    Cubby__LogResponse *reply = call->reply;
+    if (reply->n_events == page_size(request->limit) || page->bytes > LOG_PAGE_BYTES) {
+        reply->next = page->last;
+        return false;
+    }
+    packed.data = arena_copy(call->arena, packed.data, packed.size);
+    MESSAGE_ADD(call->arena, reply, events, field_of(packed));
+    page->bytes += packed.size;
+    page->last = event->serial;
+    return true;
+}
+
+bool admin_log(struct admin_call *call, struct error *err)
+{
+    (void)err;
+    const Cubby__LogRequest *request = call->message;
+    ledger_walk(call->trust->ledger, &(struct ledger_query){DECISIONS, .before = request->before},
+                add_line, &(struct log_page){.call = call});
+    return true;
+}

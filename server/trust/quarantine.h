@@ -1,0 +1,51 @@
+/* Which results may not be served: the sum of the ledger's decisions, in memory.
+ *
+ * A quarantine stops a result until it is released, whoever writes it again. A revocation stops the
+ * writes that came before it, so an honest compile can bring the same bytes back, unless a rebuild
+ * has proven them wrong.
+ *
+ * Anyone can work out an id, and a contributor can claim anything about its own results. So a
+ * restriction that rests on such a result has an owner, and stops that contributor's copy alone. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/table.h"
+
+#include <ledger.pb-c.h>
+
+struct restriction {
+    uint64_t revoked; /* The serial of its latest revocation. */
+    uint64_t report;
+    bool quarantined;
+    bool named; /* Quarantined for itself, not for what it was built from. */
+    bool proven;
+};
+
+struct quarantine_set {
+    pthread_mutex_t lock;
+    struct arena arena;
+    struct table by_id;
+    uint64_t all_revoked, latest; /* Serials. */
+    size_t quarantined;
+};
+
+void quarantine_apply(struct quarantine_set *quarantine,
+                      const Cubby__Event *event); /* A decision. */
+/* The one with exactly that owner, which is "" for everyone. Zeroed if there is none. */
+struct restriction quarantine_find(struct quarantine_set *quarantine, const char *id,
+                                   const char *owner);
+/* All that stops that owner's copy. */
+struct restriction quarantine_of_copy(struct quarantine_set *quarantine, const char *id,
+                                      const char *owner);
+struct restriction quarantine_of_write(struct quarantine_set *quarantine,
+                                       const Cubby__Write *write);
+uint64_t
+quarantine_latest_serial(struct quarantine_set *quarantine); /* The last decision's serial. */
+size_t quarantine_count(struct quarantine_set *quarantine);
+void quarantine_set_release(struct quarantine_set *quarantine);
+
+const char *write_owner(const Cubby__Write *write); /* "" unless it went to its writer's scope. */
+const char *decision_owner(const Cubby__Decision *decision, size_t index);
+
+/* Whether the write with this serial is gone for good. */
+bool restriction_revokes(const struct restriction *restriction, uint64_t serial);

@@ -1,0 +1,105 @@
+#include "server/trust/result_set.h"
+
+#include "common/text.h"
+
+const struct result_ref *result_set_find(const struct result_set *set, const char *id,
+                                         const char *owner)
+{
+    AUTO_FREE char *name = xprintf("%s %s", id, owner);
+    uintptr_t place = (uintptr_t)table_get(&set->by_id, bytes_of(name));
+    return place ? &set->members.items[place - 1] : NULL;
+}
+
+void result_set_add(struct result_set *set, struct result_ref ref)
+{
+    if (result_set_find(set, ref.id, ref.owner))
+        return;
+    ref.id = arena_strdup(&set->arena, ref.id);
+    ref.owner = *ref.owner ? arena_strdup(&set->arena, ref.owner) : "";
+    PUSH(&set->arena, &set->members, ref);
+    table_put(&set->by_id, bytes_of(arena_printf(&set->arena, "%s %s", ref.id, ref.owner)),
+              (void *)(uintptr_t)set->members.count);
+}
+
+void result_set_add_write(struct result_set *set, const Cubby__Event *event)
+{
+    const struct result_ref *known = result_set_find(set, event->write->id, "");
+    if (!known || known->serial != event->serial)
+        result_set_add(
+            set, (struct result_ref){event->write->id, event->serial, write_owner(event->write)});
+}
+
+void result_set_release(struct result_set *set)
+{
+    table_release(&set->by_id);
+    arena_release(&set->arena);
+}
+
+struct descent {
+    struct result_set *set;
+    const char *owner; /* The parent's. Nobody else can have built from a contributor's copy. */
+};
+
+/* A write that only agreed with a stored result says nothing about how that one was made. */
+static bool add_child(void *context, const Cubby__Event *event, struct bytes packed)
+{
+    (void)packed;
+    const struct descent *descent = context;
+    if (!text_equal(event->write->placed, "same") &&
+        (!*descent->owner || text_equal(descent->owner, write_owner(event->write))))
+        result_set_add_write(descent->set, event);
+    return true;
+}
+
+void result_set_add_derived(struct result_set *set, struct trust *trust)
+{
+    for (size_t i = 0; i < set->members.count; i++)
+        ledger_walk(trust->ledger,
+                    &(struct ledger_query){WRITES_BY_PARENT, .term = set->members.items[i].id},
+                    add_child, &(struct descent){set, set->members.items[i].owner});
+}
+
+static bool has_only_own_writes(const struct result_set *set, struct trust *trust)
+{
+    EACH (ref, &set->members) {
+        AUTO(arena) arena = {0};
+        const Cubby__Event *event = ledger_get(trust->ledger, ref->serial, &arena);
+        if (event && !*write_owner(event->write))
+            return false;
+    }
+    return true;
+}
+
+/* A contributor's word on parents counts only if its own result is what was asked about. */
+void result_set_add_ancestors(struct result_set *set, struct trust *trust)
+{
+    bool takes_untrusted = has_only_own_writes(set, trust);
+    for (size_t i = 0; i < set->members.count; i++) {
+        AUTO(arena) arena = {0};
+        const Cubby__Event *child = ledger_get(trust->ledger, set->members.items[i].serial, &arena);
+        if (!child || (*write_owner(child->write) && !takes_untrusted))
+            continue;
+        for (size_t j = 0; j < child->write->n_parents; j++) {
+            const Cubby__Event *parent = write_of_id(trust, child->write->parents[j], &arena);
+            if (parent)
+                result_set_add(set, (struct result_ref){parent->write->id, parent->serial, ""});
+        }
+    }
+}
+
+static bool prefer_stored(void *serial, const Cubby__Event *event, struct bytes packed)
+{
+    (void)packed;
+    bool shared = text_equal(event->write->placed, "shared");
+    if (shared || !*(uint64_t *)serial)
+        *(uint64_t *)serial = event->serial;
+    return !shared;
+}
+
+Cubby__Event *write_of_id(struct trust *trust, const char *id, struct arena *arena)
+{
+    uint64_t serial = 0;
+    ledger_walk(trust->ledger, &(struct ledger_query){WRITES_BY_ID, .term = id}, prefer_stored,
+                &serial);
+    return serial ? ledger_get(trust->ledger, serial, arena) : NULL;
+}
