@@ -23,9 +23,9 @@ static bool add_withdrawn(void *context, const Cubby__Event *event, struct bytes
     if ((reply->more = reply->n_withdrawn >= IDS_PER_REPLY))
         return false;
     const Cubby__Decision *decision = event->decision;
-    reply->withdraw_all |= text_equal(decision->verb, "revoke_all");
-    for (size_t i = 0;
-         i < decision->n_ids && text_matches(decision->verb, LIST("quarantine", "revoke")); i++)
+    enum verb verb = verb_of(decision->verb);
+    reply->withdraw_all |= verb == VERB_REVOKE_ALL;
+    for (size_t i = 0; i < decision->n_ids && (verb == VERB_QUARANTINE || verb == VERB_REVOKE); i++)
         if (!*decision_owner(decision, i) ||
             text_equal(decision_owner(decision, i), call->caller->name))
             MESSAGE_ADD(call->arena, reply, withdrawn, arena_strdup(call->arena, decision->ids[i]));
@@ -71,9 +71,10 @@ bool admin_dispute(struct admin_call *call, struct error *err)
     const Cubby__DisputeRequest *request = call->message;
     Cubby__DisputeResponse *reply = call->reply;
     const char *by = call->caller->name, *target = *request->id ? request->id : request->file_hash;
-    bool verify = text_equal(request->trigger, "verify");
-    if ((!verify && !text_equal(request->trigger, "developer")) ||
-        strlen(request->note) > MAX_NOTE || strlen(target) != HASH_HEX_SIZE)
+    enum trigger trigger = trigger_of(request->trigger);
+    bool verify = trigger == TRIGGER_VERIFY;
+    if ((!verify && trigger != TRIGGER_DEVELOPER) || strlen(request->note) > MAX_NOTE ||
+        strlen(target) != HASH_HEX_SIZE)
         return FAIL(err, ERR_INVALID,
                     "a dispute needs a hash, a known trigger, and a note of %d bytes at most",
                     MAX_NOTE);
@@ -84,11 +85,11 @@ bool admin_dispute(struct admin_call *call, struct error *err)
     if (!event)
         return false;
     const Cubby__Write *write = event->write;
-    if (text_equal(write->kind, "pointer"))
+    if (result_kind_of(write->kind) == KIND_POINTER)
         return FAIL(err, ERR_NOT_FOUND, "the ledger has no key, id or file %s", target);
 
     struct finding finding = {
-        .trigger = request->trigger,
+        .trigger = trigger,
         .by = by,
         .detail = arena_printf(call->arena,
                                verify ? "%s compiled the key %.12s again, with another result%s%s"
@@ -112,11 +113,8 @@ bool admin_dispute(struct admin_call *call, struct error *err)
             "no report was opened: %s has too many open ones, or the ledger cannot be written", by);
     /* A developer doubts the whole object. Verification compares each step by itself. */
     if (!finding.untrusted)
-        decision_enforce(call->trust, &(struct decision){.verb = "quarantine",
-                                                         .actor = SERVER_ACTOR,
-                                                         .note = finding.detail,
-                                                         .report = reply->report,
-                                                         .write = event,
+        decision_enforce(call->trust, &(struct decision){VERB_QUARANTINE, .note = finding.detail,
+                                                         .report = reply->report, .write = event,
                                                          .with_ancestors = !verify});
     reply->quarantined = quarantine_of_write(&call->trust->quarantine, write).quarantined;
 

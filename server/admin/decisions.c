@@ -46,8 +46,8 @@ static bool change_standing(struct admin_call *call, struct decision *decision, 
     decision->with_ancestors = *selection->target && !*selection->writer;
     if (!*decision->subject)
         return FAIL(err, ERR_INVALID, "name a key, a writer, a time window or a fingerprint part");
-    if (!*selection->target && !text_equal(decision->verb, "revoke"))
-        return FAIL(err, ERR_INVALID, "%s needs a key", decision->verb);
+    if (!*selection->target && decision->verb != VERB_REVOKE)
+        return FAIL(err, ERR_INVALID, "%s needs a key", verb_name(decision->verb));
     if (*selection->writer &&
         !ledger_latest(call->trust->ledger, WRITES_BY_WRITER, selection->writer, call->arena))
         return FAIL(err, ERR_NOT_FOUND, "the ledger has nothing that '%s' wrote",
@@ -80,11 +80,11 @@ static bool queue_audit(struct admin_call *call, struct decision *decision, stru
                                     .write = event->serial,
                                     .report = entry->report,
                                     .urgent = true,
-                                    .install = text_equal(decision->verb, "rebuild")};
-    if (text_equal(event->write->kind, "pointer"))
+                                    .install = decision->verb == VERB_REBUILD};
+    if (result_kind_of(event->write->kind) == KIND_POINTER)
         return FAIL(err, ERR_INVALID,
                     "that key holds a list of inputs, which has nothing to rebuild");
-    if (request.install && text_equal(event->write->placed, "own"))
+    if (request.install && placement_of(event->write->placed) == PLACED_OWN)
         return FAIL(err, ERR_INVALID, "a contributor's own result is not rebuilt for others");
     reply->count = 1;
     MESSAGE_ADD(call->arena, reply, entries, entry);
@@ -105,15 +105,13 @@ static bool resolve(struct admin_call *call, struct decision *decision, struct e
 
 bool admin_act(struct admin_call *call, struct error *err)
 {
-    static const struct {
-        const char *name;
-        bool (*act)(struct admin_call *call, struct decision *decision, struct error *err);
-    } verbs[] = {{"quarantine", change_standing}, {"release", change_standing},
-                 {"revoke", change_standing},     {"audit", queue_audit},
-                 {"rebuild", queue_audit},        {"resolve", resolve}};
+    static bool (*const handlers[])(struct admin_call *, struct decision *, struct error *) = {
+        [VERB_QUARANTINE] = change_standing, [VERB_RELEASE] = change_standing,
+        [VERB_REVOKE] = change_standing,     [VERB_AUDIT] = queue_audit,
+        [VERB_REBUILD] = queue_audit,        [VERB_RESOLVE] = resolve};
     const Cubby__ActRequest *request = call->message;
     Cubby__Selection none = CUBBY__SELECTION__INIT;
-    struct decision decision = {.verb = request->verb,
+    struct decision decision = {verb_of(request->verb),
                                 .actor = call->caller->name,
                                 .peer = call->peer,
                                 .note = request->note,
@@ -124,10 +122,9 @@ bool admin_act(struct admin_call *call, struct error *err)
     ((Cubby__ActResponse *)call->reply)->dry_run = request->dry_run;
     if (strlen(decision.note) > MAX_NOTE || strlen(decision.subject) > MAX_NOTE)
         return FAIL(err, ERR_INVALID, "a note or a selection may have %d bytes at most", MAX_NOTE);
-    for (size_t i = 0; i < COUNT(verbs); i++)
-        if (text_equal(verbs[i].name, request->verb))
-            return verbs[i].act(call, &decision, err);
-    return FAIL(err, ERR_INVALID, "there is no action '%s'", request->verb);
+    if (decision.verb >= COUNT(handlers) || !handlers[decision.verb])
+        return FAIL(err, ERR_INVALID, "there is no action '%s'", request->verb);
+    return handlers[decision.verb](call, &decision, err);
 }
 
 struct log_page {

@@ -20,7 +20,7 @@ bool admin_reports(struct admin_call *call, struct error *err)
     const Cubby__ReportsRequest *request = call->message;
     Cubby__ReportsResponse *reply = call->reply;
     struct reports *reports = &call->trust->reports;
-    if (!text_matches(request->state, LIST("", "open", "resolved")))
+    if (*request->state && !report_state_name(report_state_of(request->state)))
         return FAIL(err, ERR_INVALID, "a report's state is 'open' or 'resolved'");
     uint64_t count = reports_count(reports);
     reply->open = reports_count_open(reports);
@@ -91,7 +91,7 @@ static void add_diff(struct admin_call *call, const Cubby__File *left, const Cub
 /* An entry's body, which holds its messages, comes first there and last here. */
 static void add_diffs(struct admin_call *call, const Cubby__Write *left, const Cubby__Write *right)
 {
-    size_t body = !text_equal(left->kind, "action");
+    size_t body = result_kind_of(left->kind) != KIND_ACTION;
     for (size_t i = 0; i < left->n_outputs; i++) {
         const Cubby__File *file = left->outputs[(i + body) % left->n_outputs];
         add_diff(call, file, output_named(right, file->name));
@@ -126,7 +126,7 @@ static void add_side(struct admin_call *call, const Cubby__Side *side)
     view_add_details(call, entry);
     /* A rebuild that gives the first side again leaves the rival as the one to compare with. */
     if (reply->n_sides && !text_equal(side->write->id, reply->sides[0]->write->id) &&
-        (!reply->right_side || text_equal(side->write->made_by, "rebuild")))
+        (!reply->right_side || maker_of(side->write->made_by) == MADE_BY_REBUILD))
         reply->right_side = (uint32_t)reply->n_sides;
     MESSAGE_ADD(call->arena, reply, sides, entry);
     for (size_t i = 0; i < side->write->n_outputs; i++) {

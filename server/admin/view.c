@@ -13,7 +13,7 @@ Cubby__Entry *view_entry(struct admin_call *call, uint64_t serial, int64_t time_
     entry->serial = serial;
     entry->time_ms = time_ms;
     entry->write = copy_message(call->arena, &write->base);
-    entry->state = (char *)results_state(call->trust, serial, write);
+    entry->state = result_state_name(results_state(call->trust, serial, write));
     entry->report = quarantine_of_write(&trust->quarantine, write).report;
     if (!entry->report)
         entry->report = reports_about(&trust->reports, write->id);
@@ -148,9 +148,9 @@ static bool rank(void *context, const Cubby__Event *event)
     if (*write_owner(write) && pick->caller->role != ROLE_ADMIN &&
         !text_equal(write->writer, pick->caller->name))
         return true;
-    int rank = 1 + 8 * strings_have(pick->sources, write->id) +
-               4 * text_equal(write->placed, "shared") + 2 * text_equal(write->placed, "own") +
-               text_equal(write->kind, "manifest");
+    enum placement placed = placement_of(write->placed);
+    int rank = 1 + 8 * strings_have(pick->sources, write->id) + 4 * (placed == PLACED_SHARED) +
+               2 * (placed == PLACED_OWN) + (result_kind_of(write->kind) == KIND_MANIFEST);
     if (rank > pick->rank) {
         pick->serial = event->serial;
         pick->rank = rank;

@@ -4,15 +4,14 @@
 #include "common/text.h"
 #include "server/audit/judge.h"
 #include "server/trust/decisions.h"
-#include "server/trust/nondeterminism.h"
 #include "server/trust/provenance.h"
 
 #define BY_LAYOUT "the step gives other results for the same inputs, by its memory layout"
 
-static const struct author rebuilder = {SERVER_ACTOR, "", true, CUBBY__RECORD__SOURCE__REBUILD,
-                                        false};
+static const struct author rebuilder = {SERVER_ACTOR, "", true, MADE_BY_REBUILD, false};
 
-static const struct judgement varying = {CONFIRMED, "a worker made it; " BY_LAYOUT, .varies = true};
+static const struct judgement varying = {AUDIT_CONFIRMED, "a worker made it; " BY_LAYOUT,
+                                         .varies = true};
 
 struct audit {
     struct auditor *auditor;
@@ -36,17 +35,14 @@ static void audit_release(struct audit *audit)
 static void record(struct audit *audit, const Cubby__Event *write,
                    const struct judgement *judgement)
 {
-    static const struct {
-        char *name;
-        enum metric metric;
-    } outcomes[] = {[CONFIRMED] = {"confirmed", METRIC_AUDITS_CONFIRMED},
-                    [DIFFERS] = {"differs", METRIC_AUDITS_FAILED},
-                    [OTHER_KEY] = {"other_key", METRIC_AUDITS_FAILED},
-                    [INCONCLUSIVE] = {"inconclusive", METRIC_AUDITS_INCONCLUSIVE}};
+    static const enum metric metrics[] = {[AUDIT_CONFIRMED] = METRIC_AUDITS_CONFIRMED,
+                                          [AUDIT_DIFFERS] = METRIC_AUDITS_FAILED,
+                                          [AUDIT_OTHER_KEY] = METRIC_AUDITS_FAILED,
+                                          [AUDIT_INCONCLUSIVE] = METRIC_AUDITS_INCONCLUSIVE};
     struct trust *trust = audit->trust;
     Cubby__Audit message = CUBBY__AUDIT__INIT;
     message.id = write->write->id;
-    message.outcome = outcomes[judgement->outcome].name;
+    message.outcome = audit_outcome_name(judgement->outcome);
     message.detail = (char *)judgement->detail;
     const Cubby__Audit *before = provenance_latest_audit(audit->trust, write->write, &audit->arena);
     message.varies = judgement->varies || (before && before->varies);
@@ -58,7 +54,7 @@ static void record(struct audit *audit, const Cubby__Event *write,
         LOG_WARN("audit_not_saved", "cause", err.message);
     LOG_INFO("audit", "namespace", audit->trust->ns->name, "key", write->write->key, "outcome",
              message.outcome, "detail", message.detail);
-    metrics_add(audit->trust->ns->metrics, outcomes[judgement->outcome].metric, 1);
+    metrics_add(audit->trust->ns->metrics, metrics[judgement->outcome], 1);
     usage_log_count(&trust->usage, arena_printf(&audit->arena, "audit.%s", message.outcome), 1);
 }
 
@@ -78,24 +74,19 @@ static const Cubby__Event *keep_rebuilt(struct audit *audit, const Cubby__Write 
     Cubby__Event *event = provenance_describe(audit->trust, &made->action, made->result, &rebuilder,
                                               NULL, &audit->arena);
     provenance_inherit(event->write, labels_for(audit, doubted, made));
-    event->write->placed = "rival";
+    event->write->placed = placement_name(PLACED_RIVAL);
     return ledger_append(audit->trust->ledger, event, NULL) ? event : NULL;
 }
 
 static void raise_report(struct audit *audit, const Cubby__Event *write,
                          const struct judgement *judgement)
 {
-    bool wrong = judgement->outcome != INCONCLUSIVE && !judgement->nondeterministic &&
-                 !judgement->by_missed_input;
     struct finding finding = {
-        .trigger = "audit",
+        .trigger = TRIGGER_AUDIT,
         .by = SERVER_ACTOR,
         .detail = arena_printf(&audit->arena, "%s %.12s: %s", write->write->kind, write->write->key,
                                judgement->detail),
-        .verdict = wrong                         ? "tampering"
-                   : judgement->nondeterministic ? "nondeterministic"
-                   : judgement->by_missed_input  ? "missed_input"
-                                                 : "unknown",
+        .verdict = judgement->verdict,
         .reason = judgement->detail,
         .served = write,
         .rival = judgement->made ? keep_rebuilt(audit, write->write, judgement->made) : NULL,
@@ -103,27 +94,23 @@ static void raise_report(struct audit *audit, const Cubby__Event *write,
     };
     audit->report = reports_add_finding(audit->trust, &finding);
     audit->faulted = true;
-    if (!judgement->nondeterministic)
-        decision_enforce(audit->trust, &(struct decision){.verb = "quarantine",
-                                                          .actor = SERVER_ACTOR,
-                                                          .note = judgement->detail,
-                                                          .report = audit->report,
-                                                          .proven = wrong,
-                                                          .write = write});
+    if (judgement->verdict != VERDICT_NONDETERMINISTIC)
+        decision_enforce(
+            audit->trust,
+            &(struct decision){VERB_QUARANTINE, .note = judgement->detail, .report = audit->report,
+                               .proven = judgement->verdict == VERDICT_TAMPERING, .write = write});
 }
 
 /* Puts a result that the rebuild vouches for back into service. */
 static void install(struct audit *audit, const Cubby__Event *write,
                     const struct judgement *judgement)
 {
-    struct decision decision = {.verb = judgement->outcome == CONFIRMED ? "release" : "revoke",
-                                .actor = SERVER_ACTOR,
-                                .note = judgement->detail,
-                                .report = audit->report,
-                                .write = write};
+    struct decision decision = {judgement->outcome == AUDIT_CONFIRMED ? VERB_RELEASE : VERB_REVOKE,
+                                .note = judgement->detail, .report = audit->report, .write = write};
     struct error err = {0};
-    if ((judgement->outcome == INCONCLUSIVE && !judgement->unproven) ||
-        judgement->nondeterministic || judgement->by_missed_input)
+    if ((judgement->outcome == AUDIT_INCONCLUSIVE && !judgement->unproven) ||
+        judgement->verdict == VERDICT_NONDETERMINISTIC ||
+        judgement->verdict == VERDICT_MISSED_INPUT)
         return;
     decision_enforce(audit->trust, &decision);
     const struct rebuilt *made = judgement->made;
@@ -151,8 +138,8 @@ static void settle(struct audit *audit, const Cubby__Event *write, struct judgem
     if (audit->auditor->stopping)
         return;
     /* A result that was built from a wrong one is wrong through no fault of its writer. */
-    if (judgement.outcome != CONFIRMED && !is_explained(audit, write) &&
-        (judgement.outcome != INCONCLUSIVE || (strict && !judgement.unproven)))
+    if (judgement.outcome != AUDIT_CONFIRMED && !is_explained(audit, write) &&
+        (judgement.outcome != AUDIT_INCONCLUSIVE || (strict && !judgement.unproven)))
         raise_report(audit, write, &judgement);
     /* What can be neither confirmed nor blamed must not stay for that. */
     audit->replaced |= judgement.unproven;
@@ -164,7 +151,7 @@ static void settle(struct audit *audit, const Cubby__Event *write, struct judgem
 static void examine(struct audit *audit, const Cubby__Event *write)
 {
     if (!write || result_set_find(&audit->judged, write->write->id, write_owner(write->write)) ||
-        text_equal(write->write->kind, "pointer"))
+        result_kind_of(write->write->kind) == KIND_POINTER)
         return;
     result_set_add_write(&audit->judged, write);
     settle(audit, write, judge_write(&audit->judge, write->write));
@@ -174,7 +161,7 @@ static bool examine_filed(void *context, const Cubby__Event *event, struct bytes
 {
     (void)packed;
     struct audit *audit = context;
-    if (text_equal(event->write->placed, "shared") &&
+    if (placement_of(event->write->placed) == PLACED_SHARED &&
         text_equal(event->write->writer, audit->subject->write->writer))
         examine(audit, ledger_get(audit->trust->ledger, event->serial, &audit->arena));
     return true;
@@ -185,7 +172,7 @@ static bool examine_filed(void *context, const Cubby__Event *event, struct bytes
 static void examine_compile(struct audit *audit)
 {
     const Cubby__Write *subject = audit->subject->write;
-    if (!text_equal(subject->placed, "own")) {
+    if (placement_of(subject->placed) != PLACED_OWN) {
         EACH (made, &audit->judge.first)
             examine(audit, results_holder(audit->trust, made->write->action, &audit->arena));
         if (*subject->origin)
@@ -205,13 +192,10 @@ static bool settle_by_layout(struct audit *audit, const Cubby__Event *rival)
     if (!made || !*made->write->repeatable)
         return false;
     struct judgement judgement = judge_write(&audit->judge, rival->write);
-    if (judgement.outcome != CONFIRMED && !judgement.unproven)
+    if (judgement.outcome != AUDIT_CONFIRMED && !judgement.unproven)
         return false;
-    struct decision decision = {.verb = judgement.unproven ? "revoke" : "release",
-                                .actor = SERVER_ACTOR,
-                                .note = BY_LAYOUT,
-                                .report = audit->report,
-                                .write = rival};
+    struct decision decision = {judgement.unproven ? VERB_REVOKE : VERB_RELEASE, .note = BY_LAYOUT,
+                                .report = audit->report, .write = rival};
     decision_enforce(audit->trust, &decision);
     record(audit, audit->subject, &varying);
     return true;
@@ -220,36 +204,33 @@ static bool settle_by_layout(struct audit *audit, const Cubby__Event *rival)
 /* The served result is right for its own inputs. That leaves the question of its rivals. */
 static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
 {
-    const char *verdict = NULL, *reason = "a worker's rebuild gives the result that is served";
-    for (size_t i = 1; i < report->n_sides && !verdict; i++) {
+    enum verdict verdict = VERDICT_UNKNOWN;
+    const char *reason = "a worker's rebuild gives the result that is served";
+    for (size_t i = 1; i < report->n_sides && verdict == VERDICT_UNKNOWN; i++) {
         const Cubby__Write *write = report->sides[i]->write;
         const Cubby__Event *rival =
             ledger_get(audit->trust->ledger, report->sides[i]->serial, &audit->arena);
         AUTO(judge) judge = {audit->auditor, audit->trust, .subject = write};
         struct error err = {0};
-        if (!rival || !text_equal(write->made_by, "client"))
+        if (!rival || maker_of(write->made_by) != MADE_BY_CLIENT)
             continue;
         if (settle_by_layout(audit, rival)) {
-            verdict = "nondeterministic";
+            verdict = VERDICT_NONDETERMINISTIC;
             reason = BY_LAYOUT;
-            decision_enforce(audit->trust, &(struct decision){.verb = "release",
-                                                              .actor = SERVER_ACTOR,
-                                                              .note = reason,
-                                                              .report = report->number,
-                                                              .write = audit->subject});
+            decision_enforce(audit->trust,
+                             &(struct decision){VERB_RELEASE, .note = reason,
+                                                .report = report->number, .write = audit->subject});
             break;
         }
         if (!judge_open(&judge, &err))
             continue;
         struct judgement judgement = judge_write(&judge, write);
         record(audit, rival, &judgement);
-        if (judgement.outcome == INCONCLUSIVE)
+        if (judgement.outcome == AUDIT_INCONCLUSIVE)
             continue;
-        verdict = judgement.outcome == CONFIRMED ? "missed_input"
-                  : judgement.nondeterministic   ? "nondeterministic"
-                                                 : "tampering";
+        verdict = judgement.outcome == AUDIT_CONFIRMED ? VERDICT_MISSED_INPUT : judgement.verdict;
         reason =
-            judgement.outcome == CONFIRMED
+            judgement.outcome == AUDIT_CONFIRMED
                 ? MISSED_INPUT
                 : arena_printf(&audit->arena, "%s; as for the other, %s", reason, judgement.detail);
     }
@@ -266,7 +247,7 @@ void audit_carry_out(struct auditor *auditor, const struct audit_request *reques
     audit.subject = ledger_get(trust->ledger, request->write, &audit.arena);
     const Cubby__Event *holder =
         audit.subject ? results_holder(trust, audit.subject->write->action, &audit.arena) : NULL;
-    if (!request->urgent && (!holder || !text_equal(holder->write->made_by, "client")))
+    if (!request->urgent && (!holder || maker_of(holder->write->made_by) != MADE_BY_CLIENT))
         return;
 
     if (audit.subject)
@@ -275,21 +256,21 @@ void audit_carry_out(struct auditor *auditor, const struct audit_request *reques
     if (rebuilt)
         examine_compile(&audit);
     else if (audit.subject)
-        settle(&audit, audit.subject, (struct judgement){INCONCLUSIVE, .detail = err.message});
+        settle(&audit, audit.subject,
+               (struct judgement){AUDIT_INCONCLUSIVE, .detail = err.message});
 
     const Cubby__Report *report = reports_get(&trust->reports, audit.report, &audit.arena);
-    const Cubby__Event *own =
-        rebuilt ? ledger_latest(trust->ledger, AUDITS_BY_ID, audit.subject->write->id, &audit.arena)
-                : NULL;
+    const Cubby__Audit *own =
+        rebuilt ? provenance_latest_audit(trust, audit.subject->write, &audit.arena) : NULL;
     if (!report || auditor->stopping)
         return;
-    if (own && !audit.faulted && text_equal(own->audit->outcome, "confirmed"))
+    if (own && !audit.faulted && audit_outcome_of(own->outcome) == AUDIT_CONFIRMED)
         conclude_rivals(&audit, report);
     else if (audit.replaced && !audit.faulted)
-        reports_conclude(trust, report->number, "nondeterministic", BY_LAYOUT);
+        reports_conclude(trust, report->number, VERDICT_NONDETERMINISTIC, BY_LAYOUT);
     else
-        reports_conclude(trust, report->number, NULL,
+        reports_conclude(trust, report->number, VERDICT_UNKNOWN,
                          arena_printf(&audit.arena, "%s; the audit could not decide: %s",
                                       report->sightings[0]->detail,
-                                      own ? own->audit->detail : err.message));
+                                      own ? own->detail : err.message));
 }

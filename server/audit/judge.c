@@ -57,7 +57,7 @@ static bool follows_from_own_inputs(struct judge *judge, const Cubby__Write *wri
 static struct judgement unconfirmed(void)
 {
     return (struct judgement){
-        INCONCLUSIVE,
+        AUDIT_INCONCLUSIVE,
         .detail = "one rebuild differs from it, and a second one could not confirm that"};
 }
 
@@ -66,19 +66,20 @@ static struct judgement contradicted(struct judge *judge, const Cubby__Write *wr
                                      const char *agreeing)
 {
     if (follows_from_own_inputs(judge, write, guidance))
-        return (struct judgement){DIFFERS, MISSED_INPUT, made, .by_missed_input = true};
-    return (struct judgement){DIFFERS,
+        return (struct judgement){AUDIT_DIFFERS, MISSED_INPUT, made,
+                                  .verdict = VERDICT_MISSED_INPUT};
+    return (struct judgement){AUDIT_DIFFERS,
                               arena_printf(&judge->arena,
                                            "%s with each other, and not with what %s wrote",
                                            agreeing, write->writer),
-                              .made = made};
+                              made, .verdict = VERDICT_TAMPERING};
 }
 
 static bool matches(struct judge *judge, const Cubby__Write *write, const struct rebuilt *made,
                     struct judgement *judgement)
 {
     struct store *store = judge->trust->ns->store;
-    *judgement = (struct judgement){CONFIRMED, SAME_RESULT, .made = made};
+    *judgement = (struct judgement){AUDIT_CONFIRMED, SAME_RESULT, .made = made};
     if (made && results_agree(store, write, made->write))
         return true;
     judgement->detail = SAME_PROGRAM;
@@ -94,7 +95,8 @@ static struct judgement judge_varying(struct judge *judge, const Cubby__Write *w
     if (matches(judge, write, made, &judgement))
         return judgement;
     if (!result_is_whole(judge->trust->ns->store, write))
-        return (struct judgement){INCONCLUSIVE, .detail = "its files are no longer in the store"};
+        return (struct judgement){AUDIT_INCONCLUSIVE,
+                                  .detail = "its files are no longer in the store"};
     for (unsigned i = 1; i < COUNT(forms); i++) {
         const struct rebuilt *again = rebuild_find(
             rebuild_again(judge, &(struct guidance){.random_layout = true}, i), write->action);
@@ -110,8 +112,8 @@ static struct judgement judge_varying(struct judge *judge, const Cubby__Write *w
         return contradicted(judge, write, made, NULL,
                             "in a kernel or another part, rebuilds at four memory layouts agree");
     if (follows_from_own_inputs(judge, write, NULL))
-        return (struct judgement){CONFIRMED, SAME_RESULT, made, .varies = true};
-    return (struct judgement){INCONCLUSIVE,
+        return (struct judgement){AUDIT_CONFIRMED, SAME_RESULT, made, .varies = true};
+    return (struct judgement){AUDIT_INCONCLUSIVE,
                               "it differs from the rebuilds only where they differ from each "
                               "other; a rebuild takes its place",
                               made, .unproven = true};
@@ -149,10 +151,10 @@ static struct premises premises_of(struct judge *judge, const Cubby__Write *writ
         const Cubby__Write *used = parent_for(judge, write, step, &premises.forgotten);
         if (used && !text_equal(used->id, step->write->id)) {
             struct judgement judgement = judge_varying(judge, used, step);
-            premises.is_writers |= judgement.outcome == CONFIRMED;
+            premises.is_writers |= judgement.outcome == AUDIT_CONFIRMED;
             premises.unproven |= judgement.unproven;
-            premises.forgotten |= judgement.outcome == INCONCLUSIVE;
-            given.write = judgement.outcome == CONFIRMED ? used : given.write;
+            premises.forgotten |= judgement.outcome == AUDIT_INCONCLUSIVE;
+            given.write = judgement.outcome == AUDIT_CONFIRMED ? used : given.write;
         }
         PUSH(&judge->arena, &premises.guidance.given, given);
     }
@@ -186,21 +188,24 @@ static struct judgement judge_exact(struct judge *judge, const Cubby__Write *wri
     EACH (earlier, first)
         if (earlier->varies && (!made || earlier <= made))
             return (struct judgement){
-                INCONCLUSIVE,
+                AUDIT_INCONCLUSIVE,
                 .detail = "with these options the compiler gives other bytes at each run"};
 
     const struct rebuild *second = rebuild_again(judge, guidance, 2);
     if (!first->count || !second->count || (made && !rebuild_find(second, write->action)))
         return unconfirmed();
     if (!is_steady(judge->trust->ns->store, first, second, made))
-        return (struct judgement){DIFFERS, "two rebuilds on a worker differ from each other too",
-                                  made, .nondeterministic = true};
+        return (struct judgement){AUDIT_DIFFERS,
+                                  "two rebuilds on a worker differ from each other too", made,
+                                  .verdict = VERDICT_NONDETERMINISTIC};
     if (made)
         return contradicted(judge, write, made, guidance, "two rebuilds on a worker agree");
     return (struct judgement){
-        OTHER_KEY, .detail = arena_printf(
-                       &judge->arena, "the compile that %s filed with it does not lead to its key",
-                       write->writer)};
+        AUDIT_OTHER_KEY,
+        .detail = arena_printf(&judge->arena,
+                               "the compile that %s filed with it does not lead to its key",
+                               write->writer),
+        .verdict = VERDICT_TAMPERING};
 }
 
 struct judgement judge_write(struct judge *judge, const Cubby__Write *write)
@@ -213,12 +218,12 @@ struct judgement judge_write(struct judge *judge, const Cubby__Write *write)
         return judgement;
     struct premises premises = premises_of(judge, write);
     if (premises.unproven)
-        return (struct judgement){INCONCLUSIVE,
+        return (struct judgement){AUDIT_INCONCLUSIVE,
                                   "no rebuild gives the varying result that it was built from",
                                   .unproven = true};
     if (premises.forgotten)
         return (struct judgement){
-            INCONCLUSIVE,
+            AUDIT_INCONCLUSIVE,
             .detail = "it was built from a varying result that the server can no longer check"};
     return judge_exact(judge, write,
                        premises.is_writers ? rebuild_again(judge, &premises.guidance, 1)

@@ -12,22 +12,14 @@ enum {
     RANDOM_REBUILDS = 3 /* That show where a step varies, if it differs from the first. */
 };
 
-enum outcome {
-    CONFIRMED,
-    DIFFERS,
-    OTHER_KEY,
-    INCONCLUSIVE
-};
-
 /* It points into the judge. */
 struct judgement {
-    enum outcome outcome;
+    enum audit_outcome outcome;
     const char *detail;
     const struct rebuilt *made;
-    bool nondeterministic;
-    bool by_missed_input;
-    bool varies;   /* It is confirmed, and so is another result of its step. */
-    bool unproven; /* It may be honest, but is of a step that varies too much to tell. */
+    enum verdict verdict; /* With AUDIT_DIFFERS and AUDIT_OTHER_KEY, and otherwise unknown. */
+    bool varies;          /* It is confirmed, and so is another result of its step. */
+    bool unproven;        /* It may be honest, but is of a step that varies too much to tell. */
 };
 
 struct further {

@@ -292,7 +292,7 @@ bool rebuild_run(struct auditor *auditor, struct trust *trust, const Cubby__Writ
     static const struct guidance none;
     struct site site = {auditor, trust, arena, guidance ? guidance : &none};
     *rebuild = (struct rebuild){0};
-    if ((text_equal(write->kind, "action") ? rerun : replay)(&site, write, rebuild, err))
+    if ((result_kind_of(write->kind) == KIND_ACTION ? rerun : replay)(&site, write, rebuild, err))
         return true;
     return err->code == ERR_NOT_FOUND ? FAIL_IN(err, "its inputs are not in the store") : false;
 }

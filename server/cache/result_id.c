@@ -96,9 +96,9 @@ Cubby__Write *result_describe(struct arena *arena, const struct digest *action, 
     write->id = hex_of(arena, id.hash);
     write->action = hex_of(arena, action->hash);
     write->key = key ? hex_of(arena, key) : write->action;
-    write->kind = kind == LOCAL__KIND__KIND_POINTER  ? "pointer"
-                  : kind == LOCAL__KIND__KIND_RESULT ? "manifest"
-                                                     : "action";
+    write->kind = result_kind_name(kind == LOCAL__KIND__KIND_POINTER  ? KIND_POINTER
+                                   : kind == LOCAL__KIND__KIND_RESULT ? KIND_MANIFEST
+                                                                      : KIND_ACTION);
     for (size_t i = 0; i < result->n_output_files; i++)
         list_output(arena, write, result->output_files[i]->path, result->output_files[i]->digest);
     for (size_t i = 0; i < result->n_output_directories; i++)
@@ -113,7 +113,7 @@ Cubby__Write *result_describe(struct arena *arena, const struct digest *action, 
 
 const Cubby__File *result_main_file(const Cubby__Write *write)
 {
-    size_t first = !text_equal(write->kind, "action"); /* An entry starts with its body. */
+    size_t first = result_kind_of(write->kind) != KIND_ACTION; /* An entry starts with its body. */
     return first < write->n_outputs ? write->outputs[first] : NULL;
 }
 
@@ -203,7 +203,7 @@ bool results_agree(struct store *store, const Cubby__Write *left, const Cubby__W
 {
     if (text_equal(left->id, right->id))
         return true;
-    bool agree = !text_equal(left->kind, "action") && left->n_outputs == right->n_outputs &&
+    bool agree = result_kind_of(left->kind) != KIND_ACTION && left->n_outputs == right->n_outputs &&
                  left->n_outputs < MAX_OUTPUTS_LISTED;
     for (size_t i = 0; agree && i < left->n_outputs; i++)
         agree = files_agree(store, left->outputs[i], right->outputs[i]);

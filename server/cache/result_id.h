@@ -2,9 +2,8 @@
 #pragma once
 
 #include "proto/wire/message.h"
+#include "server/core/ledger_enums.h"
 #include "storage/store/store.h"
-
-#include <ledger.pb-c.h>
 
 /* Covers the action and all that the result says, but not when or where it was made. */
 struct digest result_id(const struct digest *action, const Reapi__ActionResult *result);

@@ -44,8 +44,8 @@ static bool keep(const struct executor *executor, struct job *job,
         job->for_audit)
         return true;
     struct author author = {job->caller, job->peer, true,
-                            executor->backend == BACKEND_UPSTREAM ? CUBBY__RECORD__SOURCE__UPSTREAM
-                                                                  : CUBBY__RECORD__SOURCE__WORKER,
+                            executor->backend == BACKEND_UPSTREAM ? MADE_BY_UPSTREAM
+                                                                  : MADE_BY_WORKER,
                             job->for_contributor};
     /* A run that skipped the cache may contradict the upstream's result, and would do so in this
      * server's name, whoever asked for it. A team server, which always skips its nodes' caches,

@@ -3,7 +3,6 @@
 #include "server/reapi/request.h"
 
 #include "server/reapi/resource.h"
-#include "server/trust/conflict.h"
 
 enum {
     CHUNK_SIZE = 256 << 10,

@@ -1,6 +1,5 @@
 /* The service ContentAddressableStorage. */
 #include "server/reapi/request.h"
-#include "server/trust/conflict.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,6 @@
 #include "server/reapi/request.h"
 
 #include "server/core/patch.h"
-#include "server/trust/conflict.h"
 
 #include <cubby.pb-c.h>
 

@@ -25,11 +25,11 @@ static void judge(struct trust *trust, struct finding *finding, struct arena *ar
     const Cubby__Write *first = finding->served->write, *second = finding->rival->write;
     const char *part = contradicted_part(provenance_origin(trust, first, arena),
                                          provenance_origin(trust, second, arena));
-    if (text_equal(first->made_by, "worker") && text_equal(second->made_by, "worker")) {
-        finding->verdict = "nondeterministic";
+    if (maker_of(first->made_by) == MADE_BY_WORKER && maker_of(second->made_by) == MADE_BY_WORKER) {
+        finding->verdict = VERDICT_NONDETERMINISTIC;
         finding->reason = "workers ran the same action twice, with different results";
     } else if (part && !finding->untrusted) {
-        finding->verdict = "tampering";
+        finding->verdict = VERDICT_TAMPERING;
         finding->reason = arena_printf(
             arena, "the writers claim one key, but differ in %s, which every key covers", part);
     }
@@ -43,21 +43,21 @@ void conflict_handle(struct trust *trust, const Cubby__Event *served, const Cubb
     if (results_are_alike(trust->ns->store, first, second))
         return;
     struct finding finding = {
-        .trigger = "conflict",
+        .trigger = TRIGGER_CONFLICT,
         .by = second->writer,
         .detail = arena_printf(&arena, "%s%s has another result than %s for the key %.12s",
-                               text_equal(second->made_by, "worker") ? "a worker of " : "",
+                               maker_of(second->made_by) == MADE_BY_WORKER ? "a worker of " : "",
                                second->writer, first->writer, first->key),
         .served = served,
         .rival = rival,
         /* A worker's word against a client's is evidence, whoever asked for it. */
         .untrusted =
-            *write_owner(second) || (for_contributor && !text_equal(first->made_by, "client")),
+            *write_owner(second) || (for_contributor && maker_of(first->made_by) != MADE_BY_CLIENT),
         .wants_audit = true,
     };
     judge(trust, &finding, &arena);
     struct other_compile other = other_compile_of(trust, first, second, &arena);
-    if (!finding.verdict && nondeterminism_explains(trust, first, &other)) {
+    if (finding.verdict == VERDICT_UNKNOWN && nondeterminism_explains(trust, first, &other)) {
         nondeterminism_follow_up(trust, &finding);
         return;
     }
@@ -66,29 +66,13 @@ void conflict_handle(struct trust *trust, const Cubby__Event *served, const Cubb
              "first_writer", first->writer, "second_writer", second->writer);
 
     bool contested_before = quarantine_of_write(&trust->quarantine, first).quarantined;
-    struct decision decision = {.verb = "quarantine",
-                                .actor = SERVER_ACTOR,
-                                .note = finding.detail,
-                                .report = reports_add_finding(trust, &finding),
-                                .write = served};
+    struct decision decision = {VERB_QUARANTINE, .note = finding.detail,
+                                .report = reports_add_finding(trust, &finding), .write = served};
     if (finding.untrusted || contested_before)
         return;
     decision_enforce(trust, &decision);
     /* The rival is not served, but what its writer builds from it would be. */
     decision.write = rival;
-    if (text_equal(second->made_by, "client"))
+    if (maker_of(second->made_by) == MADE_BY_CLIENT)
         decision_enforce(trust, &decision);
-}
-
-void reports_add_bad_upload(struct trust *trust, const char *writer, const struct error *cause)
-{
-    AUTO_FREE char *subject = xprintf("uploads of %s", writer);
-    metrics_add(trust->ns->metrics, METRIC_UPLOADS_REJECTED, 1);
-    reports_add_finding(
-        trust, &(struct finding){.trigger = "corruption",
-                                 .by = writer,
-                                 .subject = subject,
-                                 .detail = cause->message,
-                                 .verdict = "corruption",
-                                 .reason = "an upload did not match its digest, and was refused"});
 }

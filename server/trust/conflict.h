@@ -1,4 +1,4 @@
-/* What follows when evidence comes with an upload. */
+/* What follows when a second result differs from the first. */
 #pragma once
 
 #include "server/trust/trust.h"
@@ -7,6 +7,3 @@
  * contributor has had workers run one action twice, or nondeterminism explains them. */
 void conflict_handle(struct trust *trust, const Cubby__Event *served, const Cubby__Event *rival,
                      bool for_contributor);
-
-/* Contents that did not match their digest, and were refused. */
-void reports_add_bad_upload(struct trust *trust, const char *writer, const struct error *cause);

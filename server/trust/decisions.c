@@ -19,9 +19,9 @@ static bool append(struct trust *trust, const struct decision *decision,
 {
     AUTO(arena) arena = {0};
     Cubby__Decision line = CUBBY__DECISION__INIT;
-    line.actor = or_empty(decision->actor);
+    line.actor = (char *)(decision->actor ? decision->actor : SERVER_ACTOR);
     line.peer = or_empty(decision->peer);
-    line.verb = or_empty(decision->verb);
+    line.verb = verb_name(decision->verb);
     line.subject = !decision->subject && decision->write ? decision->write->write->key
                                                          : or_empty(decision->subject);
     line.note = or_empty(decision->note);
@@ -71,13 +71,13 @@ static bool choose(void *context, const Cubby__Event *event)
     struct choice *choice = context;
     const Cubby__Write *write = event->write;
     const Cubby__Selection *selection = choice->decision->selection;
-    if (*selection->target
-            ? text_equal(write->placed, "rival") && text_equal(write->made_by, "rebuild")
-            : text_equal(write->placed, "same"))
+    if (*selection->target ? placement_of(write->placed) == PLACED_RIVAL &&
+                                 maker_of(write->made_by) == MADE_BY_REBUILD
+                           : placement_of(write->placed) == PLACED_SAME)
         return true;
     /* A target means the result, whoever has it. */
     bool everyones = *selection->target && !*selection->writer;
-    if (!everyones || text_equal(choice->decision->verb, "release"))
+    if (!everyones || choice->decision->verb == VERB_RELEASE)
         result_set_add_write(choice->chosen, event);
     if (!everyones)
         return true;
@@ -111,10 +111,10 @@ static bool changes(struct trust *trust, const struct decision *decision,
                     const struct result_ref *ref, bool named, const struct result_set *so_far)
 {
     struct restriction restriction = quarantine_find(&trust->quarantine, ref->id, ref->owner);
-    if (text_equal(decision->verb, "release"))
+    if (decision->verb == VERB_RELEASE)
         return restriction.quarantined &&
                (named || (!restriction.named && !has_quarantined_parent(trust, ref, so_far)));
-    if (text_equal(decision->verb, "revoke"))
+    if (decision->verb == VERB_REVOKE)
         return restriction.quarantined || !restriction_revokes(&restriction, ref->serial);
     if (!restriction.quarantined)
         return !restriction_revokes(&restriction, ref->serial);
@@ -179,8 +179,8 @@ static bool add_rival(void *context, const Cubby__Event *event, struct bytes pac
     (void)packed;
     const struct rivalry *rivalry = context;
     struct restriction restriction = quarantine_of_write(rivalry->quarantine, event->write);
-    if (text_equal(event->write->placed, "rival") && restriction.quarantined && restriction.named &&
-        !restriction.proven)
+    if (placement_of(event->write->placed) == PLACED_RIVAL && restriction.quarantined &&
+        restriction.named && !restriction.proven)
         result_set_add_write(rivalry->freed, event);
     return true;
 }
@@ -205,11 +205,9 @@ static bool free_rivals(struct trust *trust, const struct decision *decision,
         AUTO(arena) arena = {0};
         AUTO(result_set) freed = {0};
         size_t named = 0;
-        struct decision release = {.verb = "release",
-                                   .actor = SERVER_ACTOR,
-                                   .note = "the result that it contradicted is revoked",
-                                   .report = decision->report,
-                                   .write = ledger_get(trust->ledger, ref->serial, &arena)};
+        struct decision release = {
+            VERB_RELEASE, .note = "the result that it contradicted is revoked",
+            .report = decision->report, .write = ledger_get(trust->ledger, ref->serial, &arena)};
         if (release.write && !(find_affected(trust, &release, &freed, &named, err) &&
                                append_all(trust, &release, &freed, named, err)))
             return false;
@@ -223,10 +221,9 @@ bool decision_make(struct trust *trust, const struct decision *decision,
     if (decision->dry_run)
         return find_affected(trust, decision, affected, named, err);
     pthread_rwlock_wrlock(&trust->deciding);
-    bool made =
-        find_affected(trust, decision, affected, named, err) &&
-        append_all(trust, decision, affected, *named, err) &&
-        (!text_equal(decision->verb, "revoke") || free_rivals(trust, decision, affected, err));
+    bool made = find_affected(trust, decision, affected, named, err) &&
+                append_all(trust, decision, affected, *named, err) &&
+                (decision->verb != VERB_REVOKE || free_rivals(trust, decision, affected, err));
     pthread_rwlock_unlock(&trust->deciding);
     return made;
 }
@@ -237,5 +234,5 @@ void decision_enforce(struct trust *trust, const struct decision *decision)
     struct error err = {0};
     size_t named = 0;
     if (!decision_make(trust, decision, &affected, &named, &err))
-        LOG_ERROR("decision_failed", "verb", decision->verb, "cause", err.message);
+        LOG_ERROR("decision_failed", "verb", verb_name(decision->verb), "cause", err.message);
 }

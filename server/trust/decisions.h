@@ -7,19 +7,21 @@
 #define SERVER_ACTOR "cubbyd"
 
 struct decision {
-    const char *verb; /* "quarantine", "release" or "revoke" */
-    const char *actor, *peer, *subject, *note;
+    enum verb verb;
+    const char *note;
     uint64_t report;
-    bool proven, dry_run;
 
     /* One of these two names the results. */
-    const Cubby__Selection *selection;
     const Cubby__Event *write;
+    const Cubby__Selection *selection;
     bool with_ancestors; /* The steps that it was made from would only give it again. */
+    bool proven, dry_run;
+    const char *actor; /* NULL is the server itself. */
+    const char *peer, *subject;
 };
 
-/* Fills `affected` with the results whose standing changes: first the `*named` ones, then those
- * that were built from them. */
+/* For a quarantine, a release or a revocation. Fills `affected` with the results whose standing
+ * changes: first the `*named` ones, then those that were built from them. */
 MUST_CHECK bool decision_make(struct trust *trust, const struct decision *decision,
                               struct result_set *affected, size_t *named, struct error *err);
 /* The same for a caller who can only log a failure. */

@@ -37,13 +37,6 @@ struct other_compile other_compile_of(struct trust *trust, const Cubby__Write *s
     return other;
 }
 
-const Cubby__Audit *provenance_latest_audit(struct trust *trust, const Cubby__Write *write,
-                                            struct arena *arena)
-{
-    const Cubby__Event *event = ledger_latest(trust->ledger, AUDITS_BY_ID, write->id, arena);
-    return event ? event->audit : NULL;
-}
-
 bool nondeterminism_explains(struct trust *trust, const Cubby__Write *served,
                              const struct other_compile *other)
 {
@@ -67,8 +60,8 @@ uint64_t nondeterminism_follow_up(struct trust *trust, const struct finding *fin
     const Cubby__Audit *audit = provenance_latest_audit(trust, served, &arena);
     const Cubby__Origin *origin = provenance_origin(trust, served, &arena);
     uint64_t report = reports_about(&trust->reports, served->id);
-    if (report || (audit && text_equal(audit->outcome, "confirmed")) ||
-        text_equal(served->made_by, "rebuild"))
+    if (report || (audit && audit_outcome_of(audit->outcome) == AUDIT_CONFIRMED) ||
+        maker_of(served->made_by) == MADE_BY_REBUILD)
         return report;
     if (!audit && origin && origin->image &&
         audit_queue_add(&trust->set->audits,
@@ -76,7 +69,7 @@ uint64_t nondeterminism_follow_up(struct trust *trust, const struct finding *fin
                             .trust = trust, .write = finding->served->serial, .urgent = true}))
         return 0;
     struct finding noted = *finding;
-    noted.verdict = "nondeterministic";
+    noted.verdict = VERDICT_NONDETERMINISTIC;
     noted.reason = "the two were built from different results of a step that varies, so neither "
                    "speaks against the other; no audit could check the one that is served";
     noted.wants_audit = false;

@@ -13,9 +13,6 @@ struct other_compile {
 struct other_compile other_compile_of(struct trust *trust, const Cubby__Write *served,
                                       const Cubby__Write *rival, struct arena *arena);
 
-const Cubby__Audit *provenance_latest_audit(struct trust *trust, const Cubby__Write *write,
-                                            struct arena *arena); /* May be NULL. */
-
 /* Whether that compile's differing from `served` proves nothing against either. */
 bool nondeterminism_explains(struct trust *trust, const Cubby__Write *served,
                              const struct other_compile *other);

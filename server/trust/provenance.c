@@ -69,6 +69,13 @@ const Cubby__Origin *provenance_origin(struct trust *trust, const Cubby__Write *
     return event ? event->origin : NULL;
 }
 
+const Cubby__Audit *provenance_latest_audit(struct trust *trust, const Cubby__Write *write,
+                                            struct arena *arena)
+{
+    const Cubby__Event *event = ledger_latest(trust->ledger, AUDITS_BY_ID, write->id, arena);
+    return event ? event->audit : NULL;
+}
+
 static const Cubby__Origin *keep_origin(struct trust *trust, const Cubby__File *file,
                                         struct arena *arena)
 {
@@ -106,8 +113,8 @@ static void add_claims(struct trust *trust, Cubby__Write *write, const Cubby__Cl
     write->arch = label(arena, claims->arch);
     if (text_matches(claims->repeatable, LIST("yes", "no")))
         write->repeatable = claims->repeatable;
-    if (*claims->tool && text_equal(write->kind, "manifest"))
-        write->kind = "step";
+    if (*claims->tool && result_kind_of(write->kind) == KIND_MANIFEST)
+        write->kind = result_kind_name(KIND_STEP);
     for (size_t i = 0; i < claims->n_parents && i < MAX_PARENTS; i++)
         if (digest_parse(&(struct digest){0}, bytes_of(claims->parents[i]), 0, NULL))
             MESSAGE_ADD(arena, write, parents, claims->parents[i]);
@@ -117,10 +124,7 @@ Cubby__Event *provenance_describe(struct trust *trust, const struct digest *acti
                                   const Reapi__ActionResult *result, const struct author *author,
                                   const Cubby__Claims *claims, struct arena *arena)
 {
-    static const char *const makers[] = {[CUBBY__RECORD__SOURCE__CLIENT] = "client",
-                                         [CUBBY__RECORD__SOURCE__WORKER] = "worker",
-                                         [CUBBY__RECORD__SOURCE__UPSTREAM] = "upstream",
-                                         [CUBBY__RECORD__SOURCE__REBUILD] = "rebuild"};
+
     struct digest key;
     bool keyed = entry_kind_of(result) != LOCAL__KIND__KIND_MEMO &&
                  find_key(trust, action, claims, &key, arena);
@@ -129,7 +133,7 @@ Cubby__Event *provenance_describe(struct trust *trust, const struct digest *acti
     write->key_version = result_key_version(trust->ns->store, write);
     write->writer = arena_strdup(arena, author->name);
     write->peer = arena_strdup(arena, author->peer);
-    write->made_by = (char *)makers[author->source];
+    write->made_by = maker_name(author->source);
     if (claims)
         add_claims(trust, write, claims, arena);
 

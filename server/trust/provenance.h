@@ -19,5 +19,7 @@ Cubby__Event *provenance_describe(struct trust *trust, const struct digest *acti
 void provenance_inherit(Cubby__Write *write, const Cubby__Write *earlier);
 const Cubby__Origin *provenance_origin(struct trust *trust, const Cubby__Write *write,
                                        struct arena *arena); /* May be NULL. */
+const Cubby__Audit *provenance_latest_audit(struct trust *trust, const Cubby__Write *write,
+                                            struct arena *arena); /* Likewise. */
 
 void provenance_note_fetch(struct trust *trust, const char *id, const struct reader *reader);

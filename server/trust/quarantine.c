@@ -1,52 +1,34 @@
 #include "server/trust/quarantine.h"
 
-#include "common/digest.h"
 #include "common/sync.h"
-#include "common/text.h"
-
-struct slot {
-    struct digest id;
-    struct restriction restriction;
-};
-
-const char *write_owner(const Cubby__Write *write)
-{
-    return text_equal(write->placed, "own") ? write->writer : "";
-}
 
 const char *decision_owner(const Cubby__Decision *decision, size_t index)
 {
     return index < decision->n_owners ? decision->owners[index] : "";
 }
 
-static struct restriction *find(struct quarantine_set *quarantine, const char *text,
+static struct restriction *find(struct quarantine_set *quarantine, const char *id,
                                 const char *owner, bool create)
 {
-    struct digest id;
-    if ((!create && !quarantine->by_id.count) || !digest_parse(&id, bytes_of(text), 0, NULL))
-        return NULL;
-    if (*owner) {
-        AUTO_FREE char *name = xprintf("%s %s", text, owner);
-        id = digest_of(bytes_of(name));
+    AUTO_FREE char *owned = *owner ? xprintf("%s %s", id, owner) : NULL;
+    const char *name = owned ? owned : id;
+    struct restriction *found = table_get(&quarantine->by_id, bytes_of(name));
+    if (!found && create) {
+        found = NEW(&quarantine->arena, struct restriction);
+        table_put(&quarantine->by_id, bytes_of(arena_strdup(&quarantine->arena, name)), found);
     }
-    struct slot *slot =
-        table_get(&quarantine->by_id, (struct bytes){(const char *)id.hash, HASH_SIZE});
-    if (!slot && create) {
-        slot = NEW(&quarantine->arena, struct slot);
-        slot->id = id;
-        table_put(&quarantine->by_id, (struct bytes){(const char *)slot->id.hash, HASH_SIZE}, slot);
-    }
-    return slot ? &slot->restriction : NULL;
+    return found;
 }
 
 static void apply_to(struct restriction *restriction, const Cubby__Event *event, bool named)
 {
     const Cubby__Decision *decision = event->decision;
-    restriction->quarantined = text_equal(decision->verb, "quarantine");
+    enum verb verb = verb_of(decision->verb);
+    restriction->quarantined = verb == VERB_QUARANTINE;
     restriction->named = restriction->quarantined && (restriction->named || named);
-    restriction->proven = !text_equal(decision->verb, "release") &&
-                          (restriction->proven || (named && decision->proven));
-    if (text_equal(decision->verb, "revoke"))
+    restriction->proven =
+        verb != VERB_RELEASE && (restriction->proven || (named && decision->proven));
+    if (verb == VERB_REVOKE)
         restriction->revoked = event->serial;
     if (decision->report)
         restriction->report = decision->report;
@@ -55,17 +37,16 @@ static void apply_to(struct restriction *restriction, const Cubby__Event *event,
 void quarantine_apply(struct quarantine_set *quarantine, const Cubby__Event *event)
 {
     const Cubby__Decision *decision = event->decision;
+    enum verb verb = verb_of(decision->verb);
     HOLD(&quarantine->lock);
     quarantine->latest = event->serial;
-    if (text_equal(decision->verb, "revoke_all"))
+    if (verb == VERB_REVOKE_ALL)
         quarantine->all_revoked = event->serial;
-    if (!text_matches(decision->verb, LIST("quarantine", "release", "revoke")))
+    if (verb != VERB_QUARANTINE && verb != VERB_RELEASE && verb != VERB_REVOKE)
         return;
     for (size_t i = 0; i < decision->n_ids; i++) {
         struct restriction *restriction =
             find(quarantine, decision->ids[i], decision_owner(decision, i), true);
-        if (!restriction)
-            continue;
         quarantine->quarantined -= restriction->quarantined;
         apply_to(restriction, event, i < decision->selected);
         quarantine->quarantined += restriction->quarantined;

@@ -10,8 +10,7 @@
 
 #include "common/arena.h"
 #include "common/table.h"
-
-#include <ledger.pb-c.h>
+#include "server/core/ledger_enums.h"
 
 struct restriction {
     uint64_t revoked; /* The serial of its latest revocation. */
@@ -44,7 +43,6 @@ quarantine_latest_serial(struct quarantine_set *quarantine); /* The last decisio
 size_t quarantine_count(struct quarantine_set *quarantine);
 void quarantine_set_release(struct quarantine_set *quarantine);
 
-const char *write_owner(const Cubby__Write *write); /* "" unless it went to its writer's scope. */
 const char *decision_owner(const Cubby__Decision *decision, size_t index);
 
 /* Whether the write with this serial is gone for good. */

@@ -18,7 +18,7 @@ enum {
 
 bool report_is_open(const Cubby__Report *report)
 {
-    return text_equal(report->state, "open");
+    return report_state_of(report->state) == REPORT_OPEN;
 }
 
 static Cubby__Report *unpack(struct reports *reports, uint64_t number, struct arena *arena)
@@ -58,7 +58,7 @@ void reports_remember(struct reports *reports, const Cubby__Report *report)
     }
     if (!before)
         set_number(reports, &reports->by_subject, report->subject, report->number);
-    if (!before && report->n_sides && !text_equal(report->trigger, "corruption") &&
+    if (!before && report->n_sides && trigger_of(report->trigger) != TRIGGER_CORRUPTION &&
         !*write_owner(report->sides[0]->write))
         set_number(reports, &reports->by_subject, report->sides[0]->write->id, report->number);
 
@@ -90,7 +90,7 @@ static const char *subject_of(const struct finding *finding, struct arena *arena
         return finding->subject;
     const Cubby__Write *write = finding->served->write;
     const Cubby__File *file = result_main_file(write);
-    const char *subject = file && file->size && !text_equal(write->kind, "action")
+    const char *subject = file && file->size && result_kind_of(write->kind) != KIND_ACTION
                               ? arena_printf(arena, "file %s", file->hash)
                               : arena_printf(arena, "action %s", write->action);
     return *write_owner(write) ? arena_printf(arena, "%s of %s", subject, write->writer) : subject;
@@ -125,10 +125,10 @@ static Cubby__Report *start(struct reports *reports, const struct finding *findi
     Cubby__Report *report = message_new(arena, &cubby__report__descriptor);
     report->number = reports->packed.count + 1;
     report->subject = (char *)subject_of(finding, arena);
-    report->trigger = (char *)finding->trigger;
-    report->verdict = "unknown";
+    report->trigger = trigger_name(finding->trigger);
+    report->verdict = verdict_name(VERDICT_UNKNOWN);
     report->reason = (char *)finding->detail;
-    report->state = "open";
+    report->state = report_state_name(REPORT_OPEN);
     report->opened_ms = clock_wall_ms();
     if (finding->served) {
         report->key = finding->served->write->key;
@@ -141,14 +141,14 @@ static Cubby__Report *start(struct reports *reports, const struct finding *findi
 static bool add_side(Cubby__Report *report, const Cubby__Event *event, struct arena *arena)
 {
     if (!event ||
-        report->n_sides >= (size_t)MAX_SIDES - !text_equal(event->write->made_by, "rebuild"))
+        report->n_sides >= (size_t)MAX_SIDES - (maker_of(event->write->made_by) != MADE_BY_REBUILD))
         return false;
     for (size_t i = 0; i < report->n_sides; i++) {
         const Cubby__Write *known = report->sides[i]->write;
         if (!text_equal(known->action, event->write->action) ||
             (text_equal(known->id, event->write->id) &&
-             (text_equal(known->made_by, "rebuild") ||
-              !text_equal(event->write->made_by, "rebuild"))))
+             (maker_of(known->made_by) == MADE_BY_REBUILD ||
+              maker_of(event->write->made_by) != MADE_BY_REBUILD)))
             return false;
     }
     Cubby__Side *side = message_new(arena, &cubby__side__descriptor);
@@ -169,7 +169,7 @@ static bool add_sighting(Cubby__Report *report, const struct finding *finding, s
             return false;
     Cubby__Sighting *sighting = message_new(arena, &cubby__sighting__descriptor);
     sighting->time_ms = clock_wall_ms();
-    sighting->trigger = (char *)finding->trigger;
+    sighting->trigger = trigger_name(finding->trigger);
     sighting->by = (char *)finding->by;
     sighting->detail = (char *)finding->detail;
     MESSAGE_APPEND(arena, report, sightings, sighting);
@@ -177,13 +177,12 @@ static bool add_sighting(Cubby__Report *report, const struct finding *finding, s
 }
 
 /* "unknown" never replaces what is known. */
-static bool judge(Cubby__Report *report, const char *verdict, const char *reason)
+static bool judge(Cubby__Report *report, enum verdict verdict, const char *reason)
 {
-    bool weaker = !verdict || text_equal(verdict, "unknown");
-    if (!reason || (weaker && !text_equal(report->verdict, "unknown")) ||
+    if (!reason || (verdict == VERDICT_UNKNOWN && verdict_of(report->verdict) != VERDICT_UNKNOWN) ||
         text_equal(report->reason, reason))
         return false;
-    report->verdict = weaker ? report->verdict : (char *)verdict;
+    report->verdict = verdict_name(verdict);
     report->reason = (char *)reason;
     return true;
 }
@@ -208,10 +207,10 @@ static Cubby__Report *file(struct trust *trust, const struct finding *finding, s
     news->served = !report->n_sides && add_side(report, finding->served, arena);
     news->rival = add_side(report, finding->rival, arena);
     bool sighted = add_sighting(report, finding, arena);
-    bool judged = (news->report || news->rival || text_equal(report->verdict, "unknown")) &&
+    bool judged = (news->report || news->rival || verdict_of(report->verdict) == VERDICT_UNKNOWN) &&
                   judge(report, finding->verdict, finding->reason);
     news->audit = finding->wants_audit && trust->set->audits.served &&
-                  text_equal(report->verdict, "unknown") && (sighted || news->rival);
+                  verdict_of(report->verdict) == VERDICT_UNKNOWN && (sighted || news->rival);
     report->audit_pending |= news->audit;
 
     /* Mere repeats are written ever more rarely, so that nobody can fill the log with them. */
@@ -251,7 +250,21 @@ uint64_t reports_add_finding(struct trust *trust, const struct finding *finding)
     return report->number;
 }
 
-void reports_conclude(struct trust *trust, uint64_t number, const char *verdict, const char *reason)
+void reports_add_bad_upload(struct trust *trust, const char *writer, const struct error *cause)
+{
+    AUTO_FREE char *subject = xprintf("uploads of %s", writer);
+    metrics_add(trust->ns->metrics, METRIC_UPLOADS_REJECTED, 1);
+    reports_add_finding(
+        trust, &(struct finding){.trigger = TRIGGER_CORRUPTION,
+                                 .by = writer,
+                                 .subject = subject,
+                                 .detail = cause->message,
+                                 .verdict = VERDICT_CORRUPTION,
+                                 .reason = "an upload did not match its digest, and was refused"});
+}
+
+void reports_conclude(struct trust *trust, uint64_t number, enum verdict verdict,
+                      const char *reason)
 {
     AUTO(arena) arena = {0};
     struct error err = {0};
@@ -274,7 +287,7 @@ bool reports_resolve(struct trust *trust, uint64_t number, const char *actor, co
     if (!report_is_open(report))
         return FAIL(err, ERR_INVALID, "%s has resolved report %" PRIu64 " already",
                     report->resolved_by, number);
-    report->state = "resolved";
+    report->state = report_state_name(REPORT_RESOLVED);
     report->resolved_by = (char *)actor;
     report->note = (char *)note;
     return save(trust, report, err);

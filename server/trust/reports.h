@@ -5,8 +5,7 @@
 #include "common/buf.h"
 #include "common/error.h"
 #include "common/table.h"
-
-#include <ledger.pb-c.h>
+#include "server/core/ledger_enums.h"
 
 struct trust;
 
@@ -20,9 +19,11 @@ struct reports {
 };
 
 struct finding {
-    const char *trigger, *by, *detail;
-    const char *verdict, *reason; /* NULL leaves them as they are. */
-    const Cubby__Event *served;   /* The write in doubt. */
+    enum trigger trigger;
+    const char *by, *detail;
+    enum verdict verdict;       /* VERDICT_UNKNOWN leaves it as it is. */
+    const char *reason;         /* So does NULL. */
+    const Cubby__Event *served; /* The write in doubt. */
     const Cubby__Event *rival;
     const char *subject; /* NULL: the file that was served. */
     uint64_t report;     /* Joins this one, if it is open. */
@@ -32,8 +33,10 @@ struct finding {
 
 /* Opens or joins a report, pins the files, and queues the audit. Returns its number, or 0. */
 uint64_t reports_add_finding(struct trust *trust, const struct finding *finding);
-/* Ends the wait for an audit. A verdict or reason that is NULL stays. */
-void reports_conclude(struct trust *trust, uint64_t number, const char *verdict,
+/* For contents that did not match their digest, and were refused. */
+void reports_add_bad_upload(struct trust *trust, const char *writer, const struct error *cause);
+/* Ends the wait for an audit. The verdict and the reason are as in a finding. */
+void reports_conclude(struct trust *trust, uint64_t number, enum verdict verdict,
                       const char *reason);
 MUST_CHECK bool reports_resolve(struct trust *trust, uint64_t number, const char *actor,
                                 const char *note, struct error *err);

@@ -45,7 +45,7 @@ static bool add_child(void *context, const Cubby__Event *event, struct bytes pac
 {
     (void)packed;
     const struct descent *descent = context;
-    if (!text_equal(event->write->placed, "same") &&
+    if (placement_of(event->write->placed) != PLACED_SAME &&
         (!*descent->owner || text_equal(descent->owner, write_owner(event->write))))
         result_set_add_write(descent->set, event);
     return true;
@@ -90,7 +90,7 @@ void result_set_add_ancestors(struct result_set *set, struct trust *trust)
 static bool prefer_stored(void *serial, const Cubby__Event *event, struct bytes packed)
 {
     (void)packed;
-    bool shared = text_equal(event->write->placed, "shared");
+    bool shared = placement_of(event->write->placed) == PLACED_SHARED;
     if (shared || !*(uint64_t *)serial)
         *(uint64_t *)serial = event->serial;
     return !shared;

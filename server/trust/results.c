@@ -7,7 +7,14 @@
 #include "server/trust/conflict.h"
 #include "server/trust/provenance.h"
 
+#include <cubby.pb-c.h>
+
 #define SHARED_SCOPE ""
+
+_Static_assert((int)MADE_BY_WORKER == CUBBY__RECORD__SOURCE__WORKER &&
+                   (int)MADE_BY_UPSTREAM == CUBBY__RECORD__SOURCE__UPSTREAM &&
+                   (int)MADE_BY_REBUILD == CUBBY__RECORD__SOURCE__REBUILD,
+               "a maker is stored as a Record.source");
 
 struct stored {
     Cubby__Record *record; /* NULL if the place is free. */
@@ -64,23 +71,23 @@ Cubby__Event *results_holder(struct trust *trust, const char *action, struct are
     return event && event->what_case == CUBBY__EVENT__WHAT_WRITE ? event : NULL;
 }
 
-const char *results_state(struct trust *trust, uint64_t serial, const Cubby__Write *write)
+enum result_state results_state(struct trust *trust, uint64_t serial, const Cubby__Write *write)
 {
     AUTO(arena) arena = {0};
     struct restriction restriction = quarantine_of_write(&trust->quarantine, write);
     struct digest action;
     if (restriction_revokes(&restriction, serial))
-        return "revoked";
+        return STATE_REVOKED;
     if (restriction.quarantined)
-        return "quarantined";
+        return STATE_QUARANTINED;
     if (!digest_parse(&action, bytes_of(write->action), 0, NULL))
-        return "unserved";
-    const char *scope =
-        text_equal(write->placed, "own") ? own_scope(&arena, write->writer) : SHARED_SCOPE;
+        return STATE_UNSERVED;
+    enum placement placed = placement_of(write->placed);
+    const char *scope = placed == PLACED_OWN ? own_scope(&arena, write->writer) : SHARED_SCOPE;
     struct stored found = look(trust, (struct entry_key){action.hash, scope}, false, &arena);
     if (found.record && text_equal(found.record->id, write->id))
-        return "served";
-    return text_matches(write->placed, LIST("shared", "own")) ? "evicted" : "unserved";
+        return STATE_SERVED;
+    return placed == PLACED_SHARED || placed == PLACED_OWN ? STATE_EVICTED : STATE_UNSERVED;
 }
 
 /* One result on its way in. */
@@ -113,7 +120,7 @@ static bool store_record(struct submission *submission, struct error *err)
     record.writer = (char *)submission->author->name;
     record.peer = (char *)submission->author->peer;
     record.time_ms = clock_wall_ms();
-    record.source = submission->author->source;
+    record.source = (Cubby__Record__Source)submission->author->source;
     if (submission->event) {
         record.serial = submission->event->serial;
         record.id = submission->event->write->id;
@@ -130,9 +137,9 @@ static bool is_withdrawn(const struct submission *submission)
 {
     struct quarantine_set *quarantine = &submission->trust->quarantine;
     const Cubby__Write *write = submission->event->write;
-    uint64_t known = submission->author->source == CUBBY__RECORD__SOURCE__UPSTREAM ? 0
-                     : submission->claims ? submission->claims->cursor
-                                          : UINT64_MAX;
+    uint64_t known = submission->author->source == MADE_BY_UPSTREAM ? 0
+                     : submission->claims                           ? submission->claims->cursor
+                                                                    : UINT64_MAX;
     const char *owner = submission->author->shares ? "" : submission->author->name;
     struct restriction restriction = quarantine_of_copy(quarantine, write->id, owner);
     bool withdrawn = restriction_revokes(&restriction, known);
@@ -184,17 +191,16 @@ static bool place(struct submission *submission, struct error *err)
     note_contest(submission, &shared);
     submission->agreed = first.record && agrees_with(submission, &first);
     /* A worker's word for the same result is worth more than a client's. */
-    bool stores =
-        !first.record || (submission->agreed && author->source == CUBBY__RECORD__SOURCE__WORKER &&
-                          first.record->source != CUBBY__RECORD__SOURCE__WORKER);
+    bool stores = !first.record || (submission->agreed && author->source == MADE_BY_WORKER &&
+                                    first.record->source != CUBBY__RECORD__SOURCE__WORKER);
     if (!stores && !submission->contested &&
         (!author->shares || (submission->agreed && text_equal(first.record->writer, author->name))))
         return true;
 
-    submission->event->write->placed = !author->shares      ? "own"
-                                       : stores             ? "shared"
-                                       : submission->agreed ? "same"
-                                                            : "rival";
+    submission->event->write->placed = placement_name(!author->shares      ? PLACED_OWN
+                                                      : stores             ? PLACED_SHARED
+                                                      : submission->agreed ? PLACED_SAME
+                                                                           : PLACED_RIVAL);
     return ledger_append(trust->ledger, submission->event, err) &&
            (!stores || store_record(submission, err));
 }
@@ -223,7 +229,8 @@ static bool admit(struct submission *submission, struct error *err)
         conflict_handle(trust, submission->contested, submission->event,
                         submission->author->for_contributor);
     else if (submission->stored && submission->author->shares &&
-             text_equal(write->made_by, "client") && !text_equal(write->kind, "pointer"))
+             maker_of(write->made_by) == MADE_BY_CLIENT &&
+             result_kind_of(write->kind) != KIND_POINTER)
         audit_queue_sample(&trust->set->audits, trust, submission->event->serial,
                            *write->origin ? write->origin : write->id,
                            trust->set->settings->audit_share);
@@ -234,7 +241,7 @@ static bool copy_from_upstream(struct trust *trust, const struct digest *action,
                                struct arena *arena, struct error *err)
 {
     const struct transfer *upstream = &trust->ns->upstream;
-    struct author author = {"upstream", "", true, CUBBY__RECORD__SOURCE__UPSTREAM, false};
+    struct author author = {"upstream", "", true, MADE_BY_UPSTREAM, false};
     struct submission submission = {
         .trust = trust, .arena = arena, .action = action, .author = &author};
     submission.result =
@@ -309,8 +316,7 @@ static bool put(struct submission *submission, struct error *err)
     if (!admit(submission, err))
         return false;
     if (!trust->ns->upstream.remote || !author->shares ||
-        !(submission->stored || submission->agreed) ||
-        author->source == CUBBY__RECORD__SOURCE__UPSTREAM)
+        !(submission->stored || submission->agreed) || author->source == MADE_BY_UPSTREAM)
         return true;
     /* Some services take results from their own workers only, and do not say so beforehand. */
     return put_upstream(submission, err) || namespace_tolerates(trust->ns, err) ||

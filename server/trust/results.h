@@ -6,12 +6,10 @@
 #include "proto/wire/message.h"
 #include "server/trust/trust.h"
 
-#include <cubby.pb-c.h>
-
 struct author {
     const char *name, *peer;
     bool shares; /* Otherwise the result goes to the author's own scope. */
-    Cubby__Record__Source source;
+    enum maker source;
     bool for_contributor; /* Who asked for the action, and may have made it differ at each run. */
 };
 
@@ -41,5 +39,4 @@ MUST_CHECK bool results_put_for(struct trust *trust, const struct digest *action
 
 /* The write of the shared result that holds this action's place, in quarantine or not, or NULL. */
 Cubby__Event *results_holder(struct trust *trust, const char *action, struct arena *arena);
-/* "served", "quarantined", "revoked", "evicted" or "unserved". */
-const char *results_state(struct trust *trust, uint64_t serial, const Cubby__Write *write);
+enum result_state results_state(struct trust *trust, uint64_t serial, const Cubby__Write *write);

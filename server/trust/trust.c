@@ -55,12 +55,12 @@ void trust_report_damage(struct trust *trust)
     AUTO(arena) arena = {0};
     for (struct damage damage; next_damage(trust, &damage);) {
         struct finding finding = {
-            .trigger = "corruption",
+            .trigger = TRIGGER_CORRUPTION,
             .by = SERVER_ACTOR,
             .subject = "disk",
             .detail = arena_printf(&arena, "the blob %s on disk: %s",
                                    digest_text(&arena, &damage.blob), damage.cause.message),
-            .verdict = "corruption",
+            .verdict = VERDICT_CORRUPTION,
             .reason = "stored contents do not match their digest; they were never served so",
             .served = ledger_latest(trust->ledger, WRITES_BY_OUTPUT,
                                     hex_of(&arena, damage.blob.hash), &arena),
@@ -84,12 +84,11 @@ static bool trust_open(struct trust *trust, struct arena *arena, struct error *e
 
     LOG_ERROR("audit_log_damaged", "namespace", trust->ns->name, "effect",
               "every result is revoked");
-    return decision_log(trust,
-                        &(struct decision){.verb = "revoke_all",
-                                           .actor = SERVER_ACTOR,
-                                           .note = "the audit log is damaged, and may have lost a "
-                                                   "quarantine or a revocation"},
-                        err);
+    return decision_log(
+        trust,
+        &(struct decision){VERB_REVOKE_ALL, .note = "the audit log is damaged, and may have lost a "
+                                                    "quarantine or a revocation"},
+        err);
 }
 
 bool trust_set_open(struct trust_set *set, struct arena *arena, const struct settings *settings,
