@@ -29,6 +29,9 @@ void buf_release(struct buf *buf);
 const char *buf_text(const struct buf *buf); /* Never NULL. */
 struct bytes buf_bytes(const struct buf *buf);
 
+/* The memory of a variable, such as a number that is to be a key. */
+#define BYTES_IN(object) ((struct bytes){(const char *)&(object), sizeof(object)})
+
 struct bytes bytes_of(const char *text);
 bool bytes_equal(struct bytes left, struct bytes right);
 bool bytes_contain(struct bytes haystack, const char *needle);

@@ -4,7 +4,6 @@
 #include "server/core/settings.h"
 #include "server/maintain/maintain.h"
 #include "server/team/server.h"
-#include "storage/database/restart.h"
 
 #include <malloc.h>
 
@@ -44,7 +43,6 @@ int main(int argc, char **argv)
     struct error err = {0};
     if (maintains)
         return end(maintain_run(&arguments, &err), &err);
-    restart_on_fault(argv);
     limit_heaps();
     bool understood = settings_read(&settings, &arena, &arguments, &err);
     if (understood &&

@@ -1,8 +1,11 @@
-/* An LMDB file that may be damaged. Private to storage/, and the only user of LMDB.
+/* An LMDB file that may be damaged. Nothing else in Cubby calls LMDB.
  *
- * Values are sealed with a checksum, and every transaction runs in a guard. At the first sign of
- * damage the whole file counts as damaged: every transaction fails until its owner renews it. Any
- * thread may read. One thread at a time may write, check or renew. */
+ * LMDB has no checksums, and follows whatever numbers it finds in its pages. So this module adds a
+ * checksum to each value, checks pages before LMDB writes to them (pages.h), and catches the faults
+ * of a reader (trap.h). At the first sign of damage the whole file counts as damaged: every
+ * transaction fails until the owner resets it.
+ *
+ * Any thread may read. One thread at a time may write, check or reset. */
 #pragma once
 
 #include "common/arena.h"
@@ -13,28 +16,30 @@ enum {
     DATABASE_MAX_TABLES = 4
 };
 
-struct table_spec {
-    const char *name;
-    bool bare; /* Its values have no seal. */
+struct schema {
+    size_t count;
+    struct {
+        const char *name;
+        bool no_checksums;
+    } tables[DATABASE_MAX_TABLES];
 };
 
 struct database;
 struct transaction;
 
-/* `tables` must last. A file that is damaged opens too, and database_damaged() says so. Fails with
+/* `schema` must last. A file that is damaged opens too, and database_damaged() says so. Fails with
  * ERR_UNSUPPORTED for a later format. */
-MUST_CHECK struct database *database_open(const char *path, const struct table_spec *tables,
-                                          size_t count, struct error *err);
+MUST_CHECK struct database *database_open(const char *path, const struct schema *schema,
+                                          struct error *err);
 void database_close(struct database *database); /* Accepts NULL. */
 
 bool database_damaged(struct database *database);
-void database_condemn(struct database *database, const char *cause); /* `cause` must last. */
 /* Reads the whole file, unless nothing but this database has changed it since the last check. Each
- * write does so first: LMDB would overrun the heap with its copy of a damaged page. */
+ * write does so first. False if it is damaged. */
 bool database_check(struct database *database);
 /* Moves the file to PATH.damaged, and goes on with an empty one. If there is no room for that, the
  * database reads as empty and each write tries again. */
-void database_renew(struct database *database);
+void database_reset(struct database *database);
 
 /* May be cut short at any point, so it must hold no lock and own no memory. */
 typedef void transaction_fn(struct transaction *txn, void *context);
@@ -44,12 +49,12 @@ MUST_CHECK bool database_read(struct database *database, transaction_fn *run, vo
 MUST_CHECK bool database_write(struct database *database, transaction_fn *run, void *context,
                                struct error *err);
 
-/* `table` counts in the list given to database_open(). After a failure these do nothing, and the
+/* `table` is a position in the schema. After a failure these do nothing, and the
  * transaction fails as a whole. What they return lasts until the next change. */
 bool txn_get(struct transaction *txn, size_t table, struct bytes key, struct bytes *value);
 void txn_put(struct transaction *txn, size_t table, struct bytes key, struct bytes value);
 void txn_remove(struct transaction *txn, size_t table, struct bytes key);
-void txn_condemn(struct transaction *txn, const char *cause);
+void txn_set_damage(struct transaction *txn, const char *cause); /* `cause` must last. */
 
 /* False ends the scan. It may read, but not change anything. */
 typedef bool txn_visit_fn(void *context, struct bytes key, struct bytes value);
@@ -63,7 +68,7 @@ void txn_scan(struct transaction *txn, size_t table, struct bytes start, bool do
 typedef bool database_visit_fn(void *context, size_t table, struct bytes key, struct bytes value);
 /* Checks a file that nobody writes; damage is ERR_CORRUPT. One that is absent or empty is whole.
  * `visit` may be NULL. */
-MUST_CHECK bool database_inspect(const char *path, const struct table_spec *tables, size_t count,
+MUST_CHECK bool database_inspect(const char *path, const struct schema *schema,
                                  database_visit_fn *visit, void *context, struct error *err);
 /* Copies its last commit, while another process may write. */
 MUST_CHECK bool database_copy(const char *path, const char *to, struct error *err);

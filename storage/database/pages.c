@@ -1,23 +1,92 @@
 #include "storage/database/pages.h"
 
-#include "storage/database/layout.h"
+#include "common/table.h"
+#include "storage/database/internal.h"
 
 #include <endian.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+_Static_assert(MDB_VERSION_MAJOR == 0 && MDB_VERSION_MINOR == 9, "the page layout is that of 0.9");
+
+#define META_MAGIC 0xBEEFC0DE
+
+enum {
+    PAGE_BRANCH = 1,
+    PAGE_LEAF = 2,
+    PAGE_OVERFLOW = 4,
+    NODE_OVERFLOWS = 1,
+    NODE_IS_TABLE = 2,
+    MAX_DEPTH = 32,
+    MAX_UNWRITTEN = 1 << 17, /* Pages that one transaction took and freed may lie past the end. */
+    TREE_FREE = DATABASE_MAX_TABLES, /* Beside the owner's tables. */
+    TREE_MAIN,
+};
+
+struct page_header {
+    size_t number;
+    uint16_t pad, flags;
+    union {
+        struct {
+            uint16_t lower, upper;
+        };
+        uint32_t pages;
+    };
+};
+
+struct node {
+    uint32_t size; /* In a branch, the low half of the child's number; `flags` has the rest. */
+    uint16_t flags, key_size;
+};
+
+struct tree {
+    uint32_t page_size;
+    uint16_t flags, depth;
+    size_t branches, leaves, overflows, records, root;
+};
+
+struct meta {
+    struct page_header header;
+    uint32_t magic, version;
+    size_t address, map_size;
+    struct tree free, main;
+    size_t last_page, transaction;
+};
+
+struct page_check {
+    int fd;
+    const struct schema *schema;
+    database_visit_fn *visit;
+    void *context;
+    size_t page_size, page_count;
+    uint8_t *seen; /* A bit for each page. */
+    struct tree trees[DATABASE_MAX_TABLES];
+    const char *problem;
+
+    /* For a write, the pages of the owner's tables are checked on demand, and not their records. */
+    bool for_write;
+    struct table checked; /* From a page's number, table and depth to its contents. */
+    struct arena arena;
+};
+
+/* The check of one tree. */
 struct walk {
-    struct check *check;
+    struct page_check *check;
     size_t table, records;
     struct buf last_key;
     bool key_may_repeat; /* `last_key` is from a branch. */
 };
 
+static void walk_release(struct walk *walk)
+{
+    buf_release(&walk->last_key);
+}
+
 static bool is_shallow(const struct walk *walk)
 {
-    return walk->check->trees && walk->table < TREE_FREE;
+    return walk->check->for_write && walk->table < TREE_FREE;
 }
 
 static const char *read_meta(int fd, struct meta *newest)
@@ -50,14 +119,14 @@ const char *pages_check_start(int fd)
     return read_meta(fd, &meta);
 }
 
-static bool wrong(struct check *check, const char *problem)
+static bool wrong(struct page_check *check, const char *problem)
 {
     if (!check->problem)
         check->problem = problem;
     return false;
 }
 
-static bool claim(struct check *check, size_t page)
+static bool claim(struct page_check *check, size_t page)
 {
     if (page < 2 || page >= check->page_count || check->seen[page / 8] & 1U << page % 8)
         return wrong(check, "a page is used twice, or does not exist");
@@ -65,7 +134,7 @@ static bool claim(struct check *check, size_t page)
     return true;
 }
 
-static bool load(struct check *check, size_t page, size_t size, struct buf *out,
+static bool load(struct page_check *check, size_t page, size_t size, struct buf *out,
                  struct page_header *header)
 {
     if (!claim(check, page))
@@ -81,7 +150,7 @@ static bool load(struct check *check, size_t page, size_t size, struct buf *out,
 static bool load_overflow(struct walk *walk, const char *pointer, struct buf *pages,
                           struct bytes *value)
 {
-    struct check *check = walk->check;
+    struct page_check *check = walk->check;
     size_t first;
     struct page_header header = {0};
     memcpy(&first, pointer, sizeof first);
@@ -98,7 +167,7 @@ static bool load_overflow(struct walk *walk, const char *pointer, struct buf *pa
 }
 
 /* A count, and that many page numbers in falling order. */
-static bool check_free_list(struct check *check, struct bytes list)
+static bool check_free_list(struct page_check *check, struct bytes list)
 {
     size_t count = 0, page, last = SIZE_MAX;
     if (list.size >= sizeof count)
@@ -113,26 +182,25 @@ static bool check_free_list(struct check *check, struct bytes list)
     return true;
 }
 
-static bool check_tree(struct check *check, size_t table, const struct tree *tree);
+static bool check_tree(struct page_check *check, size_t table, const struct tree *tree);
 
-static bool check_table(struct check *check, struct bytes name, struct bytes value)
+static bool check_table(struct page_check *check, struct bytes name, struct bytes value)
 {
     struct tree tree;
-    for (size_t i = 0; i < check->table_count && value.size == sizeof tree; i++) {
+    for (size_t i = 0; i < check->schema->count && value.size == sizeof tree; i++) {
         memcpy(&tree, value.data, sizeof tree);
-        if (!bytes_equal(name, bytes_of(check->tables[i].name)) || tree.flags ||
+        if (!bytes_equal(name, bytes_of(check->schema->tables[i].name)) || tree.flags ||
             tree.depth > MAX_DEPTH)
             continue;
-        if (check->trees)
-            check->trees[i] = tree;
-        return check->trees || check_tree(check, i, &tree);
+        check->trees[i] = tree;
+        return check->for_write || check_tree(check, i, &tree);
     }
     return wrong(check, "the list of tables is wrong");
 }
 
 static bool check_record(struct walk *walk, struct bytes key, struct bytes value)
 {
-    struct check *check = walk->check;
+    struct page_check *check = walk->check;
     walk->records++;
     if (walk->table == TREE_FREE)
         return check_free_list(check, value);
@@ -141,7 +209,7 @@ static bool check_record(struct walk *walk, struct bytes key, struct bytes value
     if (is_shallow(walk) || (walk->table == 0 && bytes_equal(key, bytes_of(FORMAT_KEY))))
         return true;
     struct bytes payload = value;
-    if (!check->tables[walk->table].bare && !seal_open(key, value, &payload))
+    if (!check->schema->tables[walk->table].no_checksums && !record_payload(key, value, &payload))
         return wrong(check, "a record fails its checksum");
     return !check->visit || check->visit(check->context, walk->table, key, payload) ||
            wrong(check, "a record is malformed");
@@ -156,7 +224,7 @@ static bool follows(struct walk *walk, struct bytes key, bool in_branch)
             return wrong(walk->check, "the list of free pages is wrong");
         memcpy(&native, key.data, sizeof native);
         number = htobe64(native);
-        key = (struct bytes){(const char *)&number, sizeof number};
+        key = BYTES_IN(number);
     }
     if (key_compare(key, buf_bytes(&walk->last_key)) < !walk->key_may_repeat)
         return wrong(walk->check, "keys are out of order");
@@ -177,6 +245,7 @@ static bool check_leaf_node(struct walk *walk, struct node node, struct bytes ke
            check_record(walk, key, value);
 }
 
+/* Reads the page into `page`. A leaf has the depth 1. */
 static bool check_page(struct walk *walk, size_t number, unsigned depth, struct buf *page);
 
 static bool descend(struct walk *walk, size_t number, unsigned depth)
@@ -187,7 +256,7 @@ static bool descend(struct walk *walk, size_t number, unsigned depth)
 
 static bool check_page(struct walk *walk, size_t number, unsigned depth, struct buf *page)
 {
-    struct check *check = walk->check;
+    struct page_check *check = walk->check;
     struct page_header header = {0};
     if (!load(check, number, check->page_size, page, &header))
         return false;
@@ -218,26 +287,16 @@ static bool check_page(struct walk *walk, size_t number, unsigned depth, struct 
     return used == check->page_size || wrong(check, "a page's records do not fill it");
 }
 
-static bool check_tree(struct check *check, size_t table, const struct tree *tree)
+static bool check_tree(struct page_check *check, size_t table, const struct tree *tree)
 {
-    struct walk walk = {.check = check, .table = table};
+    AUTO(walk) walk = {.check = check, .table = table};
     if (tree->depth > MAX_DEPTH || (tree->root == SIZE_MAX) != !tree->depth)
         return wrong(check, "a table's header is wrong");
-    bool whole = !tree->depth || descend(&walk, tree->root, tree->depth);
-    buf_release(&walk.last_key);
-    return whole && (walk.records == tree->records || wrong(check, "records are missing"));
+    return (!tree->depth || descend(&walk, tree->root, tree->depth)) &&
+           (walk.records == tree->records || wrong(check, "records are missing"));
 }
 
-bool pages_check_one(struct check *check, size_t table, size_t number, unsigned depth,
-                     struct buf *page)
-{
-    struct walk walk = {.check = check, .table = table};
-    bool whole = check_page(&walk, number, depth, page);
-    buf_release(&walk.last_key);
-    return whole;
-}
-
-void pages_check_file(struct check *check)
+static void check_file(struct page_check *check)
 {
     struct meta meta;
     if ((check->problem = read_meta(check->fd, &meta)))
@@ -249,13 +308,79 @@ void pages_check_file(struct check *check)
         check_tree(check, TREE_FREE, &meta.free);
 }
 
-const char *pages_check(int fd, const struct table_spec *tables, size_t count,
-                        database_visit_fn *visit, void *context)
+const char *pages_check_all(int fd, const struct schema *schema, database_visit_fn *visit,
+                            void *context)
 {
-    struct check check = {
-        .fd = fd, .tables = tables, .table_count = count, .visit = visit, .context = context};
+    struct page_check check = {.fd = fd, .schema = schema, .visit = visit, .context = context};
     posix_fadvise(fd, 0, 0, POSIX_FADV_WILLNEED);
-    pages_check_file(&check);
-    free_at(&check.seen);
+    check_file(&check);
+    free(check.seen);
     return check.problem;
+}
+
+struct page_check *pages_start_write(int fd, const struct schema *schema)
+{
+    struct page_check *check = xmalloc(sizeof *check);
+    *check = (struct page_check){.fd = fd, .schema = schema, .for_write = true};
+    check_file(check);
+    return check;
+}
+
+void pages_end_write(struct page_check *check)
+{
+    table_release(&check->checked);
+    arena_release(&check->arena);
+    free(check->seen);
+    free(check);
+}
+
+/* NULL if the page is damaged. Only a branch's contents are kept. */
+static const char *check_once(struct page_check *check, size_t table, size_t number, unsigned depth)
+{
+    size_t key[] = {number, table, depth};
+    char *kept = table_get(&check->checked, BYTES_IN(key));
+    AUTO(walk) walk = {.check = check, .table = table};
+    AUTO(buf) page = {0};
+    if (kept || !check_page(&walk, number, depth, &page))
+        return kept;
+    kept = arena_copy(&check->arena, page.data, depth > 1 ? check->page_size : 0);
+    table_put(&check->checked,
+              (struct bytes){arena_copy(&check->arena, key, sizeof key), sizeof key}, kept);
+    return kept;
+}
+
+static size_t child_at(const char *branch, size_t slot, struct bytes *key)
+{
+    uint16_t at;
+    struct node node;
+    memcpy(&at, branch + sizeof(struct page_header) + slot * sizeof at, sizeof at);
+    memcpy(&node, branch + at, sizeof node);
+    *key = (struct bytes){branch + at + sizeof node, node.key_size};
+    return (size_t)((uint64_t)node.flags << 32 | node.size);
+}
+
+const char *pages_check_path(struct page_check *check, size_t table, struct bytes key,
+                             bool neighbours)
+{
+    size_t number = check->trees[table].root;
+    for (unsigned depth = check->trees[table].depth; depth && !check->problem; depth--) {
+        const char *branch = check_once(check, table, number, depth);
+        if (!branch || depth == 1)
+            break;
+        struct page_header header;
+        struct bytes first;
+        memcpy(&header, branch, sizeof header);
+        size_t count = (header.lower - sizeof header) / sizeof(uint16_t), low = 0;
+        for (size_t high = count; low + 1 < high;) {
+            size_t middle = low + (high - low) / 2;
+            child_at(branch, middle, &first);
+            *(key_compare(first, key) <= 0 ? &low : &high) = middle;
+        }
+        if (neighbours && low)
+            check_once(check, table, child_at(branch, low - 1, &first), depth - 1);
+        if (neighbours && low + 1 < count)
+            check_once(check, table, child_at(branch, low + 1, &first), depth - 1);
+        number = child_at(branch, low, &first);
+    }
+    return check->problem;
 }

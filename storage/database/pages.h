@@ -1,17 +1,21 @@
-/* Checks an LMDB file without LMDB, which would follow any number that it finds there. This knows
- * the page layout of LMDB 0.9. Private to storage/database/. */
+/* Checks an LMDB file without LMDB, from the page layout of version 0.9. Checksums and traps cannot
+ * do this job. LMDB writes by copying a page to the heap and trusting the offsets in it, so a
+ * damaged page corrupts the heap. A damaged branch hides records without any error.
+ *
+ * Each check returns what is wrong, or NULL. No other process may write meanwhile. */
 #pragma once
 
 #include "storage/database/database.h"
 
-/* Each returns what is wrong, or NULL. No process may write meanwhile. */
 const char *pages_check_start(int fd); /* The two pages that LMDB reads to open the file. */
-/* Every page in use, the list of free ones, and every seal. `visit` may be NULL. */
-const char *pages_check(int fd, const struct table_spec *tables, size_t count,
-                        database_visit_fn *visit, void *context);
+/* Every page in use, the list of free ones, and every checksum. `visit` may be NULL. */
+const char *pages_check_all(int fd, const struct schema *schema, database_visit_fn *visit,
+                            void *context);
 
-/* The pages that one write is about to change, as they were at the last commit. */
-struct paths *paths_start(int fd, const struct table_spec *tables, size_t count);
+/* A disk can change a page long after that check. So each write also checks the pages that it is
+ * about to copy, as they were at the last commit. */
+struct page_check *pages_start_write(int fd, const struct schema *schema);
 /* Checks the pages from the root to `key`. A removal may merge them with their neighbours. */
-const char *paths_check(struct paths *paths, size_t table, struct bytes key, bool neighbours);
-void paths_end(struct paths *paths); /* Accepts NULL. */
+const char *pages_check_path(struct page_check *check, size_t table, struct bytes key,
+                             bool neighbours);
+void pages_end_write(struct page_check *check);

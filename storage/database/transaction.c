@@ -1,5 +1,6 @@
-/* Records inside a transaction, and their seals. */
-#include "storage/database/private.h"
+/* Reading and changing records inside a transaction. A record is a version byte, a checksum of its
+ * key and payload, and the payload. */
+#include "storage/database/internal.h"
 
 #include "storage/database/pages.h"
 
@@ -7,12 +8,16 @@
 #include <string.h>
 #include <xxhash.h>
 
+enum {
+    RECORD_HEADER_SIZE = 9
+};
+
 static MDB_val val_of(struct bytes data)
 {
     return (MDB_val){data.size, (void *)data.data};
 }
 
-static struct bytes bytes_in(MDB_val val)
+static struct bytes bytes_of_val(MDB_val val)
 {
     return (struct bytes){val.mv_data, val.mv_size};
 }
@@ -23,11 +28,11 @@ static uint64_t checksum(struct bytes key, struct bytes payload)
         XXH3_64bits_withSeed(payload.data, payload.size, XXH3_64bits(key.data, key.size)));
 }
 
-bool seal_open(struct bytes key, struct bytes record, struct bytes *payload)
+bool record_payload(struct bytes key, struct bytes record, struct bytes *payload)
 {
-    if (record.size < SEAL_SIZE)
+    if (record.size < RECORD_HEADER_SIZE)
         return false;
-    *payload = (struct bytes){record.data + SEAL_SIZE, record.size - SEAL_SIZE};
+    *payload = (struct bytes){record.data + RECORD_HEADER_SIZE, record.size - RECORD_HEADER_SIZE};
     uint64_t sum = checksum(key, *payload);
     return record.data[0] == DATABASE_FORMAT && memcmp(record.data + 1, &sum, sizeof sum) == 0;
 }
@@ -38,32 +43,27 @@ int key_compare(struct bytes left, struct bytes right)
     return order ? order : (left.size > right.size) - (left.size < right.size);
 }
 
-static void txn_note(struct transaction *txn, int status)
+void txn_set_damage(struct transaction *txn, const char *cause)
 {
+    database_set_damage(txn->database, cause);
     if (!txn->status)
-        txn->status = status;
-}
-
-void txn_condemn(struct transaction *txn, const char *cause)
-{
-    database_condemn(txn->database, cause);
-    txn_note(txn, MDB_CORRUPTED);
+        txn->status = MDB_CORRUPTED;
 }
 
 static bool found(struct transaction *txn, int status)
 {
-    if (status != MDB_NOTFOUND)
-        txn_note(txn, status);
+    if (status != MDB_NOTFOUND && !txn->status)
+        txn->status = status;
     return !status;
 }
 
-static bool unseal(struct transaction *txn, size_t table, struct bytes key, struct bytes record,
+static bool verify(struct transaction *txn, size_t table, struct bytes key, struct bytes record,
                    struct bytes *value)
 {
     *value = record;
-    if (txn->database->tables[table].bare || seal_open(key, record, value))
+    if (txn->database->schema->tables[table].no_checksums || record_payload(key, record, value))
         return true;
-    txn_condemn(txn, "a record fails its checksum");
+    txn_set_damage(txn, "a record fails its checksum");
     return false;
 }
 
@@ -72,35 +72,34 @@ bool txn_get(struct transaction *txn, size_t table, struct bytes key, struct byt
     MDB_val name = val_of(key), record;
     return !txn->status &&
            found(txn, mdb_get(txn->handle, txn->database->handles[table], &name, &record)) &&
-           unseal(txn, table, key, bytes_in(record), value);
+           verify(txn, table, key, bytes_of_val(record), value);
 }
 
 static bool may_change(struct transaction *txn, size_t table, struct bytes key, bool removes)
 {
-    const char *problem =
-        txn->status ? NULL : paths_check(txn->database->paths, table, key, removes);
+    const char *problem = txn->status ? NULL : pages_check_path(txn->pages, table, key, removes);
     if (problem)
-        txn_condemn(txn, problem);
+        txn_set_damage(txn, problem);
     return !txn->status;
 }
 
 void txn_put(struct transaction *txn, size_t table, struct bytes key, struct bytes value)
 {
-    size_t seal = txn->database->tables[table].bare ? 0 : SEAL_SIZE;
-    MDB_val name = val_of(key), record = {seal + value.size, NULL};
+    size_t header = txn->database->schema->tables[table].no_checksums ? 0 : RECORD_HEADER_SIZE;
+    MDB_val name = val_of(key), record = {header + value.size, NULL};
     if (may_change(txn, table, key, false))
         txn->status =
             mdb_put(txn->handle, txn->database->handles[table], &name, &record, MDB_RESERVE);
     if (txn->status)
         return;
     char *room = record.mv_data;
-    if (seal) {
+    if (header) {
         uint64_t sum = checksum(key, value);
         room[0] = DATABASE_FORMAT;
         memcpy(room + 1, &sum, sizeof sum);
     }
     if (value.size)
-        memcpy(room + seal, value.data, value.size);
+        memcpy(room + header, value.data, value.size);
 }
 
 void txn_remove(struct transaction *txn, size_t table, struct bytes key)
@@ -133,11 +132,11 @@ void txn_scan(struct transaction *txn, size_t table, struct bytes start, bool do
     for (int status = seek(txn->cursor, start, downwards, &key, &record); found(txn, status);
          status = mdb_cursor_get(txn->cursor, &key, &record, downwards ? MDB_PREV : MDB_NEXT)) {
         /* Pages that point in a circle would make the scan endless. */
-        if (last.data &&
-            (downwards ? key_compare(bytes_in(key), last) : key_compare(last, bytes_in(key))) >= 0)
-            txn_condemn(txn, "keys are out of order");
-        last = bytes_in(key);
-        if (txn->status || !unseal(txn, table, last, bytes_in(record), &value) ||
+        if (last.data && (downwards ? key_compare(bytes_of_val(key), last)
+                                    : key_compare(last, bytes_of_val(key))) >= 0)
+            txn_set_damage(txn, "keys are out of order");
+        last = bytes_of_val(key);
+        if (txn->status || !verify(txn, table, last, bytes_of_val(record), &value) ||
             !visit(context, last, value))
             break;
     }

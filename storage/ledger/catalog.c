@@ -14,7 +14,7 @@ enum {
     SWEEP_ROWS = 1 << 16,
 };
 
-const struct table_spec CATALOG_SPECS[CATALOG_TABLES] = {{"meta", false}, {"rows", false}};
+const struct schema CATALOG_SCHEMA = {2, {{"meta", false}, {"rows", false}}};
 
 struct progress {
     uint64_t segment, offset, swept;
@@ -35,7 +35,7 @@ static void read_progress(struct transaction *txn, void *context)
     if (!txn_get(txn, CATALOG_META, bytes_of("progress"), &value))
         return;
     if (value.size != sizeof progress) {
-        txn_condemn(txn, "it has another format");
+        txn_set_damage(txn, "it has another format");
         return;
     }
     memcpy(&progress, value.data, sizeof progress);
@@ -43,7 +43,7 @@ static void read_progress(struct transaction *txn, void *context)
     catalog->swept = le64toh(progress.swept);
     if (memcmp(progress.name, catalog->history->name.text, sizeof progress.name) != 0 ||
         mark_before(catalog->history->end, catalog->indexed))
-        txn_condemn(txn, "it lists events that the ledger does not have");
+        txn_set_damage(txn, "it lists events that the ledger does not have");
 }
 
 static void write_progress(struct transaction *txn, const struct catalog *catalog,
@@ -58,7 +58,7 @@ static void write_progress(struct transaction *txn, const struct catalog *catalo
 
 static void renew(struct catalog *catalog)
 {
-    database_renew(catalog->database);
+    database_reset(catalog->database);
     catalog->indexed = (struct mark){0};
     catalog->swept = 0;
 }
@@ -67,7 +67,7 @@ bool catalog_open(struct catalog *catalog, const char *path, struct history *his
                   struct error *err)
 {
     catalog->history = history;
-    if (!(catalog->database = database_open(path, CATALOG_SPECS, CATALOG_TABLES, err)))
+    if (!(catalog->database = database_open(path, &CATALOG_SCHEMA, err)))
         return false;
     /* Now, because new events would hide that the history has become shorter. */
     if (!database_read(catalog->database, read_progress, catalog))

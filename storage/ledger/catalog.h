@@ -12,10 +12,9 @@
 enum catalog_table {
     CATALOG_META,
     CATALOG_ROWS,
-    CATALOG_TABLES,
 };
 
-extern const struct table_spec CATALOG_SPECS[CATALOG_TABLES];
+extern const struct schema CATALOG_SCHEMA;
 
 struct catalog {
     struct history *history;

@@ -79,10 +79,9 @@ static bool copy_index(const struct backup *backup, struct error *err)
     backup->watcher->progress(backup->watcher->context, "index", 0, 1);
     /* With the mark, the copy takes in the blobs that are newer than its index. */
     return file_write(path_join(&arena, backup->to, OPEN_MARK), bytes_of(""), 0600, err) &&
-           (!file_exists(from) ||
-            (database_copy(from, to, err) &&
-             (database_inspect(to, INDEX_SPECS, INDEX_TABLES, NULL, NULL, err) ||
-              FAIL_IN(err, "%s is damaged", from))));
+           (!file_exists(from) || (database_copy(from, to, err) &&
+                                   (database_inspect(to, &INDEX_SCHEMA, NULL, NULL, err) ||
+                                    FAIL_IN(err, "%s is damaged", from))));
 }
 
 /* The head goes first, or it would name a decision that the copies lack. The index is derived. */

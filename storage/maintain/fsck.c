@@ -67,8 +67,7 @@ static bool check_index(struct store_check *check, const char *dir, struct error
     const char *path = path_join(&check->fsck.arena, dir, "index");
     struct error cause = {0};
     fsck_progress(&check->fsck, "index", 0, 1);
-    if (database_inspect(path, INDEX_SPECS, INDEX_TABLES, check_record, check, &cause) &&
-        check->order_balance)
+    if (database_inspect(path, &INDEX_SCHEMA, check_record, check, &cause) && check->order_balance)
         error_set(&cause, ERR_CORRUPT, "the order of use does not match the records");
     if (cause.code == ERR_CORRUPT)
         fsck_set_aside(&check->fsck, path, cause.message);

@@ -82,7 +82,7 @@ bool fsck_ledger(struct fsck *fsck, const char *dir, struct error *err)
             return false;
     }
     struct error cause = {0};
-    if (database_inspect(index, CATALOG_SPECS, CATALOG_TABLES, NULL, NULL, &cause))
+    if (database_inspect(index, &CATALOG_SCHEMA, NULL, NULL, &cause))
         return true;
     if (cause.code != ERR_CORRUPT)
         return FAIL(err, cause.code, "%s", cause.message);

@@ -8,8 +8,8 @@ enum {
     RECORD_OVERHEAD = 192,
 };
 
-const struct table_spec INDEX_SPECS[INDEX_TABLES] = {
-    {"meta", false}, {"items", false}, {"values", false}, {"order", true}};
+const struct schema INDEX_SCHEMA = {
+    4, {{"meta", false}, {"items", false}, {"values", false}, {"order", true}}};
 
 static bool get_numbers(struct transaction *txn, size_t table, struct bytes key, uint64_t *numbers,
                         size_t count)
@@ -64,7 +64,7 @@ static void look_up(struct transaction *txn, void *context)
     if (txn_get(txn, INDEX_VALUES, lookup->key, &payload))
         buf_add(lookup->value, payload.data, payload.size);
     else
-        txn_condemn(txn, "a record has no value");
+        txn_set_damage(txn, "a record has no value");
 }
 
 bool index_find(struct database *index, struct bytes key, struct item *item, struct buf *value)
@@ -94,7 +94,7 @@ static bool take_aged(void *context, struct bytes place, struct bytes key)
     if (!key.size || !get_item(listing->txn, key, &aged.item) ||
         !bytes_equal(place, (struct bytes){(const char *)&(uint64_t){htobe64(aged.item.used)},
                                            sizeof aged.item.used})) {
-        txn_condemn(listing->txn, "the order of use does not match the records");
+        txn_set_damage(listing->txn, "the order of use does not match the records");
         return false;
     }
     aged.key = (struct bytes){arena_copy(listing->arena, key.data, key.size), key.size};

@@ -9,10 +9,9 @@ enum index_table {
     INDEX_ITEMS,
     INDEX_VALUES,
     INDEX_ORDER,
-    INDEX_TABLES,
 };
 
-extern const struct table_spec INDEX_SPECS[INDEX_TABLES];
+extern const struct schema INDEX_SCHEMA;
 
 /* The first byte of a key. */
 enum key_type {

@@ -192,6 +192,6 @@ void journal_renew(struct journal *journal)
     release_changes(&journal->open);
     journal->open = (struct table){0};
     journal->open_bytes = journal->stored = 0;
-    database_renew(journal->index);
+    database_reset(journal->index);
     pthread_cond_broadcast(&journal->changed);
 }

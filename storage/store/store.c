@@ -36,7 +36,7 @@ static bool open_index(struct store *store, struct error *err)
     const char *path = path_in(store, "index"), *mark = path_in(store, OPEN_MARK);
     struct stat file = {0};
     store->strays = stat(path, &file) != 0 || !file.st_size || file_exists(mark);
-    if (!(store->index = database_open(path, INDEX_SPECS, INDEX_TABLES, err)))
+    if (!(store->index = database_open(path, &INDEX_SCHEMA, err)))
         return false;
     journal_start(&store->journal, store->index);
     if (file.st_size <= QUICK_CHECK_SIZE)

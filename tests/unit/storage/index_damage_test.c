@@ -4,7 +4,6 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "storage/database/database.h"
-#include "storage/database/restart.h"
 #include "storage/store/store.h"
 
 #include <fcntl.h>
@@ -19,7 +18,6 @@
 enum {
     ENTRIES = 600,
     PAGE = 4096,
-    RESTARTED = 42,
 };
 
 enum moment {
@@ -133,8 +131,8 @@ static void ledger_round(struct books *f, enum moment moment, uint64_t seed)
 
 typedef void round_fn(struct books *f, enum moment moment, uint64_t seed);
 
-/* cmocka has put its own fault handlers in place of the guard's. So each round runs in a child, and
- * this process never opens a database. */
+/* cmocka has put its own fault handlers in place of the database's. So each round runs in a child,
+ * and this process never opens a database. */
 static int run_apart(round_fn *round, struct books *f, enum moment moment, uint64_t seed)
 {
     fflush(NULL);
@@ -143,7 +141,6 @@ static int run_apart(round_fn *round, struct books *f, enum moment moment, uint6
         setenv("CMOCKA_TEST_ABORT", "1", 1);
         signal(SIGSEGV, SIG_DFL);
         signal(SIGBUS, SIG_DFL);
-        restart_on_fault((char *[]){"test", "restarted", NULL});
         round(f, moment, seed);
         _exit(0);
     }
@@ -156,21 +153,19 @@ static void run_rounds(struct books *f, round_fn *round, enum moment moment, con
 {
     const char *wanted = getenv("DAMAGE_ROUNDS");
     unsigned rounds = wanted ? (unsigned)strtoul(wanted, NULL, 10) : 12;
-    unsigned replaced = 0, restarted = 0, failed = 0;
+    unsigned replaced = 0, failed = 0;
     for (unsigned seed = 0; seed < rounds; seed++) {
         tree_remove(f->top);
         int code = run_apart(round, f, moment, seed);
-        restarted += code == RESTARTED;
         replaced += file_exists(path_join(&f->arena, f->top, aside));
-        if (code && code != RESTARTED) {
+        if (code) {
             print_error("seed %u ended with %d\n", seed, code);
             failed++;
         }
     }
-    print_message("%u rounds: %u replaced, %u of them by a restart, %u failed\n", rounds, replaced,
-                  restarted, failed);
+    print_message("%u rounds: %u replaced, %u failed\n", rounds, replaced, failed);
     assert_int_equal(failed, 0);
-    assert_true(replaced > rounds / 4 && restarted < rounds / 2);
+    assert_true(replaced > rounds / 4);
 }
 
 static void a_store_recovers_from_damage_at_rest(void **state)
@@ -193,38 +188,71 @@ static void a_ledger_recovers_from_damage_in_use(void **state)
     run_rounds(*state, ledger_round, IN_USE, "ledger/index.damaged");
 }
 
+static const struct schema ONE_TABLE = {1, {{"table", false}}};
+
+static void put_text(struct transaction *txn, void *text)
+{
+    txn_put(txn, 0, bytes_of(text), bytes_of(text));
+}
+
 static void touch_nothing(struct transaction *txn, void *context)
 {
     (void)txn;
-    if (!context)
-        abort();
     *(volatile char *)context = 0;
+}
+
+static void expect_reset_after_write(struct database *database, transaction_fn *write,
+                                     void *context, const char *cause)
+{
+    struct error err = {0};
+    assert_false(database_write(database, write, context, &err));
+    assert_int_equal(err.code, ERR_CORRUPT);
+    assert_non_null(strstr(err.message, cause));
+    database_reset(database);
+    assert_true(database_write(database, put_text, "again", NULL));
 }
 
 static void fault_in_a_write(struct books *f, enum moment moment, uint64_t seed)
 {
     (void)moment;
-    static const struct table_spec table = {"table", false};
     struct database *database =
-        database_open(path_join(&f->arena, f->top, "other"), &table, 1, NULL);
-    assert_false(database_write(database, touch_nothing, (void *)(uintptr_t)seed, NULL));
+        database_open(path_join(&f->arena, f->top, "other"), &ONE_TABLE, NULL);
+    expect_reset_after_write(database, touch_nothing, (void *)(uintptr_t)seed, "a wrong address");
 }
 
-static void a_fault_in_a_write_sets_the_file_aside_and_restarts(void **state)
+static void a_fault_in_a_write_sets_the_file_aside(void **state)
 {
     struct books *f = *state;
-    assert_int_equal(run_apart(fault_in_a_write, f, IN_USE, 0), RESTARTED);
-    assert_int_equal(run_apart(fault_in_a_write, f, IN_USE, PAGE), RESTARTED);
+    assert_int_equal(run_apart(fault_in_a_write, f, IN_USE, PAGE), 0);
     assert_true(file_exists(path_join(&f->arena, f->top, "other.damaged")));
-    assert_false(file_exists(path_join(&f->arena, f->top, "other")));
+}
+
+/* The end of a page's free room comes to lie beyond the page, where LMDB would put the record. */
+static void flip_in_a_page_header(struct books *f, enum moment moment, uint64_t seed)
+{
+    (void)moment;
+    (void)seed;
+    const char *path = path_join(&f->arena, f->top, "other");
+    struct database *database = database_open(path, &ONE_TABLE, NULL);
+    assert_true(database_write(database, put_text, "needle", NULL));
+    AUTO(buf) file = {0};
+    struct stat before;
+    assert_true(file_read(path, &file, NULL) && stat(path, &before) == 0);
+    size_t at = (size_t)((char *)memmem(file.data, file.size, "needle", 6) - file.data);
+    flip_bit(path, at - at % (size_t)getpagesize() + 15, 7);
+    utimensat(AT_FDCWD, path, (struct timespec[]){before.st_atim, before.st_mtim}, 0);
+    expect_reset_after_write(database, put_text, "more", "a page's header is wrong");
+}
+
+static void a_write_checks_a_page_before_lmdb_copies_it(void **state)
+{
+    assert_int_equal(run_apart(flip_in_a_page_header, *state, IN_USE, 0), 0);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, books_set_up_closed, books_tear_down)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[1], "restarted") == 0)
-        return RESTARTED;
     if (argc == 2)
         cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
@@ -232,7 +260,8 @@ int main(int argc, char **argv)
         TEST(a_store_recovers_from_damage_in_use),
         TEST(a_ledger_recovers_from_damage_at_rest),
         TEST(a_ledger_recovers_from_damage_in_use),
-        TEST(a_fault_in_a_write_sets_the_file_aside_and_restarts),
+        TEST(a_fault_in_a_write_sets_the_file_aside),
+        TEST(a_write_checks_a_page_before_lmdb_copies_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
