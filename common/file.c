@@ -70,6 +70,16 @@ bool file_write(const char *path, struct bytes data, mode_t mode, struct error *
            atomic_file_commit(&file, err);
 }
 
+bool file_write_synced(const char *path, struct bytes data, mode_t mode, struct error *err)
+{
+    AUTO(arena) arena = {0};
+    AUTO(atomic_file) file = {0};
+    return atomic_file_open(&file, path, mode, err) &&
+           (fd_write_all(file.fd, data, err) || FAIL_IN(err, "%s", path)) &&
+           (fdatasync(file.fd) == 0 || FAIL_ERRNO(err, "cannot sync %s", path)) &&
+           atomic_file_commit(&file, err) && dir_sync(path_dir(&arena, path), err);
+}
+
 bool file_exists(const char *path)
 {
     return access(path, F_OK) == 0;
@@ -192,6 +202,12 @@ bool dir_make(const char *path, mode_t mode, struct error *err)
         *end = separator;
     }
     return true;
+}
+
+bool dir_sync(const char *path, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return (fd >= 0 && fsync(fd) == 0) || FAIL_ERRNO(err, "cannot sync %s", path);
 }
 
 bool dir_list(struct arena *arena, const char *path, struct strings *names, struct error *err)

@@ -15,6 +15,9 @@ MUST_CHECK bool file_read(const char *path, struct buf *out, struct error *err);
 MUST_CHECK bool file_read_text(const char *path, struct buf *out, struct error *err);
 /* Replaces the file atomically. The umask applies to `mode`. */
 MUST_CHECK bool file_write(const char *path, struct bytes data, mode_t mode, struct error *err);
+/* The same, and returns once the file and its name are on the disk. */
+MUST_CHECK bool file_write_synced(const char *path, struct bytes data, mode_t mode,
+                                  struct error *err);
 bool file_exists(const char *path); /* Follows links. */
 bool file_is_program(const char *path);
 const char *file_link_target(struct arena *arena, const char *path); /* NULL if it is no link. */
@@ -40,6 +43,7 @@ void atomic_file_release(
     struct atomic_file *file); /* Removes an uncommitted file. Safe on a zeroed one. */
 
 MUST_CHECK bool dir_make(const char *path, mode_t mode, struct error *err); /* With its parents. */
+MUST_CHECK bool dir_sync(const char *path, struct error *err);
 /* The names in a folder, sorted, without "." and "..". */
 MUST_CHECK bool dir_list(struct arena *arena, const char *path, struct strings *names,
                          struct error *err);

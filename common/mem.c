@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static void *checked(void *memory)
+void *xcheck(void *memory)
 {
     if (!memory)
         abort();
@@ -16,22 +16,22 @@ static void *checked(void *memory)
 
 void *xmalloc(size_t size)
 {
-    return checked(malloc(size ? size : 1));
+    return xcheck(malloc(size ? size : 1));
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size ? size : 1));
+    return xcheck(calloc(count ? count : 1, size ? size : 1));
 }
 
 void *xrealloc(void *old, size_t count, size_t size)
 {
-    return checked(reallocarray(old, count ? count : 1, size ? size : 1));
+    return xcheck(reallocarray(old, count ? count : 1, size ? size : 1));
 }
 
 char *xstrdup(const char *text)
 {
-    return checked(strdup(text));
+    return xcheck(strdup(text));
 }
 
 char *xprintf(const char *format, ...)
@@ -41,7 +41,7 @@ char *xprintf(const char *format, ...)
     va_start(args, format);
     int length = vasprintf(&text, format, args);
     va_end(args);
-    return checked(length < 0 ? NULL : text);
+    return xcheck(length < 0 ? NULL : text);
 }
 
 void free_at(void *pointer)

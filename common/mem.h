@@ -15,6 +15,7 @@
 #define AUTO_FREE __attribute__((cleanup(free_at)))
 #define AUTO_CLOSE __attribute__((cleanup(close_at)))
 
+__attribute__((returns_nonnull)) void *xcheck(void *memory); /* For a library's allocations. */
 __attribute__((returns_nonnull)) void *xmalloc(size_t size);
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xrealloc(void *old, size_t count, size_t size);

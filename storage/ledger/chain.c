@@ -19,14 +19,15 @@ static struct digest_hex link_to(struct bytes packed)
     return digest_hex(&digest);
 }
 
-static void note(struct chain *chain, const Cubby__Event *event, struct bytes packed, size_t framed)
+static void track(struct chain *chain, const Cubby__Event *event, struct bytes packed,
+                  size_t framed)
 {
     if (strcmp(event->previous, chain->link.text) != 0)
         chain->lost = true;
     if (event->what_case == CUBBY__EVENT__WHAT_DECISION &&
         text_equal(event->decision->verb, "revoke_all"))
         chain->lost = false;
-    PUSH(&chain->arena, &chain->places, (struct place){event->serial, chain->size});
+    PUSH(&chain->arena, &chain->locations, (struct location){event->serial, chain->size});
     chain->size += framed;
     chain->serial = event->serial;
     chain->link = link_to(packed);
@@ -38,8 +39,9 @@ static bool load(struct chain *chain, const char *name, struct buf *file, bool *
 {
     const char *path = path_join(&chain->arena, chain->dir, name);
     struct error cause = {0};
-    struct book_name found;
-    *damaged = !file_read(path, file, &cause) || !book_read_header(buf_bytes(file), &found, &cause);
+    struct ledger_name found;
+    *damaged =
+        !file_read(path, file, &cause) || !segment_read_header(buf_bytes(file), &found, &cause);
     if (*damaged && cause.code != ERR_NOT_FOUND && cause.code != ERR_CORRUPT)
         return FAIL(err, cause.code, "%s", cause.message);
     if (!*damaged && !*chain->name.text)
@@ -47,27 +49,27 @@ static bool load(struct chain *chain, const char *name, struct buf *file, bool *
     return true;
 }
 
-static void merge(struct chain *chain, struct chain_survey *survey, struct book_scan *scans)
+static void merge(struct chain *chain, struct chain_files *files, struct segment_scan *scans)
 {
-    struct book_frame frames[CHAIN_COPIES];
+    struct segment_frame frames[CHAIN_COPIES];
     bool more[CHAIN_COPIES];
     for (size_t i = 0; i < CHAIN_COPIES; i++)
-        more[i] = book_next(&scans[i], &frames[i]);
-    book_add_header(&survey->merged, &chain->name);
-    chain->size = survey->merged.size;
+        more[i] = segment_next(&scans[i], &frames[i]);
+    segment_add_header(&files->merged, &chain->name);
+    chain->size = files->merged.size;
     while (more[0] || more[1]) {
-        struct book_frame next =
+        struct segment_frame next =
             frames[!more[0] || (more[1] && frames[1].serial < frames[0].serial)];
         AUTO(arena) arena = {0};
         struct bytes packed;
-        const Cubby__Event *event = book_event(&next, &arena, &packed);
+        const Cubby__Event *event = segment_event(&next, &arena, &packed);
         if (event) {
-            note(chain, event, packed, next.whole.size);
-            buf_add(&survey->merged, next.whole.data, next.whole.size);
+            track(chain, event, packed, next.whole.size);
+            buf_add(&files->merged, next.whole.data, next.whole.size);
         }
         for (size_t i = 0; i < CHAIN_COPIES; i++)
             if (more[i] && frames[i].serial == next.serial)
-                more[i] = book_next(&scans[i], &frames[i]);
+                more[i] = segment_next(&scans[i], &frames[i]);
     }
 }
 
@@ -79,48 +81,48 @@ static void lose_end(struct chain *chain, uint64_t serial, struct bytes link)
     memcpy(chain->link.text, link.data, HASH_HEX_SIZE);
 }
 
-bool chain_survey(struct chain *chain, const char *dir, bool is_new, struct chain_survey *survey,
-                  struct error *err)
+bool chain_inspect(struct chain *chain, const char *dir, bool is_new, struct chain_files *files,
+                   struct error *err)
 {
     AUTO(buf) head = {0};
     chain->dir = arena_strdup(&chain->arena, dir);
-    struct book_scan scans[CHAIN_COPIES];
+    struct segment_scan scans[CHAIN_COPIES];
     for (size_t i = 0; i < CHAIN_COPIES; i++) {
-        if (!load(chain, CHAIN_COPY_NAMES[i], &survey->files[i], &survey->damaged[i], err))
+        if (!load(chain, CHAIN_COPY_NAMES[i], &files->copies[i], &files->damaged[i], err))
             return false;
-        scans[i] = (struct book_scan){.file = buf_bytes(&survey->files[i])};
+        scans[i] = (struct segment_scan){.file = buf_bytes(&files->copies[i])};
     }
-    if (!load(chain, "head", &head, &survey->head_damaged, err))
+    if (!load(chain, "head", &head, &files->head_damaged, err))
         return false;
     if (!*chain->name.text)
-        memcpy(chain->name.text, random_hex(&chain->arena, BOOK_NAME_SIZE / 2), BOOK_NAME_SIZE);
-    merge(chain, survey, scans);
+        memcpy(chain->name.text, random_hex(&chain->arena, LEDGER_NAME_SIZE / 2), LEDGER_NAME_SIZE);
+    merge(chain, files, scans);
 
-    struct book_scan head_scan = {.file = buf_bytes(&head)};
-    struct book_frame newest;
-    bool has_head = book_next(&head_scan, &newest) && newest.payload.size == HASH_HEX_SIZE;
-    bool ends_agree = true;
+    struct segment_scan head_scan = {.file = buf_bytes(&head)};
+    struct segment_frame newest;
+    bool has_head = segment_next(&head_scan, &newest) && newest.payload.size == HASH_HEX_SIZE;
+    bool names_event = has_head && newest.serial > 1, ends_agree = true;
     for (size_t i = 0; i < CHAIN_COPIES; i++) {
         ends_agree &= scans[i].offset == scans[i].file.size && scans[i].serial == chain->serial;
-        survey->damaged[i] |= scans[i].gaps || book_tail_damaged(&scans[i]) ||
-                              (has_head && newest.serial > 1 && scans[i].serial < newest.serial &&
-                               scans[i].serial < chain->serial);
+        files->damaged[i] |=
+            scans[i].gaps || segment_tail_damaged(&scans[i]) ||
+            (names_event && scans[i].serial < newest.serial && scans[i].serial < chain->serial);
     }
-    survey->head_damaged |= !has_head;
-    if (is_new && !chain->places.count && !(has_head && newest.serial > 1))
-        survey->head_damaged = survey->damaged[0] = survey->damaged[1] = false;
-    else if (has_head && newest.serial > 1 && newest.serial > chain->serial)
+    files->head_damaged |= !has_head;
+    if (is_new && !chain->locations.count && !names_event)
+        files->head_damaged = files->damaged[0] = files->damaged[1] = false;
+    else if (names_event && newest.serial > chain->serial)
         lose_end(chain, newest.serial, newest.payload);
     else if (!has_head && !ends_agree)
         lose_end(chain, chain->serial + 2, bytes_of(link_to(bytes_of("lost")).text));
     return true;
 }
 
-void chain_survey_release(struct chain_survey *survey)
+void chain_files_release(struct chain_files *files)
 {
-    buf_release(&survey->merged);
+    buf_release(&files->merged);
     for (size_t i = 0; i < CHAIN_COPIES; i++)
-        buf_release(&survey->files[i]);
+        buf_release(&files->copies[i]);
 }
 
 /* The head always has the same size, so it can be written in place on a full disk. That of an empty
@@ -129,25 +131,25 @@ static bool write_head(struct chain *chain, struct error *err)
 {
     AUTO(buf) file = {0};
     AUTO(buf) frame = {0};
-    if (!book_frame_start(&frame, (struct bytes){chain->link.text, HASH_HEX_SIZE}, err))
+    if (!segment_frame_start(&frame, (struct bytes){chain->link.text, HASH_HEX_SIZE}, err))
         return false;
-    book_frame_finish(&frame, chain->serial ? chain->serial : 1);
-    book_add_header(&file, &chain->name);
+    segment_frame_finish(&frame, chain->serial ? chain->serial : 1);
+    segment_add_header(&file, &chain->name);
     buf_add(&file, frame.data, frame.size);
     return (pwrite(chain->head, file.data, file.size, 0) == (ssize_t)file.size &&
             fdatasync(chain->head) == 0) ||
            FAIL_ERRNO(err, "cannot write %s/head", chain->dir);
 }
 
-static bool open_copy(struct chain *chain, const struct chain_survey *survey, size_t copy,
+static bool open_copy(struct chain *chain, const struct chain_files *files, size_t copy,
                       struct error *err)
 {
     const char *path = path_join(&chain->arena, chain->dir, CHAIN_COPY_NAMES[copy]);
-    struct bytes file = buf_bytes(&survey->files[copy]), merged = buf_bytes(&survey->merged);
-    if (survey->damaged[copy])
+    struct bytes file = buf_bytes(&files->copies[copy]), merged = buf_bytes(&files->merged);
+    if (files->damaged[copy])
         LOG_WARN("ledger_damaged", "path", path);
     bool has_all = file.size >= merged.size && memcmp(file.data, merged.data, merged.size) == 0;
-    if (!has_all && !book_replace(path, merged, err))
+    if (!has_all && !file_write_synced(path, merged, 0600, err))
         return false;
     int fd = chain->copies[copy] = open(path, O_RDWR | O_CLOEXEC);
     return (fd >= 0 && ftruncate(fd, (off_t)merged.size) == 0 && fdatasync(fd) == 0) ||
@@ -156,8 +158,8 @@ static bool open_copy(struct chain *chain, const struct chain_survey *survey, si
 
 bool chain_open(struct chain *chain, const char *dir, bool is_new, struct error *err)
 {
-    AUTO(chain_survey) survey = {0};
-    if (!chain_survey(chain, dir, is_new, &survey, err))
+    AUTO(chain_files) files = {0};
+    if (!chain_inspect(chain, dir, is_new, &files, err))
         return false;
     if (chain->lost)
         LOG_ERROR("decisions_lost", "dir", dir);
@@ -167,8 +169,8 @@ bool chain_open(struct chain *chain, const char *dir, bool is_new, struct error 
     if (chain->head < 0)
         return FAIL_ERRNO(err, "cannot open %s/head", dir);
     /* A loss is put on record before the repair hides it. */
-    return (!chain->lost || write_head(chain, err)) && open_copy(chain, &survey, 0, err) &&
-           open_copy(chain, &survey, 1, err) && write_head(chain, err);
+    return (!chain->lost || write_head(chain, err)) && open_copy(chain, &files, 0, err) &&
+           open_copy(chain, &files, 1, err) && write_head(chain, err);
 }
 
 void chain_release(struct chain *chain)
@@ -185,7 +187,7 @@ static bool write_copies(struct chain *chain, struct bytes frame, struct error *
 {
     bool written = true;
     for (size_t i = 0; i < CHAIN_COPIES && written; i++)
-        written = book_write(chain->copies[i], chain->size, frame, err) &&
+        written = segment_write(chain->copies[i], chain->size, frame, err) &&
                   (fdatasync(chain->copies[i]) == 0 || FAIL_ERRNO(err, "cannot sync"));
     for (size_t i = 0; i < CHAIN_COPIES && !written; i++)
         if (ftruncate(chain->copies[i], (off_t)chain->size) != 0)
@@ -200,12 +202,12 @@ bool chain_append(struct chain *chain, Cubby__Event *event, struct error *err)
     /* The caller's event points at this, so it lasts as long as the ledger. */
     event->previous = arena_strdup(&chain->arena, chain->link.text);
     message_pack(&event->base, &packed);
-    if (!book_frame_start(&frame, buf_bytes(&packed), err))
+    if (!segment_frame_start(&frame, buf_bytes(&packed), err))
         return false;
-    book_frame_finish(&frame, event->serial);
+    segment_frame_finish(&frame, event->serial);
     if (!write_copies(chain, buf_bytes(&frame), err))
         return false;
-    note(chain, event, buf_bytes(&packed), frame.size);
+    track(chain, event, buf_bytes(&packed), frame.size);
     struct error cause = {0};
     if (!write_head(chain, &cause))
         LOG_WARN("ledger_not_written", "cause", cause.message);
@@ -214,10 +216,10 @@ bool chain_append(struct chain *chain, Cubby__Event *event, struct error *err)
 
 static size_t count_up_to(const struct chain *chain, uint64_t serial)
 {
-    size_t low = 0, high = chain->places.count;
+    size_t low = 0, high = chain->locations.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (chain->places.items[middle].serial <= serial)
+        if (chain->locations.items[middle].serial <= serial)
             low = middle + 1;
         else
             high = middle;
@@ -225,16 +227,16 @@ static size_t count_up_to(const struct chain *chain, uint64_t serial)
     return low;
 }
 
-void chain_find(const struct chain *chain, struct span span, struct places *found)
+void chain_find(const struct chain *chain, struct range range, struct locations *found)
 {
-    size_t low = count_up_to(chain, span.after), high = count_up_to(chain, span.before - 1);
+    size_t low = count_up_to(chain, range.after), high = count_up_to(chain, range.before - 1);
     for (found->count = 0; low < high && found->count < found->limit;)
-        found->items[found->count++] = chain->places.items[span.oldest_first ? low++ : --high];
+        found->items[found->count++] = chain->locations.items[range.oldest_first ? low++ : --high];
 }
 
-bool chain_read(const struct chain *chain, struct place place, struct arena *arena,
-                struct book_frame *frame)
+bool chain_read(const struct chain *chain, struct location location, struct arena *arena,
+                struct segment_frame *frame)
 {
-    return book_read(chain->copies[0], place.offset, place.serial, arena, frame) ||
-           book_read(chain->copies[1], place.offset, place.serial, arena, frame);
+    return segment_read(chain->copies[0], location, arena, frame) ||
+           segment_read(chain->copies[1], location, arena, frame);
 }

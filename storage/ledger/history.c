@@ -50,7 +50,7 @@ uint64_t history_next_serial(struct history *history)
 static bool write_header(struct history *history, int fd, struct error *err)
 {
     AUTO(buf) header = {0};
-    book_add_header(&header, &history->name);
+    segment_add_header(&header, &history->name);
     return pwrite(fd, header.data, header.size, 0) == (ssize_t)header.size ||
            FAIL_ERRNO(err, "cannot write in %s", history->dir);
 }
@@ -69,7 +69,7 @@ static bool start_segment(struct history *history, struct error *err)
         return false;
     }
     history->fd = fd;
-    history->end = (struct mark){segment, BOOK_HEADER_SIZE};
+    history->end = (struct position){segment, SEGMENT_HEADER_SIZE};
     PUSH(&history->arena, &history->segments, segment);
     return true;
 }
@@ -83,25 +83,25 @@ static bool resume_segment(struct history *history, uint64_t segment, struct err
     if (!fd_read_all(history->fd, &file, err))
         return FAIL_IN(err, "%s", path);
     struct error cause = {0};
-    struct book_name name;
-    bool has_header = book_read_header(buf_bytes(&file), &name, &cause);
+    struct ledger_name name;
+    bool has_header = segment_read_header(buf_bytes(&file), &name, &cause);
     if (cause.code == ERR_UNSUPPORTED)
         return FAIL(err, cause.code, "%s: %s", path, cause.message);
 
-    struct book_scan scan = {.file = buf_bytes(&file), .serial = segment};
-    for (struct book_frame frame; book_next(&scan, &frame);) {
+    struct segment_scan scan = {.file = buf_bytes(&file), .serial = segment};
+    for (struct segment_frame frame; segment_next(&scan, &frame);) {
     }
-    if (scan.gaps || book_tail_damaged(&scan))
+    if (scan.gaps || segment_tail_damaged(&scan))
         LOG_WARN("ledger_damaged", "path", path);
     if (history->serial < scan.serial)
         history->serial = scan.serial;
-    history->end = (struct mark){segment, scan.offset};
+    history->end = (struct position){segment, scan.offset};
     return (has_header || write_header(history, history->fd, err)) &&
            (ftruncate(history->fd, (off_t)scan.offset) == 0 ||
             FAIL_ERRNO(err, "cannot cut %s", path));
 }
 
-bool history_open(struct history *history, const char *dir, const struct book_name *name,
+bool history_open(struct history *history, const char *dir, const struct ledger_name *name,
                   uint64_t serial, struct error *err)
 {
     history->dir = arena_strdup(&history->arena, dir);
@@ -114,7 +114,7 @@ bool history_open(struct history *history, const char *dir, const struct book_na
                           : start_segment(history, err)))
         return false;
     history->written = history->serial;
-    return book_sync_folder(dir, err);
+    return dir_sync(dir, err);
 }
 
 void history_release(struct history *history)
@@ -126,7 +126,7 @@ void history_release(struct history *history)
 
 bool history_append(struct history *history, uint64_t serial, struct bytes frame, struct error *err)
 {
-    if (!book_write(history->fd, history->end.offset, frame, err))
+    if (!segment_write(history->fd, history->end.offset, frame, err))
         return FAIL_IN(err, "the ledger in %s", history->dir);
     history->end.offset += frame.size;
     history->written = serial;
@@ -156,20 +156,20 @@ static bool rotate(struct history *history, uint64_t longest_us, struct error *e
     HOLD(&history->sync_lock);
     int old = history->fd;
     pthread_mutex_lock(&history->lock);
-    struct mark end = history->end;
+    struct position end = history->end;
     uint64_t now = now_us();
     bool is_old =
-        end.offset > BOOK_HEADER_SIZE && now > end.segment && now - end.segment > longest_us;
+        end.offset > SEGMENT_HEADER_SIZE && now > end.segment && now - end.segment > longest_us;
     bool due = is_old || end.offset >= SEGMENT_SIZE, started = due && start_segment(history, err);
     pthread_mutex_unlock(&history->lock);
     if (!started)
         return !due;
     bool synced = fdatasync(old) == 0 || FAIL_ERRNO(err, "cannot sync in %s", history->dir);
     close(old);
-    return synced && book_sync_folder(history->dir, err);
+    return synced && dir_sync(history->dir, err);
 }
 
-/* A file's events are all older than the name of the next one. Returns 0 if none is due. */
+/* A segment's events are all older than the name of the next one. Returns 0 if none is due. */
 static uint64_t take_expired(struct history *history, uint64_t retention_ms)
 {
     HOLD(&history->lock);
@@ -182,7 +182,7 @@ static uint64_t take_expired(struct history *history, uint64_t retention_ms)
     return oldest;
 }
 
-bool history_tend(struct history *history, uint64_t retention_ms, struct error *err)
+bool history_rotate(struct history *history, uint64_t retention_ms, struct error *err)
 {
     for (uint64_t segment; retention_ms && (segment = take_expired(history, retention_ms));) {
         AUTO_FREE char *path = history_path(history->dir, segment);
@@ -219,23 +219,23 @@ uint64_t history_segment_after(struct history *history, uint64_t segment)
     return next < history->segments.count ? history->segments.items[next] : 0;
 }
 
-static uint64_t segment_of(struct history *history, uint64_t serial)
+static uint64_t segment_with(struct history *history, uint64_t serial)
 {
     HOLD(&history->lock);
     size_t next = count_up_to(&history->segments, serial);
     return next ? history->segments.items[next - 1] : 0;
 }
 
-bool history_read(struct history *history, struct history_reader *reader, uint64_t serial,
-                  uint64_t offset, struct arena *arena, struct book_frame *frame)
+bool history_read(struct history *history, struct history_reader *reader, struct location location,
+                  struct arena *arena, struct segment_frame *frame)
 {
-    uint64_t segment = segment_of(history, serial);
+    uint64_t segment = segment_with(history, location.serial);
     if (segment && segment != reader->segment) {
         AUTO_FREE char *path = history_path(history->dir, segment);
         history_reader_release(reader);
         *reader = (struct history_reader){segment, open(path, O_RDONLY | O_CLOEXEC)};
     }
-    return segment && book_read(reader->fd, offset, serial, arena, frame);
+    return segment && segment_read(reader->fd, location, arena, frame);
 }
 
 void history_reader_release(struct history_reader *reader)

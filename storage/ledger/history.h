@@ -1,11 +1,11 @@
-/* The book of all events but decisions and reports. It is a row of files, each named by a serial
- * that lies between those of the file before and its own. Private to storage/. */
+/* The history holds all events but decisions and reports. It is a row of segments. Each is named by
+ * a serial that lies between those of the segment before it and its own. */
 #pragma once
 
-#include "storage/ledger/book.h"
+#include "storage/ledger/segment.h"
 
 /* A point in the history. */
-struct mark {
+struct position {
     uint64_t segment, offset;
 };
 
@@ -17,12 +17,12 @@ struct segments {
 struct history {
     struct arena arena;
     const char *dir;
-    struct book_name name;
+    struct ledger_name name;
 
     pthread_mutex_t lock;     /* For all up to `sync_lock`. */
     struct segments segments; /* Oldest first; never empty. */
-    struct mark end;
-    uint64_t serial; /* The last one given out, in either book. */
+    struct position end;
+    uint64_t serial; /* The last one given out, here or in the chain. */
     uint64_t written;
     int fd; /* Changes only under both locks. */
 
@@ -35,8 +35,8 @@ MUST_CHECK bool history_list(struct arena *arena, const char *dir, struct segmen
 char *history_path(const char *dir, uint64_t segment); /* The caller frees it. */
 
 /* Cuts a torn tail. New serials will be above `serial`. */
-MUST_CHECK bool history_open(struct history *history, const char *dir, const struct book_name *name,
-                             uint64_t serial, struct error *err);
+MUST_CHECK bool history_open(struct history *history, const char *dir,
+                             const struct ledger_name *name, uint64_t serial, struct error *err);
 void history_release(struct history *history); /* Safe on a zeroed history. */
 
 /* These two need `lock`. */
@@ -46,18 +46,18 @@ MUST_CHECK bool history_append(struct history *history, uint64_t serial, struct 
 
 /* Returns once all up to `serial` is on the disk. Threads that wait together share one sync. */
 MUST_CHECK bool history_sync(struct history *history, uint64_t serial, struct error *err);
-/* Starts a new file if the last is large or old, and deletes those past the retention. */
-MUST_CHECK bool history_tend(struct history *history, uint64_t retention_ms, struct error *err);
+/* Starts a new segment if the last is large or old, and deletes those past the retention. */
+MUST_CHECK bool history_rotate(struct history *history, uint64_t retention_ms, struct error *err);
 
 uint64_t history_floor(struct history *history); /* No event that is kept has a lower serial. */
 uint64_t history_segment_after(struct history *history, uint64_t segment); /* Or 0. */
 
-/* Keeps the file that it last read open. */
+/* Keeps the segment that it last read open. */
 struct history_reader {
     uint64_t segment;
     int fd;
 };
 
-bool history_read(struct history *history, struct history_reader *reader, uint64_t serial,
-                  uint64_t offset, struct arena *arena, struct book_frame *frame);
+bool history_read(struct history *history, struct history_reader *reader, struct location location,
+                  struct arena *arena, struct segment_frame *frame);
 void history_reader_release(struct history_reader *reader); /* Safe on a zeroed reader. */

@@ -38,39 +38,39 @@ void rows_add(struct rows *rows, const struct row *row)
     rows->items[rows->count++] = *row;
 }
 
-static void add(struct rows *rows, unsigned index, const char *text, struct place place)
+static void add(struct rows *rows, unsigned index, const char *text, struct location location)
 {
     if (!text || *text)
-        rows_add(rows, &(struct row){term_of(index, text), place});
+        rows_add(rows, &(struct row){term_of(index, text), location});
 }
 
-static void add_write(struct rows *rows, const Cubby__Write *write, struct place place)
+static void add_write(struct rows *rows, const Cubby__Write *write, struct location location)
 {
-    add(rows, WRITES, NULL, place);
-    add(rows, WRITES_BY_ID, write->id, place);
-    add(rows, WRITES_BY_ACTION, write->action, place);
-    add(rows, WRITES_BY_KEY, write->key, place);
-    add(rows, WRITES_BY_WRITER, write->writer, place);
-    add(rows, WRITES_BY_ORIGIN, write->origin, place);
+    add(rows, WRITES, NULL, location);
+    add(rows, WRITES_BY_ID, write->id, location);
+    add(rows, WRITES_BY_ACTION, write->action, location);
+    add(rows, WRITES_BY_KEY, write->key, location);
+    add(rows, WRITES_BY_WRITER, write->writer, location);
+    add(rows, WRITES_BY_ORIGIN, write->origin, location);
     for (size_t i = 0; i < write->n_parents; i++)
-        add(rows, WRITES_BY_PARENT, write->parents[i], place);
+        add(rows, WRITES_BY_PARENT, write->parents[i], location);
     for (size_t i = 0; i < write->n_outputs; i++)
-        add(rows, WRITES_BY_OUTPUT, write->outputs[i]->hash, place);
+        add(rows, WRITES_BY_OUTPUT, write->outputs[i]->hash, location);
 }
 
-void rows_add_event(struct rows *rows, const Cubby__Event *event, struct place place)
+void rows_add_event(struct rows *rows, const Cubby__Event *event, struct location location)
 {
-    add(rows, EVERY_EVENT, NULL, place);
+    add(rows, EVERY_EVENT, NULL, location);
     if (event->what_case == CUBBY__EVENT__WHAT_WRITE)
-        add_write(rows, event->write, place);
+        add_write(rows, event->write, location);
     else if (event->what_case == CUBBY__EVENT__WHAT_FETCH)
-        add(rows, FETCHES_BY_ID, event->fetch->id, place);
+        add(rows, FETCHES_BY_ID, event->fetch->id, location);
     else if (event->what_case == CUBBY__EVENT__WHAT_AUDIT)
-        add(rows, AUDITS_BY_ID, event->audit->id, place);
+        add(rows, AUDITS_BY_ID, event->audit->id, location);
     else if (event->what_case == CUBBY__EVENT__WHAT_ORIGIN)
-        add(rows, ORIGINS_BY_HASH, event->origin_hash, place);
+        add(rows, ORIGINS_BY_HASH, event->origin_hash, location);
     else if (event->what_case == CUBBY__EVENT__WHAT_USAGE)
-        add(rows, USAGES, NULL, place);
+        add(rows, USAGES, NULL, location);
 }
 
 void rows_release(struct rows *rows)

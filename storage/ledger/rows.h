@@ -1,9 +1,9 @@
-/* The rows by which the history's events are found. Private to storage/. */
+/* The rows by which the history's events are found. */
 #pragma once
 
 #include "common/digest.h"
 #include "storage/ledger/ledger.h"
-#include "storage/ledger/place.h"
+#include "storage/ledger/segment.h"
 
 enum {
     EVERY_EVENT = 255, /* An index beside those of `enum ledger_index`. */
@@ -21,7 +21,7 @@ struct term {
 
 struct row {
     struct term term;
-    struct place place;
+    struct location location;
 };
 
 /* On the heap. A zeroed list is empty. */
@@ -33,7 +33,7 @@ struct rows {
 struct term term_of(unsigned index, const char *text);
 bool term_matches(const struct term *wanted, struct bytes rest);
 
-void rows_add_event(struct rows *rows, const Cubby__Event *event, struct place place);
+void rows_add_event(struct rows *rows, const Cubby__Event *event, struct location location);
 void rows_add(struct rows *rows, const struct row *row);
 void rows_release(struct rows *rows);
 

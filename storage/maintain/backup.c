@@ -3,7 +3,7 @@
 #include "storage/maintain/maintain.h"
 
 #include "common/path.h"
-#include "storage/store/private.h"
+#include "storage/store/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,8 +15,8 @@
 
 struct backup {
     const char *from, *to;
-    const struct maintain_callbacks *watcher;
-    struct maintain_counts *tally;
+    const struct maintain_callbacks *callbacks;
+    struct maintain_counts *counts;
 };
 
 /* A file that has gone meanwhile is left out. Only one that never changes may be linked. */
@@ -29,7 +29,7 @@ static bool copy_file(const struct backup *backup, const char *name, bool may_li
     struct stat status;
     if (source < 0 || fstat(source, &status) != 0)
         return errno == ENOENT || FAIL_ERRNO(err, "cannot open %s", from);
-    backup->tally->bytes += (uint64_t)status.st_size;
+    backup->counts->bytes += (uint64_t)status.st_size;
     if (may_link && link(from, to) == 0)
         return true;
     AUTO_CLOSE int copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -60,8 +60,8 @@ static bool copy_folder(const struct backup *backup, const char *folder, const c
         return false;
     EACH (name, &names) {
         if (task)
-            backup->watcher->progress(backup->watcher->context, task,
-                                      (uint64_t)(name - names.items), names.count);
+            backup->callbacks->progress(backup->callbacks->context, task,
+                                        (uint64_t)(name - names.items), names.count);
         if (**name == '.')
             continue;
         if (!copy_file(backup, path_join(&arena, folder, *name), may_link, err))
@@ -76,7 +76,7 @@ static bool copy_index(const struct backup *backup, struct error *err)
     AUTO(arena) arena = {0};
     const char *from = path_join(&arena, backup->from, "index");
     const char *to = path_join(&arena, backup->to, "index");
-    backup->watcher->progress(backup->watcher->context, "index", 0, 1);
+    backup->callbacks->progress(backup->callbacks->context, "index", 0, 1);
     /* With the mark, the copy takes in the blobs that are newer than its index. */
     return file_write(path_join(&arena, backup->to, OPEN_MARK), bytes_of(""), 0600, err) &&
            (!file_exists(from) || (database_copy(from, to, err) &&
@@ -97,18 +97,18 @@ static bool copy_ledger(const struct backup *backup, struct error *err)
             copy_file(backup, "ledger/decisions.copy", false, err));
 }
 
-bool backup_store(const char *dir, const char *to, const struct maintain_callbacks *watcher,
-                  struct maintain_counts *tally, struct error *err)
+bool backup_store(const char *dir, const char *to, const struct maintain_callbacks *callbacks,
+                  struct maintain_counts *counts, struct error *err)
 {
-    struct backup backup = {dir, to, watcher, tally};
+    struct backup backup = {dir, to, callbacks, counts};
     if (!dir_make(to, 0700, err) || !copy_index(&backup, err))
         return false;
     for (unsigned folder = 0; folder < BLOB_FOLDERS; folder++) {
         AUTO_FREE char *name = xprintf("blobs/%02x", folder);
-        watcher->progress(watcher->context, "blobs", folder, BLOB_FOLDERS);
-        if (!copy_folder(&backup, name, NULL, true, &tally->blobs, err))
+        callbacks->progress(callbacks->context, "blobs", folder, BLOB_FOLDERS);
+        if (!copy_folder(&backup, name, NULL, true, &counts->blobs, err))
             return false;
     }
     return copy_ledger(&backup, err) &&
-           copy_folder(&backup, "evidence", "evidence", false, &tally->evidence, err);
+           copy_folder(&backup, "evidence", "evidence", false, &counts->evidence, err);
 }

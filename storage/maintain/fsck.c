@@ -1,39 +1,43 @@
-#include "storage/maintain/fsck.h"
+/* Checking and repairing a store and its ledger, while no process has them open. */
+#include "storage/maintain/maintain.h"
 
 #include "common/path.h"
-#include "storage/store/private.h"
+#include "storage/ledger/chain.h"
+#include "storage/ledger/event_index.h"
+#include "storage/store/internal.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    CHUNK_SIZE = 1 << 16
-};
-
-void fsck_tell(struct fsck *fsck, const char *path, const char *problem, bool repaired)
-{
-    fsck->watcher->problem(fsck->watcher->context, path, problem, repaired);
-}
-
-void fsck_progress(struct fsck *fsck, const char *task, uint64_t done, uint64_t total)
-{
-    fsck->watcher->progress(fsck->watcher->context, task, done, total);
-}
-
-void fsck_set_aside(struct fsck *fsck, const char *path, const char *problem)
-{
-    AUTO_FREE char *aside = xprintf("%s.damaged", path);
-    fsck_tell(fsck, path, problem, fsck->repair && rename(path, aside) == 0);
-}
-
-/* `order` has no seals, so the sum of its rows is compared with that of the items. */
-struct store_check {
-    struct fsck fsck;
+struct fsck {
+    struct arena *arena;
+    bool repair;
+    const struct maintain_callbacks *callbacks;
+    struct maintain_counts *counts;
+    /* The table `order` has no checksums, so the sum of its rows is compared with the items'. */
     uint64_t order_balance;
 };
+
+static void add_problem(struct fsck *fsck, const char *path, const char *problem, bool repaired)
+{
+    fsck->callbacks->problem(fsck->callbacks->context, path, problem, repaired);
+}
+
+static void show_progress(struct fsck *fsck, const char *task, uint64_t done, uint64_t total)
+{
+    fsck->callbacks->progress(fsck->callbacks->context, task, done, total);
+}
+
+/* The repair is to rename the file. */
+static void set_aside(struct fsck *fsck, const char *path, const char *problem)
+{
+    AUTO_FREE char *aside = xprintf("%s.damaged", path);
+    add_problem(fsck, path, problem, fsck->repair && rename(path, aside) == 0);
+}
 
 static bool is_entry_record(struct bytes record)
 {
@@ -46,51 +50,32 @@ static bool is_entry_record(struct bytes record)
 
 static bool check_record(void *context, size_t table, struct bytes key, struct bytes value)
 {
-    struct store_check *check = context;
+    struct fsck *fsck = context;
     uint64_t used;
     if (table == INDEX_VALUES)
         return key.data[0] != KEY_ENTRY || is_entry_record(value);
     if (table == INDEX_ORDER && key.size == sizeof used) {
         memcpy(&used, key.data, sizeof used);
-        check->order_balance -= XXH3_64bits_withSeed(value.data, value.size, be64toh(used));
+        fsck->order_balance -= XXH3_64bits_withSeed(value.data, value.size, be64toh(used));
     } else if (table == INDEX_ITEMS && value.size == sizeof(struct item)) {
-        check->fsck.tally->records++;
+        fsck->counts->records++;
         memcpy(&used, value.data, sizeof used);
         if (key.data[0] != KEY_STATE)
-            check->order_balance += XXH3_64bits_withSeed(key.data, key.size, le64toh(used));
+            fsck->order_balance += XXH3_64bits_withSeed(key.data, key.size, le64toh(used));
     }
     return true;
 }
 
-static bool check_index(struct store_check *check, const char *dir, struct error *err)
+static bool check_index(struct fsck *fsck, const char *path, const struct schema *schema,
+                        database_visit_fn *visit, struct error *err)
 {
-    const char *path = path_join(&check->fsck.arena, dir, "index");
     struct error cause = {0};
-    fsck_progress(&check->fsck, "index", 0, 1);
-    if (database_inspect(path, &INDEX_SCHEMA, check_record, check, &cause) && check->order_balance)
+    fsck->order_balance = 0;
+    if (database_inspect(path, schema, visit, fsck, &cause) && fsck->order_balance)
         error_set(&cause, ERR_CORRUPT, "the order of use does not match the records");
     if (cause.code == ERR_CORRUPT)
-        fsck_set_aside(&check->fsck, path, cause.message);
+        set_aside(fsck, path, cause.message);
     return !cause.code || cause.code == ERR_CORRUPT || FAIL(err, cause.code, "%s", cause.message);
-}
-
-static bool check_blob(const char *path, const struct digest *digest, struct error *err)
-{
-    AUTO(blob_reader) reader = {0};
-    AUTO_FREE char *chunk = xmalloc(CHUNK_SIZE);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return FAIL_ERRNO(err, "cannot open it");
-    if (!blob_reader_start(&reader, fd, digest, ENCODING_PLAIN, err))
-        return false;
-    struct hasher hasher;
-    hasher_start(&hasher);
-    for (size_t got = CHUNK_SIZE; got == CHUNK_SIZE; hasher_add(&hasher, chunk, got))
-        if (!blob_reader_read(&reader, chunk, CHUNK_SIZE, &got, err))
-            return false;
-    struct digest actual = hasher_finish(&hasher);
-    return (digest_equal(&actual, digest) && read(fd, chunk, 1) == 0) ||
-           FAIL(err, ERR_CORRUPT, "its contents do not match its name");
 }
 
 static bool check_blob_folder(struct fsck *fsck, const char *folder, struct error *err)
@@ -105,11 +90,13 @@ static bool check_blob_folder(struct fsck *fsck, const char *folder, struct erro
         const char *path = path_join(&arena, folder, *name);
         if (!blob_name_read(*name, &digest))
             continue;
-        fsck->tally->blobs++;
-        fsck->tally->bytes += digest.size;
-        if (!check_blob(path, &digest, &cause))
-            fsck_tell(fsck, path, cause.message,
-                      fsck->repair && cause.code == ERR_CORRUPT && unlink(path) == 0);
+        fsck->counts->blobs++;
+        fsck->counts->bytes += digest.size;
+        int fd = open(path, O_RDONLY | O_CLOEXEC);
+        if (!(fd >= 0 || FAIL_ERRNO(&cause, "cannot open it")) ||
+            !blob_file_check(fd, &digest, &cause))
+            add_problem(fsck, path, cause.message,
+                        fsck->repair && cause.code == ERR_CORRUPT && unlink(path) == 0);
     }
     return true;
 }
@@ -117,46 +104,117 @@ static bool check_blob_folder(struct fsck *fsck, const char *folder, struct erro
 static bool check_evidence(struct fsck *fsck, const char *folder, struct error *err)
 {
     struct strings names = {0};
-    if (file_exists(folder) && !dir_list(&fsck->arena, folder, &names, err))
+    if (file_exists(folder) && !dir_list(fsck->arena, folder, &names, err))
         return false;
     EACH (name, &names) {
         struct digest named, actual;
-        fsck_progress(fsck, "evidence", (uint64_t)(name - names.items), names.count);
+        show_progress(fsck, "evidence", (uint64_t)(name - names.items), names.count);
         if (!digest_parse(&named, bytes_of(*name), 0, NULL))
             continue;
-        const char *path = path_join(&fsck->arena, folder, *name);
+        const char *path = path_join(fsck->arena, folder, *name);
         AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
         if (fd < 0)
             return FAIL_ERRNO(err, "cannot open %s", path);
         if (!digest_of_fd(fd, &actual, err))
             return FAIL_IN(err, "%s", path);
-        fsck->tally->evidence++;
+        fsck->counts->evidence++;
         if (memcmp(named.hash, actual.hash, HASH_SIZE) != 0)
-            fsck_set_aside(fsck, path, "its contents do not match its name");
+            set_aside(fsck, path, "its contents do not match its name");
     }
     return true;
 }
 
-static bool check_all(struct store_check *check, const char *dir, struct error *err)
+static bool check_chain(struct fsck *fsck, const char *dir, struct ledger_name *name,
+                        struct error *err)
 {
-    struct fsck *fsck = &check->fsck;
-    if (!check_index(check, dir, err))
+    AUTO(chain) chain = {0};
+    AUTO(chain) reopened = {0};
+    AUTO(chain_files) files = {0};
+    bool is_new = !file_exists(path_join(fsck->arena, dir, "history"));
+    if (!chain_inspect(&chain, dir, is_new, &files, err))
         return false;
-    for (unsigned folder = 0; folder < BLOB_FOLDERS; folder++) {
-        fsck_progress(fsck, "blobs", folder, BLOB_FOLDERS);
-        if (!check_blob_folder(fsck, arena_printf(&fsck->arena, "%s/blobs/%02x", dir, folder), err))
+    *name = chain.name;
+    fsck->counts->decisions += chain.locations.count;
+    if (fsck->repair && (files.damaged[0] || files.damaged[1] || files.head_damaged)) {
+        if (!chain_open(&reopened, dir, is_new, err))
             return false;
+        *name = reopened.name;
     }
-    const char *ledger = path_join(&fsck->arena, dir, "ledger");
-    return (!file_exists(ledger) || fsck_ledger(fsck, ledger, err)) &&
-           check_evidence(fsck, path_join(&fsck->arena, dir, "evidence"), err);
+    for (size_t i = 0; i < CHAIN_COPIES; i++)
+        if (files.damaged[i])
+            add_problem(fsck, path_join(fsck->arena, dir, CHAIN_COPY_NAMES[i]),
+                        "it is damaged or incomplete", fsck->repair);
+    if (files.head_damaged)
+        add_problem(fsck, path_join(fsck->arena, dir, "head"), "it is damaged", fsck->repair);
+    if (chain.lost)
+        add_problem(
+            fsck, dir,
+            "the hash chain is broken, so decisions may be lost: restore a back-up, or start "
+            "the server, which revokes all that it held",
+            false);
+    return true;
 }
 
-bool fsck_store(const char *dir, bool repair, const struct maintain_callbacks *watcher,
-                struct maintain_counts *tally, struct error *err)
+static bool check_segment(struct fsck *fsck, const char *path, const struct ledger_name *name,
+                          bool is_last, const char *index, struct error *err)
 {
-    struct store_check check = {.fsck = {.repair = repair, .watcher = watcher, .tally = tally}};
-    bool done = check_all(&check, dir, err);
-    arena_release(&check.fsck.arena);
-    return done;
+    AUTO(buf) file = {0};
+    AUTO(buf) kept = {0};
+    struct ledger_name found;
+    struct error cause = {0};
+    if (!file_read(path, &file, err))
+        return false;
+    bool whole = segment_read_header(buf_bytes(&file), &found, &cause) || (is_last && !file.size);
+    if (cause.code == ERR_UNSUPPORTED)
+        return FAIL(err, cause.code, "%s: %s", path, cause.message);
+    segment_add_header(&kept, name);
+    struct segment_scan scan = {.file = buf_bytes(&file)};
+    for (struct segment_frame frame; segment_next(&scan, &frame); fsck->counts->events++)
+        if (fsck->repair)
+            buf_add(&kept, frame.whole.data, frame.whole.size);
+    if (whole && !scan.gaps && (is_last ? !segment_tail_damaged(&scan) : scan.offset == file.size))
+        return true;
+    /* The frames move, so the index goes first. */
+    if (fsck->repair && unlink(index) != 0 && errno != ENOENT)
+        return FAIL_ERRNO(err, "cannot remove %s", index);
+    if (fsck->repair && !file_write_synced(path, buf_bytes(&kept), 0600, err))
+        return false;
+    add_problem(fsck, path, whole ? "some of its events are damaged" : cause.message, fsck->repair);
+    return true;
+}
+
+static bool check_ledger(struct fsck *fsck, const char *dir, struct error *err)
+{
+    const char *history = path_join(fsck->arena, dir, "history");
+    const char *index = path_join(fsck->arena, dir, "index");
+    struct segments segments = {0};
+    struct ledger_name name;
+    if (!check_chain(fsck, dir, &name, err) ||
+        (file_exists(history) && !history_list(fsck->arena, history, &segments, err)))
+        return false;
+    for (size_t i = 0; i < segments.count; i++) {
+        AUTO_FREE char *path = history_path(history, segments.items[i]);
+        show_progress(fsck, "ledger", i, segments.count);
+        if (!check_segment(fsck, path, &name, i + 1 == segments.count, index, err))
+            return false;
+    }
+    return check_index(fsck, index, &EVENT_INDEX_SCHEMA, NULL, err);
+}
+
+bool fsck_store(const char *dir, bool repair, const struct maintain_callbacks *callbacks,
+                struct maintain_counts *counts, struct error *err)
+{
+    AUTO(arena) arena = {0};
+    struct fsck fsck = {&arena, repair, callbacks, counts, 0};
+    show_progress(&fsck, "index", 0, 1);
+    if (!check_index(&fsck, path_join(&arena, dir, "index"), &INDEX_SCHEMA, check_record, err))
+        return false;
+    for (unsigned folder = 0; folder < BLOB_FOLDERS; folder++) {
+        show_progress(&fsck, "blobs", folder, BLOB_FOLDERS);
+        if (!check_blob_folder(&fsck, arena_printf(&arena, "%s/blobs/%02x", dir, folder), err))
+            return false;
+    }
+    const char *ledger = path_join(&arena, dir, "ledger");
+    return (!file_exists(ledger) || check_ledger(&fsck, ledger, err)) &&
+           check_evidence(&fsck, path_join(&arena, dir, "evidence"), err);
 }

@@ -13,13 +13,13 @@ struct maintain_counts {
     uint64_t blobs, bytes, records, events, decisions, evidence;
 };
 
-/* No process may have the store open. Adds to `tally`. Damage is told to the watcher, and is no
+/* No process may have the store open. Adds to `counts`. Damage goes to the callbacks, and is no
  * failure. What a killed process leaves is no damage. */
-MUST_CHECK bool fsck_store(const char *dir, bool repair, const struct maintain_callbacks *watcher,
-                           struct maintain_counts *tally, struct error *err);
+MUST_CHECK bool fsck_store(const char *dir, bool repair, const struct maintain_callbacks *callbacks,
+                           struct maintain_counts *counts, struct error *err);
 
 /* Another process may have the store open. The copy is like the store after a killed process, and
  * is not synced. Counts blobs, bytes and evidence. */
 MUST_CHECK bool backup_store(const char *dir, const char *to,
-                             const struct maintain_callbacks *watcher,
-                             struct maintain_counts *tally, struct error *err);
+                             const struct maintain_callbacks *callbacks,
+                             struct maintain_counts *counts, struct error *err);

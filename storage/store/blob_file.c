@@ -21,17 +21,10 @@ struct header {
     uint64_t size, stored, checksum;
 };
 
-static void *allocated(void *memory)
-{
-    if (!memory)
-        abort();
-    return memory;
-}
-
 /* The blob's name is part of the sum, so a file under another blob's name fails too. */
 static XXH3_state_t *start_checksum(const struct digest *digest)
 {
-    XXH3_state_t *state = allocated(XXH3_createState());
+    XXH3_state_t *state = xcheck(XXH3_createState());
     XXH3_64bits_reset(state);
     XXH3_64bits_update(state, digest->hash, HASH_SIZE);
     return state;
@@ -42,30 +35,30 @@ static uint64_t most_stored(uint64_t size)
     return size + size / 8 + 4096;
 }
 
-static ZSTD_DCtx *new_unpacker(void)
+static ZSTD_DCtx *new_decompressor(void)
 {
-    ZSTD_DCtx *unpacker = allocated(ZSTD_createDCtx());
-    ZSTD_DCtx_setParameter(unpacker, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
-    return unpacker;
+    ZSTD_DCtx *decompressor = xcheck(ZSTD_createDCtx());
+    ZSTD_DCtx_setParameter(decompressor, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
+    return decompressor;
 }
 
 bool blob_writer_start(struct blob_writer *writer, const char *path, const struct digest *expected,
                        enum encoding input, struct error *err)
 {
     *writer = (struct blob_writer){.expected = *expected};
-    if (!atomic_file_open(&writer->draft, path, 0600, err))
+    if (!atomic_file_open(&writer->out, path, 0600, err))
         return false;
     hasher_start(&writer->hasher);
     writer->checksum = start_checksum(expected);
     writer->chunk = xmalloc(CHUNK_SIZE);
     if (input == ENCODING_ZSTD) {
-        writer->unpacker = new_unpacker();
+        writer->decompressor = new_decompressor();
     } else {
-        writer->packer = allocated(ZSTD_createCCtx());
-        ZSTD_CCtx_setParameter(writer->packer, ZSTD_c_compressionLevel, LEVEL);
-        ZSTD_CCtx_setPledgedSrcSize(writer->packer, expected->size);
+        writer->compressor = xcheck(ZSTD_createCCtx());
+        ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, LEVEL);
+        ZSTD_CCtx_setPledgedSrcSize(writer->compressor, expected->size);
     }
-    return lseek(writer->draft.fd, sizeof(struct header), SEEK_SET) > 0 ||
+    return lseek(writer->out.fd, sizeof(struct header), SEEK_SET) > 0 ||
            FAIL_ERRNO(err, "cannot write a blob");
 }
 
@@ -87,7 +80,7 @@ static bool add_stored(struct blob_writer *writer, struct bytes data, struct err
     if (writer->stored > most_stored(writer->expected.size))
         return mismatch(writer, "the zstd stream is far longer than its contents", err);
     XXH3_64bits_update(writer->checksum, data.data, data.size);
-    return fd_write_all(writer->draft.fd, data, err) || FAIL_IN(err, "storing a blob");
+    return fd_write_all(writer->out.fd, data, err) || FAIL_IN(err, "storing a blob");
 }
 
 static bool pack(struct blob_writer *writer, struct bytes data, ZSTD_EndDirective end,
@@ -96,7 +89,7 @@ static bool pack(struct blob_writer *writer, struct bytes data, ZSTD_EndDirectiv
     ZSTD_inBuffer input = {data.data, data.size, 0};
     for (size_t left = 1; end == ZSTD_e_end ? left > 0 : input.pos < input.size;) {
         ZSTD_outBuffer output = {writer->chunk, CHUNK_SIZE, 0};
-        left = ZSTD_compressStream2(writer->packer, &output, &input, end);
+        left = ZSTD_compressStream2(writer->compressor, &output, &input, end);
         if (ZSTD_isError(left))
             return FAIL(err, ERR_IO, "cannot compress a blob: %s", ZSTD_getErrorName(left));
         if (!add_stored(writer, (struct bytes){writer->chunk, output.pos}, err))
@@ -110,7 +103,7 @@ static bool unpack(struct blob_writer *writer, struct bytes data, struct error *
     ZSTD_inBuffer input = {data.data, data.size, 0};
     for (bool full = false; input.pos < input.size || (full && writer->frame_open);) {
         ZSTD_outBuffer output = {writer->chunk, CHUNK_SIZE, 0};
-        size_t hint = ZSTD_decompressStream(writer->unpacker, &output, &input);
+        size_t hint = ZSTD_decompressStream(writer->decompressor, &output, &input);
         if (ZSTD_isError(hint))
             return mismatch(writer, ZSTD_getErrorName(hint), err);
         writer->frame_open = hint != 0;
@@ -123,7 +116,7 @@ static bool unpack(struct blob_writer *writer, struct bytes data, struct error *
 
 bool blob_writer_add(struct blob_writer *writer, struct bytes data, struct error *err)
 {
-    if (writer->unpacker)
+    if (writer->decompressor)
         return unpack(writer, data, err) && add_stored(writer, data, err);
     return add_plain(writer, data, err) && pack(writer, data, ZSTD_e_continue, err);
 }
@@ -135,7 +128,7 @@ bool blob_writer_finish(struct blob_writer *writer, struct error *err)
         return mismatch(writer, "too short", err);
     if (!digest_equal(&actual, &writer->expected))
         return mismatch(writer, "another hash", err);
-    if (writer->packer && !pack(writer, bytes_of(""), ZSTD_e_end, err))
+    if (writer->compressor && !pack(writer, bytes_of(""), ZSTD_e_end, err))
         return false;
     struct header header = {.magic = {'C', 'B', 'B'},
                             .version = BLOB_VERSION,
@@ -143,16 +136,16 @@ bool blob_writer_finish(struct blob_writer *writer, struct error *err)
                             .stored = htole64(writer->stored),
                             .checksum = htole64(XXH3_64bits_digest(writer->checksum))};
     writer->stored += sizeof header;
-    return pwrite(writer->draft.fd, &header, sizeof header, 0) == sizeof header ||
+    return pwrite(writer->out.fd, &header, sizeof header, 0) == sizeof header ||
            FAIL_ERRNO(err, "cannot write a blob");
 }
 
 void blob_writer_release(struct blob_writer *writer)
 {
-    atomic_file_release(&writer->draft);
+    atomic_file_release(&writer->out);
     XXH3_freeState(writer->checksum);
-    ZSTD_freeCCtx(writer->packer);
-    ZSTD_freeDCtx(writer->unpacker);
+    ZSTD_freeCCtx(writer->compressor);
+    ZSTD_freeDCtx(writer->decompressor);
     free(writer->chunk);
     *writer = (struct blob_writer){0};
 }
@@ -191,7 +184,7 @@ bool blob_reader_start(struct blob_reader *reader, int fd, const struct digest *
     reader->expected_checksum = le64toh(header.checksum);
     reader->checksum = start_checksum(digest);
     if (output == ENCODING_PLAIN) {
-        reader->unpacker = new_unpacker();
+        reader->decompressor = new_decompressor();
         reader->chunk =
             xmalloc(reader->stored_left < CHUNK_SIZE ? reader->stored_left : CHUNK_SIZE);
     }
@@ -220,14 +213,14 @@ static bool refill(struct blob_reader *reader, struct error *err)
 bool blob_reader_read(struct blob_reader *reader, char *out, size_t room, size_t *got,
                       struct error *err)
 {
-    if (!reader->unpacker)
+    if (!reader->decompressor)
         return read_stored(reader, out, room, got, err);
     ZSTD_outBuffer output = {out, reader->plain_left < room ? reader->plain_left : room, 0};
     while (output.pos < output.size) {
         if (reader->input.pos == reader->input.size && !refill(reader, err))
             return false;
         size_t before = output.pos + reader->input.pos;
-        size_t hint = ZSTD_decompressStream(reader->unpacker, &output, &reader->input);
+        size_t hint = ZSTD_decompressStream(reader->decompressor, &output, &reader->input);
         if (ZSTD_isError(hint) || before == output.pos + reader->input.pos)
             return damaged("it does not unpack", err);
     }
@@ -244,7 +237,23 @@ void blob_reader_release(struct blob_reader *reader)
     if (reader->open)
         close(reader->fd);
     XXH3_freeState(reader->checksum);
-    ZSTD_freeDCtx(reader->unpacker);
+    ZSTD_freeDCtx(reader->decompressor);
     free(reader->chunk);
     *reader = (struct blob_reader){0};
+}
+
+bool blob_file_check(int fd, const struct digest *digest, struct error *err)
+{
+    AUTO(blob_reader) reader = {0};
+    AUTO_FREE char *chunk = xmalloc(CHUNK_SIZE);
+    if (!blob_reader_start(&reader, fd, digest, ENCODING_PLAIN, err))
+        return false;
+    struct hasher hasher;
+    hasher_start(&hasher);
+    for (size_t got = CHUNK_SIZE; got == CHUNK_SIZE; hasher_add(&hasher, chunk, got))
+        if (!blob_reader_read(&reader, chunk, CHUNK_SIZE, &got, err))
+            return false;
+    struct digest actual = hasher_finish(&hasher);
+    return (digest_equal(&actual, digest) && read(fd, chunk, 1) == 0) ||
+           FAIL(err, ERR_CORRUPT, "its contents do not match its name");
 }

@@ -14,18 +14,18 @@ enum encoding {
 };
 
 struct blob_writer {
-    struct atomic_file draft;
+    struct atomic_file out;
     struct digest expected;
     struct hasher hasher;
     XXH3_state_t *checksum;
-    ZSTD_CCtx *packer;   /* For plain input. */
-    ZSTD_DCtx *unpacker; /* For zstd input, which is stored as it came. */
+    ZSTD_CCtx *compressor;   /* For plain input. */
+    ZSTD_DCtx *decompressor; /* For zstd input, which is stored as it came. */
     bool frame_open;
     char *chunk;
     uint64_t stored;
 };
 
-/* The draft is made beside `path`. */
+/* Writes a temporary file beside `path`, for the caller to move. */
 MUST_CHECK bool blob_writer_start(struct blob_writer *writer, const char *path,
                                   const struct digest *expected, enum encoding input,
                                   struct error *err);
@@ -38,7 +38,7 @@ struct blob_reader {
     bool open;
     int fd;
     XXH3_state_t *checksum;
-    ZSTD_DCtx *unpacker; /* NULL if the frames are passed on. */
+    ZSTD_DCtx *decompressor; /* NULL if the frames are passed on. */
     uint64_t expected_checksum, stored_left, plain_left;
     char *chunk;
     ZSTD_inBuffer input;
@@ -52,3 +52,6 @@ MUST_CHECK bool blob_reader_start(struct blob_reader *reader, int fd, const stru
 MUST_CHECK bool blob_reader_read(struct blob_reader *reader, char *out, size_t room, size_t *got,
                                  struct error *err);
 void blob_reader_release(struct blob_reader *reader); /* Safe on a zeroed reader. */
+
+/* Reads a whole file, and checks its SHA-256 too. Takes `fd`. Damage gives ERR_CORRUPT. */
+MUST_CHECK bool blob_file_check(int fd, const struct digest *digest, struct error *err);

@@ -1,8 +1,7 @@
 /* Blobs: a file each, and a record in the index. */
-#include "storage/store/private.h"
+#include "storage/store/internal.h"
 
 #include "common/log.h"
-#include "common/sync.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -25,11 +24,6 @@ struct blob_key blob_key_of(const struct digest *digest)
     memcpy(key.data + 1, digest->hash, HASH_SIZE);
     memcpy(key.data + 1 + HASH_SIZE, &size, sizeof size);
     return key;
-}
-
-struct bytes blob_key_bytes(const struct blob_key *key)
-{
-    return (struct bytes){key->data, sizeof key->data};
 }
 
 bool blob_key_read(struct bytes key, struct digest *digest)
@@ -66,10 +60,10 @@ static bool is_empty_blob(const struct digest *digest)
 static bool find(struct store *store, const struct digest *digest, bool is_use, struct item *item)
 {
     struct blob_key key = blob_key_of(digest);
-    if (!journal_find(&store->journal, blob_key_bytes(&key), item, NULL))
+    if (!memtable_find(&store->memtable, BYTES_IN(key), item, NULL))
         return false;
     if (is_use)
-        journal_touch(&store->journal, blob_key_bytes(&key), *item);
+        memtable_touch(&store->memtable, BYTES_IN(key), *item);
     return true;
 }
 
@@ -86,45 +80,58 @@ enum blob_state blob_look(struct store *store, const struct digest *digest, bool
     return (uint64_t)status.st_size == item.size ? BLOB_PRESENT : BLOB_WRONG_SIZE;
 }
 
-void store_on_damage(struct store *store, store_damage_fn *tell, void *context)
+void store_on_damage(struct store *store, store_damage_fn *callback, void *context)
 {
-    store->tell_damage = tell;
+    store->on_damage = callback;
     store->damage_context = context;
 }
 
-/* With `files_lock`. */
+/* These two need `files_lock`. */
+
+static void add_record(struct store *store, const struct digest *digest, uint64_t file_size)
+{
+    struct blob_key key = blob_key_of(digest);
+    memtable_put(&store->memtable, BYTES_IN(key), file_size, (struct bytes){0});
+}
+
 static void remove_blob(struct store *store, const struct digest *digest)
 {
     struct blob_key key = blob_key_of(digest);
     AUTO_FREE char *name = blob_name(digest);
-    journal_remove(&store->journal, blob_key_bytes(&key));
+    memtable_remove(&store->memtable, BYTES_IN(key));
     unlinkat(store->blobs_fd, name, 0);
 }
 
-static void tell_damage(struct store *store, const struct digest *digest, const char *cause)
+void blob_adopt(struct store *store, const struct digest *digest)
+{
+    AUTO_FREE char *name = blob_name(digest);
+    struct item item;
+    struct stat status;
+    HOLD(&store->files_lock);
+    if (!find(store, digest, false, &item) && fstatat(store->blobs_fd, name, &status, 0) == 0)
+        add_record(store, digest, (uint64_t)status.st_size);
+}
+
+static void announce_damage(struct store *store, const struct digest *digest, const char *cause)
 {
     AUTO_FREE char *name = blob_name(digest);
     LOG_WARN("blob_damaged", "blob", name, "cause", cause);
     store->damaged++;
-    if (store->tell_damage)
-        store->tell_damage(store->damage_context, digest, cause);
+    if (store->on_damage)
+        store->on_damage(store->damage_context, digest, cause);
 }
 
-/* A process that was killed may have replaced the file, in another encoding, and not its record. */
+/* A process that was killed may have renamed the file, in another encoding, and not its record. */
 static bool correct_record(struct store *store, const struct digest *digest)
 {
     AUTO_FREE char *name = blob_name(digest);
-    AUTO(blob_reader) reader = {0};
-    char chunk[4096];
-    int fd = openat(store->blobs_fd, name, O_RDONLY | O_CLOEXEC);
-    bool whole = fd >= 0 && blob_reader_start(&reader, fd, digest, ENCODING_ZSTD, NULL);
-    for (size_t got; whole && reader.stored_left;)
-        whole = blob_reader_read(&reader, chunk, sizeof chunk, &got, NULL);
-    if (!whole || read(fd, chunk, 1) != 0)
+    struct stat status;
+    int fd = fstatat(store->blobs_fd, name, &status, 0) == 0
+                 ? openat(store->blobs_fd, name, O_RDONLY | O_CLOEXEC)
+                 : -1;
+    if (fd < 0 || !blob_file_check(fd, digest, NULL))
         return false;
-    struct blob_key key = blob_key_of(digest);
-    journal_put(&store->journal, blob_key_bytes(&key), (uint64_t)lseek(fd, 0, SEEK_CUR),
-                (struct bytes){0});
+    add_record(store, digest, (uint64_t)status.st_size);
     return true;
 }
 
@@ -136,7 +143,7 @@ void blob_drop_wrong_size(struct store *store, const struct digest *digest)
             return;
         remove_blob(store, digest);
     }
-    tell_damage(store, digest, "a stored blob is damaged: its file has the wrong size");
+    announce_damage(store, digest, "a stored blob is damaged: its file has the wrong size");
 }
 
 bool store_has(struct store *store, const struct digest *digest)
@@ -166,13 +173,13 @@ bool store_writer_add(struct store_writer *writer, struct bytes data, struct err
     return blob_writer_add(&writer->file, data, err);
 }
 
-static bool move_in(struct store *store, const char *draft, const char *name)
+static bool move_in(struct store *store, const char *temporary, const char *name)
 {
-    if (renameat(AT_FDCWD, draft, store->blobs_fd, name) == 0)
+    if (renameat(AT_FDCWD, temporary, store->blobs_fd, name) == 0)
         return true;
     AUTO_FREE char *folder = xprintf("%.2s", name);
     return errno == ENOENT && mkdirat(store->blobs_fd, folder, 0700) == 0 &&
-           renameat(AT_FDCWD, draft, store->blobs_fd, name) == 0;
+           renameat(AT_FDCWD, temporary, store->blobs_fd, name) == 0;
 }
 
 bool store_writer_commit(struct store_writer *writer, struct error *err)
@@ -189,16 +196,15 @@ bool store_writer_commit(struct store_writer *writer, struct error *err)
     if (store_has(store, &file->expected))
         return true;
 
-    struct blob_key key = blob_key_of(&file->expected);
     AUTO_FREE char *name = blob_name(&file->expected);
     HOLD(&store->files_lock);
     /* Renaming over a file would make some file systems write it out at once. */
     if (blob_look(store, &file->expected, false) == BLOB_PRESENT)
         return true;
-    if (!move_in(store, file->draft.temporary, name))
+    if (!move_in(store, file->out.temporary, name))
         return FAIL_ERRNO(err, "cannot store a blob in %s", store->dir);
-    free_at(&file->draft.temporary);
-    journal_put(&store->journal, blob_key_bytes(&key), file->stored, (struct bytes){0});
+    free_at(&file->out.temporary);
+    add_record(store, &file->expected, file->stored);
     return true;
 }
 
@@ -250,10 +256,10 @@ bool store_add_fd(struct store *store, const struct digest *digest, int fd, stru
 static bool remove_file_read(struct store_reader *reader, const char *name)
 {
     struct store *store = reader->store;
-    struct stat read, placed;
+    struct stat read, named;
     HOLD(&store->files_lock);
-    if (fstat(reader->file.fd, &read) != 0 || fstatat(store->blobs_fd, name, &placed, 0) != 0 ||
-        read.st_ino != placed.st_ino)
+    if (fstat(reader->file.fd, &read) != 0 || fstatat(store->blobs_fd, name, &named, 0) != 0 ||
+        read.st_ino != named.st_ino)
         return false;
     remove_blob(store, &reader->digest);
     return true;
@@ -263,7 +269,7 @@ static bool read_failed(struct store_reader *reader, const struct error *cause, 
 {
     AUTO_FREE char *name = blob_name(&reader->digest);
     if (cause->code == ERR_CORRUPT && remove_file_read(reader, name))
-        tell_damage(reader->store, &reader->digest, cause->message);
+        announce_damage(reader->store, &reader->digest, cause->message);
     return FAIL(err, cause->code, "%s (%s)", cause->message, name);
 }
 

@@ -1,7 +1,5 @@
 /* Entries. A record is the number of blobs, their keys, and the caller's value. */
-#include "storage/store/private.h"
-
-#include "common/sync.h"
+#include "storage/store/internal.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -17,12 +15,12 @@ static void add_key(struct buf *name, struct entry_key key)
 struct search {
     bool is_use;
     struct buf record;
-    struct bytes value; /* In `record`. */
-    struct store *damaged_in;
+    struct bytes value;       /* In `record`. */
+    struct store *damaged_in; /* Set if the file of the blob `damaged` has the wrong size. */
     struct digest damaged;
 };
 
-/* Damage is told of here, when the caller's locks are gone. */
+/* Damage is announced here, when the caller's locks are gone. */
 static void search_release(struct search *search)
 {
     buf_release(&search->record);
@@ -37,7 +35,7 @@ static bool find(struct store *store, struct bytes name, struct search *search)
     uint32_t count = 0;
     struct buf *record = &search->record;
     struct bytes *value = &search->value;
-    if (!journal_find(&store->journal, name, &item, record) || record->size < sizeof count)
+    if (!memtable_find(&store->memtable, name, &item, record) || record->size < sizeof count)
         return false;
     memcpy(&count, record->data, sizeof count);
     *value = (struct bytes){record->data + sizeof count, record->size - sizeof count};
@@ -56,7 +54,7 @@ static bool find(struct store *store, struct bytes name, struct search *search)
         *value = (struct bytes){value->data + key.size, value->size - key.size};
     }
     if (search->is_use)
-        journal_touch(&store->journal, name, item);
+        memtable_touch(&store->memtable, name, item);
     return true;
 }
 
@@ -90,7 +88,7 @@ void store_remove(struct store *store, struct entry_key key)
     AUTO(buf) name = {0};
     add_key(&name, key);
     HOLD(&store->entry_lock);
-    journal_remove(&store->journal, buf_bytes(&name));
+    memtable_remove(&store->memtable, buf_bytes(&name));
 }
 
 static bool make_record(struct store *store, struct bytes value, const struct digests *blobs,
@@ -119,10 +117,11 @@ bool store_put(struct store *store, struct entry_key key, struct bytes value,
     AUTO(buf) record = {0};
     AUTO(search) old = {.is_use = true};
     add_key(&name, key);
-    if (!journal_has_room(&store->journal, err) || !make_record(store, value, blobs, &record, err))
+    if (!memtable_has_room(&store->memtable, err) ||
+        !make_record(store, value, blobs, &record, err))
         return false;
     HOLD(&store->entry_lock);
     if (!replace || !find(store, buf_bytes(&name), &old) || replace(context, old.value))
-        journal_put(&store->journal, buf_bytes(&name), record.size, buf_bytes(&record));
+        memtable_put(&store->memtable, buf_bytes(&name), record.size, buf_bytes(&record));
     return true;
 }

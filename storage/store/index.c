@@ -44,8 +44,7 @@ static void put_totals(struct transaction *txn, const struct index_totals *total
 {
     uint64_t numbers[] = {htole64(totals->size), htole64(totals->entries), htole64(totals->blobs),
                           htole64(totals->clock)};
-    txn_put(txn, INDEX_META, bytes_of("totals"),
-            (struct bytes){(const char *)numbers, sizeof numbers});
+    txn_put(txn, INDEX_META, bytes_of("totals"), BYTES_IN(numbers));
 }
 
 struct lookup {
@@ -86,14 +85,13 @@ struct listing {
     struct aged_items oldest;
 };
 
-/* This table has no seals. Its rows are checked against the items that they name. */
-static bool take_aged(void *context, struct bytes place, struct bytes key)
+/* This table has no checksums. Its rows are checked against the items that they name. */
+static bool take_aged(void *context, struct bytes used, struct bytes key)
 {
     struct listing *listing = context;
     struct aged_item aged;
     if (!key.size || !get_item(listing->txn, key, &aged.item) ||
-        !bytes_equal(place, (struct bytes){(const char *)&(uint64_t){htobe64(aged.item.used)},
-                                           sizeof aged.item.used})) {
+        !bytes_equal(used, BYTES_IN((uint64_t){htobe64(aged.item.used)}))) {
         txn_set_damage(listing->txn, "the order of use does not match the records");
         return false;
     }
@@ -127,8 +125,8 @@ static uint64_t less(uint64_t total, uint64_t part)
     return total > part ? total - part : 0;
 }
 
-static void unlist(struct transaction *txn, struct bytes key, struct item item,
-                   struct index_totals *totals)
+static void count_out(struct transaction *txn, struct bytes key, struct item item,
+                      struct index_totals *totals)
 {
     if (key.data[0] == KEY_STATE)
         return;
@@ -136,14 +134,14 @@ static void unlist(struct transaction *txn, struct bytes key, struct item item,
     totals->entries = less(totals->entries, key.data[0] == KEY_ENTRY);
     totals->blobs = less(totals->blobs, key.data[0] == KEY_BLOB);
     uint64_t used = htobe64(item.used);
-    txn_remove(txn, INDEX_ORDER, (struct bytes){(const char *)&used, sizeof used});
+    txn_remove(txn, INDEX_ORDER, BYTES_IN(used));
 }
 
-static void list(struct transaction *txn, struct bytes key, struct item item,
-                 struct index_totals *totals)
+static void put_item(struct transaction *txn, struct bytes key, struct item item,
+                     struct index_totals *totals)
 {
     uint64_t numbers[] = {htole64(item.used), htole64(item.size)}, used = htobe64(item.used);
-    txn_put(txn, INDEX_ITEMS, key, (struct bytes){(const char *)numbers, sizeof numbers});
+    txn_put(txn, INDEX_ITEMS, key, BYTES_IN(numbers));
     if (key.data[0] == KEY_STATE)
         return;
     totals->size += index_cost(key, item.size);
@@ -151,7 +149,7 @@ static void list(struct transaction *txn, struct bytes key, struct item item,
     totals->blobs += key.data[0] == KEY_BLOB;
     if (totals->clock < item.used)
         totals->clock = item.used;
-    txn_put(txn, INDEX_ORDER, (struct bytes){(const char *)&used, sizeof used}, key);
+    txn_put(txn, INDEX_ORDER, BYTES_IN(used), key);
 }
 
 static void apply(struct transaction *txn, const struct change *change, struct index_totals *totals)
@@ -159,17 +157,17 @@ static void apply(struct transaction *txn, const struct change *change, struct i
     struct item old = {0};
     bool existed = get_item(txn, change->key, &old);
     if (existed)
-        unlist(txn, change->key, old, totals);
+        count_out(txn, change->key, old, totals);
     switch (change->type) {
     case CHANGE_TOUCH:
         old.used = change->item.used;
         if (existed)
-            list(txn, change->key, old, totals);
+            put_item(txn, change->key, old, totals);
         break;
     case CHANGE_PUT:
         if (change->key.data[0] != KEY_BLOB)
             txn_put(txn, INDEX_VALUES, change->key, change->value);
-        list(txn, change->key, change->item, totals);
+        put_item(txn, change->key, change->item, totals);
         break;
     case CHANGE_REMOVE:
         txn_remove(txn, INDEX_VALUES, change->key);

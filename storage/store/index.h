@@ -1,4 +1,4 @@
-/* The tables of a store's database: what it holds, in order of last use. Private to storage/. */
+/* The tables of a store's database: what it holds, in order of last use. */
 #pragma once
 
 #include "common/table.h"

@@ -12,7 +12,7 @@ struct store;
 struct store_usage {
     uint64_t size, max_size, entries, blobs;
     uint64_t evicted, damaged; /* Since the store was opened. */
-    uint64_t renewed;          /* How often a damaged index took all entries and states with it. */
+    uint64_t resets;           /* How often a damaged index took all entries and states with it. */
 };
 
 /* Creates the folder if need be. A `max_size` of 0 is no limit. */
@@ -31,10 +31,11 @@ void store_put_state(struct store *store, const char *name, struct bytes value);
 /* Blobs. The empty one always exists. Asking for a blob counts as using it. One that is found
  * damaged is removed, and the read fails with ERR_CORRUPT. */
 
-/* Told once of each damaged blob, on the thread that found it, with no lock of the store held. */
+/* Called once for each damaged blob, on the thread that found it, with no lock of the store held.
+ */
 typedef void store_damage_fn(void *context, const struct digest *blob, const char *cause);
 /* Call this before other threads use the store. */
-void store_on_damage(struct store *store, store_damage_fn *tell, void *context);
+void store_on_damage(struct store *store, store_damage_fn *callback, void *context);
 
 bool store_has(struct store *store, const struct digest *digest);
 /* For a use of a copy that is kept elsewhere. */

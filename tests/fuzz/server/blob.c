@@ -28,7 +28,7 @@ static bool write_blob(struct bytes data, const struct digest *digest, enum enco
     return blob_writer_start(&writer, "blob", digest, input, NULL) &&
            blob_writer_add(&writer, (struct bytes){data.data, half}, NULL) &&
            blob_writer_add(&writer, (struct bytes){data.data + half, data.size - half}, NULL) &&
-           blob_writer_finish(&writer, NULL) && file_read(writer.draft.temporary, file, NULL);
+           blob_writer_finish(&writer, NULL) && file_read(writer.out.temporary, file, NULL);
 }
 
 static bool reads_back(struct bytes file, struct bytes contents)

@@ -16,7 +16,7 @@ enum {
 
 static void write_files(struct fuzz *fuzz)
 {
-    struct book_name name = {"0123456789abcdef0123456789abcdef"};
+    struct ledger_name name = {"0123456789abcdef0123456789abcdef"};
     uint64_t first = (uint64_t)(clock_wall_ns() / 1000) - 1000 * 1000;
     AUTO_FREE char *history = history_path("ledger/history", first);
     const char *paths[FILES] = {history, "ledger/decisions", "ledger/decisions.copy",
@@ -25,15 +25,15 @@ static void write_files(struct fuzz *fuzz)
     REQUIRE(dir_make("ledger/history", 0700, NULL));
     for (size_t i = 0; i < FILES; i++) {
         AUTO(buf) file = {0};
-        book_add_header(&file, &name);
+        segment_add_header(&file, &name);
         EACH (part, &fuzz->parts) {
             AUTO(buf) frame = {0};
             if (!part->size || !(part->data[0] & 1 << i))
                 continue;
             struct bytes body = {part->data + 1, part->size - 1};
             if (part->data[0] & FRAMED) {
-                REQUIRE(book_frame_start(&frame, body, NULL));
-                book_frame_finish(&frame, first + 1 + (uint64_t)(part - fuzz->parts.items));
+                REQUIRE(segment_frame_start(&frame, body, NULL));
+                segment_frame_finish(&frame, first + 1 + (uint64_t)(part - fuzz->parts.items));
                 body = buf_bytes(&frame);
             }
             buf_add(&file, body.data, body.size);

@@ -75,7 +75,7 @@ static unsigned count_right_entries(struct store *store, unsigned first, unsigne
     return found;
 }
 
-static void store_round(struct books *f, enum moment moment, uint64_t seed)
+static void store_round(struct fixture *f, enum moment moment, uint64_t seed)
 {
     struct store *store = store_open(f->top, 0, NULL);
     store_put_state(store, "state", bytes_of("kept"));
@@ -104,36 +104,36 @@ static void store_round(struct books *f, enum moment moment, uint64_t seed)
     store_close(store);
 }
 
-static void ledger_round(struct books *f, enum moment moment, uint64_t seed)
+static void ledger_round(struct fixture *f, enum moment moment, uint64_t seed)
 {
-    books_reopen(f);
+    reopen_ledger(f);
     append(f, decision_event(&f->arena, "revoke"));
     for (unsigned i = 0; i < ENTRIES; i++)
         append(f, fetch_event(&f->arena, i % 2 ? "odd" : "even"));
     assert_int_equal(count_of(f, FETCHES_BY_ID, "odd"), ENTRIES / 2);
-    books_reopen(f);
+    reopen_ledger(f);
     assert_int_equal(count_of(f, FETCHES_BY_ID, "odd"), ENTRIES / 2);
     if (moment == AT_REST)
-        books_close(f);
-    damage(books_path(f, "index"), moment, seed);
+        close_ledger(f);
+    damage(ledger_path(f, "index"), moment, seed);
     if (moment == AT_REST)
-        books_reopen(f);
+        reopen_ledger(f);
     for (unsigned restarts = 0; restarts < 2; restarts++) {
         append(f, fetch_event(&f->arena, "odd"));
         size_t odd = walk(f, (struct ledger_query){FETCHES_BY_ID, "odd"}).count;
         size_t even = walk(f, (struct ledger_query){FETCHES_BY_ID, "even"}).count;
         assert_true(odd + even == ENTRIES + 1 + restarts || (moment != AT_REST && !restarts));
         assert_int_equal(count_of(f, DECISIONS, NULL), 1);
-        books_reopen(f);
+        reopen_ledger(f);
     }
-    books_close(f);
+    close_ledger(f);
 }
 
-typedef void round_fn(struct books *f, enum moment moment, uint64_t seed);
+typedef void round_fn(struct fixture *f, enum moment moment, uint64_t seed);
 
 /* cmocka has put its own fault handlers in place of the database's. So each round runs in a child,
  * and this process never opens a database. */
-static int run_apart(round_fn *round, struct books *f, enum moment moment, uint64_t seed)
+static int run_apart(round_fn *round, struct fixture *f, enum moment moment, uint64_t seed)
 {
     fflush(NULL);
     pid_t child = fork();
@@ -149,7 +149,7 @@ static int run_apart(round_fn *round, struct books *f, enum moment moment, uint6
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-static void run_rounds(struct books *f, round_fn *round, enum moment moment, const char *aside)
+static void run_rounds(struct fixture *f, round_fn *round, enum moment moment, const char *aside)
 {
     const char *wanted = getenv("DAMAGE_ROUNDS");
     unsigned rounds = wanted ? (unsigned)strtoul(wanted, NULL, 10) : 12;
@@ -212,7 +212,7 @@ static void expect_reset_after_write(struct database *database, transaction_fn *
     assert_true(database_write(database, put_text, "again", NULL));
 }
 
-static void fault_in_a_write(struct books *f, enum moment moment, uint64_t seed)
+static void fault_in_a_write(struct fixture *f, enum moment moment, uint64_t seed)
 {
     (void)moment;
     struct database *database =
@@ -222,13 +222,13 @@ static void fault_in_a_write(struct books *f, enum moment moment, uint64_t seed)
 
 static void a_fault_in_a_write_sets_the_file_aside(void **state)
 {
-    struct books *f = *state;
+    struct fixture *f = *state;
     assert_int_equal(run_apart(fault_in_a_write, f, IN_USE, PAGE), 0);
     assert_true(file_exists(path_join(&f->arena, f->top, "other.damaged")));
 }
 
 /* The end of a page's free room comes to lie beyond the page, where LMDB would put the record. */
-static void flip_in_a_page_header(struct books *f, enum moment moment, uint64_t seed)
+static void flip_in_a_page_header(struct fixture *f, enum moment moment, uint64_t seed)
 {
     (void)moment;
     (void)seed;
@@ -249,7 +249,7 @@ static void a_write_checks_a_page_before_lmdb_copies_it(void **state)
     assert_int_equal(run_apart(flip_in_a_page_header, *state, IN_USE, 0), 0);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, books_set_up_closed, books_tear_down)
+#define TEST(name) cmocka_unit_test_setup_teardown(name, fixture_set_up_closed, fixture_tear_down)
 
 int main(int argc, char **argv)
 {

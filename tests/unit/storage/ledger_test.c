@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static void check_every_index(struct books *f, uint64_t write)
+static void check_every_index(struct fixture *f, uint64_t write)
 {
     const struct ledger_query queries[] = {
         {WRITES, NULL},
@@ -41,7 +41,7 @@ static void check_every_index(struct books *f, uint64_t write)
 
 static void every_index_answers_from_memory_from_its_file_and_after_a_rebuild(void **state)
 {
-    struct books *f = *state;
+    struct fixture *f = *state;
     Cubby__Event *event = write_event(&f->arena, 1);
     Cubby__File output = CUBBY__FILE__INIT;
     output.hash = "output";
@@ -67,26 +67,26 @@ static void every_index_answers_from_memory_from_its_file_and_after_a_rebuild(vo
     event->origin->source = memset(arena_alloc(&f->arena, 100001), 'x', 100000);
     event->origin_hash = "origin";
     append(f, event);
-    assert_true(size_of(books_segment(f)) < 2000);
+    assert_true(size_of(newest_segment(f)) < 2000);
 
     const char *name = arena_strdup(&f->arena, ledger_name(f->ledger));
     check_every_index(f, write);
-    books_reopen(f);
+    reopen_ledger(f);
     check_every_index(f, write);
-    books_close(f);
-    unlink(books_path(f, "index"));
-    books_reopen(f);
+    close_ledger(f);
+    unlink(ledger_path(f, "index"));
+    reopen_ledger(f);
     check_every_index(f, write);
     assert_string_equal(ledger_name(f->ledger), name);
 }
 
 static void walks_keep_their_order_and_limits_across_pages(void **state)
 {
-    struct books *f = *state;
+    struct fixture *f = *state;
     uint64_t serials[3000];
     for (size_t i = 0; i < COUNT(serials); i++) {
         if (i == 1500)
-            books_reopen(f);
+            reopen_ledger(f);
         serials[i] = append(f, fetch_event(&f->arena, "id"));
     }
     struct ledger_query query = {FETCHES_BY_ID, "id", .oldest_first = true};
@@ -112,14 +112,14 @@ static void walks_keep_their_order_and_limits_across_pages(void **state)
 static bool append_again(void *context, const Cubby__Event *event, struct bytes packed)
 {
     (void)packed;
-    struct books *f = context;
+    struct fixture *f = context;
     assert_non_null(ledger_get(f->ledger, event->serial, &f->arena));
     return append(f, fetch_event(&f->arena, "id"));
 }
 
 static void a_visitor_may_query_and_append(void **state)
 {
-    struct books *f = *state;
+    struct fixture *f = *state;
     for (int i = 0; i < 1100; i++)
         append(f, fetch_event(&f->arena, "id"));
     ledger_walk(f->ledger, &(struct ledger_query){FETCHES_BY_ID, "id", .oldest_first = true},
@@ -138,12 +138,12 @@ static bool follow_link(void *context, const Cubby__Event *event, struct bytes p
 
 static void decisions_form_a_hash_chain_across_restarts(void **state)
 {
-    struct books *f = *state;
+    struct fixture *f = *state;
     for (int i = 0; i < 4; i++) {
         append(f, decision_event(&f->arena, "revoke"));
         append(f, fetch_event(&f->arena, "id"));
         if (i % 2)
-            books_reopen(f);
+            reopen_ledger(f);
     }
     struct digest_hex link = {0};
     ledger_walk(f->ledger, &(struct ledger_query){DECISIONS, .oldest_first = true}, follow_link,
@@ -157,16 +157,16 @@ static void decisions_form_a_hash_chain_across_restarts(void **state)
 
 static void history_goes_after_the_retention_and_decisions_stay(void **state)
 {
-    struct books *f = *state;
+    struct fixture *f = *state;
     uint64_t old = append(f, write_event(&f->arena, 1));
     uint64_t decision = append(f, decision_event(&f->arena, "revoke"));
-    const char *segment = books_segment(f);
-    books_close(f);
+    const char *segment = newest_segment(f);
+    close_ledger(f);
     assert_non_null(f->ledger = ledger_open(f->dir, 20, &f->err));
     while (file_exists(segment))
         clock_sleep_ms(10);
     assert_int_equal(count_of(f, WRITES, NULL), 0);
-    books_reopen(f);
+    reopen_ledger(f);
     assert_true(append(f, write_event(&f->arena, 2)) > decision);
     assert_int_equal(count_of(f, WRITES, NULL), 1);
     assert_null(ledger_get(f->ledger, old, &f->arena));
@@ -195,7 +195,7 @@ static void append_and_look(void *context)
 
 static void every_thread_sees_its_event_while_batches_are_committed(void **state)
 {
-    struct books *f = *state;
+    struct fixture *f = *state;
     struct crowd crowd = {f->ledger};
     struct thread_group crew = {0};
     for (int i = 0; i < 8; i++)
@@ -205,7 +205,7 @@ static void every_thread_sees_its_event_while_batches_are_committed(void **state
     assert_int_equal(count_of(f, WRITES, NULL), 300);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, books_set_up, books_tear_down)
+#define TEST(name) cmocka_unit_test_setup_teardown(name, fixture_set_up, fixture_tear_down)
 
 int main(void)
 {

@@ -13,7 +13,7 @@ struct witness {
     unsigned told;
 };
 
-static const char *add(struct books *f, struct store *store, const char *text,
+static const char *add(struct fixture *f, struct store *store, const char *text,
                        struct digest *digest)
 {
     *digest = digest_of(bytes_of(text));
@@ -25,7 +25,7 @@ static const char *add(struct books *f, struct store *store, const char *text,
     return arena_printf(&f->arena, "%s/blobs/%.2s/%s-%" PRIu64, f->top, hex, hex, digest->size);
 }
 
-static bool has_entry(struct books *f, struct store *store, const struct digest *digest)
+static bool has_entry(struct fixture *f, struct store *store, const struct digest *digest)
 {
     struct bytes value;
     return store_peek(store, (struct entry_key){digest->hash, ""}, &f->arena, &value);
@@ -48,7 +48,7 @@ static bool always(void *context, struct bytes existing)
 
 static void each_damaged_blob_is_told_of_once_with_no_lock_held(void **state)
 {
-    struct books *f = *state;
+    struct fixture *f = *state;
     struct store *store = store_open(f->top, 0, NULL);
     struct witness witness = {store, 0};
     store_on_damage(store, tell, &witness);
@@ -69,7 +69,7 @@ static void each_damaged_blob_is_told_of_once_with_no_lock_held(void **state)
 
 static void peeking_is_no_use_and_a_removed_entry_stays_away(void **state)
 {
-    struct books *f = *state;
+    struct fixture *f = *state;
     struct store *store = store_open(f->top, 0, NULL);
     struct digest oldest, middle, removed;
     add(f, store, "oldest", &oldest);
@@ -89,7 +89,7 @@ static void peeking_is_no_use_and_a_removed_entry_stays_away(void **state)
 
 static void changes_wait_for_room_on_a_full_disk_up_to_a_limit(void **state)
 {
-    struct books *f = *state;
+    struct fixture *f = *state;
     struct store *store = store_open(f->top, 0, NULL);
     struct digest removed, added;
     add(f, store, "removed", &removed);
@@ -116,7 +116,7 @@ static void changes_wait_for_room_on_a_full_disk_up_to_a_limit(void **state)
 
 static void fsck_finds_a_flipped_bit_anywhere_in_a_blob_or_pinned_file(void **state)
 {
-    struct books *f = *state;
+    struct fixture *f = *state;
     struct store *store = store_open(f->top, 0, NULL);
     struct digest digest;
     const char *blob = add(f, store, "contents", &digest);
@@ -139,7 +139,7 @@ static void fsck_finds_a_flipped_bit_anywhere_in_a_blob_or_pinned_file(void **st
     assert_int_equal(problems_in(f->top, NULL), 0);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, books_set_up_closed, books_tear_down)
+#define TEST(name) cmocka_unit_test_setup_teardown(name, fixture_set_up_closed, fixture_tear_down)
 
 int main(void)
 {

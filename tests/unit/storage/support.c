@@ -12,25 +12,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-int books_set_up_closed(void **state)
+int fixture_set_up_closed(void **state)
 {
-    struct books *f = *state = xcalloc(1, sizeof *f);
+    struct fixture *f = *state = xcalloc(1, sizeof *f);
     f->top = mkdtemp(arena_strdup(&f->arena, "/tmp/cubby-ledger-XXXXXX"));
     f->dir = path_join(&f->arena, f->top, "ledger");
     return 0;
 }
 
-int books_set_up(void **state)
+int fixture_set_up(void **state)
 {
-    books_set_up_closed(state);
-    struct books *f = *state;
+    fixture_set_up_closed(state);
+    struct fixture *f = *state;
     f->ledger = ledger_open(f->dir, 0, &f->err);
     return !f->ledger;
 }
 
-int books_tear_down(void **state)
+int fixture_tear_down(void **state)
 {
-    struct books *f = *state;
+    struct fixture *f = *state;
     ledger_close(f->ledger);
     tree_remove(f->top);
     arena_release(&f->arena);
@@ -38,28 +38,28 @@ int books_tear_down(void **state)
     return 0;
 }
 
-void books_close(struct books *f)
+void close_ledger(struct fixture *f)
 {
     ledger_close(f->ledger);
     f->ledger = NULL;
 }
 
-void books_reopen(struct books *f)
+void reopen_ledger(struct fixture *f)
 {
-    books_close(f);
+    close_ledger(f);
     assert_non_null(f->ledger = ledger_open(f->dir, 0, &f->err));
 }
 
-const char *books_path(struct books *f, const char *name)
+const char *ledger_path(struct fixture *f, const char *name)
 {
     return path_join(&f->arena, f->dir, name);
 }
 
-const char *books_segment(struct books *f)
+const char *newest_segment(struct fixture *f)
 {
     struct strings names;
-    assert_true(dir_list(&f->arena, books_path(f, "history"), &names, &f->err));
-    return path_join(&f->arena, books_path(f, "history"), names.items[names.count - 1]);
+    assert_true(dir_list(&f->arena, ledger_path(f, "history"), &names, &f->err));
+    return path_join(&f->arena, ledger_path(f, "history"), names.items[names.count - 1]);
 }
 
 Cubby__Event *write_event(struct arena *arena, unsigned number)
@@ -90,7 +90,7 @@ Cubby__Event *decision_event(struct arena *arena, const char *verb)
     return event;
 }
 
-uint64_t append(struct books *f, Cubby__Event *event)
+uint64_t append(struct fixture *f, Cubby__Event *event)
 {
     assert_true(ledger_append(f->ledger, event, &f->err));
     return event->serial;
@@ -104,14 +104,14 @@ static bool collect(void *context, const Cubby__Event *event, struct bytes packe
     return true;
 }
 
-struct serials walk(struct books *f, struct ledger_query query)
+struct serials walk(struct fixture *f, struct ledger_query query)
 {
     struct serials serials = {.arena = &f->arena};
     ledger_walk(f->ledger, &query, collect, &serials);
     return serials;
 }
 
-size_t count_of(struct books *f, enum ledger_index index, const char *term)
+size_t count_of(struct fixture *f, enum ledger_index index, const char *term)
 {
     struct ledger_query query = {.index = index, .term = term};
     size_t count = walk(f, query).count;
@@ -169,9 +169,9 @@ static void count_problem(void *context, const char *path, const char *problem, 
 size_t problems_in(const char *store_dir, size_t *repaired)
 {
     size_t counts[2] = {0};
-    struct maintain_callbacks watcher = {ignore_progress, count_problem, counts};
+    struct maintain_callbacks callbacks = {ignore_progress, count_problem, counts};
     assert_true(
-        fsck_store(store_dir, repaired != NULL, &watcher, &(struct maintain_counts){0}, NULL));
+        fsck_store(store_dir, repaired != NULL, &callbacks, &(struct maintain_counts){0}, NULL));
     if (repaired)
         *repaired = counts[true];
     return counts[false];

@@ -7,26 +7,26 @@
 
 #include <cmocka.h>
 
-struct books {
+struct fixture {
     struct arena arena;
     const char *top, *dir; /* A store's folder, and the ledger's in it. */
     struct ledger *ledger;
     struct error err;
 };
 
-int books_set_up_closed(void **state);
-int books_set_up(void **state);
-int books_tear_down(void **state);
-void books_close(struct books *f);
-void books_reopen(struct books *f);
-const char *books_path(struct books *f, const char *name);
-const char *books_segment(struct books *f); /* The path of the newest. */
+int fixture_set_up_closed(void **state);
+int fixture_set_up(void **state);
+int fixture_tear_down(void **state);
+void close_ledger(struct fixture *f);
+void reopen_ledger(struct fixture *f);
+const char *ledger_path(struct fixture *f, const char *name);
+const char *newest_segment(struct fixture *f); /* The path of the newest. */
 
 /* Events are numbered. A write's id is "id-N", and its writer "writer-M" with M = N mod 3. */
 Cubby__Event *write_event(struct arena *arena, unsigned number);
 Cubby__Event *fetch_event(struct arena *arena, const char *id);
 Cubby__Event *decision_event(struct arena *arena, const char *verb);
-uint64_t append(struct books *f, Cubby__Event *event); /* Returns the serial. */
+uint64_t append(struct fixture *f, Cubby__Event *event); /* Returns the serial. */
 
 struct serials {
     struct arena *arena;
@@ -34,9 +34,9 @@ struct serials {
     size_t count, capacity;
 };
 
-struct serials walk(struct books *f, struct ledger_query query);
+struct serials walk(struct fixture *f, struct ledger_query query);
 /* Asserts that walking and counting agree. */
-size_t count_of(struct books *f, enum ledger_index index, const char *term);
+size_t count_of(struct fixture *f, enum ledger_index index, const char *term);
 
 uint64_t next_random(uint64_t *state);
 size_t size_of(const char *path);

@@ -1,6 +1,6 @@
 /* The index of the history. New rows wait in memory, where queries see them, and go to LMDB in
- * batches. All of it can be read again from the history's files, and is whenever LMDB's file is
- * behind, absent or damaged. Private to storage/. */
+ * batches. Whenever LMDB's file is behind, absent or damaged, its rows are read again from the
+ * history. */
 #pragma once
 
 #include "storage/database/database.h"
@@ -9,20 +9,20 @@
 
 #include <stdatomic.h>
 
-enum catalog_table {
-    CATALOG_META,
-    CATALOG_ROWS,
+enum event_index_table {
+    EVENT_META,
+    EVENT_ROWS,
 };
 
-extern const struct schema CATALOG_SCHEMA;
+extern const struct schema EVENT_INDEX_SCHEMA;
 
-struct catalog {
+struct event_index {
     struct history *history;
     struct database *database;
     atomic_bool closing;
 
     pthread_mutex_t commit_lock; /* Taken first. */
-    struct mark indexed;         /* LMDB has the rows of all before this. */
+    struct position indexed;     /* LMDB has the rows of all before this. */
     uint64_t swept;              /* And none with a lower serial than this. */
 
     pthread_rwlock_t ready_lock; /* Shared by queries; taken alone to catch up. */
@@ -32,13 +32,13 @@ struct catalog {
     struct rows older, newer;
 };
 
-MUST_CHECK bool catalog_open(struct catalog *catalog, const char *path, struct history *history,
-                             struct error *err);
-void catalog_release(struct catalog *catalog); /* Safe on a zeroed catalog. */
+MUST_CHECK bool event_index_open(struct event_index *index, const char *path,
+                                 struct history *history, struct error *err);
+void event_index_release(struct event_index *index); /* Safe on a zeroed index. */
 
 /* Checks the file and catches up, unless that is done. */
-void catalog_prepare(struct catalog *catalog);
+void event_index_prepare(struct event_index *index);
 /* Commits the rows that wait, and removes some of those whose events are gone. */
-MUST_CHECK bool catalog_commit(struct catalog *catalog, struct error *err);
-void catalog_find(struct catalog *catalog, const struct term *term, struct span span,
-                  struct places *found);
+MUST_CHECK bool event_index_commit(struct event_index *index, struct error *err);
+void event_index_find(struct event_index *index, const struct term *term, struct range range,
+                      struct locations *found);

@@ -1,12 +1,9 @@
-#include "storage/ledger/book.h"
+#include "storage/ledger/segment.h"
 
-#include "common/file.h"
-#include "common/path.h"
 #include "proto/wire/message.h"
 
 #include <endian.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -15,7 +12,7 @@
 #define FRAME_MAGIC "\xcb\x45\x56"
 
 enum {
-    BOOK_VERSION = 1,
+    SEGMENT_VERSION = 1,
     MAGIC_SIZE = 3,
     COMPRESS_FROM = 1024,
     LEVEL = 3,
@@ -26,7 +23,7 @@ struct file_header {
     char magic[MAGIC_SIZE];
     uint8_t version;
     uint32_t reserved;
-    char name[BOOK_NAME_SIZE];
+    char name[LEDGER_NAME_SIZE];
     uint64_t checksum;
 };
 
@@ -37,31 +34,31 @@ struct frame_header {
     uint64_t serial, checksum;
 };
 
-_Static_assert(sizeof(struct file_header) == BOOK_HEADER_SIZE, "the header has no padding");
+_Static_assert(sizeof(struct file_header) == SEGMENT_HEADER_SIZE, "the header has no padding");
 
 static uint64_t header_checksum(const struct file_header *header)
 {
     return htole64(XXH3_64bits(header, offsetof(struct file_header, checksum)));
 }
 
-void book_add_header(struct buf *out, const struct book_name *name)
+void segment_add_header(struct buf *out, const struct ledger_name *name)
 {
-    struct file_header header = {.magic = {'C', 'B', 'L'}, .version = BOOK_VERSION};
+    struct file_header header = {.magic = {'C', 'B', 'L'}, .version = SEGMENT_VERSION};
     memcpy(header.name, name->text, sizeof header.name);
     header.checksum = header_checksum(&header);
     buf_add(out, &header, sizeof header);
 }
 
-bool book_read_header(struct bytes file, struct book_name *name, struct error *err)
+bool segment_read_header(struct bytes file, struct ledger_name *name, struct error *err)
 {
     struct file_header header = {0};
     if (file.size >= sizeof header)
         memcpy(&header, file.data, sizeof header);
     if (memcmp(header.magic, "CBL", MAGIC_SIZE) != 0 || header.checksum != header_checksum(&header))
         return FAIL(err, ERR_CORRUPT, "its header is damaged");
-    if (header.version != BOOK_VERSION)
+    if (header.version != SEGMENT_VERSION)
         return FAIL(err, ERR_UNSUPPORTED, "the ledger was written by a later Cubby");
-    *name = (struct book_name){0};
+    *name = (struct ledger_name){0};
     memcpy(name->text, header.name, sizeof header.name);
     return true;
 }
@@ -73,7 +70,7 @@ static uint64_t frame_checksum(const struct frame_header *header, const char *pa
                              XXH3_64bits(header, offsetof(struct frame_header, checksum))));
 }
 
-bool book_frame_start(struct buf *out, struct bytes packed, struct error *err)
+bool segment_frame_start(struct buf *out, struct bytes packed, struct error *err)
 {
     if (packed.size > MAX_EVENT_SIZE)
         return FAIL(err, ERR_LIMIT, "an event of %zu bytes is too large for the ledger",
@@ -93,7 +90,7 @@ bool book_frame_start(struct buf *out, struct bytes packed, struct error *err)
     return true;
 }
 
-void book_frame_finish(struct buf *frame, uint64_t serial)
+void segment_frame_finish(struct buf *frame, uint64_t serial)
 {
     struct frame_header header;
     memcpy(&header, frame->data, sizeof header);
@@ -102,26 +99,26 @@ void book_frame_finish(struct buf *frame, uint64_t serial)
     memcpy(frame->data, &header, sizeof header);
 }
 
-static bool parse(struct bytes rest, struct book_frame *frame)
+static bool parse(struct bytes rest, struct segment_frame *frame)
 {
     struct frame_header header;
     if (rest.size < sizeof header)
         return false;
     memcpy(&header, rest.data, sizeof header);
     size_t size = le32toh(header.size);
-    *frame = (struct book_frame){le64toh(header.serial),
-                                 header.compressed,
-                                 {rest.data, sizeof header + size},
-                                 {rest.data + sizeof header, size}};
+    *frame = (struct segment_frame){le64toh(header.serial),
+                                    header.compressed,
+                                    {rest.data, sizeof header + size},
+                                    {rest.data + sizeof header, size}};
     return memcmp(header.magic, FRAME_MAGIC, MAGIC_SIZE) == 0 &&
            size <= rest.size - sizeof header &&
            header.checksum == frame_checksum(&header, frame->payload.data);
 }
 
-bool book_next(struct book_scan *scan, struct book_frame *frame)
+bool segment_next(struct segment_scan *scan, struct segment_frame *frame)
 {
-    if (scan->offset < BOOK_HEADER_SIZE)
-        scan->offset = BOOK_HEADER_SIZE;
+    if (scan->offset < SEGMENT_HEADER_SIZE)
+        scan->offset = SEGMENT_HEADER_SIZE;
     if (scan->offset >= scan->file.size)
         return false;
     const char *start = scan->file.data + scan->offset, *end = scan->file.data + scan->file.size;
@@ -137,7 +134,7 @@ bool book_next(struct book_scan *scan, struct book_frame *frame)
     return false;
 }
 
-bool book_tail_damaged(const struct book_scan *scan)
+bool segment_tail_damaged(const struct segment_scan *scan)
 {
     struct frame_header header;
     if (scan->offset + sizeof header > scan->file.size)
@@ -147,20 +144,22 @@ bool book_tail_damaged(const struct book_scan *scan)
            le32toh(header.size) <= scan->file.size - scan->offset - sizeof header;
 }
 
-bool book_read(int fd, uint64_t offset, uint64_t serial, struct arena *arena,
-               struct book_frame *frame)
+bool segment_read(int fd, struct location location, struct arena *arena,
+                  struct segment_frame *frame)
 {
+    off_t offset = (off_t)location.offset;
     struct frame_header header;
-    if (pread(fd, &header, sizeof header, (off_t)offset) != sizeof header ||
-        le64toh(header.serial) != serial || le32toh(header.size) > MAX_EVENT_SIZE)
+    if (pread(fd, &header, sizeof header, offset) != sizeof header ||
+        le64toh(header.serial) != location.serial || le32toh(header.size) > MAX_EVENT_SIZE)
         return false;
     size_t size = sizeof header + le32toh(header.size);
     char *data = arena_alloc(arena, size);
-    return pread(fd, data, size, (off_t)offset) == (ssize_t)size &&
+    return pread(fd, data, size, offset) == (ssize_t)size &&
            parse((struct bytes){data, size}, frame);
 }
 
-Cubby__Event *book_event(const struct book_frame *frame, struct arena *arena, struct bytes *packed)
+Cubby__Event *segment_event(const struct segment_frame *frame, struct arena *arena,
+                            struct bytes *packed)
 {
     *packed = frame->payload;
     if (frame->compressed) {
@@ -180,7 +179,7 @@ Cubby__Event *book_event(const struct book_frame *frame, struct arena *arena, st
     return event;
 }
 
-bool book_write(int fd, uint64_t offset, struct bytes data, struct error *err)
+bool segment_write(int fd, uint64_t offset, struct bytes data, struct error *err)
 {
     for (size_t done = 0; done < data.size;) {
         ssize_t wrote = pwrite(fd, data.data + done, data.size - done, (off_t)(offset + done));
@@ -192,20 +191,4 @@ bool book_write(int fd, uint64_t offset, struct bytes data, struct error *err)
         }
     }
     return true;
-}
-
-bool book_sync_folder(const char *path, struct error *err)
-{
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return (fd >= 0 && fsync(fd) == 0) || FAIL_ERRNO(err, "cannot sync %s", path);
-}
-
-bool book_replace(const char *path, struct bytes data, struct error *err)
-{
-    AUTO(arena) arena = {0};
-    AUTO(atomic_file) draft = {0};
-    return atomic_file_open(&draft, path, 0600, err) &&
-           (fd_write_all(draft.fd, data, err) || FAIL_IN(err, "%s", path)) &&
-           (fdatasync(draft.fd) == 0 || FAIL_ERRNO(err, "cannot sync %s", path)) &&
-           atomic_file_commit(&draft, err) && book_sync_folder(path_dir(&arena, path), err);
 }

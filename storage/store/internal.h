@@ -1,7 +1,8 @@
-/* What the files of the store share. */
+/* What the files of storage/store share. */
 #pragma once
 
-#include "storage/store/journal.h"
+#include "common/sync.h"
+#include "storage/store/memtable.h"
 #include "storage/store/store.h"
 
 #include <stdatomic.h>
@@ -18,9 +19,9 @@ struct store {
     const char *dir;
     int blobs_fd;
     struct database *index;
-    struct journal journal;
-    _Atomic uint64_t max_size, evicted, damaged, renewed;
-    store_damage_fn *tell_damage;
+    struct memtable memtable;
+    _Atomic uint64_t max_size, evicted, damaged, resets;
+    store_damage_fn *on_damage;
     void *damage_context;
 
     pthread_mutex_t files_lock;  /* Makes a blob's file and its record change together. */
@@ -28,10 +29,9 @@ struct store {
     pthread_mutex_t commit_lock; /* Held to commit and to evict. */
     bool failing;                /* The last commit did. */
 
-    pthread_t upkeep;
-    bool upkeep_started;
+    struct thread_group background; /* Commits, evicts, and adopts orphans. */
     atomic_bool closing;
-    atomic_bool strays; /* There may be blob files that the index does not know. */
+    atomic_bool has_orphans; /* There may be blob files that the index does not know. */
 };
 
 struct blob_key {
@@ -39,7 +39,6 @@ struct blob_key {
 };
 
 struct blob_key blob_key_of(const struct digest *digest);
-struct bytes blob_key_bytes(const struct blob_key *key);
 bool blob_key_read(struct bytes key, struct digest *digest); /* False for other keys. */
 char *blob_name(const struct digest *digest); /* Below blobs/. The caller frees it. */
 bool blob_name_read(const char *base_name, struct digest *digest);
@@ -50,14 +49,9 @@ enum blob_state {
     BLOB_WRONG_SIZE,
 };
 
-/* Takes none of the store's locks, and tells nobody of damage. */
+/* Takes none of the store's locks, and announces no damage. */
 enum blob_state blob_look(struct store *store, const struct digest *digest, bool is_use);
-/* With no lock held: removes a blob whose file has the wrong size, and tells of it. */
+/* With no lock held: removes a blob whose file has the wrong size, and announces it. */
 void blob_drop_wrong_size(struct store *store, const struct digest *digest);
-
-/* The store's own thread: commits, evicts, and adopts stray files. */
-void *upkeep_run(void *context);
-/* With `commit_lock`. */
-void upkeep_mend(struct store *store); /* Replaces the index if it is damaged. */
-void upkeep_commit(struct store *store);
-void upkeep_evict(struct store *store, uint64_t target);
+/* Adds a record for a blob's file, unless it has one. */
+void blob_adopt(struct store *store, const struct digest *digest);
