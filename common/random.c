@@ -1,18 +1,13 @@
 #include "common/random.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
 char *random_hex(struct arena *arena, size_t bytes)
 {
     char *text = arena_alloc(arena, 2 * bytes + 1);
-    for (size_t done = 0; done < 2 * bytes;) {
-        ssize_t got = getrandom(text + done, 2 * bytes - done, 0);
-        if (got < 0 && errno != EINTR)
-            abort();
-        done += got > 0 ? (size_t)got : 0;
-    }
+    if (getentropy(text, 2 * bytes) != 0)
+        abort();
     for (size_t i = 0; i < 2 * bytes; i++)
         text[i] = "0123456789abcdef"[text[i] & 15];
     return text;

@@ -3,5 +3,5 @@
 
 #include "common/arena.h"
 
-char *random_hex(struct arena *arena, size_t bytes);
+char *random_hex(struct arena *arena, size_t bytes); /* At most 128. */
 char *random_uuid(struct arena *arena);

@@ -1,5 +1,6 @@
 #include "common/text.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 bool text_equal(const char *left, const char *right)
@@ -23,23 +24,12 @@ const char *text_after(const char *text, const char *prefix)
     return text_starts(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
-static bool matches(const char *text, const char *pattern)
-{
-    if (pattern[0] != '*' && pattern[0] != text[0])
-        return false;
-    size_t length = strlen(pattern);
-    bool open_start = pattern[0] == '*', open_end = length > 1 && pattern[length - 1] == '*';
-    if (open_start && open_end)
-        return memmem(text, strlen(text), pattern + 1, length - 2) != NULL;
-    if (open_start)
-        return text_ends(text, pattern + 1);
-    return open_end ? strncmp(text, pattern, length - 1) == 0 : strcmp(text, pattern) == 0;
-}
-
 bool text_matches(const char *text, const char *const *patterns)
 {
-    for (; *patterns; patterns++)
-        if (matches(text, *patterns))
+    /* The first character rules out most patterns, at a fifth of the cost of fnmatch(). */
+    for (const char *pattern; (pattern = *patterns); patterns++)
+        if ((*pattern == *text || *pattern == '*' || *pattern == '?' || *pattern == '[') &&
+            fnmatch(pattern, text, FNM_NOESCAPE) == 0)
             return true;
     return false;
 }

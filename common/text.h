@@ -13,8 +13,8 @@ bool text_equal(const char *left, const char *right); /* NULL equals only NULL. 
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 const char *text_after(const char *text, const char *prefix); /* NULL without the prefix. */
-/* Whether `text` matches one of the NULL-terminated patterns. A '*' as a pattern's first or last
- * character matches any run of characters. */
+/* Whether `text` matches one of the NULL-terminated shell patterns, in which '*' matches a slash
+ * too and a backslash is only itself. */
 bool text_matches(const char *text, const char *const *patterns);
 
 /* ASCII letters, digits and '_'. It is asked of every byte of a unit's sources. */

@@ -160,6 +160,17 @@ static void a_tree_deeper_than_any_path_is_removed_whatever_its_modes(void **sta
     assert_false(file_exists(top));
 }
 
+static void a_star_matches_anywhere_in_a_pattern_and_across_slashes(void **state)
+{
+    (void)state;
+    assert_true(text_matches("-fpre-ipa-mem-report", LIST("-g", "-f*mem-report*")));
+    assert_true(text_matches("/home/a/.terminfo/x", LIST("*/.terminfo/*")));
+    assert_true(text_matches("a\\b", LIST("[ab]\\?")));
+    assert_true(text_matches("", LIST("*")));
+    assert_false(text_matches("-fmem", LIST("-f*mem-report*", "-f", "fmem", "")));
+    assert_false(text_matches("*", LIST("-g")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -168,6 +179,7 @@ int main(void)
         cmocka_unit_test(a_digest_is_sha256_and_parses_only_in_its_own_form),
         cmocka_unit_test(control_characters_and_broken_utf8_are_shown_as_escapes),
         cmocka_unit_test(a_tree_deeper_than_any_path_is_removed_whatever_its_modes),
+        cmocka_unit_test(a_star_matches_anywhere_in_a_pattern_and_across_slashes),
         cmocka_unit_test(values_are_read_with_their_units),
         cmocka_unit_test(a_doubtful_value_is_refused_and_the_default_stays),
     };
