@@ -17,7 +17,7 @@ void rpc_call_begin(struct rpc_call *call)
 
 void rpc_call_will_block(struct rpc_call *call)
 {
-    seat_leave(call->seat);
+    permit_return(call->permit);
 }
 
 /* Cancels the call if its client does not move. */

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "proto/rpc/core.h"
-#include "proto/rpc/seats.h"
+#include "proto/rpc/pool.h"
 #include "proto/rpc/server.h"
 
 struct rpc_call {
     grpc_completion_queue *queue;
-    struct seat *seat;
+    struct permit *permit;
     grpc_call *call;
     grpc_call_details details;
     grpc_metadata_array headers;

@@ -1,4 +1,4 @@
-#include "proto/rpc/doorman.h"
+#include "proto/rpc/connection_limit.h"
 
 #include "common/file.h"
 #include "common/log.h"
@@ -12,31 +12,26 @@
 #include <sys/stat.h>
 
 enum {
-    ROUND_MS = 200
+    CHECK_MS = 200
 };
 
 /* The admitted connections, by their sockets' inodes. */
-struct guests {
+struct admitted {
     struct arena arena;
     struct table inodes;
 };
 
-static void guests_release(struct guests *guests)
+static void admitted_release(struct admitted *admitted)
 {
-    table_release(&guests->inodes);
-    arena_release(&guests->arena);
+    table_release(&admitted->inodes);
+    arena_release(&admitted->arena);
 }
 
-static struct bytes key_of(const ino_t *inode)
+static void admit(struct admitted *admitted, ino_t inode)
 {
-    return (struct bytes){(const char *)inode, sizeof *inode};
-}
-
-static void admit(struct guests *guests, ino_t inode)
-{
-    ino_t *kept = NEW(&guests->arena, ino_t);
+    ino_t *kept = NEW(&admitted->arena, ino_t);
     *kept = inode;
-    table_put(&guests->inodes, key_of(kept), kept);
+    table_put(&admitted->inodes, BYTES_IN(*kept), kept);
 }
 
 static bool is_connection_to(int fd, int port)
@@ -51,67 +46,62 @@ static bool is_connection_to(int fd, int port)
 }
 
 /* Works on a copy of the descriptor, because gRPC may close and reuse the number at any time. */
-static void receive(struct doorman *doorman, struct guests *guests, int number)
+static void admit_or_close(struct connection_limit *limit, struct admitted *admitted, int number)
 {
     AUTO_CLOSE int fd = fcntl(number, F_DUPFD_CLOEXEC, 0);
     struct stat status;
-    if (fd < 0 || !is_connection_to(fd, doorman->port) || fstat(fd, &status) != 0)
+    if (fd < 0 || !is_connection_to(fd, limit->port) || fstat(fd, &status) != 0)
         return;
-    if (guests->inodes.count < doorman->max_connections)
-        admit(guests, status.st_ino);
-    else if (!table_get(&guests->inodes, key_of(&status.st_ino)) && shutdown(fd, SHUT_RDWR) == 0)
-        doorman->refused++;
+    if (admitted->inodes.count < limit->most)
+        admit(admitted, status.st_ino);
+    else if (!table_get(&admitted->inodes, BYTES_IN(status.st_ino)) && shutdown(fd, SHUT_RDWR) == 0)
+        limit->refused++;
 }
 
-static void make_round(struct doorman *doorman, struct guests *known)
+static void check_sockets(struct connection_limit *limit, struct admitted *known)
 {
     AUTO(arena) arena = {0};
     struct strings numbers;
-    if (!dir_list(&arena, "/proc/self/fd", &numbers, NULL) ||
-        numbers.count < doorman->max_connections / 2)
+    if (!dir_list(&arena, "/proc/self/fd", &numbers, NULL) || numbers.count < limit->most / 2)
         return;
-    struct guests present = {0};
-    VEC(int) newcomers = {0};
+    struct admitted present = {0};
+    VEC(int) unknown = {0};
     EACH (number, &numbers) {
         int fd = (int)strtol(*number, NULL, 10);
         struct stat status;
         if (fstat(fd, &status) != 0 || !S_ISSOCK(status.st_mode))
             continue;
-        if (table_get(&known->inodes, key_of(&status.st_ino)))
+        if (table_get(&known->inodes, BYTES_IN(status.st_ino)))
             admit(&present, status.st_ino);
         else
-            PUSH(&arena, &newcomers, fd);
+            PUSH(&arena, &unknown, fd);
     }
-    uint64_t before = doorman->refused;
-    EACH (fd, &newcomers)
-        receive(doorman, &present, *fd);
-    if (doorman->refused != before)
+    uint64_t before = limit->refused;
+    EACH (fd, &unknown)
+        admit_or_close(limit, &present, *fd);
+    if (limit->refused != before)
         LOG_WARN("connections_refused", "cause",
-                 arena_printf(&arena, "%zu are open (max_connections)", doorman->max_connections));
-    guests_release(known);
+                 arena_printf(&arena, "%zu are open (max_connections)", limit->most));
+    admitted_release(known);
     *known = present;
 }
 
-static void keep_watch(void *context)
+static void run_checks(void *context)
 {
-    struct doorman *doorman = context;
-    AUTO(guests) known = {0};
+    struct connection_limit *limit = context;
+    AUTO(admitted) known = {0};
     do
-        make_round(doorman, &known);
-    while (ticker_wait(&doorman->ticker, ROUND_MS));
+        check_sockets(limit, &known);
+    while (ticker_wait(&limit->ticker, CHECK_MS));
 }
 
-bool doorman_start(struct doorman *doorman, int port, size_t max_connections, struct error *err)
+bool connection_limit_start(struct connection_limit *limit, int port, size_t most,
+                            struct error *err)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && max_connections > limit.rlim_cur / 2)
-        max_connections = limit.rlim_cur / 2;
-    doorman->port = port;
-    doorman->max_connections = max_connections;
-    return thread_group_start(&doorman->ticker.threads, keep_watch, doorman, err);
-}
-
-void doorman_stop(struct doorman *doorman)
-{
-    ticker_stop(&doorman->ticker);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && most > files.rlim_cur / 2)
+        most = files.rlim_cur / 2;
+    limit->port = port;
+    limit->most = most;
+    return thread_group_start(&limit->ticker.threads, run_checks, limit, err);
 }

@@ -1,121 +1,120 @@
-#include "proto/rpc/seats.h"
+#include "proto/rpc/pool.h"
 
 #include "common/clock.h"
 #include "common/process.h"
 
 enum {
-    SPARE_THREAD_MS = 10 * 1000,
-    LOOKOUT_MS = 5,
-    SEATS_PER_CORE = 2, /* Some wait for the disk. */
-    MOST_LISTENING = 4, /* gRPC lets six threads pluck from one queue. */
+    IDLE_THREAD_MS = 10 * 1000,
+    MONITOR_MS = 5,
+    PERMITS_PER_CORE = 2, /* Some wait for the disk. */
+    MOST_LISTENING = 4,   /* gRPC lets six threads pluck from one queue. */
 };
 
 /* The next three need the lock. */
 
-static bool has_room(const struct seats *seats)
+static bool has_room(const struct pool *pool)
 {
-    return seats->listening < seats->most_listening &&
-           seats->listening + seats->busy < seats->count;
+    return pool->listening < pool->most_listening && pool->listening + pool->busy < pool->permits;
 }
 
-/* Sees to it that a thread will listen. If none can be started, the lookout tries again. */
-static void summon(struct seats *seats)
+/* Sees to it that a thread will listen. If none can be started, the monitor tries again. */
+static void ensure_listener(struct pool *pool)
 {
-    if (seats->listening || seats->stopping)
+    if (pool->listening || pool->stopping)
         return;
-    if (has_room(seats) && !seats->summoned) {
-        seats->summoned =
-            seats->spare || thread_group_start(&seats->crew, seats->serve, seats->context, NULL);
-        pthread_cond_signal(&seats->offered);
+    if (has_room(pool) && !pool->waking) {
+        pool->waking =
+            pool->idle || thread_group_start(&pool->threads, pool->serve, pool->context, NULL);
+        pthread_cond_signal(&pool->offered);
     }
-    if (seats->lookout_asleep)
-        pthread_cond_signal(&seats->all_busy);
-    seats->lookout_asleep = false;
+    if (pool->monitor_asleep)
+        pthread_cond_signal(&pool->all_busy);
+    pool->monitor_asleep = false;
 }
 
-static void vacate(struct seats *seats, struct seat seat)
+static void count_out(struct pool *pool, struct permit permit)
 {
-    seats->busy -= seat.seats && seat.round == seats->round;
+    pool->busy -= permit.pool && permit.generation == pool->generation;
 }
 
-bool seats_take(struct seats *seats, struct seat old)
+bool pool_await_turn(struct pool *pool, struct permit old)
 {
-    HOLD(&seats->lock);
-    vacate(seats, old);
-    int64_t deadline = clock_steady_ms() + SPARE_THREAD_MS;
-    seats->spare++;
-    for (bool patient = true; patient && !has_room(seats) && !seats->stopping;) {
-        seats->summoned = false;
-        patient = sync_wait_until(&seats->offered, &seats->lock, deadline);
+    HOLD(&pool->lock);
+    count_out(pool, old);
+    int64_t deadline = clock_steady_ms() + IDLE_THREAD_MS;
+    pool->idle++;
+    for (bool in_time = true; in_time && !has_room(pool) && !pool->stopping;) {
+        pool->waking = false;
+        in_time = sync_wait_until(&pool->offered, &pool->lock, deadline);
     }
-    seats->spare--;
-    seats->summoned = false;
-    if (!has_room(seats) || seats->stopping)
+    pool->idle--;
+    pool->waking = false;
+    if (!has_room(pool) || pool->stopping)
         return false;
-    seats->listening++;
+    pool->listening++;
     return true;
 }
 
-struct seat seats_get_busy(struct seats *seats)
+struct permit pool_begin_call(struct pool *pool)
 {
-    HOLD(&seats->lock);
-    seats->listening--;
-    seats->busy++;
-    seats->calls++;
-    summon(seats);
-    return (struct seat){seats, seats->round};
+    HOLD(&pool->lock);
+    pool->listening--;
+    pool->busy++;
+    pool->calls++;
+    ensure_listener(pool);
+    return (struct permit){pool, pool->generation};
 }
 
-void seat_leave(struct seat *seat)
+void permit_return(struct permit *permit)
 {
-    struct seats *seats = seat->seats;
-    if (!seats)
+    struct pool *pool = permit->pool;
+    if (!pool)
         return;
-    HOLD(&seats->lock);
-    vacate(seats, *seat);
-    summon(seats);
-    *seat = (struct seat){0};
+    HOLD(&pool->lock);
+    count_out(pool, *permit);
+    ensure_listener(pool);
+    *permit = (struct permit){0};
 }
 
-static void look_out(void *context)
+static void run_monitor(void *context)
 {
-    struct seats *seats = context;
-    HOLD(&seats->lock);
-    while (!seats->stopping) {
-        uint64_t calls = seats->calls;
-        int64_t deadline = clock_steady_ms() + LOOKOUT_MS;
-        while (!seats->stopping && sync_wait_until(&seats->all_busy, &seats->lock, deadline)) {
+    struct pool *pool = context;
+    HOLD(&pool->lock);
+    while (!pool->stopping) {
+        uint64_t calls = pool->calls;
+        int64_t deadline = clock_steady_ms() + MONITOR_MS;
+        while (!pool->stopping && sync_wait_until(&pool->all_busy, &pool->lock, deadline)) {
         }
-        if (seats->calls != calls || seats->stopping)
+        if (pool->calls != calls || pool->stopping)
             continue;
-        if (seats->listening) {
-            seats->lookout_asleep = true;
-            pthread_cond_wait(&seats->all_busy, &seats->lock);
+        if (pool->listening) {
+            pool->monitor_asleep = true;
+            pthread_cond_wait(&pool->all_busy, &pool->lock);
         } else {
-            seats->round++;
-            seats->busy = 0;
-            summon(seats);
+            pool->generation++;
+            pool->busy = 0;
+            ensure_listener(pool);
         }
     }
 }
 
-bool seats_start(struct seats *seats, void (*serve)(void *), void *context, struct error *err)
+bool pool_start(struct pool *pool, void (*serve)(void *), void *context, struct error *err)
 {
     size_t cores = process_cores();
-    seats->count = cores * SEATS_PER_CORE;
-    seats->most_listening = cores < MOST_LISTENING ? cores : MOST_LISTENING;
-    seats->serve = serve;
-    seats->context = context;
-    return thread_group_start(&seats->crew, serve, context, err) &&
-           thread_group_start(&seats->crew, look_out, seats, err);
+    pool->permits = cores * PERMITS_PER_CORE;
+    pool->most_listening = cores < MOST_LISTENING ? cores : MOST_LISTENING;
+    pool->serve = serve;
+    pool->context = context;
+    return thread_group_start(&pool->threads, serve, context, err) &&
+           thread_group_start(&pool->threads, run_monitor, pool, err);
 }
 
-void seats_stop(struct seats *seats)
+void pool_stop(struct pool *pool)
 {
-    pthread_mutex_lock(&seats->lock);
-    seats->stopping = true;
-    pthread_cond_broadcast(&seats->offered);
-    pthread_cond_signal(&seats->all_busy);
-    pthread_mutex_unlock(&seats->lock);
-    thread_group_join(&seats->crew);
+    pthread_mutex_lock(&pool->lock);
+    pool->stopping = true;
+    pthread_cond_broadcast(&pool->offered);
+    pthread_cond_signal(&pool->all_busy);
+    pthread_mutex_unlock(&pool->lock);
+    thread_group_join(&pool->threads);
 }

@@ -5,7 +5,7 @@
 #include "common/sync.h"
 #include "proto/rpc/call.h"
 #include "proto/rpc/client.h"
-#include "proto/rpc/doorman.h"
+#include "proto/rpc/connection_limit.h"
 
 #include <openssl/pem.h>
 #include <stdlib.h>
@@ -22,8 +22,8 @@ struct rpc_server {
     grpc_server *core;
     grpc_completion_queue *arrivals;
     int port;
-    struct seats seats;
-    struct doorman doorman;
+    struct pool pool;
+    struct connection_limit connections;
 
     pthread_mutex_t lock;
     struct rpc_server_load load;
@@ -67,12 +67,12 @@ static void serve(void *context)
 {
     struct rpc_server *server = context;
     grpc_completion_queue *queue = grpc_completion_queue_create_for_pluck(NULL);
-    struct seat seat = {0};
-    while (seats_take(&server->seats, seat)) {
-        AUTO(rpc_call) call = {.queue = queue, .seat = &seat};
+    struct permit permit = {0};
+    while (pool_await_turn(&server->pool, permit)) {
+        AUTO(rpc_call) call = {.queue = queue, .permit = &permit};
         if (!next_call(server, &call))
             break;
-        seat = seats_get_busy(&server->seats);
+        permit = pool_begin_call(&server->pool);
         handle(server, &call);
     }
     core_destroy_queue(queue);
@@ -175,9 +175,9 @@ struct rpc_server *rpc_server_start(const struct rpc_server_config *config, stru
     grpc_server_register_completion_queue(server->core, server->arrivals, NULL);
     bool listening = listen_on(server, err);
     grpc_server_start(server->core);
-    if (listening && seats_start(&server->seats, serve, server, err) &&
+    if (listening && pool_start(&server->pool, serve, server, err) &&
         (!config->max_connections ||
-         doorman_start(&server->doorman, server->port, config->max_connections, err)))
+         connection_limit_start(&server->connections, server->port, config->max_connections, err)))
         return server;
     rpc_server_stop(server, 0);
     return NULL;
@@ -191,7 +191,7 @@ int rpc_server_port(const struct rpc_server *server)
 struct rpc_server_load rpc_server_load(struct rpc_server *server)
 {
     HOLD(&server->lock);
-    server->load.connections_refused = server->doorman.refused;
+    server->load.connections_refused = server->connections.refused;
     return server->load;
 }
 
@@ -199,7 +199,7 @@ void rpc_server_stop(struct rpc_server *server, int64_t grace_ms)
 {
     if (!server)
         return;
-    doorman_stop(&server->doorman);
+    ticker_stop(&server->connections.ticker);
     grpc_server_shutdown_and_notify(server->core, server->arrivals, server);
     /* Waiting for gRPC instead would wait for idle clients to acknowledge the shutdown. */
     int64_t deadline = clock_steady_ms() + grace_ms;
@@ -212,7 +212,7 @@ void rpc_server_stop(struct rpc_server *server, int64_t grace_ms)
         core_wait(server->arrivals, server, -1);
     }
 
-    seats_stop(&server->seats);
+    pool_stop(&server->pool);
     grpc_server_destroy(server->core);
     core_destroy_queue(server->arrivals);
     grpc_ssl_server_certificate_config_destroy(server->next_tls);

@@ -232,3 +232,21 @@ status_field() {
   for fd in "${held[@]}"; do exec {fd}>&-; done
   eventually cubbyctl status
 }
+
+@test "more connections than the server may have open files leave it serving" {
+  printf '#!/bin/sh\nulimit -n 256 && exec "$@"\n' >few-files
+  chmod +x few-files
+  LAUNCHER=$PWD/few-files start_server one
+  at_most_half_are_open() { ((${#held[@]} - $(metric one connections_refused_total) <= 128)); }
+  local address fd held=()
+  address=$(address_of one)
+  for _ in {1..10}; do
+    for _ in {1..30}; do
+      exec {fd}<>"/dev/tcp/${address/://}"
+      held+=("$fd")
+    done
+    eventually at_most_half_are_open
+  done
+  for fd in "${held[@]}"; do exec {fd}>&-; done
+  eventually cubbyctl status
+}
