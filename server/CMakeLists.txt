@@ -1,7 +1,12 @@
-cubby_layers(cubby_server server
-             FOLDERS core diff remote cache trust worker exec audit admin reapi web maintain agent team
-             LIBRARIES cubby_proto cubby_storage
-             PACKAGES libmicrohttpd libelf liblz4 libzstd zlib)
+# cubbyd is two programs on one base. Neither can include the other's headers; main.c picks one.
+cubby_layers(cubby_server_base server FOLDERS core diff remote
+             LIBRARIES cubby_proto cubby_storage PACKAGES libelf liblz4 libzstd zlib)
+cubby_layers(cubby_agent server FOLDERS agent LIBRARIES cubby_server_base)
+cubby_layers(cubby_team server
+             FOLDERS cache trust worker exec audit admin reapi web maintain team
+             LIBRARIES cubby_server_base PACKAGES libmicrohttpd)
+add_library(cubby_server INTERFACE)
+target_link_libraries(cubby_server INTERFACE cubby_agent cubby_team)
 
 cubby_program(cubbyd main.c)
 target_link_libraries(cubbyd cubby_server)
@@ -13,4 +18,4 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DSITE=${site} -DOUTPUT=site.c
           -P ${CMAKE_CURRENT_SOURCE_DIR}/web/embed.cmake
   DEPENDS web/embed.cmake ${site_files})
-target_sources(cubby_server_web PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/site.c)
+target_sources(cubby_team_web PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/site.c)

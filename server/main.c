@@ -1,6 +1,6 @@
 #include "common/process.h"
 #include "common/text.h"
-#include "server/agent/daemon.h"
+#include "server/agent/agent.h"
 #include "server/core/settings.h"
 #include "server/maintain/maintain.h"
 #include "server/team/server.h"
@@ -46,7 +46,7 @@ int main(int argc, char **argv)
     limit_heaps();
     bool understood = settings_read(&settings, &arena, &arguments, &err);
     if (understood &&
-        (settings.local ? daemon_run(settings.dir, &err) : server_run(&settings, &arguments, &err)))
+        (settings.local ? agent_run(settings.dir, &err) : server_run(&settings, &arguments, &err)))
         return 0;
     return end(understood ? 1 : 2, &err);
 }

@@ -3,6 +3,7 @@
 #include "client/ctl/print.h"
 #include "client/settings.h"
 #include "common/file.h"
+#include "proto/rpc/client.h"
 #include "proto/wire/json.h"
 #include "proto/wire/methods.h"
 
@@ -29,14 +30,14 @@ bool ctl_connect(struct ctl *ctl, struct error *err)
     ctl->instance = settings.namespace;
     ctl->wait.timeout_ms = (int64_t)settings.remote_timeout_ms;
     struct remote_config config = {
-        .target = {.url = settings.remote, .headers = settings_list(arena, settings.headers)},
+        .url = settings.remote,
+        .headers = settings_list(arena, settings.headers),
         .instance = settings.namespace,
         .token = settings.token,
-        .plain_downloads = true,
     };
-    return settings_file(arena, settings.tls_ca, &config.target.ca, err) &&
-           settings_file(arena, settings.tls_cert, &config.target.certificate, err) &&
-           settings_file(arena, settings.tls_key, &config.target.key, err) &&
+    return settings_file(arena, settings.tls_ca, &config.ca, err) &&
+           settings_file(arena, settings.tls_cert, &config.certificate, err) &&
+           settings_file(arena, settings.tls_key, &config.key, err) &&
            (ctl->remote = remote_open(&config, err));
 }
 

@@ -13,7 +13,7 @@ struct ctl {
     /* Set by ctl_connect(). */
     const char *url, *instance;
     struct remote *remote;
-    struct rpc_wait wait;
+    struct wait_limit wait;
 };
 
 MUST_CHECK bool ctl_connect(struct ctl *ctl, struct error *err); /* Unless it has already. */

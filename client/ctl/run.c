@@ -22,7 +22,7 @@ static Reapi__FileNode *send_file(struct ctl *ctl, const char *path, struct erro
                 (S_ISREG(status.st_mode) || FAIL(err, ERR_INVALID, "%s is not a file", path)) &&
                 digest_of_fd(fd, &digest, err) &&
                 remote_find_missing(ctl->remote, &ctl->wait, &one, ctl->arena, &missing, err) &&
-                (!missing.count || remote_upload_fd(ctl->remote, &ctl->wait, &digest, fd, err));
+                (!missing.count || remote_put_file(ctl->remote, &ctl->wait, &digest, fd, err));
     if (!sent)
         return NULL;
     Reapi__FileNode *file = message_new(ctl->arena, &reapi__file_node__descriptor);
@@ -119,30 +119,48 @@ static bool send_action(struct ctl *ctl, struct digest *digest, struct error *er
     action.do_not_cache = !arguments_get(&ctl->args, "--cache");
     blobs[2] = message_bytes(arena, &action.base);
     *digest = digest_of(blobs[2]);
-    return remote_upload_bytes(ctl->remote, &ctl->wait, blobs, COUNT(blobs), err);
+    return remote_put_bytes(ctl->remote, &ctl->wait, blobs, COUNT(blobs), err);
 }
 
-static bool receive_into_fd(void *fd, struct blob_in *in, struct error *err)
-{
+/* The one blob that is being fetched into a file. */
+struct output {
+    int fd;
+    struct digest digest;
     struct hasher hasher;
-    hasher_start(&hasher);
-    for (struct bytes piece = {.size = 1}; piece.size && hasher.size <= in->digest.size;) {
-        if (!in->read(in, &piece, err) || !fd_write_all(*(int *)fd, piece, err))
-            return false;
-        hasher_add(&hasher, piece.data, piece.size);
-    }
-    struct digest actual = hasher_finish(&hasher);
-    return digest_equal(&actual, &in->digest) ||
-           FAIL(err, ERR_CORRUPT, "an output does not match its digest");
+};
+
+static void *open_output(void *context, const struct digest *digest, bool zstd, struct error *err)
+{
+    (void)digest, (void)zstd, (void)err;
+    struct output *output = context;
+    hasher_start(&output->hasher);
+    return output;
+}
+
+static bool write_piece(void *blob, struct bytes piece, struct error *err)
+{
+    struct output *output = blob;
+    hasher_add(&output->hasher, piece.data, piece.size);
+    return output->hasher.size <= output->digest.size
+               ? fd_write_all(output->fd, piece, err)
+               : FAIL(err, ERR_CORRUPT, "an output does not match its digest");
+}
+
+static bool close_output(void *blob, bool all_written, struct error *err)
+{
+    struct output *output = blob;
+    struct digest actual = hasher_finish(&output->hasher);
+    return all_written && (digest_equal(&actual, &output->digest) ||
+                           FAIL(err, ERR_CORRUPT, "an output does not match its digest"));
 }
 
 static bool fetch(struct ctl *ctl, const Reapi__Digest *message, int fd, struct error *err)
 {
-    struct digest digest = {0};
-    struct digests one = digests_one(&digest);
-    return reapi_digest_read(message, &digest, err) &&
-           (!digest.size ||
-            remote_download(ctl->remote, &ctl->wait, &one, receive_into_fd, &fd, err));
+    struct output output = {.fd = fd};
+    struct digests one = digests_one(&output.digest);
+    struct blob_sink sink = {open_output, write_piece, close_output, &output, .takes_zstd = false};
+    return reapi_digest_read(message, &output.digest, err) &&
+           (!output.digest.size || remote_get_blobs(ctl->remote, &ctl->wait, &one, &sink, err));
 }
 
 static bool show_stream(struct ctl *ctl, ProtobufCBinaryData raw, const Reapi__Digest *digest,

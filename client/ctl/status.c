@@ -2,6 +2,7 @@
 #include "client/ctl/commands.h"
 
 #include "client/ctl/print.h"
+#include "proto/rpc/client.h"
 #include "proto/wire/json.h"
 #include "proto/wire/methods.h"
 
@@ -52,9 +53,9 @@ bool cmd_status(struct ctl *ctl, struct error *err)
     struct remote_features features;
     if (!ctl_connect(ctl, err) || !remote_features(ctl->remote, &ctl->wait, &features, err))
         return false;
-    json_t *fields = json_pack("{s:o, s:b, s:b, s:b}", "remote", text_json(ctl->url),
-                               "accepts_results", features.accepts_results, "executes",
-                               features.executes, "zstd", features.zstd_streams);
+    json_t *fields =
+        json_pack("{s:o, s:b, s:b, s:b}", "remote", text_json(ctl->url), "accepts_results",
+                  features.accepts_results, "executes", features.executes, "zstd", features.zstd);
 
     /* Other services may know neither of these. */
     Google__HealthCheckRequest question = GOOGLE__HEALTH_CHECK_REQUEST__INIT;

@@ -1,10 +1,11 @@
-/* The connection, its health, capabilities, and the calls that need one message each way. */
-#include "proto/remote/private.h"
+/* What all kinds of remote share. Each function here wraps one member of the kind's table. */
+#include "proto/remote/kind.h"
 
 #include "common/clock.h"
-#include "common/random.h"
 #include "common/sync.h"
+#include "common/text.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
@@ -12,45 +13,54 @@ enum {
     MIN_PAUSE_MS = 250,
     MAX_PAUSE_MS = 60 * 1000,
     FEATURES_KEPT_MS = 5 * 60 * 1000,
-    DEFAULT_BATCH_SIZE = 4000 << 10, /* Under gRPC's usual limit for a message. */
-    DIGESTS_PER_QUERY = 8192,
 };
+
+struct remote {
+    const struct remote_kind *kind;
+    void *state;
+    char *url;
+    bool balanced;
+    atomic_bool is_cubby;
+    struct existence_cache existing;
+
+    pthread_mutex_t lock;
+    struct remote_features features;
+    int64_t features_until_ms;
+    int64_t skip_until_ms; /* 0 while the remote is well. */
+    struct error skip_cause;
+};
+
+static const struct remote_kind *kind_of(const char *url, struct error *err)
+{
+    AUTO(buf) forms = {0};
+    for (const struct remote_scheme *scheme = remote_schemes; scheme->kind; scheme++) {
+        if (text_starts(url, scheme->prefix))
+            return scheme->kind;
+        buf_printf(&forms, "%s%s%s", forms.size ? " or " : "", scheme->prefix, scheme->rest);
+    }
+    error_set(err, ERR_INVALID, "'%s' is not %s", url, buf_text(&forms));
+    return NULL;
+}
 
 struct remote *remote_open(const struct remote_config *config, struct error *err)
 {
-    struct remote *remote = xcalloc(1, sizeof *remote);
-    struct arena *arena = &remote->arena;
-    remote->url = arena_strdup(arena, config->target.url);
-    remote->instance = arena_strdup(arena, config->instance ? config->instance : "");
-    remote->balanced = config->target.balanced;
-    remote->plain_downloads = config->plain_downloads;
-
-    AUTO(arena) scratch = {0};
-    struct rpc_target target = config->target;
-    target.headers = (struct strings){0};
-    strings_append(&scratch, &target.headers, &config->target.headers);
-    if (config->token && *config->token)
-        strings_push(&scratch, &target.headers,
-                     arena_printf(&scratch, "authorization=Bearer %s", config->token));
-    if ((remote->channel = rpc_channel_open(&target, err)))
-        return remote;
-    remote_close(remote);
-    return NULL;
+    const struct remote_kind *kind = kind_of(config->url, err);
+    void *state = kind ? kind->open(config, err) : NULL;
+    if (!state)
+        return NULL;
+    struct remote *remote = xmalloc(sizeof *remote);
+    *remote = (struct remote){kind, state, xstrdup(config->url), .balanced = config->balanced};
+    return remote;
 }
 
 void remote_close(struct remote *remote)
 {
     if (!remote)
         return;
-    rpc_channel_close(remote->channel);
-    arena_release(&remote->arena);
-    free(remote->sightings);
+    remote->kind->close(remote->state);
+    existence_cache_clear(&remote->existing);
+    free(remote->url);
     free(remote);
-}
-
-const char *remote_instance(const struct remote *remote)
-{
-    return remote->instance;
 }
 
 void remote_reset(struct remote *remote)
@@ -59,105 +69,68 @@ void remote_reset(struct remote *remote)
     remote->features_until_ms = remote->skip_until_ms = 0;
 }
 
-bool remote_begin(struct remote *remote, const struct rpc_wait *wait, struct error *err)
+/* Every call of a member lies between begin() and end(). */
+static bool begin(struct remote_op *op, struct remote *remote, const struct wait_limit *wait,
+                  struct arena *arena, struct error *err)
 {
+    int64_t now = clock_steady_ms();
+    *op = (struct remote_op){remote, remote->state, wait, arena, now, {0}};
     HOLD(&remote->lock);
-    if (!remote->skip_until_ms)
-        return true;
-    if (clock_steady_ms() < remote->skip_until_ms)
+    if (now < remote->skip_until_ms)
         return FAIL(err, ERR_UNAVAILABLE, "%s; it is skipped for now", remote->skip_cause.message);
-    /* This call finds out whether the service is back. The others still skip it. */
-    remote->skip_until_ms = clock_steady_ms() + wait->timeout_ms;
+    /* This call finds out whether the remote is back. The others still skip it. */
+    if (remote->skip_until_ms)
+        remote->skip_until_ms = now + wait->timeout_ms;
     return true;
 }
 
-bool remote_end(struct remote *remote, int64_t started_ms, bool succeeded, struct error *cause,
-                struct error *err)
+static bool end(struct remote_op *op, bool succeeded, struct error *err)
 {
+    struct remote *remote = op->remote;
     if (!succeeded) {
-        error_prefix(cause, "%s", remote->url);
-        error_set(err, cause->code, "%s", cause->message);
+        error_prefix(&op->err, "%s", remote->url);
+        error_set(err, op->err.code, "%s", op->err.message);
     }
     HOLD(&remote->lock);
-    /* Among balanced nodes, gRPC itself steers around the one that failed. */
-    if (!succeeded && cause->code == ERR_UNAVAILABLE && !remote->balanced) {
-        int64_t now = clock_steady_ms(), pause = (now - started_ms) * PAUSE_FACTOR + MIN_PAUSE_MS;
+    /* Among balanced nodes, the kind itself steers around the one that failed. */
+    if (!succeeded && op->err.code == ERR_UNAVAILABLE && !remote->balanced) {
+        int64_t now = clock_steady_ms(), pause = (now - op->sent_ms) * PAUSE_FACTOR + MIN_PAUSE_MS;
         remote->skip_until_ms = now + (pause < MAX_PAUSE_MS ? pause : MAX_PAUSE_MS);
-        remote->skip_cause = *cause;
+        remote->skip_cause = op->err;
         remote->features_until_ms = 0;
-        free_at(&remote->sightings); /* It may come back with another store. */
-    } else if (succeeded || cause->code != ERR_CANCELLED) {
+        existence_cache_clear(&remote->existing); /* It may come back with another store. */
+    } else if (succeeded || op->err.code != ERR_CANCELLED) {
         remote->skip_until_ms = 0;
     }
     return succeeded;
 }
 
-void *remote_call(struct remote *remote, const struct rpc_unary *call, const struct rpc_wait *wait,
-                  struct arena *arena, struct error *err)
+static void *end_with(struct remote_op *op, void *reply, struct error *err)
 {
-    if (!remote_begin(remote, wait, err))
-        return NULL;
-    int64_t started = clock_steady_ms();
-    struct error cause = {0};
-    void *reply = rpc_call_unary(remote->channel, call, wait, arena, &cause);
-    /* A connection that died while it was idle fails its next call at once. */
-    if (!reply && cause.code == ERR_UNAVAILABLE &&
-        clock_steady_ms() - started < wait->timeout_ms / 4)
-        reply = rpc_call_unary(remote->channel, call, wait, arena, &cause);
-    remote_end(remote, started, reply, &cause, err);
-    return reply;
+    return end(op, reply, err) ? reply : NULL;
 }
 
-static bool lists_zstd(const Reapi__Compressor *compressors, size_t count)
+static bool offers(const struct remote *remote, bool has_member, const char *what,
+                   struct error *err)
 {
-    for (size_t i = 0; i < count; i++)
-        if (compressors[i] == REAPI__COMPRESSOR__ZSTD)
-            return true;
-    return false;
+    return has_member ||
+           FAIL(err, ERR_UNSUPPORTED, "%s: this kind of remote has no %s", remote->url, what);
 }
 
-static bool read_features(const struct remote *remote, const Reapi__ServerCapabilities *reply,
-                          struct remote_features *features, struct error *err)
+static bool kept_features(struct remote *remote, struct remote_features *features)
 {
-    *features = (struct remote_features){.batch_size = DEFAULT_BATCH_SIZE};
-    features->executes =
-        reply->execution_capabilities && reply->execution_capabilities->exec_enabled;
-    const Reapi__CacheCapabilities *cache = reply->cache_capabilities;
-    if (!cache)
+    HOLD(&remote->lock);
+    *features = remote->features;
+    return clock_steady_ms() < remote->features_until_ms;
+}
+
+bool remote_op_features(struct remote_op *op, struct remote_features *features)
+{
+    struct remote *remote = op->remote;
+    if (kept_features(remote, features))
         return true;
-    bool sha256 = !cache->n_digest_functions;
-    for (size_t i = 0; i < cache->n_digest_functions; i++)
-        sha256 |= cache->digest_functions[i] == REAPI__DIGEST_FUNCTION__DIGEST_SHA256;
-    if (!sha256)
-        return FAIL(err, ERR_UNSUPPORTED, "%s does not name blobs by SHA-256", remote->url);
-    features->accepts_results = cache->action_cache_update_capabilities &&
-                                cache->action_cache_update_capabilities->update_enabled;
-    if (cache->max_batch_total_size_bytes > 0 &&
-        cache->max_batch_total_size_bytes < DEFAULT_BATCH_SIZE)
-        features->batch_size = (uint64_t)cache->max_batch_total_size_bytes;
-    features->zstd_streams =
-        lists_zstd(cache->supported_compressors, cache->n_supported_compressors);
-    features->zstd_batches = lists_zstd(cache->supported_batch_update_compressors,
-                                        cache->n_supported_batch_update_compressors);
-    return true;
-}
-
-bool remote_features(struct remote *remote, const struct rpc_wait *wait,
-                     struct remote_features *features, struct error *err)
-{
-    {
-        HOLD(&remote->lock);
-        *features = remote->features;
-        if (clock_steady_ms() < remote->features_until_ms)
-            return true;
-    }
-    AUTO(arena) arena = {0};
-    Reapi__GetCapabilitiesRequest request = REAPI__GET_CAPABILITIES_REQUEST__INIT;
-    request.instance_name = field_of_text(remote->instance);
-    struct rpc_unary call = {METHOD_CAPABILITIES, &request.base,
-                             &reapi__server_capabilities__descriptor, 0};
-    const Reapi__ServerCapabilities *reply = remote_call(remote, &call, wait, &arena, err);
-    if (!reply || !read_features(remote, reply, features, err))
+    *features = (struct remote_features){0};
+    if (!remote->kind->features(op, features))
         return false;
     HOLD(&remote->lock);
     remote->features = *features;
@@ -165,100 +138,154 @@ bool remote_features(struct remote *remote, const struct rpc_wait *wait,
     return true;
 }
 
-Reapi__ActionResult *remote_get_result(struct remote *remote, const struct rpc_wait *wait,
-                                       const struct digest *action, const char *const *inline_paths,
-                                       struct arena *arena, struct error *err)
+bool remote_features(struct remote *remote, const struct wait_limit *wait,
+                     struct remote_features *features, struct error *err)
 {
-    Reapi__GetActionResultRequest request = REAPI__GET_ACTION_RESULT_REQUEST__INIT;
-    request.instance_name = field_of_text(remote->instance);
-    request.action_digest = reapi_digest_of(arena, action);
-    for (; *inline_paths; inline_paths++)
-        MESSAGE_ADD(arena, &request, inline_output_files, field_of_text(*inline_paths));
-    struct rpc_unary call = {METHOD_GET_RESULT, &request.base, &reapi__action_result__descriptor,
-                             0};
-    return remote_call(remote, &call, wait, arena, err);
+    struct remote_op op;
+    return kept_features(remote, features) || (begin(&op, remote, wait, NULL, err) &&
+                                               end(&op, remote_op_features(&op, features), err));
 }
 
-bool remote_put_result(struct remote *remote, const struct rpc_wait *wait,
-                       const struct digest *action, const Reapi__ActionResult *result,
-                       struct error *err)
+Reapi__ActionResult *remote_get_entry(struct remote *remote, const struct wait_limit *wait,
+                                      const struct digest *action, const char *const *inline_paths,
+                                      struct arena *arena, struct error *err)
 {
-    AUTO(arena) arena = {0};
-    Reapi__UpdateActionResultRequest request = REAPI__UPDATE_ACTION_RESULT_REQUEST__INIT;
-    request.instance_name = field_of_text(remote->instance);
-    request.action_digest = reapi_digest_of(&arena, action);
-    request.action_result = (Reapi__ActionResult *)result;
-    struct rpc_unary call = {METHOD_UPDATE_RESULT, &request.base, &reapi__action_result__descriptor,
-                             0};
-    return remote_call(remote, &call, wait, &arena, err);
+    struct remote_op op;
+    if (!begin(&op, remote, wait, arena, err))
+        return NULL;
+    return end_with(&op, remote->kind->get_entry(&op, action, inline_paths), err);
 }
 
-bool remote_find_missing(struct remote *remote, const struct rpc_wait *wait,
+bool remote_put_entry(struct remote *remote, const struct wait_limit *wait,
+                      const struct digest *action, const Reapi__ActionResult *result,
+                      struct error *err)
+{
+    struct remote_op op;
+    return begin(&op, remote, wait, NULL, err) &&
+           end(&op, remote->kind->put_entry(&op, action, result), err);
+}
+
+bool remote_find_missing(struct remote *remote, const struct wait_limit *wait,
                          const struct digests *blobs, struct arena *arena, struct digests *missing,
                          struct error *err)
 {
+    struct remote_op op;
+    struct digests answer = {0};
     *missing = (struct digests){0};
-    for (size_t next = 0; next < blobs->count;) {
-        AUTO(arena) scratch = {0};
-        Reapi__FindMissingBlobsRequest request = REAPI__FIND_MISSING_BLOBS_REQUEST__INIT;
-        request.instance_name = field_of_text(remote->instance);
-        for (; next < blobs->count && request.n_blob_digests < DIGESTS_PER_QUERY; next++)
-            MESSAGE_ADD(&scratch, &request, blob_digests,
-                        reapi_digest_of(&scratch, &blobs->items[next]));
-        struct rpc_unary call = {METHOD_FIND_MISSING, &request.base,
-                                 &reapi__find_missing_blobs_response__descriptor, 0};
-        const Reapi__FindMissingBlobsResponse *reply =
-            remote_call(remote, &call, wait, &scratch, err);
-        if (!reply)
-            return false;
-        for (size_t i = 0; i < reply->n_missing_blob_digests; i++) {
-            struct digest digest;
-            if (!reapi_digest_read(reply->missing_blob_digests[i], &digest, err))
-                return false;
-            PUSH(arena, missing, digest);
-        }
-    }
-    /* A service must not be able to ask for a blob that it was not offered. */
+    if (blobs->count && !(begin(&op, remote, wait, arena, err) &&
+                          end(&op, remote->kind->find_missing(&op, blobs, &answer), err)))
+        return false;
+    /* A remote must not be able to ask for a blob that it was not offered. */
+    digests_unique(&answer);
+    EACH (blob, blobs)
+        if (digests_have(&answer, blob))
+            PUSH(arena, missing, *blob);
+        else
+            existence_cache_add(&remote->existing, blob);
     digests_unique(missing);
-    struct digests offered = {0};
-    EACH (digest, blobs)
-        if (digests_have(missing, digest))
-            PUSH(arena, &offered, *digest);
-    digests_unique(&offered);
-    *missing = offered;
     return true;
 }
 
-const char *remote_resource(const struct remote *remote, struct arena *arena,
-                            const struct digest *digest, bool zstd, bool upload)
+struct existence_cache *remote_existence_cache(struct remote *remote)
 {
-    return arena_printf(arena, "%s%s%s%s/%s", remote->instance, *remote->instance ? "/" : "",
-                        upload ? arena_printf(arena, "uploads/%s/", random_uuid(arena)) : "",
-                        zstd ? "compressed-blobs/zstd" : "blobs", digest_text(arena, digest));
+    return &remote->existing;
 }
 
-bool remote_group(const struct digests *blobs, uint64_t batch_size, remote_group_fn *handle,
-                  void *context, struct error *err)
+bool remote_guess_missing(struct remote *remote, const struct wait_limit *wait,
+                          const struct digests *blobs, struct arena *arena, struct digests *missing,
+                          struct error *err)
+{
+    struct digests unknown = {0};
+    EACH (blob, blobs)
+        if (!existence_cache_has(&remote->existing, blob))
+            PUSH(arena, &unknown, *blob);
+    return remote_find_missing(remote, wait, &unknown, arena, missing, err);
+}
+
+bool remote_get_blobs(struct remote *remote, const struct wait_limit *wait,
+                      const struct digests *blobs, const struct blob_sink *sink, struct error *err)
 {
     AUTO(arena) arena = {0};
-    struct digests batch = {0};
-    uint64_t used = 0;
-    EACH (digest, blobs) {
-        /* Data that does not compress grows a little. */
-        uint64_t cost = digest->size + digest->size / 128 + REMOTE_BATCH_ITEM_COST;
-        if (cost > batch_size) {
-            struct digests alone = digests_one(digest);
-            if (!handle(context, &alone, false, err))
-                return false;
-            continue;
-        }
-        if (used + cost > batch_size) {
-            if (!handle(context, &batch, true, err))
-                return false;
-            batch.count = used = 0;
-        }
-        PUSH(&arena, &batch, *digest);
-        used += cost;
-    }
-    return !batch.count || handle(context, &batch, true, err);
+    struct digests sorted = {0};
+    EACH (digest, blobs)
+        PUSH(&arena, &sorted, *digest);
+    digests_unique(&sorted);
+    struct remote_op op;
+    return !sorted.count || (begin(&op, remote, wait, NULL, err) &&
+                             end(&op, remote->kind->get_blobs(&op, &sorted, sink), err));
+}
+
+bool remote_put_blobs(struct remote *remote, const struct wait_limit *wait,
+                      const struct digests *blobs, const struct blob_source *source,
+                      struct error *err)
+{
+    struct remote_op op;
+    if (blobs->count && !(begin(&op, remote, wait, NULL, err) &&
+                          end(&op, remote->kind->put_blobs(&op, blobs, source), err)))
+        return false;
+    EACH (blob, blobs)
+        existence_cache_add(&remote->existing, blob);
+    return true;
+}
+
+Reapi__ExecuteResponse *remote_run_action(struct remote *remote, const struct wait_limit *wait,
+                                          const struct digest *action, bool skip_cache,
+                                          struct arena *arena, struct error *err)
+{
+    struct remote_op op;
+    if (!offers(remote, remote->kind->run_action, "workers", err) ||
+        !begin(&op, remote, wait, arena, err))
+        return NULL;
+    return end_with(&op, remote->kind->run_action(&op, action, skip_cache), err);
+}
+
+Cubby__SyncResponse *remote_read_decisions(struct remote *remote, const struct wait_limit *wait,
+                                           Cubby__SyncRequest *request, struct arena *arena,
+                                           struct error *err)
+{
+    struct remote_op op;
+    if (!offers(remote, remote->kind->read_decisions, "decisions", err) ||
+        !begin(&op, remote, wait, arena, err))
+        return NULL;
+    Cubby__SyncResponse *reply = remote->kind->read_decisions(&op, request);
+    if (reply && remote->kind->put_patches)
+        remote->is_cubby = true;
+    return end_with(&op, reply, err);
+}
+
+bool remote_is_cubby(struct remote *remote)
+{
+    return remote->is_cubby;
+}
+
+Cubby__DisputeResponse *remote_report_wrong(struct remote *remote, const struct wait_limit *wait,
+                                            Cubby__DisputeRequest *request, struct arena *arena,
+                                            struct error *err)
+{
+    struct remote_op op;
+    if (!offers(remote, remote->kind->report_wrong, "reports", err) ||
+        !begin(&op, remote, wait, arena, err))
+        return NULL;
+    return end_with(&op, remote->kind->report_wrong(&op, request), err);
+}
+
+Cubby__PatchResponse *remote_put_patches(struct remote *remote, const struct wait_limit *wait,
+                                         Cubby__PatchRequest *request, struct arena *arena,
+                                         struct error *err)
+{
+    struct remote_op op;
+    if (!offers(remote, remote->kind->put_patches, "patches", err) ||
+        !begin(&op, remote, wait, arena, err))
+        return NULL;
+    return end_with(&op, remote->kind->put_patches(&op, request), err);
+}
+
+void *remote_call(struct remote *remote, const struct rpc_unary *call,
+                  const struct wait_limit *wait, struct arena *arena, struct error *err)
+{
+    struct remote_op op;
+    if (!offers(remote, remote->kind->call, "server to ask", err) ||
+        !begin(&op, remote, wait, arena, err))
+        return NULL;
+    return end_with(&op, remote->kind->call(&op, call), err);
 }

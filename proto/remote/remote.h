@@ -1,98 +1,113 @@
-/* A client of any REAPI service. It keeps to the service's capabilities, and threads may share it.
+/* A remote is a cache on another machine. It holds blobs under their digests, and entries: each is
+ * an ActionResult under the digest of its Action. The URL's scheme picks the kind (kind.h) that
+ * talks to it. Threads may share a remote.
  *
- * A service that cannot be reached, or is silent for too long, is left alone for twenty times as
- * long as finding that out took. Calls fail at once meanwhile, with ERR_UNAVAILABLE. */
+ * Errors name the remote. What its kind cannot do fails with ERR_UNSUPPORTED. A remote that cannot
+ * be reached, or is silent for too long, is left alone for twenty times as long as finding that out
+ * took. Calls fail at once meanwhile, with ERR_UNAVAILABLE. */
 #pragma once
 
-#include "common/digests.h"
-#include "proto/rpc/client.h"
+#include "proto/remote/blobs.h"
+#include "proto/remote/existence_cache.h"
+#include "proto/wire/message.h"
+#include "proto/wire/wait.h"
 
+#include <cubby.pb-c.h>
+#include <trust.pb-c.h>
+
+/* All but the URL may be NULL or empty. */
 struct remote_config {
-    struct rpc_target target;
-    const char *instance; /* May be NULL, like the token. */
-    const char *token;
-    bool plain_downloads; /* Even if the service has zstd. */
+    const char *url, *instance, *token;
+    struct strings headers;             /* NAME=VALUE, sent with every request. */
+    const char *ca, *certificate, *key; /* PEM text. */
+    bool balanced;                      /* The URL names several nodes, any of which may answer. */
 };
 
 struct remote_features {
-    bool executes, accepts_results;
-    bool zstd_streams, zstd_batches;
-    uint64_t batch_size;
+    bool executes, accepts_results, zstd;
+    bool wants_actions; /* It may refuse an entry whose Action and Command are not among its blobs.
+                         */
+    struct {
+        uint64_t size;
+        bool zstd;
+    } batch; /* For the kind's own use. */
 };
 
 struct remote;
 
+/* Copies the configuration, and does not connect yet. */
 MUST_CHECK struct remote *remote_open(const struct remote_config *config, struct error *err);
 void remote_close(struct remote *remote); /* Accepts NULL. */
-const char *remote_instance(const struct remote *remote);
-/* Forgets the capabilities and any failure, so that the next call asks the service. */
+/* Forgets the features and any failure, so that the next call asks the remote. */
 void remote_reset(struct remote *remote);
-
-MUST_CHECK bool remote_features(struct remote *remote, const struct rpc_wait *wait,
+/* Asks at most every five minutes. */
+MUST_CHECK bool remote_features(struct remote *remote, const struct wait_limit *wait,
                                 struct remote_features *features, struct error *err);
-/* Any unary call that is safe to repeat. Errors name the service. */
-MUST_CHECK void *remote_call(struct remote *remote, const struct rpc_unary *call,
-                             const struct rpc_wait *wait, struct arena *arena, struct error *err);
 
-/* Fails with ERR_NOT_FOUND on a miss. `inline_paths` is NULL-terminated. */
+/* Fails with ERR_NOT_FOUND on a miss. Output files at the NULL-terminated `inline_paths` may come
+ * with their contents. */
 MUST_CHECK Reapi__ActionResult *
-remote_get_result(struct remote *remote, const struct rpc_wait *wait, const struct digest *action,
-                  const char *const *inline_paths, struct arena *arena, struct error *err);
-MUST_CHECK bool remote_put_result(struct remote *remote, const struct rpc_wait *wait,
-                                  const struct digest *action, const Reapi__ActionResult *result,
-                                  struct error *err);
+remote_get_entry(struct remote *remote, const struct wait_limit *wait, const struct digest *action,
+                 const char *const *inline_paths, struct arena *arena, struct error *err);
+/* Put its blobs first. */
+MUST_CHECK bool remote_put_entry(struct remote *remote, const struct wait_limit *wait,
+                                 const struct digest *action, const Reapi__ActionResult *result,
+                                 struct error *err);
 
-/* Waits for as long as the service stays alive, and resumes over a broken connection. The response
- * has a status of its own. */
+/* `missing` is sorted, and holds none but those of `blobs`. */
+MUST_CHECK bool remote_find_missing(struct remote *remote, const struct wait_limit *wait,
+                                    const struct digests *blobs, struct arena *arena,
+                                    struct digests *missing, struct error *err);
+/* Fails with ERR_NOT_FOUND at the first blob that the remote lacks. */
+MUST_CHECK bool remote_get_blobs(struct remote *remote, const struct wait_limit *wait,
+                                 const struct digests *blobs, const struct blob_sink *sink,
+                                 struct error *err);
+/* These three do not ask first what is missing. */
+MUST_CHECK bool remote_put_blobs(struct remote *remote, const struct wait_limit *wait,
+                                 const struct digests *blobs, const struct blob_source *source,
+                                 struct error *err);
+MUST_CHECK bool remote_put_bytes(struct remote *remote, const struct wait_limit *wait,
+                                 const struct bytes *blobs, size_t count, struct error *err);
+MUST_CHECK bool remote_put_file(struct remote *remote, const struct wait_limit *wait,
+                                const struct digest *digest, int fd, struct error *err);
+
+/* The blobs that were lately put or found. This is for callers that can bear one being absent after
+ * all, and that then clear the cache. */
+struct existence_cache *remote_existence_cache(struct remote *remote);
+/* As remote_find_missing(), without asking about the blobs in that cache. */
+MUST_CHECK bool remote_guess_missing(struct remote *remote, const struct wait_limit *wait,
+                                     const struct digests *blobs, struct arena *arena,
+                                     struct digests *missing, struct error *err);
+
+/* Not every remote can do what follows. */
+
+/* Waits for as long as the remote stays alive. The response has a status of its own. */
 MUST_CHECK Reapi__ExecuteResponse *remote_run_action(struct remote *remote,
-                                                     const struct rpc_wait *wait,
+                                                     const struct wait_limit *wait,
                                                      const struct digest *action, bool skip_cache,
                                                      struct arena *arena, struct error *err);
 /* True if the action ran to its end. Missing inputs give ERR_NOT_FOUND. */
 MUST_CHECK bool remote_response_check(const Reapi__ExecuteResponse *response, struct error *err);
 
-/* Blobs. Small ones travel in batches and large ones as streams, but the caller sees a stream of
- * pieces either way: zstd frames if `zstd` is set, else the plain bytes. */
+/* Which results have been withdrawn since the request's cursor. In these three, the kind fills in
+ * the request's instance name. */
+MUST_CHECK Cubby__SyncResponse *remote_read_decisions(struct remote *remote,
+                                                      const struct wait_limit *wait,
+                                                      Cubby__SyncRequest *request,
+                                                      struct arena *arena, struct error *err);
+MUST_CHECK Cubby__DisputeResponse *remote_report_wrong(struct remote *remote,
+                                                       const struct wait_limit *wait,
+                                                       Cubby__DisputeRequest *request,
+                                                       struct arena *arena, struct error *err);
+MUST_CHECK Cubby__PatchResponse *remote_put_patches(struct remote *remote,
+                                                    const struct wait_limit *wait,
+                                                    Cubby__PatchRequest *request,
+                                                    struct arena *arena, struct error *err);
+/* Whether remote_read_decisions() has shown it to be a Cubby server. Such a server takes patches,
+ * and files inlined in an entry. It refuses an entry whose blobs it lacks, with ERR_FAILED. */
+bool remote_is_cubby(struct remote *remote);
 
-MUST_CHECK bool remote_find_missing(struct remote *remote, const struct rpc_wait *wait,
-                                    const struct digests *blobs, struct arena *arena,
-                                    struct digests *missing, struct error *err);
-
-/* The same, without asking about blobs that the service lately had. This is for callers that can
- * bear a blob being absent after all, and that then call remote_forget_present(). */
-MUST_CHECK bool remote_guess_missing(struct remote *remote, const struct rpc_wait *wait,
-                                     const struct digests *blobs, struct arena *arena,
-                                     struct digests *missing, struct error *err);
-bool remote_seems_present(struct remote *remote, const struct digest *blob);
-void remote_mark_present(struct remote *remote, const struct digest *blob);
-void remote_forget_present(struct remote *remote);
-
-struct blob_out {
-    struct digest digest;
-    bool zstd;
-    bool (*write)(struct blob_out *out, struct bytes piece, struct error *err);
-};
-
-typedef bool remote_send_fn(void *context, struct blob_out *out, struct error *err);
-MUST_CHECK bool remote_upload(struct remote *remote, const struct rpc_wait *wait,
-                              const struct digests *blobs, remote_send_fn *send, void *context,
-                              struct error *err);
-
-struct blob_in {
-    struct digest digest;
-    bool zstd;
-    /* Gives an empty piece at the end. A piece lasts until the next call. */
-    bool (*read)(struct blob_in *in, struct bytes *piece, struct error *err);
-};
-
-/* The receiver verifies what it gets. */
-typedef bool remote_receive_fn(void *context, struct blob_in *in, struct error *err);
-MUST_CHECK bool remote_download(struct remote *remote, const struct rpc_wait *wait,
-                                const struct digests *blobs, remote_receive_fn *receive,
-                                void *context, struct error *err);
-
-/* Uploads from memory, and from a file. Neither asks first what is missing. */
-MUST_CHECK bool remote_upload_bytes(struct remote *remote, const struct rpc_wait *wait,
-                                    const struct bytes *blobs, size_t count, struct error *err);
-MUST_CHECK bool remote_upload_fd(struct remote *remote, const struct rpc_wait *wait,
-                                 const struct digest *digest, int fd, struct error *err);
+/* Any method of a server that is safe to repeat, by name. This is for cubbyctl. */
+struct rpc_unary;
+MUST_CHECK void *remote_call(struct remote *remote, const struct rpc_unary *call,
+                             const struct wait_limit *wait, struct arena *arena, struct error *err);

@@ -160,7 +160,7 @@ static void give_up(struct rpc_stream_state *state, const struct error *why)
 static bool await(struct rpc_stream *stream, void *tag, uint64_t size)
 {
     struct rpc_stream_state *state = stream->state;
-    const struct rpc_wait *wait = &stream->wait;
+    const struct wait_limit *wait = &stream->wait;
     uint64_t travel = size / SLOWEST_BYTES_PER_MS;
     int64_t patience =
         wait->timeout_ms + (travel < MAX_TRAVEL_MS ? (int64_t)travel : MAX_TRAVEL_MS);
@@ -190,7 +190,7 @@ static bool run(struct rpc_stream *stream, grpc_op *ops, size_t count, uint64_t 
 }
 
 void rpc_stream_start(struct rpc_stream *stream, struct rpc_channel *channel, const char *method,
-                      const struct rpc_wait *wait)
+                      const struct wait_limit *wait)
 {
     struct rpc_stream_state *state = xcalloc(1, sizeof *state);
     *stream = (struct rpc_stream){.wait = *wait, .state = state};
@@ -278,7 +278,7 @@ void rpc_stream_release(struct rpc_stream *stream)
 }
 
 void *rpc_call_unary(struct rpc_channel *channel, const struct rpc_unary *call,
-                     const struct rpc_wait *wait, struct arena *arena, struct error *err)
+                     const struct wait_limit *wait, struct arena *arena, struct error *err)
 {
     AUTO(rpc_stream) stream = {0};
     rpc_stream_start(&stream, channel, call->method, wait);

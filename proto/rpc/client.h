@@ -3,6 +3,7 @@
 
 #include "proto/rpc/status.h"
 #include "proto/wire/message.h"
+#include "proto/wire/wait.h"
 
 enum {
     RPC_MAX_MESSAGE = 16 << 20
@@ -18,13 +19,6 @@ struct rpc_target {
     const char *certificate, *key; /* PEM text, or NULL. */
 };
 
-/* How long a caller waits. */
-struct rpc_wait {
-    int64_t timeout_ms;        /* Of silence. Large messages get time to travel on top. */
-    bool (*cancelled)(void *); /* Polled if not NULL. True ends the call with ERR_CANCELLED. */
-    void *context;
-};
-
 struct rpc_channel;
 
 /* Does not connect yet. */
@@ -33,7 +27,7 @@ void rpc_channel_close(struct rpc_channel *channel); /* Accepts NULL. */
 
 /* One call. Sending and receiving only say whether to go on: rpc_stream_finish() has the reason. */
 struct rpc_stream {
-    struct rpc_wait wait;
+    struct wait_limit wait;
     /* Asked when the silence has lasted too long. True starts the wait again. */
     bool (*keep_waiting)(void *context);
     void *keep_waiting_context;
@@ -41,7 +35,7 @@ struct rpc_stream {
 };
 
 void rpc_stream_start(struct rpc_stream *stream, struct rpc_channel *channel, const char *method,
-                      const struct rpc_wait *wait);
+                      const struct wait_limit *wait);
 bool rpc_stream_send(struct rpc_stream *stream, const ProtobufCMessage *message, bool last);
 /* NULL at the end. `expected_size` is about how many bytes have yet to travel for it. */
 void *rpc_stream_receive(struct rpc_stream *stream, const ProtobufCMessageDescriptor *type,
@@ -58,5 +52,5 @@ struct rpc_unary {
 
 /* Returns the reply, or NULL. */
 MUST_CHECK void *rpc_call_unary(struct rpc_channel *channel, const struct rpc_unary *call,
-                                const struct rpc_wait *wait, struct arena *arena,
+                                const struct wait_limit *wait, struct arena *arena,
                                 struct error *err);

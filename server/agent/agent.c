@@ -1,287 +1,184 @@
+/* The daemon's life: it takes a folder, serves its socket, and leaves. */
 #include "server/agent/agent.h"
 
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/process.h"
 #include "proto/wire/frame.h"
-#include "proto/wire/release.h"
-#include "server/agent/entries.h"
-#include "server/agent/exchange.h"
+#include "server/agent/connections.h"
+#include "server/core/lock.h"
+#include "server/core/signals.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#define DEFAULT_MAX_SIZE (UINT64_C(10) << 30)
-#define LIMIT_STATE "max_size"
+#define LOG_NAME "cubbyd.log"
 
 enum {
-    DEFAULT_IDLE_MS = 10 * 60 * 1000,
-    DEFAULT_TIMEOUT_MS = 3000,
-    /* A new daemon holds its first hit this long at most, to hear what has been withdrawn. */
-    CATCH_UP_MS = 2000,
-    MAX_INLINE = FRAME_MAX_SIZE / 2,
+    PREDECESSOR_WAIT_MS = 5000,
+    CHECK_MS = 1000,
+    MAX_LOG_SIZE = 1 << 20,
+    REUSED_MEMORY = 6 << 20,
 };
 
-bool agent_open(struct agent *agent, const char *dir, struct error *err)
-{
-    AUTO_FREE char *path = xprintf("%s/store", dir);
-    if (!(agent->store = store_open(path, 0, err)))
-        return false;
-    /* The limit is remembered: the default must not shrink a store that was allowed more. */
-    AUTO(buf) limit = {0};
-    store_set_limit(agent->store, store_get_state(agent->store, LIMIT_STATE, &limit)
-                                      ? strtoull(buf_text(&limit), NULL, 10)
-                                      : DEFAULT_MAX_SIZE);
-    counters_load(&agent->counters, agent->store);
-    agent->idle_ms = DEFAULT_IDLE_MS;
-    withdrawals_load(&agent->withdrawals, agent->store);
-    agent->links.withdrawals = &agent->withdrawals;
-    agent->uploads = (struct uploads){
-        .withdrawals = &agent->withdrawals, .links = &agent->links, .counters = &agent->counters};
-    return true;
-}
-
-bool agent_is_busy(struct agent *agent)
-{
-    return uploads_pending(&agent->uploads) > 0;
-}
-
-void agent_count_damage(struct agent *agent)
-{
-    HOLD(&agent->damage_lock);
-    uint64_t damaged = store_usage(agent->store).damaged;
-    if (damaged > agent->damage_counted)
-        counters_add_one(&agent->counters, "fault.store_damaged", damaged - agent->damage_counted);
-    agent->damage_counted = damaged;
-}
-
-void agent_close(struct agent *agent)
-{
-    uploads_finish(&agent->uploads);
-    links_release(&agent->links);
-    counters_release(&agent->counters);
-    store_close(agent->store);
-    agent->store = NULL;
-}
-
-static void apply_session(struct caller *caller, const Local__Session *session)
-{
-    struct agent *agent = caller->agent;
-    caller_release(caller);
-
-    caller->timeout_ms = session->remote_timeout_ms && session->remote_timeout_ms < INT32_MAX
-                             ? (int64_t)session->remote_timeout_ms
-                             : DEFAULT_TIMEOUT_MS;
-    caller->link = *session->remote ? links_take(&agent->links, session, caller->timeout_ms) : NULL;
-    caller->read_only = session->read_only;
-    caller->require_worker = session->require_worker;
-    if (session->idle_ms)
-        agent->idle_ms = session->idle_ms;
-    if (session->max_size && session->max_size != store_usage(agent->store).max_size) {
-        AUTO_FREE char *text = xprintf("%" PRIu64, session->max_size);
-        store_put_state(agent->store, LIMIT_STATE, bytes_of(text));
-        store_set_limit(agent->store, session->max_size);
-    }
-}
-
-void caller_release(struct caller *caller)
-{
-    links_give_back(&caller->agent->links, caller->link);
-    caller->link = NULL;
-}
-
-bool exchange_check_key(ProtobufCBinaryData key, struct error *err)
-{
-    return key.len == HASH_SIZE || FAIL(err, ERR_INVALID, "a key must have %d bytes", HASH_SIZE);
-}
-
-bool exchange_has_descriptor(const struct exchange *exchange, struct error *err)
-{
-    return exchange->passed >= 0 || FAIL(err, ERR_INVALID, "the request needs a descriptor");
-}
-
-static bool look_up(struct exchange *exchange)
-{
-    const Local__Get *get = exchange->request->get;
-    const struct caller *caller = exchange->caller;
-    Local__Entry *entry = entries_get(exchange->withdrawals, get->key.data, exchange->arena);
-    if (entry && entry->n_sources && caller->link) {
-        feed_await(link_feed(caller->link),
-                   caller->timeout_ms < CATCH_UP_MS ? caller->timeout_ms : CATCH_UP_MS);
-        entry = withdrawals_end(exchange->withdrawals, entry) ? NULL : entry;
-    }
-    uint64_t limit = get->inline_limit < MAX_INLINE ? get->inline_limit : MAX_INLINE;
-    if (!entry || !entries_inline(exchange->store, entry, limit, exchange->arena, NULL))
-        return false;
-    exchange->reply->entry = entry;
-    return true;
-}
-
-static bool handle_get(struct exchange *exchange, struct error *err)
-{
-    const Local__Get *get = exchange->request->get;
-    struct link *link = get->shared ? exchange->caller->link : NULL;
-    if (!exchange_check_key(get->key, err))
-        return false;
-    if (!look_up(exchange) && link)
-        exchange->reply->from_remote = relay_entry(exchange) && look_up(exchange);
-    exchange->reply->wants_replays = link && feed_await(link_feed(link), 0).wants_replays;
-    return true;
-}
-
-static void upload(const struct caller *caller, const Local__Publish *compile)
-{
-    if (caller->link && !caller->read_only)
-        uploads_add(&caller->agent->uploads, caller->link, compile, caller->timeout_ms);
-}
-
-static bool handle_put(struct exchange *exchange, struct error *err)
-{
-    Local__Put *put = exchange->request->put;
-    if (!exchange_check_key(put->key, err) || !entries_take_files(exchange->store, put->entry, err))
-        return false;
-    if (put->verify && !dispute_if_other(exchange))
-        return true;
-    entries_name(exchange->arena, put->key.data, put->entry, exchange->withdrawals->epoch);
-    exchange->reply->sources = put->entry->sources;
-    exchange->reply->n_sources = put->entry->n_sources;
-    if (put->incomplete)
-        return true;
-    if (!entries_put(exchange->withdrawals, put->key.data, put->entry, err))
-        return false;
-    Local__Publish alone = LOCAL__PUBLISH__INIT;
-    alone.keys = &put->key;
-    alone.n_keys = 1;
-    if (put->entry->kind != LOCAL__KIND__KIND_MEMO && !put->deferred)
-        upload(exchange->caller, &alone);
-    return true;
-}
-
-static bool handle_publish(struct exchange *exchange, struct error *err)
-{
-    const Local__Publish *compile = exchange->request->publish;
-    for (size_t i = 0; i < compile->n_keys; i++)
-        if (!exchange_check_key(compile->keys[i], err))
-            return false;
-    upload(exchange->caller, compile);
-    return true;
-}
-
-static bool handle_store(struct exchange *exchange, struct error *err)
-{
-    struct digest digest;
-    return local_blob_read(exchange->request->store, &digest, err) &&
-           exchange_has_descriptor(exchange, err) &&
-           store_add_fd(exchange->store, &digest, exchange->passed, err);
-}
-
-static bool handle_store_all(struct exchange *exchange, struct error *err)
-{
-    const Local__Blobs *all = exchange->request->store_all;
-    for (size_t i = 0; i < all->n_blobs; i++) {
-        struct digest digest;
-        if (!local_blob_read(all->blobs[i], &digest, err) ||
-            !store_add(exchange->store, &digest, ENCODING_PLAIN, field_bytes(all->blobs[i]->data),
-                       err))
-            return false;
-    }
-    return true;
-}
-
-static bool handle_fetch(struct exchange *exchange, struct error *err)
-{
-    struct digest digest;
-    return local_blob_read(exchange->request->fetch, &digest, err) &&
-           exchange_has_descriptor(exchange, err) &&
-           store_read_to_fd(exchange->store, &digest, exchange->passed, err);
-}
-
-static bool handle_finish(struct exchange *exchange, struct error *err)
-{
-    const Local__Finish *finish = exchange->request->finish;
-    counters_add(&exchange->caller->agent->counters, finish->add, finish->n_add);
-    if (exchange->caller->link)
-        feed_add_usage(link_feed(exchange->caller->link), finish);
-    for (size_t i = 0; i < finish->n_memos; i++) {
-        const Local__Put *memo = finish->memos[i];
-        if (!exchange_check_key(memo->key, err) ||
-            !entries_put(exchange->withdrawals, memo->key.data, memo->entry, err))
-            return false;
-    }
-    return true;
-}
-
-static bool handle_status(struct exchange *exchange, struct error *err)
-{
-    (void)err;
-    store_sync(exchange->store);
-    struct store_usage usage = store_usage(exchange->store);
-    Local__Status *status = message_new(exchange->arena, &local__status__descriptor);
-    status->version = (char *)release_own().version;
-    status->pid = (uint32_t)getpid();
-    status->size = usage.size;
-    status->max_size = usage.max_size;
-    status->entries = usage.entries;
-    struct agent *agent = exchange->caller->agent;
-    status->uploads_pending = uploads_pending(&agent->uploads);
-    status->last_remote_error = links_last_error(&agent->links, exchange->arena);
-    agent_count_damage(agent);
-    counters_report(&agent->counters, exchange->arena, status);
-    exchange->reply->status = status;
-    return true;
-}
-
-static bool handle_zero_counters(struct exchange *exchange, struct error *err)
-{
-    (void)err;
-    agent_count_damage(exchange->caller->agent);
-    counters_zero(&exchange->caller->agent->counters);
-    links_forget_error(&exchange->caller->agent->links);
-    return true;
-}
-
-static bool handle_clear(struct exchange *exchange, struct error *err)
-{
-    (void)err;
-    store_clear(exchange->store);
-    return true;
-}
-
-static bool handle_session(struct exchange *exchange, struct error *err)
-{
-    const Local__Request *request = exchange->request;
-    return (request->session && !request->base.n_unknown_fields) ||
-           FAIL(err, ERR_UNSUPPORTED, "the request is not known");
-}
-
-static bool (*const handlers[])(struct exchange *, struct error *) = {
-    [LOCAL__REQUEST__CALL__NOT_SET] = handle_session,
-    [LOCAL__REQUEST__CALL_GET] = handle_get,
-    [LOCAL__REQUEST__CALL_PUT] = handle_put,
-    [LOCAL__REQUEST__CALL_PUBLISH] = handle_publish,
-    [LOCAL__REQUEST__CALL_DOUBT] = dispute_doubt,
-    [LOCAL__REQUEST__CALL_STORE] = handle_store,
-    [LOCAL__REQUEST__CALL_STORE_ALL] = handle_store_all,
-    [LOCAL__REQUEST__CALL_FETCH] = handle_fetch,
-    [LOCAL__REQUEST__CALL_FIND_MISSING] = relay_find_missing,
-    [LOCAL__REQUEST__CALL_UPLOAD] = relay_upload,
-    [LOCAL__REQUEST__CALL_EXECUTE] = relay_execute,
-    [LOCAL__REQUEST__CALL_CHECK_REMOTE] = relay_check,
-    [LOCAL__REQUEST__CALL_FINISH] = handle_finish,
-    [LOCAL__REQUEST__CALL_STATUS] = handle_status,
-    [LOCAL__REQUEST__CALL_ZERO_COUNTERS] = handle_zero_counters,
-    [LOCAL__REQUEST__CALL_CLEAR] = handle_clear,
+struct daemon {
+    struct arena arena;
+    const char *dir;
+    const char *program; /* NULL if it cannot be found. */
+    int dir_fd, signal_fd;
+    struct stat socket_file, program_file;
+    struct agent agent;
+    struct connections connections;
 };
 
-void caller_handle(struct caller *caller, const Local__Request *request, int passed,
-                   struct arena *arena, Local__Reply *reply)
+static bool is_served(const char *dir)
 {
-    if (request->session)
-        apply_session(caller, request->session);
-    struct exchange exchange = {
-        caller, caller->agent->store, &caller->agent->withdrawals, request, passed, arena, reply};
-    struct error err = {ERR_UNSUPPORTED, "the request is not known"};
-    size_t call = request->call_case;
-    if (call < COUNT(handlers) && handlers[call] && handlers[call](&exchange, &err))
-        return;
-    reply->error_code = err.code;
-    reply->error_message = field_of_text(arena_strdup(arena, err.message));
+    struct sockaddr_un address;
+    AUTO_CLOSE int through = -1;
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return frame_address(dir, &address, &through, NULL) &&
+           connect(fd, (const struct sockaddr *)&address, sizeof address) == 0;
+}
+
+static bool take_folder(struct daemon *daemon, bool *served, struct error *err)
+{
+    if (!lock_open(daemon->dir, &daemon->dir_fd, err))
+        return false;
+    int64_t deadline = clock_steady_ms() + PREDECESSOR_WAIT_MS;
+    while (!lock_try(daemon->dir, daemon->dir_fd, err)) {
+        if ((*served = is_served(daemon->dir)))
+            return true;
+        if (err->code != ERR_UNAVAILABLE)
+            return false;
+        if (clock_steady_ms() > deadline) {
+            /* So that not every call of the build waits for the same predecessor. */
+            mknodat(daemon->dir_fd, FRAME_FROZEN_NAME, S_IFREG | 0600, 0);
+            return false;
+        }
+        clock_sleep_ms(10);
+    }
+    unlinkat(daemon->dir_fd, FRAME_FROZEN_NAME, 0);
+    return true;
+}
+
+static bool listen_in_folder(struct daemon *daemon, struct error *err)
+{
+    struct sockaddr_un address;
+    AUTO_CLOSE int through = -1;
+    if (!frame_address(daemon->dir, &address, &through, err))
+        return false;
+    if (unlinkat(daemon->dir_fd, FRAME_SOCKET_NAME, 0) == 0)
+        counters_add_one(&daemon->agent.counters, "fault.daemon_killed", 1);
+    int fd = daemon->connections.listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    daemon->connections.wake_fd = eventfd(0, EFD_CLOEXEC);
+    if (fd < 0 || daemon->connections.wake_fd < 0 ||
+        bind(fd, (const struct sockaddr *)&address, sizeof address) != 0 ||
+        fchmodat(daemon->dir_fd, FRAME_SOCKET_NAME, 0600, 0) != 0 || listen(fd, SOMAXCONN) != 0 ||
+        fstatat(daemon->dir_fd, FRAME_SOCKET_NAME, &daemon->socket_file, 0) != 0)
+        return FAIL_ERRNO(err, "cannot listen on %s/" FRAME_SOCKET_NAME, daemon->dir);
+    return true;
+}
+
+static bool open_log(struct daemon *daemon, struct error *err)
+{
+    AUTO_CLOSE int fd =
+        openat(daemon->dir_fd, LOG_NAME, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    return (fd >= 0 && dup2(fd, STDERR_FILENO) >= 0) ||
+           FAIL_ERRNO(err, "cannot open %s/" LOG_NAME, daemon->dir);
+}
+
+static void rotate_log(struct daemon *daemon)
+{
+    struct stat status;
+    struct error err = {0};
+    if (fstat(STDERR_FILENO, &status) == 0 && status.st_size > MAX_LOG_SIZE &&
+        (renameat(daemon->dir_fd, LOG_NAME, daemon->dir_fd, LOG_NAME ".old") != 0 ||
+         !open_log(daemon, &err)))
+        (void)!ftruncate(STDERR_FILENO, 0);
+}
+
+static bool is_still(const char *path, const struct stat *file)
+{
+    struct stat now;
+    return stat(path, &now) == 0 && now.st_ino == file->st_ino && now.st_dev == file->st_dev;
+}
+
+/* Returns the reason to leave. */
+static const char *watch(struct daemon *daemon)
+{
+    const char *socket_path = arena_printf(&daemon->arena, "%s/" FRAME_SOCKET_NAME, daemon->dir);
+    struct pollfd events[] = {{daemon->connections.wake_fd, POLLIN, 0},
+                              {daemon->signal_fd, POLLIN, 0}};
+    for (;;) {
+        rotate_log(daemon);
+        counters_add_damage(&daemon->agent.counters);
+        unlinkat(daemon->dir_fd, FRAME_FROZEN_NAME, 0);
+        uint64_t idle_ms = daemon->agent.idle_ms;
+        if (poll(events, COUNT(events), idle_ms < CHECK_MS ? (int)idle_ms : CHECK_MS) > 0)
+            return events[0].revents ? "asked to" : "signal";
+        if (!is_still(socket_path, &daemon->socket_file))
+            return "socket deleted";
+        int64_t unused_ms = connections_idle_ms(&daemon->connections);
+        if (unused_ms < 0 || daemon->agent.uploads.pending)
+            continue;
+        if ((uint64_t)unused_ms >= daemon->agent.idle_ms)
+            return "idle";
+        if (daemon->program && !is_still(daemon->program, &daemon->program_file))
+            return "program replaced";
+    }
+}
+
+static bool serve(struct daemon *daemon, struct error *err)
+{
+    if (!agent_open(&daemon->agent, daemon->dir, err) || !listen_in_folder(daemon, err) ||
+        !connections_start(&daemon->connections, err))
+        return false;
+    bool ready = open_log(daemon, err);
+    if (ready) {
+        LOG_INFO("started", "version", release_own().version);
+        LOG_INFO("stopping", "cause", watch(daemon));
+    }
+    /* Compiles are served meanwhile: no other daemon could start before the uploads have ended. */
+    remote_pool_reset(&daemon->agent.remotes);
+    upload_queue_flush(&daemon->agent.uploads);
+    unlinkat(daemon->dir_fd, FRAME_SOCKET_NAME, 0);
+    daemon->agent.stopping = true;
+    connections_close(&daemon->connections);
+    counters_add_damage(&daemon->agent.counters);
+    return ready;
+}
+
+/* The folder is unlocked before those who wait for the end hear of it. */
+static void daemon_release(struct daemon *daemon)
+{
+    agent_release(&daemon->agent);
+    close_at(&daemon->dir_fd);
+    connections_release(&daemon->connections);
+    close_at(&daemon->connections.listener);
+    close_at(&daemon->connections.wake_fd);
+    close_at(&daemon->signal_fd);
+    arena_release(&daemon->arena);
+}
+
+bool agent_run(const char *dir, struct error *err)
+{
+    AUTO(daemon) daemon = {.dir = dir, .dir_fd = -1, .signal_fd = -1};
+    daemon.connections = (struct connections){&daemon.agent, .listener = -1, .wake_fd = -1};
+    daemon.program = process_self(&daemon.arena);
+    if (daemon.program && stat(daemon.program, &daemon.program_file) != 0)
+        daemon.program = NULL;
+    umask(077);
+    /* By default the memory of a large reply goes back to the kernel, and the next hit spends most
+     * of its time faulting it in again. */
+    mallopt(M_MMAP_THRESHOLD, REUSED_MEMORY / 2);
+    mallopt(M_TRIM_THRESHOLD, REUSED_MEMORY);
+    bool served = false;
+    return take_folder(&daemon, &served, err) &&
+           (served || (signals_open(&daemon.signal_fd, err) && serve(&daemon, err)));
 }

@@ -6,13 +6,14 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum {
     SPARE_THREADS = 8,
-    MOST_SUCCESSORS = 256,
+    MOST_AWAITING_HANDOVER = 256,
     SEND_BUFFER = 4 << 20, /* A reply that fits is sent without waiting for the reader. */
     SEND_TIMEOUT_S = 60,
     CLOSING_GRACE_MS = 2000,
@@ -20,14 +21,18 @@ enum {
 
 static void accept_loop(void *context);
 
-static void keep_stopper(struct connections *connections, int fd)
+/* Makes the daemon stop, and keeps the caller waiting until it has. */
+static void stop_for(struct connections *connections, int fd, bool handover)
 {
     HOLD(&connections->lock);
-    PUSH(&connections->arena, &connections->stoppers, dup(fd));
+    if (!handover)
+        PUSH(&connections->arena, &connections->awaiting_stop, dup(fd));
+    else if (connections->awaiting_handover.count < MOST_AWAITING_HANDOVER)
+        PUSH(&connections->arena, &connections->awaiting_handover, dup(fd));
     eventfd_write(connections->wake_fd, 1);
 }
 
-static bool has_leavers(struct connections *connections, int own)
+static bool others_have_hung_up(struct connections *connections, int own)
 {
     HOLD(&connections->lock);
     size_t cursor = 0;
@@ -37,19 +42,30 @@ static bool has_leavers(struct connections *connections, int own)
     return false;
 }
 
-static void await_leavers(struct connections *connections, int own)
+static void await_those_who_hung_up(struct connections *connections, int own)
 {
     for (int64_t deadline = clock_steady_ms() + CLOSING_GRACE_MS;
-         has_leavers(connections, own) && clock_steady_ms() < deadline;)
+         others_have_hung_up(connections, own) && clock_steady_ms() < deadline;)
         clock_sleep_ms(1);
 }
 
-static void keep_successor(struct connections *connections, int fd)
+static bool is_later(struct release one, struct release other)
 {
-    HOLD(&connections->lock);
-    if (connections->successors.count < MOST_SUCCESSORS)
-        PUSH(&connections->arena, &connections->successors, dup(fd));
-    eventfd_write(connections->wake_fd, 1);
+    return one.frame != other.frame ? one.frame > other.frame
+                                    : strverscmp(one.version, other.version) > 0;
+}
+
+/* The later of its own and its starter's: a wrapper beside an old cubbyd would only start that
+ * again. */
+static struct release latest_release(void)
+{
+    const char *said = getenv(RELEASE_STARTER_VARIABLE);
+    char *rest = NULL;
+    unsigned long frame = said ? strtoul(said, &rest, 10) : 0;
+    if (!rest || *rest != ' ' || frame > UINT8_MAX)
+        return release_own();
+    struct release starter = {(uint8_t)frame, rest + 1};
+    return is_later(starter, release_own()) ? starter : release_own();
 }
 
 /* `request` is NULL if there is none, and `err` then says why. */
@@ -62,7 +78,7 @@ static bool is_from_later_release(const struct connections *connections,
         caller = (struct release){release_own().frame, request->session->version};
     else if (!request && err->code == ERR_UNSUPPORTED && body->size == 1)
         caller.frame = (uint8_t)body->data[0];
-    return succession_yields_to(connections->succession, caller);
+    return is_later(caller, connections->latest);
 }
 
 static bool serve_request(struct connections *connections, struct caller *caller, struct buf *body)
@@ -75,17 +91,15 @@ static bool serve_request(struct connections *connections, struct caller *caller
     if (frame_receive(caller->socket_fd, body, &passed, &err))
         request = message_unpack(&arena, &local__request__descriptor, buf_bytes(body), &err);
     if (request && request->session && request->session->after_others)
-        await_leavers(connections, caller->socket_fd);
-    if (request && request->call_case == LOCAL__REQUEST__CALL_STOP) {
-        keep_stopper(connections, caller->socket_fd);
-        return false;
-    }
-    if (is_from_later_release(connections, request, body, &err)) {
-        keep_successor(connections, caller->socket_fd);
+        await_those_who_hung_up(connections, caller->socket_fd);
+    bool stops = request && request->call_case == LOCAL__REQUEST__CALL_STOP;
+    if (stops || is_from_later_release(connections, request, body, &err)) {
+        stop_for(connections, caller->socket_fd, !stops);
         return false;
     }
     if (request) {
-        caller_handle(caller, request, passed, &arena, &reply);
+        request_handle(&(struct local_request){caller, &caller->agent->cache, request, passed,
+                                               &arena, .reply = &reply});
     } else if (err.code == ERR_UNAVAILABLE) {
         return false;
     } else {
@@ -129,7 +143,7 @@ static struct bytes key_of(const int *fd)
 
 static bool add_acceptor(struct connections *connections, struct error *err)
 {
-    if (!thread_group_start(&connections->crew, accept_loop, connections, err))
+    if (!thread_group_start(&connections->threads, accept_loop, connections, err))
         return false;
     connections->accepting++;
     return true;
@@ -182,6 +196,7 @@ static void accept_loop(void *context)
 bool connections_start(struct connections *connections, struct error *err)
 {
     HOLD(&connections->lock);
+    connections->latest = latest_release();
     connections->last_change_ms = clock_steady_ms();
     return add_acceptor(connections, err);
 }
@@ -209,18 +224,18 @@ void connections_close(struct connections *connections)
     while (hang_up(connections, SHUT_RD) && clock_steady_ms() < deadline)
         clock_sleep_ms(1);
     hang_up(connections, SHUT_RDWR);
-    thread_group_join(&connections->crew);
+    thread_group_join(&connections->threads);
 }
 
 void connections_release(struct connections *connections)
 {
     Local__Reply reply = LOCAL__REPLY__INIT;
-    EACH (fd, &connections->stoppers) {
+    EACH (fd, &connections->awaiting_stop) {
         if (!frame_send(*fd, &reply.base, -1, NULL))
             LOG_INFO("stop_not_answered");
         close(*fd);
     }
-    EACH (fd, &connections->successors)
+    EACH (fd, &connections->awaiting_handover)
         close_at(fd);
     table_release(&connections->open);
     arena_release(&connections->arena);

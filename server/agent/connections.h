@@ -1,31 +1,32 @@
 /* The connections of the local socket, served by a thread each. A thread that has finished waits in
- * accept() for the next one, so a call does not pay for starting it. */
+ * accept() for the next one, so a call does not pay for starting it.
+ *
+ * A caller of a later release gets no answer but a handover: this daemon ends and hangs up, and the
+ * caller starts its own. An earlier one never causes that, so two releases never take turns. */
 #pragma once
 
-#include "common/sync.h"
-#include "server/agent/agent.h"
-#include "server/agent/succession.h"
+#include "proto/wire/release.h"
+#include "server/agent/requests.h"
 
 struct connections {
     struct agent *agent;
-    const struct succession *succession;
     int listener;
-    int wake_fd; /* An eventfd, written when a caller makes the daemon stop. */
+    int wake_fd;           /* An eventfd, written when a caller makes the daemon stop. */
+    struct release latest; /* No caller up to this release causes a handover. */
 
-    struct thread_group crew;
+    struct thread_group threads;
     pthread_mutex_t lock;
     size_t accepting;
     struct table open; /* Of descriptors. */
     int64_t last_change_ms;
     bool closing;
     struct arena arena;
-    VEC(int) stoppers, successors;
+    VEC(int) awaiting_stop, awaiting_handover;
 };
 
 MUST_CHECK bool connections_start(struct connections *connections, struct error *err);
 int64_t connections_idle_ms(struct connections *connections); /* Negative while one is open. */
 /* Stops accepting, lets requests in progress end, and hangs up. */
 void connections_close(struct connections *connections);
-/* Answers those who asked the daemon to stop. Hangs up on later versions, which then start their
- * own. */
+/* Answers those who asked the daemon to stop, and hangs up on those who await a handover. */
 void connections_release(struct connections *connections);

@@ -1,8 +1,8 @@
 #include "server/agent/counters.h"
 
+#include "common/log.h"
 #include "common/sync.h"
-
-#include <string.h>
+#include "common/text.h"
 
 #define STATE_NAME "counters"
 
@@ -62,9 +62,32 @@ void counters_add_one(struct counters *counters, const char *name, uint64_t amou
     counters_add(counters, (Local__Counter *[]){&counter}, 1);
 }
 
-void counters_report(struct counters *counters, struct arena *arena, Local__Status *status)
+void counters_add_damage(struct counters *counters)
 {
     HOLD(&counters->lock);
+    Local__Counter found = LOCAL__COUNTER__INIT;
+    found.name = "fault.store_damaged";
+    found.value = store_usage(counters->store).damaged - counters->damage_counted;
+    if (!found.value)
+        return;
+    counters->damage_counted += found.value;
+    add(counters, &found);
+    save(counters);
+}
+
+void counters_set_remote_error(struct counters *counters, const struct error *err)
+{
+    HOLD(&counters->lock);
+    if (!text_equal(counters->remote_error.message, err->message))
+        LOG_WARN("remote_failed", "cause", err->message);
+    counters->remote_error = *err;
+}
+
+void counters_report(struct counters *counters, struct arena *arena, Local__Status *status)
+{
+    counters_add_damage(counters);
+    HOLD(&counters->lock);
+    status->last_remote_error = arena_strdup(arena, counters->remote_error.message);
     for (size_t i = 0; i < counters->all.n_add; i++) {
         Local__Counter *copy = message_new(arena, &local__counter__descriptor);
         copy->name = arena_strdup(arena, counters->all.add[i]->name);
@@ -75,7 +98,9 @@ void counters_report(struct counters *counters, struct arena *arena, Local__Stat
 
 void counters_zero(struct counters *counters)
 {
+    counters_add_damage(counters);
     HOLD(&counters->lock);
+    counters->remote_error = (struct error){0};
     counters_release(counters);
     local__finish__init(&counters->all);
     save(counters);

@@ -4,8 +4,8 @@
 #include "common/text.h"
 #include "proto/wire/launch.h"
 #include "proto/wire/release.h"
-#include "server/cache/result_id.h"
 #include "server/core/entry_form.h"
+#include "server/diff/result_id.h"
 #include "server/trust/provenance.h"
 
 #include <entry.pb-c.h>

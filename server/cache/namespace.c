@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "common/tokens.h"
+#include "proto/rpc/client.h"
 
 #include <string.h>
 
@@ -61,14 +62,14 @@ static bool open_upstream(struct namespace *ns, const struct settings *settings,
 {
     AUTO(arena) arena = {0};
     struct remote_config config = {
-        .target = {.url = settings->upstream,
-                   .headers = settings_list(&arena, settings->upstream_headers)},
+        .url = settings->upstream,
+        .headers = settings_list(&arena, settings->upstream_headers),
         .instance = instance_of(&arena, settings->upstream_instance, ns->name),
         .token = settings->upstream_token,
     };
-    return (settings_file(&arena, settings->upstream_ca, &config.target.ca, err) &&
-            settings_file(&arena, settings->upstream_cert, &config.target.certificate, err) &&
-            settings_file(&arena, settings->upstream_key, &config.target.key, err) &&
+    return (settings_file(&arena, settings->upstream_ca, &config.ca, err) &&
+            settings_file(&arena, settings->upstream_cert, &config.certificate, err) &&
+            settings_file(&arena, settings->upstream_key, &config.key, err) &&
             (ns->upstream.remote = remote_open(&config, err))) ||
            FAIL_IN(err, "--upstream");
 }
@@ -77,11 +78,12 @@ static bool open_executors(struct namespace *ns, const struct settings *settings
 {
     AUTO(arena) arena = {0};
     struct remote_config config = {
-        .target = {.url = settings->executors, .balanced = true},
+        .url = settings->executors,
+        .balanced = true,
         .instance = instance_of(&arena, NULL, ns->name),
         .token = settings->executors_token,
     };
-    return (settings_file(&arena, settings->executors_ca, &config.target.ca, err) &&
+    return (settings_file(&arena, settings->executors_ca, &config.ca, err) &&
             (ns->executors = remote_open(&config, err))) ||
            FAIL_IN(err, "--executors");
 }

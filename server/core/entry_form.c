@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "proto/rpc/status.h"
 
 static const char *const body_paths[] = {
     [LOCAL__KIND__KIND_RESULT] = ENTRY_RESULT_PATH,
@@ -71,6 +72,12 @@ Reapi__ActionResult *entry_to_result(struct arena *arena, const Local__Entry *en
     result->execution_metadata = message_new(arena, &reapi__executed_action_metadata__descriptor);
     result->execution_metadata->virtual_execution_duration = cost;
     return result;
+}
+
+void entry_add_claims(struct arena *arena, Reapi__ActionResult *result, const Cubby__Claims *claims)
+{
+    MESSAGE_ADD(arena, result->execution_metadata, auxiliary_metadata,
+                rpc_any_new(arena, CLAIMS_TYPE, &claims->base));
 }
 
 Local__Entry *entry_from_result(struct arena *arena, const Reapi__ActionResult *result,

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "proto/rpc/status.h"
 #include "server/exec/forward.h"
 #include "server/trust/results.h"
 

@@ -7,16 +7,16 @@ enum {
     NODE_ATTEMPTS = 3
 };
 
-static struct rpc_wait wait_of(struct job *job)
+static struct wait_limit wait_of(struct job *job)
 {
-    return (struct rpc_wait){job->ns->upstream.wait.timeout_ms, job_is_cancelled, job};
+    return (struct wait_limit){job->ns->upstream.wait.timeout_ms, job_is_cancelled, job};
 }
 
 static Reapi__ExecuteResponse *execute(struct job *job, struct remote *remote,
                                        const struct digest *action, bool skip_cache,
                                        struct error *err)
 {
-    struct rpc_wait wait = wait_of(job);
+    struct wait_limit wait = wait_of(job);
     Reapi__ExecuteResponse *response =
         remote_run_action(remote, &wait, action, skip_cache, &job->arena, err);
     if (!response)
@@ -30,8 +30,9 @@ Reapi__ExecuteResponse *forward_to_executors(struct job *job, struct error *err)
         /* This server has looked in the cache, and a node's own copy of it could be stale. */
         Reapi__ExecuteResponse *response =
             execute(job, job->ns->executors, &job->digest, true, err);
-        int code = response && response->status ? response->status->code : RPC_OK;
-        if (!--left || (code != RPC_CANCELLED && code != RPC_UNAVAILABLE))
+        struct error cause = {0};
+        if (!--left || !response || remote_response_check(response, &cause) ||
+            cause.code != ERR_UNAVAILABLE)
             return response;
     }
 }
@@ -88,8 +89,8 @@ static bool upload_variant(struct job *job, const struct strings *added, struct 
     action.command_digest = reapi_digest_of(&job->arena, &command_digest);
     blobs[1] = message_bytes(&job->arena, &action.base);
     *variant = digest_of(blobs[1]);
-    struct rpc_wait wait = wait_of(job);
-    return remote_upload_bytes(job->ns->upstream.remote, &wait, blobs, COUNT(blobs), err);
+    struct wait_limit wait = wait_of(job);
+    return remote_put_bytes(job->ns->upstream.remote, &wait, blobs, COUNT(blobs), err);
 }
 
 Reapi__ExecuteResponse *forward_upstream(struct job *job, const struct strings *platform,

@@ -1,27 +1,34 @@
 #include "server/remote/transfer.h"
 
-enum {
-    PIECE_SIZE = 256 << 10
-};
+#include "common/text.h"
+#include "server/core/entry_form.h"
 
-static bool send_stored(void *store, struct blob_out *out, struct error *err)
+#include <stdlib.h>
+
+static void close_reader(void *reader)
 {
-    AUTO(store_reader) reader = {0};
-    if (!store_reader_start(&reader, store, &out->digest,
-                            out->zstd ? ENCODING_ZSTD : ENCODING_PLAIN, err))
-        return false;
-    size_t room = out->digest.size < PIECE_SIZE ? out->digest.size + 256 : PIECE_SIZE;
-    AUTO_FREE char *piece = xmalloc(room);
-    for (size_t got = room; got == room;)
-        if (!store_reader_read(&reader, piece, room, &got, err) ||
-            !out->write(out, (struct bytes){piece, got}, err))
-            return false;
-    return true;
+    store_reader_release(reader);
+    free(reader);
+}
+
+static void *open_reader(void *store, const struct digest *digest, bool zstd, struct error *err)
+{
+    struct store_reader *reader = xcalloc(1, sizeof *reader);
+    if (store_reader_start(reader, store, digest, zstd ? ENCODING_ZSTD : ENCODING_PLAIN, err))
+        return reader;
+    close_reader(reader);
+    return NULL;
+}
+
+static bool read_piece(void *reader, char *out, size_t room, size_t *got, struct error *err)
+{
+    return store_reader_read(reader, out, room, got, err);
 }
 
 bool transfer_up(const struct transfer *via, const struct digests *blobs, struct error *err)
 {
-    return remote_upload(via->remote, &via->wait, blobs, send_stored, via->store, err);
+    struct blob_source source = {open_reader, read_piece, close_reader, via->store};
+    return remote_put_blobs(via->remote, &via->wait, blobs, &source, err);
 }
 
 bool transfer_offer(const struct transfer *via, const struct digests *blobs, struct error *err)
@@ -32,19 +39,26 @@ bool transfer_offer(const struct transfer *via, const struct digests *blobs, str
            transfer_up(via, &missing, err);
 }
 
-static bool receive_into_store(void *store, struct blob_in *in, struct error *err)
+static bool close_writer(void *writer, bool all_written, struct error *err)
 {
-    AUTO(store_writer) writer = {0};
-    if (!store_writer_start(&writer, store, &in->digest, in->zstd ? ENCODING_ZSTD : ENCODING_PLAIN,
-                            err))
-        return false;
-    for (struct bytes piece; in->read(in, &piece, err);) {
-        if (!piece.size)
-            return store_writer_commit(&writer, err);
-        if (!store_writer_add(&writer, piece, err))
-            break;
-    }
-    return false;
+    bool kept = all_written && store_writer_commit(writer, err);
+    store_writer_release(writer);
+    free(writer);
+    return kept;
+}
+
+static void *open_writer(void *store, const struct digest *digest, bool zstd, struct error *err)
+{
+    struct store_writer *writer = xcalloc(1, sizeof *writer);
+    if (store_writer_start(writer, store, digest, zstd ? ENCODING_ZSTD : ENCODING_PLAIN, err))
+        return writer;
+    close_writer(writer, false, NULL);
+    return NULL;
+}
+
+static bool write_piece(void *writer, struct bytes piece, struct error *err)
+{
+    return store_writer_add(writer, piece, err);
 }
 
 bool transfer_down(const struct transfer *via, const struct digests *blobs, struct error *err)
@@ -59,7 +73,9 @@ bool transfer_down(const struct transfer *via, const struct digests *blobs, stru
     if (!via->remote)
         return FAIL(err, ERR_NOT_FOUND, "the blob %s is not in the store",
                     digest_text(&arena, absent.items));
-    return remote_download(via->remote, &via->wait, &absent, receive_into_store, via->store, err);
+    struct blob_sink sink = {open_writer, write_piece, close_writer, via->store,
+                             .takes_zstd = true};
+    return remote_get_blobs(via->remote, &via->wait, &absent, &sink, err);
 }
 
 static bool list(struct arena *arena, struct digests *blobs, const Reapi__Digest *message,
@@ -136,4 +152,37 @@ bool transfer_result_down(const struct transfer *via, Reapi__ActionResult *resul
         return false;
     digests_unique(blobs);
     return transfer_down(via, blobs, err);
+}
+
+Reapi__ActionResult *transfer_get_entry(const struct transfer *via, const struct digest *action,
+                                        struct arena *arena, struct error *err)
+{
+    return remote_get_entry(via->remote, &via->wait, action,
+                            LIST(ENTRY_NOTE_PATH, ENTRY_POINTER_PATH, ENTRY_RESULT_PATH), arena,
+                            err);
+}
+
+bool transfer_put_entry(const struct transfer *via, const struct outgoing_entry *entry,
+                        struct error *err)
+{
+    struct remote_features features;
+    if (!remote_features(via->remote, &via->wait, &features, err))
+        return false;
+    if (!features.accepts_results)
+        return true;
+    /* These are small and probably new, so they go without asking. */
+    AUTO(arena) arena = {0};
+    VEC(struct bytes) small = {0};
+    if (entry->body.size)
+        PUSH(&arena, &small, entry->body);
+    if (entry->key && features.wants_actions) {
+        struct entry_action form = entry_action_of(&arena, entry->key);
+        if (digest_equal(&form.digest, &entry->action)) {
+            PUSH(&arena, &small, form.command);
+            PUSH(&arena, &small, form.action);
+        }
+    }
+    return transfer_offer(via, &entry->blobs, err) &&
+           remote_put_bytes(via->remote, &via->wait, small.items, small.count, err) &&
+           remote_put_entry(via->remote, &via->wait, &entry->action, entry->result, err);
 }

@@ -1,5 +1,5 @@
-/* Moves blobs between a store and a REAPI service, as zstd where the service has it. All that comes
- * down is verified by the store. */
+/* Moves blobs and entries between a store and a remote of any kind, for the agent and for a team
+ * server's upstream alike. All that comes down is verified by the store. */
 #pragma once
 
 #include "proto/remote/remote.h"
@@ -12,12 +12,12 @@ enum {
 struct transfer {
     struct remote *remote; /* NULL: coming down only checks that the store has everything. */
     struct store *store;
-    struct rpc_wait wait;
+    struct wait_limit wait;
 };
 
 MUST_CHECK bool transfer_up(const struct transfer *via, const struct digests *blobs,
                             struct error *err);
-/* Asks first, and sends only what the service lacks. */
+/* Asks first, and sends only what the remote lacks. */
 MUST_CHECK bool transfer_offer(const struct transfer *via, const struct digests *blobs,
                                struct error *err);
 /* Fetches those that the store lacks. Fails with ERR_NOT_FOUND if one is nowhere. */
@@ -27,3 +27,22 @@ MUST_CHECK bool transfer_down(const struct transfer *via, const struct digests *
  * out of the result. */
 MUST_CHECK bool transfer_result_down(const struct transfer *via, Reapi__ActionResult *result,
                                      struct arena *arena, struct digests *blobs, struct error *err);
+
+/* Asks for the body of one of the wrapper's entries inline. transfer_result_down() gets the rest.
+ * Fails with ERR_NOT_FOUND on a miss. */
+MUST_CHECK Reapi__ActionResult *transfer_get_entry(const struct transfer *via,
+                                                   const struct digest *action, struct arena *arena,
+                                                   struct error *err);
+
+struct outgoing_entry {
+    struct digest action;
+    const uint8_t *key; /* Of one of the wrapper's entries; else NULL. */
+    Reapi__ActionResult *result;
+    struct digests blobs; /* Those that the result needs, in the store. */
+    struct bytes body;    /* One more, in memory, or empty. */
+};
+
+/* Sends the blobs that the remote lacks, and then the entry. Does nothing at a remote that accepts
+ * no results. */
+MUST_CHECK bool transfer_put_entry(const struct transfer *via, const struct outgoing_entry *entry,
+                                   struct error *err);

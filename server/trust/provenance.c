@@ -2,8 +2,8 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "server/cache/result_id.h"
 #include "server/core/entry_form.h"
+#include "server/diff/result_id.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -5,8 +5,6 @@
 
 #include <trust.pb-c.h>
 
-#define CLAIMS_TYPE "cubby.v1.Claims"
-
 /* Takes the writer's claims out of a result, so that they are never served. NULL without any. */
 const Cubby__Claims *provenance_take_claims(Reapi__ActionResult *result, struct arena *arena);
 

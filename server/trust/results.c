@@ -2,8 +2,8 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "server/cache/result_id.h"
 #include "server/core/entry_form.h"
+#include "server/diff/result_id.h"
 #include "server/trust/conflict.h"
 #include "server/trust/provenance.h"
 
@@ -240,13 +240,10 @@ static bool admit(struct submission *submission, struct error *err)
 static bool copy_from_upstream(struct trust *trust, const struct digest *action,
                                struct arena *arena, struct error *err)
 {
-    const struct transfer *upstream = &trust->ns->upstream;
     struct author author = {"upstream", "", true, MADE_BY_UPSTREAM, false};
     struct submission submission = {
         .trust = trust, .arena = arena, .action = action, .author = &author};
-    submission.result =
-        remote_get_result(upstream->remote, &upstream->wait, action,
-                          LIST(ENTRY_NOTE_PATH, ENTRY_POINTER_PATH, ENTRY_RESULT_PATH), arena, err);
+    submission.result = transfer_get_entry(&trust->ns->upstream, action, arena, err);
     return submission.result && admit(&submission, err);
 }
 
@@ -282,30 +279,14 @@ Reapi__ActionResult *results_get(struct trust *trust, const struct digest *actio
     return found.result;
 }
 
-/* Some engines want a result's Action, which Cubby's clients leave out. */
-static bool send_entry_action(const struct submission *submission, struct error *err)
-{
-    const struct transfer *upstream = &submission->trust->ns->upstream;
-    struct digest key;
-    if (!submission->claims || !digest_parse(&key, bytes_of(submission->claims->key), 0, NULL))
-        return true;
-    struct entry_action form = entry_action_of(submission->arena, key.hash);
-    struct bytes both[] = {form.command, form.action};
-    return !digest_equal(&form.digest, submission->action) ||
-           remote_upload_bytes(upstream->remote, &upstream->wait, both, COUNT(both), err);
-}
-
 static bool put_upstream(const struct submission *submission, struct error *err)
 {
-    const struct transfer *upstream = &submission->trust->ns->upstream;
-    struct remote_features features;
-    if (!remote_features(upstream->remote, &upstream->wait, &features, err))
-        return false;
-    return !features.accepts_results ||
-           (transfer_offer(upstream, &submission->blobs, err) &&
-            send_entry_action(submission, err) &&
-            remote_put_result(upstream->remote, &upstream->wait, submission->action,
-                              submission->result, err));
+    struct digest key;
+    bool has_key =
+        submission->claims && digest_parse(&key, bytes_of(submission->claims->key), 0, NULL);
+    struct outgoing_entry entry = {
+        *submission->action, has_key ? key.hash : NULL, submission->result, submission->blobs, {0}};
+    return transfer_put_entry(&submission->trust->ns->upstream, &entry, err);
 }
 
 /* Admits the result, and writes it through if it is shared. */

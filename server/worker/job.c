@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "proto/rpc/status.h"
 #include "proto/wire/launch.h"
 
 #include <inttypes.h>

@@ -36,7 +36,7 @@ struct job {
 struct job *job_new(struct namespace *ns, const struct digest *action);
 MUST_CHECK bool job_load(struct job *job, uint64_t max_timeout_ms, struct error *err);
 void job_free(struct job *job);
-bool job_is_cancelled(void *job); /* For struct rpc_wait. */
+bool job_is_cancelled(void *job); /* For struct wait_limit. */
 
 /* Brings blobs into the store. Fails with ERR_NOT_FOUND, and fills `missing`, if any is nowhere. */
 MUST_CHECK bool job_fetch(struct job *job, const struct digests *blobs, struct error *err);

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "proto/rpc/status.h"
 #include "server/worker/beneath.h"
 #include "server/worker/gpus.h"
 #include "server/worker/memory.h"

@@ -74,14 +74,13 @@ static Reapi__ActionResult *result_of(struct load *load, size_t index)
 
 static bool fill(struct load *load, const char *port, struct error *err)
 {
-    struct remote_config config = {.target.url =
-                                       arena_printf(&load->arena, "grpc://127.0.0.1:%s", port)};
-    struct rpc_wait wait = {.timeout_ms = 30000};
+    struct remote_config config = {.url = arena_printf(&load->arena, "grpc://127.0.0.1:%s", port)};
+    struct wait_limit wait = {.timeout_ms = 30000};
     struct remote *remote = remote_open(&config, err);
-    bool filled = remote && remote_upload_bytes(remote, &wait, load->blobs, BLOBS, err);
+    bool filled = remote && remote_put_bytes(remote, &wait, load->blobs, BLOBS, err);
     for (size_t i = 0; filled && i < RESULTS; i++) {
         struct digest key = key_of(load, i);
-        filled = remote_put_result(remote, &wait, &key, result_of(load, i), err);
+        filled = remote_put_entry(remote, &wait, &key, result_of(load, i), err);
     }
     remote_close(remote);
     return filled;

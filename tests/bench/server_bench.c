@@ -92,24 +92,42 @@ static void staging(void **state)
     printf("then %.0f ms\n", median_ms(times + 1, COUNT(times) - 1));
 }
 
-static bool count_bytes(void *total, struct blob_in *in, struct error *err)
+static bool count_bytes(void *total, struct bytes piece, struct error *err)
 {
-    for (struct bytes piece; in->read(in, &piece, err); *(uint64_t *)total += piece.size)
-        if (!piece.size)
-            return true;
-    return false;
+    *(uint64_t *)total += piece.size;
+    return true;
 }
 
-static bool repeat_noise(void *block, struct blob_out *out, struct error *err)
+/* A blob that is one block over and over. */
+struct repeats {
+    struct bytes block, frame, piece;
+    uint64_t size, offset;
+};
+
+static void *open_repeats(void *context, const struct digest *digest, bool zstd, struct error *err)
 {
-    const struct bytes *data = block;
-    AUTO_FREE char *frame = xmalloc(ZSTD_compressBound(data->size));
-    struct bytes piece = {
-        frame, ZSTD_compress(frame, ZSTD_compressBound(data->size), data->data, data->size, 1)};
-    for (uint64_t sent = 0; sent < out->digest.size; sent += data->size)
-        if (!out->write(out, out->zstd ? piece : *data, err))
-            return false;
+    struct repeats *blob = context;
+    blob->piece = zstd ? blob->frame : blob->block;
+    blob->size = digest->size / blob->block.size * blob->piece.size;
+    blob->offset = 0;
+    return blob;
+}
+
+static bool read_repeats(void *opened, char *out, size_t room, size_t *got, struct error *err)
+{
+    struct repeats *blob = opened;
+    for (*got = 0; *got < room && blob->offset < blob->size;) {
+        size_t start = blob->offset % blob->piece.size, left = blob->piece.size - start;
+        size_t size = left < room - *got ? left : room - *got;
+        memcpy(out + *got, blob->piece.data + start, size);
+        *got += size;
+        blob->offset += size;
+    }
     return true;
+}
+
+static void close_repeats(void *blob)
+{
 }
 
 static void large_blob(void **state)
@@ -125,10 +143,16 @@ static void large_blob(void **state)
     struct digest digest = hasher_finish(&hasher);
     struct digests one = digests_one(&digest);
     uint64_t received = 0;
+    char *frame = arena_alloc(&world->arena, ZSTD_compressBound(MIB));
+    struct repeats repeats = {
+        block, {frame, ZSTD_compress(frame, ZSTD_compressBound(MIB), block.data, MIB, 1)}};
+    struct blob_source source = {open_repeats, read_repeats, close_repeats, &repeats};
+    struct blob_sink sink = {sink_open_context, count_bytes, sink_close_unchecked, &received,
+                             false};
     int64_t started = clock_steady_ms();
-    assert_true(remote_upload(remote, &world->wait, &one, repeat_noise, &block, &world->err));
+    assert_true(remote_put_blobs(remote, &world->wait, &one, &source, &world->err));
     int64_t uploaded = clock_steady_ms();
-    assert_true(remote_download(remote, &world->wait, &one, count_bytes, &received, &world->err));
+    assert_true(remote_get_blobs(remote, &world->wait, &one, &sink, &world->err));
     assert_int_equal(received, digest.size);
     printf("a 2 GiB blob: up %.1f s, down %.1f s; server %ld MiB resident at most\n",
            (double)(uploaded - started) / 1000, (double)(clock_steady_ms() - uploaded) / 1000,

@@ -88,14 +88,14 @@ static void only_an_admin_reads_anothers_scope(void **state)
     assert_true(put_result(world, alice, "key", result_with(world, alice, "out", "hers")));
     struct digest action = digest_of(bytes_of("key"));
     for (const char *const *name = LIST("bob", "main", "boss"); *name; name++) {
-        struct remote_config config = {
-            .target = {server->url,
-                       .headers = strings_from(&world->arena, LIST("Cubby-Scope=alice"))},
-            .token = *name};
+        struct remote_config config = {.url = server->url,
+                                       .headers =
+                                           strings_from(&world->arena, LIST("Cubby-Scope=alice")),
+                                       .token = *name};
         struct remote *remote = remote_open(&config, &world->err);
         PUSH(&world->arena, &world->remotes, remote);
         bool served =
-            remote_get_result(remote, &world->wait, &action, LIST(NULL), &world->arena, NULL);
+            remote_get_entry(remote, &world->wait, &action, LIST(NULL), &world->arena, NULL);
         assert_int_equal(served, text_equal(*name, "boss"));
     }
 }
@@ -108,8 +108,8 @@ static void a_workers_result_is_shared_and_a_contributor_cannot_forge_one(void *
     struct remote *bob = connect_to(world, server, "bob", NULL);
     struct plan *plan = plan_new(world, "echo honest", NULL);
     struct digest action = plan_upload(world, alice, plan);
-    assert_true(remote_put_result(alice, &world->wait, &action,
-                                  result_with(world, alice, "out", "forged"), &world->err));
+    assert_true(remote_put_entry(alice, &world->wait, &action,
+                                 result_with(world, alice, "out", "forged"), &world->err));
     assert_false(plan_run(world, alice, plan)->cached_result);
     const Reapi__ExecuteResponse *response = plan_run(world, bob, plan);
     assert_true(response->cached_result);
@@ -121,8 +121,7 @@ static void a_workers_result_is_shared_and_a_contributor_cannot_forge_one(void *
     response =
         remote_run_action(alice, &world->wait, &form.digest, false, &world->arena, &world->err);
     assert_false(remote_response_check(response, &world->err));
-    assert_null(
-        remote_get_result(bob, &world->wait, &form.digest, LIST(NULL), &world->arena, NULL));
+    assert_null(remote_get_entry(bob, &world->wait, &form.digest, LIST(NULL), &world->arena, NULL));
 }
 
 static void namespaces_share_no_blobs_results_inputs_or_quota(void **state)

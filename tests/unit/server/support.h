@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "common/tokens.h"
 #include "proto/remote/remote.h"
+#include "proto/rpc/client.h"
 #include "proto/wire/methods.h"
 
 #include <setjmp.h>
@@ -44,7 +45,7 @@ struct world {
     struct arena arena;
     const char *dir;
     struct error err;
-    struct rpc_wait wait;
+    struct wait_limit wait;
     VEC(struct daemon *) daemons;
     VEC(struct remote *) remotes;
     VEC(int) descriptors;
@@ -89,6 +90,9 @@ void *call(struct world *world, struct remote *remote, const char *method, const
            const ProtobufCMessageDescriptor *reply_type);
 struct digest upload(struct world *world, struct remote *remote, struct bytes data);
 bool has_blob(struct world *world, struct remote *remote, const struct digest *digest);
+/* For a sink that hands every piece to its context. */
+void *sink_open_context(void *context, const struct digest *digest, bool zstd, struct error *err);
+bool sink_close_unchecked(void *blob, bool all_written, struct error *err);
 /* "missing" if it cannot be read. */
 struct bytes download(struct world *world, struct remote *remote, const Reapi__Digest *digest);
 const Cubby__StatusResponse *server_status(struct world *world, struct remote *remote);

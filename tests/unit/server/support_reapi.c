@@ -4,8 +4,7 @@
 struct remote *connect_to(struct world *world, const struct daemon *server, const char *token,
                           const char *instance)
 {
-    struct remote_config config = {
-        .target.url = server->url, .token = token, .instance = instance, .plain_downloads = true};
+    struct remote_config config = {.url = server->url, .token = token, .instance = instance};
     struct remote *remote = remote_open(&config, &world->err);
     assert_non_null(remote);
     PUSH(&world->arena, &world->remotes, remote);
@@ -22,7 +21,7 @@ void *call(struct world *world, struct remote *remote, const char *method, const
 
 struct digest upload(struct world *world, struct remote *remote, struct bytes data)
 {
-    if (!remote_upload_bytes(remote, &world->wait, &data, 1, &world->err))
+    if (!remote_put_bytes(remote, &world->wait, &data, 1, &world->err))
         fail_msg("%s", world->err.message);
     return digest_of(data);
 }
@@ -41,12 +40,20 @@ bool has_blob(struct world *world, struct remote *remote, const struct digest *d
     return !missing.count;
 }
 
-static bool gather(void *out, struct blob_in *in, struct error *err)
+void *sink_open_context(void *context, const struct digest *digest, bool zstd, struct error *err)
 {
-    for (struct bytes piece; in->read(in, &piece, err); buf_add(out, piece.data, piece.size))
-        if (!piece.size)
-            return true;
-    return false;
+    return context;
+}
+
+bool sink_close_unchecked(void *blob, bool all_written, struct error *err)
+{
+    return all_written;
+}
+
+static bool gather(void *out, struct bytes piece, struct error *err)
+{
+    buf_add(out, piece.data, piece.size);
+    return true;
 }
 
 struct bytes download(struct world *world, struct remote *remote, const Reapi__Digest *digest)
@@ -55,7 +62,8 @@ struct bytes download(struct world *world, struct remote *remote, const Reapi__D
     struct digest wanted = {0};
     struct digests one = digests_one(&wanted);
     assert_true(reapi_digest_read(digest, &wanted, &world->err));
-    if (!remote_download(remote, &world->wait, &one, gather, &data, &world->err))
+    struct blob_sink sink = {sink_open_context, gather, sink_close_unchecked, &data, false};
+    if (!remote_get_blobs(remote, &world->wait, &one, &sink, &world->err))
         return bytes_of("missing");
     return (struct bytes){arena_copy(&world->arena, data.data, data.size), data.size};
 }
@@ -84,14 +92,14 @@ bool put_result(struct world *world, struct remote *remote, const char *key,
                 const Reapi__ActionResult *result)
 {
     struct digest action = digest_of(bytes_of(key));
-    return remote_put_result(remote, &world->wait, &action, result, &world->err);
+    return remote_put_entry(remote, &world->wait, &action, result, &world->err);
 }
 
 const char *get_result(struct world *world, struct remote *remote, const char *key)
 {
     struct digest action = digest_of(bytes_of(key));
     const Reapi__ActionResult *result =
-        remote_get_result(remote, &world->wait, &action, LIST(NULL), &world->arena, &world->err);
+        remote_get_entry(remote, &world->wait, &action, LIST(NULL), &world->arena, &world->err);
     if (result)
         return download(world, remote, result->output_files[0]->digest).data;
     assert_int_equal(world->err.code, ERR_NOT_FOUND);

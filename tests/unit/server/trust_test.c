@@ -2,7 +2,8 @@
 #include "support.h"
 
 #include "proto/rpc/status.h"
-#include "server/cache/result_id.h"
+#include "server/core/entry_form.h"
+#include "server/diff/result_id.h"
 #include "server/trust/provenance.h"
 
 #include <stdlib.h>
@@ -113,8 +114,8 @@ static void a_contributors_claims_withdraw_only_its_own_copies(void **state)
 
     struct digest decoy;
     assert_true(digest_parse(&decoy, bytes_of(early), 1, &world->err));
-    assert_true(remote_put_result(team.dev, &world->wait, &decoy,
-                                  result_with(world, team.dev, "out", "decoy"), &world->err));
+    assert_true(remote_put_entry(team.dev, &world->wait, &decoy,
+                                 result_with(world, team.dev, "out", "decoy"), &world->err));
     act(&team, "quarantine", early, "");
     assert_string_equal(get_result(world, team.ci, "early"), "miss");
 }
@@ -171,7 +172,7 @@ static void a_nodes_run_is_not_taken_for_a_trusted_writers_word(void **state)
     action = plan_upload(world, node, plan);
     assert_non_null(plan_run(world, node, plan));
     assert_non_null(
-        remote_get_result(team.dev, &world->wait, &action, LIST(NULL), &world->arena, NULL));
+        remote_get_entry(team.dev, &world->wait, &action, LIST(NULL), &world->arena, NULL));
 }
 
 static void a_plain_actions_audit_finds_a_forged_result(void **state)
@@ -180,14 +181,14 @@ static void a_plain_actions_audit_finds_a_forged_result(void **state)
     struct team team = team_of(world);
     struct plan *plan = plan_new(world, "echo honest >out", LIST("out"));
     struct digest action = plan_upload(world, team.ci, plan);
-    assert_true(remote_put_result(team.ci, &world->wait, &action,
-                                  result_with(world, team.ci, "out", "forged"), &world->err));
+    assert_true(remote_put_entry(team.ci, &world->wait, &action,
+                                 result_with(world, team.ci, "out", "forged"), &world->err));
     act(&team, "rebuild", hex_of(&world->arena, action.hash), "");
     EVENTUALLY(text_equal(latest_report(&team), "audit tampering"));
     const Reapi__ActionResult *result = NULL;
     EVENTUALLY(
         (result =
-             remote_get_result(team.dev, &world->wait, &action, LIST(NULL), &world->arena, NULL)) &&
+             remote_get_entry(team.dev, &world->wait, &action, LIST(NULL), &world->arena, NULL)) &&
         text_equal(download(world, team.dev, result->output_files[0]->digest).data, "honest\n"));
 }
 

@@ -1,5 +1,5 @@
-/* Running an action, by Execute and WaitExecution. */
-#include "proto/remote/private.h"
+/* Running an action by REAPI's Execute, and resuming by WaitExecution if the connection breaks. */
+#include "proto/remote/reapi.h"
 
 #include "common/clock.h"
 #include "common/text.h"
@@ -11,9 +11,8 @@ enum {
 };
 
 struct execution {
-    struct remote *remote;
-    const struct rpc_wait *wait;
-    struct arena *arena;
+    struct remote_op *op;
+    const struct reapi *reapi;
     Reapi__ExecuteRequest request;
     const char *name; /* Of the operation, once the service has said it. */
     bool silent;      /* The service stopped answering, so a retry would only wait again. */
@@ -24,17 +23,17 @@ struct execution {
 static bool is_alive(void *context)
 {
     struct execution *execution = context;
-    struct remote *remote = execution->remote;
-    if (remote->balanced)
+    if (execution->reapi->balanced)
         return false;
     AUTO(arena) arena = {0};
     Reapi__GetCapabilitiesRequest request = REAPI__GET_CAPABILITIES_REQUEST__INIT;
-    request.instance_name = field_of_text(remote->instance);
+    request.instance_name = execution->request.instance_name;
     struct rpc_unary call = {METHOD_CAPABILITIES, &request.base,
                              &reapi__server_capabilities__descriptor, 0};
     struct error cause = {0};
-    execution->silent = !rpc_call_unary(remote->channel, &call, execution->wait, &arena, &cause) &&
-                        cause.code == ERR_UNAVAILABLE;
+    execution->silent =
+        !rpc_call_unary(execution->reapi->channel, &call, execution->op->wait, &arena, &cause) &&
+        cause.code == ERR_UNAVAILABLE;
     return !execution->silent;
 }
 
@@ -59,8 +58,8 @@ static Reapi__ExecuteResponse *attempt(struct execution *execution, struct error
     Reapi__WaitExecutionRequest resume = REAPI__WAIT_EXECUTION_REQUEST__INIT;
     resume.name = (char *)execution->name;
     AUTO(rpc_stream) stream = {0};
-    rpc_stream_start(&stream, execution->remote->channel,
-                     execution->name ? METHOD_WAIT_EXECUTION : METHOD_EXECUTE, execution->wait);
+    reapi_stream_start(execution->op, &stream,
+                       execution->name ? METHOD_WAIT_EXECUTION : METHOD_EXECUTE);
     stream.keep_waiting = is_alive;
     stream.keep_waiting_context = execution;
     rpc_stream_send(&stream, execution->name ? &resume.base : &execution->request.base, true);
@@ -74,10 +73,10 @@ static Reapi__ExecuteResponse *attempt(struct execution *execution, struct error
             /* Reading the end keeps the call from counting as cancelled. */
             stream.keep_waiting = NULL;
             rpc_stream_receive(&stream, &google__operation__descriptor, 0, &scratch);
-            return response_of(operation, execution->arena, err);
+            return response_of(operation, execution->op->arena, err);
         }
-        if (!execution->name && *operation->name && !execution->remote->balanced)
-            execution->name = arena_strdup(execution->arena, operation->name);
+        if (!execution->name && *operation->name && !execution->reapi->balanced)
+            execution->name = arena_strdup(execution->op->arena, operation->name);
     }
     if (rpc_stream_finish(&stream, err))
         error_set(err, ERR_UNAVAILABLE, "the stream ended before the action did");
@@ -91,35 +90,28 @@ static bool is_worth_retrying(struct execution *execution, const struct error *c
         return true;
     }
     return (cause->code == ERR_UNAVAILABLE && !execution->silent) ||
-           (cause->code == ERR_LIMIT && execution->remote->balanced);
+           (cause->code == ERR_LIMIT && execution->reapi->balanced);
 }
 
-Reapi__ExecuteResponse *remote_run_action(struct remote *remote, const struct rpc_wait *wait,
-                                          const struct digest *action, bool skip_cache,
-                                          struct arena *arena, struct error *err)
+Reapi__ExecuteResponse *reapi_run_action(struct remote_op *op, const struct digest *action,
+                                         bool skip_cache)
 {
-    if (!remote_begin(remote, wait, err))
-        return NULL;
-    struct execution execution = {remote, wait, arena, REAPI__EXECUTE_REQUEST__INIT, NULL, false};
-    execution.request.instance_name = field_of_text(remote->instance);
-    execution.request.action_digest = reapi_digest_of(arena, action);
+    struct execution execution = {op, op->state, REAPI__EXECUTE_REQUEST__INIT, NULL, false};
+    execution.request.instance_name = reapi_instance(op);
+    execution.request.action_digest = reapi_digest_of(op->arena, action);
     execution.request.skip_cache_lookup = skip_cache;
 
-    struct error cause = {0};
     Reapi__ExecuteResponse *response = NULL;
-    int64_t started = 0;
-    for (int left = remote->balanced ? BALANCED_ATTEMPTS : ATTEMPTS; left; left--) {
-        started = clock_steady_ms();
-        if ((response = attempt(&execution, &cause)) || !is_worth_retrying(&execution, &cause))
+    for (int left = execution.reapi->balanced ? BALANCED_ATTEMPTS : ATTEMPTS; left; left--) {
+        if ((response = attempt(&execution, &op->err)) || !is_worth_retrying(&execution, &op->err))
             break;
         clock_sleep_ms(RETRY_PAUSE_MS);
     }
     /* Some services report missing inputs as the status of the call. */
-    if (!response && cause.code == ERR_FAILED) {
-        response = message_new(arena, &reapi__execute_response__descriptor);
-        response->status = rpc_status_new(arena, RPC_FAILED_PRECONDITION, cause.message);
+    if (!response && op->err.code == ERR_FAILED) {
+        response = message_new(op->arena, &reapi__execute_response__descriptor);
+        response->status = rpc_status_new(op->arena, RPC_FAILED_PRECONDITION, op->err.message);
     }
-    remote_end(remote, started, response, &cause, err);
     return response;
 }
 

@@ -1,4 +1,4 @@
-#include "server/cache/result_id.h"
+#include "server/diff/result_id.h"
 
 #include "common/text.h"
 #include "proto/wire/launch.h"

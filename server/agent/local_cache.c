@@ -1,0 +1,116 @@
+#include "server/agent/local_cache.h"
+
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define SCOPE "local"
+#define LIMIT_STATE "max_size"
+#define DEFAULT_MAX_SIZE (UINT64_C(10) << 30)
+
+bool local_cache_open(struct local_cache *cache, const char *dir, struct error *err)
+{
+    if (!(cache->store = store_open(dir, 0, err)))
+        return false;
+    /* The limit is remembered: the default must not shrink a store that was allowed more. */
+    AUTO(buf) limit = {0};
+    store_set_limit(cache->store, store_get_state(cache->store, LIMIT_STATE, &limit)
+                                      ? strtoull(buf_text(&limit), NULL, 10)
+                                      : DEFAULT_MAX_SIZE);
+    tombstones_load(cache);
+    return true;
+}
+
+void local_cache_set_limit(struct local_cache *cache, uint64_t max_size)
+{
+    if (max_size == store_usage(cache->store).max_size)
+        return;
+    AUTO_FREE char *text = xprintf("%" PRIu64, max_size);
+    store_put_state(cache->store, LIMIT_STATE, bytes_of(text));
+    store_set_limit(cache->store, max_size);
+}
+
+Local__Entry *local_cache_get(struct local_cache *cache, const uint8_t *key, struct arena *arena)
+{
+    struct bytes value;
+    if (!store_get(cache->store, (struct entry_key){key, SCOPE}, arena, &value))
+        return NULL;
+    Local__Entry *entry = message_unpack(arena, &local__entry__descriptor, value, NULL);
+    if (entry && !tombstones_cover(cache, entry))
+        return entry;
+    store_remove(cache->store, (struct entry_key){key, SCOPE});
+    return NULL;
+}
+
+static bool check_name(const Local__Entry *entry, size_t index, struct error *err)
+{
+    const char *name = entry->files[index]->name, *end = name;
+    while (text_is_word_char(*end) || *end == '.' || *end == '-')
+        end++;
+    if (*end || end == name)
+        return FAIL(err, ERR_INVALID, "a file's name may hold only letters, digits and \"._-\"");
+    for (size_t i = 0; i < index; i++)
+        if (text_equal(entry->files[i]->name, name))
+            return FAIL(err, ERR_INVALID, "an entry has two files named %s", name);
+    return true;
+}
+
+bool local_cache_take_files(struct local_cache *cache, Local__Entry *entry, struct error *err)
+{
+    if (!entry || (unsigned)entry->kind > LOCAL__KIND__KIND_NOTE)
+        return FAIL(err, ERR_INVALID, "the entry is missing, or of an unknown kind");
+    for (size_t i = 0; i < entry->n_files; i++) {
+        Local__Blob *blob = entry->files[i]->blob;
+        struct digest digest;
+        if (!check_name(entry, i, err) || !local_blob_read(blob, &digest, err) ||
+            (blob->inlined &&
+             !store_add(cache->store, &digest, ENCODING_PLAIN, field_bytes(blob->data), err)))
+            return false;
+        blob->inlined = false;
+        blob->data = (ProtobufCBinaryData){0};
+    }
+    return true;
+}
+
+struct digests entry_blobs(struct arena *arena, const Local__Entry *entry)
+{
+    struct digests blobs = {0};
+    for (size_t i = 0; i < entry->n_files; i++) {
+        struct digest digest;
+        if (local_blob_read(entry->files[i]->blob, &digest, NULL))
+            PUSH(arena, &blobs, digest);
+    }
+    return blobs;
+}
+
+Local__Source *source_new(struct arena *arena, const struct digest *id, uint64_t epoch)
+{
+    Local__Source *source = message_new(arena, &local__source__descriptor);
+    source->id = local_blob_of(arena, id)->hash;
+    source->epoch = epoch;
+    return source;
+}
+
+/* A note lies at a result's key only if somebody forged it. */
+static bool gives_way(void *cache, struct bytes existing)
+{
+    AUTO(arena) arena = {0};
+    const Local__Entry *entry = message_unpack(&arena, &local__entry__descriptor, existing, NULL);
+    return !entry || entry->kind == LOCAL__KIND__KIND_NOTE || tombstones_cover(cache, entry);
+}
+
+bool local_cache_put(struct local_cache *cache, const uint8_t *key, Local__Entry *entry,
+                     struct error *err)
+{
+    AUTO(arena) arena = {0};
+    if (!local_cache_take_files(cache, entry, err))
+        return false;
+    if (tombstones_cover(cache, entry))
+        return FAIL(err, ERR_DENIED, "a result that it was built from has been withdrawn");
+    struct digests blobs = entry_blobs(&arena, entry);
+    bool replaces = entry->kind == LOCAL__KIND__KIND_MEMO || entry->kind == LOCAL__KIND__KIND_NOTE;
+    return store_put(cache->store, (struct entry_key){key, SCOPE},
+                     message_bytes(&arena, &entry->base), &blobs, replaces ? NULL : gives_way,
+                     cache, err);
+}

@@ -1,0 +1,177 @@
+#include "server/agent/poller.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "server/core/usage.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define FIRST_STATE "first feed"
+
+enum {
+    POLL_MS = 1000,
+    REFUSED_PAUSE_MS = 30 * 1000,
+    UNSUPPORTED_PAUSE_MS = 5 * 60 * 1000,
+    LAST_POLL_MS = 500,
+};
+
+/* Where this store stands in the server's log. The store holds it, so that it is lost together with
+ * any tombstones that could not be written. */
+static void read_cursor(struct poller *poller, struct arena *arena, Cubby__SyncRequest *request)
+{
+    AUTO(buf) text = {0};
+    int64_t now_ms = clock_wall_ms();
+    /* A new address may be a known server's, so the store's age counts from its first server. */
+    if (!store_get_state(poller->cache->store, poller->cursor_state, &text) &&
+        !store_get_state(poller->cache->store, FIRST_STATE, &text)) {
+        buf_printf(&text, "%" PRId64 " ", now_ms);
+        store_put_state(poller->cache->store, FIRST_STATE, buf_bytes(&text));
+    }
+    char *ledger = NULL;
+    uint64_t number = strtoull(buf_text(&text), &ledger, 10);
+    request->ledger = arena_strdup(arena, ledger + (*ledger == ' '));
+    if (*request->ledger)
+        request->cursor = number;
+    else
+        request->age_ms = (uint64_t)now_ms > number ? (uint64_t)now_ms - number : 0;
+}
+
+static void apply(struct poller *poller, const Cubby__SyncRequest *request,
+                  const Cubby__SyncResponse *reply)
+{
+    tombstones_add(poller->cache, reply->withdrawn, reply->n_withdrawn, false);
+    if (reply->withdraw_all)
+        tombstones_add_all(poller->cache);
+    AUTO_FREE char *count = xprintf("%zu", reply->n_withdrawn);
+    if (reply->n_withdrawn || reply->withdraw_all)
+        LOG_INFO("withdrawn", "results", reply->withdraw_all ? "all" : count);
+    AUTO_FREE char *cursor = xprintf("%" PRIu64 " %s", reply->cursor, reply->ledger);
+    if (reply->cursor != request->cursor || !text_equal(reply->ledger, request->ledger))
+        store_put_state(poller->cache->store, poller->cursor_state, bytes_of(cursor));
+}
+
+static Cubby__Usage *take_usage(struct poller *poller, struct arena *arena)
+{
+    HOLD(&poller->lock);
+    Cubby__Usage *usage = poller->usage ? message_new(arena, &cubby__usage__descriptor) : NULL;
+    if (usage)
+        usage_merge(arena, usage, poller->usage);
+    poller->usage = NULL;
+    arena_release(&poller->arena);
+    return usage;
+}
+
+static bool is_stopping(void *context)
+{
+    struct poller *poller = context;
+    HOLD(&poller->lock);
+    return poller->stopping;
+}
+
+/* Returns how long to pause. */
+static int64_t poll_once(struct poller *poller, const struct wait_limit *wait)
+{
+    AUTO(arena) arena = {0};
+    struct error err = {0};
+    Cubby__SyncRequest request = CUBBY__SYNC_REQUEST__INIT;
+    request.usage = take_usage(poller, &arena);
+    read_cursor(poller, &arena, &request);
+    const Cubby__SyncResponse *reply =
+        remote_read_decisions(poller->remote, wait, &request, &arena, &err);
+    if (reply)
+        apply(poller, &request, reply);
+    if (reply && reply->more)
+        return 0;
+
+    HOLD(&poller->lock);
+    poller->asked = true;
+    poller->reached |= reply || err.code != ERR_UNAVAILABLE;
+    if (reply)
+        poller->latest =
+            (struct poll_result){true, reply->wants_replays, reply->own_workers, reply->cursor};
+    pthread_cond_broadcast(&poller->changed);
+    if (reply || err.code == ERR_UNAVAILABLE || (poller->latest.replied && err.code != ERR_DENIED))
+        return POLL_MS;
+    return err.code == ERR_UNSUPPORTED ? UNSUPPORTED_PAUSE_MS : REFUSED_PAUSE_MS;
+}
+
+static bool pause_for(struct poller *poller, int64_t duration_ms)
+{
+    int64_t until = clock_steady_ms() + duration_ms;
+    HOLD(&poller->lock);
+    while (!poller->stopping && !poller->hurry &&
+           sync_wait_until(&poller->changed, &poller->lock, until)) {
+    }
+    poller->hurry = false;
+    return !poller->stopping;
+}
+
+static void run(void *context)
+{
+    struct poller *poller = context;
+    while (pause_for(
+        poller, poll_once(poller, &(struct wait_limit){poller->timeout_ms, is_stopping, poller}))) {
+    }
+}
+
+void poller_start(struct poller *poller, struct remote *remote, struct local_cache *cache,
+                  const Local__Session *session, int64_t timeout_ms)
+{
+    AUTO_FREE char *server = xprintf("%s %s", session->remote, session->instance);
+    struct digest name = digest_of(bytes_of(server));
+    *poller = (struct poller){remote, cache, xprintf("feed %s", digest_hex(&name).text),
+                              .timeout_ms = timeout_ms};
+    if (!remote || !thread_group_start(&poller->thread, run, poller, NULL))
+        poller->asked = poller->reached = true;
+}
+
+struct poll_result poller_await(struct poller *poller, int64_t patience_ms)
+{
+    int64_t until = clock_steady_ms() + patience_ms;
+    HOLD(&poller->lock);
+    while (!poller->asked && sync_wait_until(&poller->changed, &poller->lock, until)) {
+    }
+    poller->asked |= patience_ms > 0; /* One wait is enough. */
+    return poller->latest;
+}
+
+struct poll_result poller_insist(struct poller *poller, int64_t patience_ms)
+{
+    int64_t until = clock_steady_ms() + patience_ms;
+    HOLD(&poller->lock);
+    poller->hurry = !poller->reached;
+    if (poller->hurry)
+        pthread_cond_broadcast(&poller->changed);
+    while (!poller->reached && sync_wait_until(&poller->changed, &poller->lock, until)) {
+    }
+    return poller->latest;
+}
+
+void poller_add_usage(struct poller *poller, const Local__Finish *finish)
+{
+    HOLD(&poller->lock);
+    if (!poller->usage)
+        poller->usage = message_new(&poller->arena, &cubby__usage__descriptor);
+    for (size_t i = 0; i < finish->n_add; i++)
+        usage_add_count(&poller->arena, poller->usage, finish->add[i]->name, finish->add[i]->value);
+    Cubby__Toolchain toolchain = CUBBY__TOOLCHAIN__INIT;
+    toolchain.parts = finish->toolchain;
+    toolchain.n_parts = finish->n_toolchain;
+    toolchain.compiles = 1;
+    usage_add_toolchain(&poller->arena, poller->usage, &toolchain);
+}
+
+void poller_release(struct poller *poller)
+{
+    pthread_mutex_lock(&poller->lock);
+    poller->stopping = true;
+    pthread_cond_broadcast(&poller->changed);
+    pthread_mutex_unlock(&poller->lock);
+    thread_group_join(&poller->thread);
+    if (poller->usage && poller->latest.replied)
+        poll_once(poller, &(struct wait_limit){.timeout_ms = LAST_POLL_MS});
+    arena_release(&poller->arena);
+    free_at(&poller->cursor_state);
+}

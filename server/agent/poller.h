@@ -1,0 +1,41 @@
+/* A thread that reads one remote's decisions every second, withdraws what they name from the local
+ * cache, and sends along the usage for the remote's dashboard. A remote that has no decisions is
+ * asked only now and then. */
+#pragma once
+
+#include "common/sync.h"
+#include "proto/remote/remote.h"
+#include "server/agent/local_cache.h"
+
+/* As in the last SyncResponse. Zeroed before the first. */
+struct poll_result {
+    bool replied, wants_replays, own_workers;
+    uint64_t cursor;
+};
+
+struct poller {
+    struct remote *remote;
+    struct local_cache *cache;
+    char *cursor_state; /* The name under which the store keeps the cursor. */
+    int64_t timeout_ms;
+    struct thread_group thread;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool asked;   /* Once, whatever came of it. */
+    bool reached; /* The remote replied or refused, so `latest` is its word. */
+    bool hurry, stopping;
+    struct poll_result latest;
+    struct arena arena;
+    Cubby__Usage *usage; /* Not yet sent. */
+};
+
+/* With a NULL `remote`, nothing is polled and nobody waits. */
+void poller_start(struct poller *poller, struct remote *remote, struct local_cache *cache,
+                  const Local__Session *session, int64_t timeout_ms);
+/* Waits, no longer than that, until the remote has been asked once. */
+struct poll_result poller_await(struct poller *poller, int64_t patience_ms);
+/* For a caller who has just reached the remote itself: asks again if the poller has not. */
+struct poll_result poller_insist(struct poller *poller, int64_t patience_ms);
+void poller_add_usage(struct poller *poller, const Local__Finish *finish);
+void poller_release(struct poller *poller); /* Sends the last usage. */

@@ -1,0 +1,31 @@
+/* The remotes that callers have named. Callers with the same settings share one, and so what is
+ * known about its health. */
+#pragma once
+
+#include "common/table.h"
+#include "server/agent/poller.h"
+#include "server/remote/transfer.h"
+
+struct pooled_remote {
+    struct digest settings;
+    atomic_size_t users;   /* At 0 the pool may close it. A user may add another. */
+    struct remote *remote; /* NULL if the settings are wrong, as `problem` then says. */
+    struct error problem;
+    struct poller poller;
+};
+
+struct remote_pool {
+    struct local_cache *cache;
+    pthread_mutex_t lock;
+    struct table by_settings;
+};
+
+/* Counts the caller as a user. */
+struct pooled_remote *remote_pool_take(struct remote_pool *pool, const Local__Session *session,
+                                       int64_t timeout_ms);
+/* The way between the local store and the remote. */
+MUST_CHECK bool pooled_remote_reach(const struct pooled_remote *pooled, struct wait_limit wait,
+                                    struct transfer *via, struct error *err);
+/* Lets the next call to each remote try again, however it fared before. */
+void remote_pool_reset(struct remote_pool *pool);
+void remote_pool_release(struct remote_pool *pool);

@@ -1,0 +1,197 @@
+/* The requests of the local socket that go on to the remote. */
+#include "server/agent/requests.h"
+
+#include "server/agent/remote_entries.h"
+#include "server/diff/result_id.h"
+
+#include <poll.h>
+
+enum {
+    ERROR_TEXT_SIZE = 16 << 10,
+    UNASKED_SIZE = 16 << 10, /* Sending so much in vain costs less than a round trip. */
+};
+
+static bool has_hung_up(void *context)
+{
+    const struct caller *caller = context;
+    struct pollfd socket = {caller->socket_fd, POLLRDHUP, 0};
+    return caller->agent->stopping || poll(&socket, 1, 0) > 0;
+}
+
+/* A hang-up of the caller cancels what is done through `via`. */
+static bool reach(struct local_request *request, struct transfer *via, struct error *err)
+{
+    struct caller *caller = request->caller;
+    if (!caller->remote)
+        return FAIL(err, ERR_INVALID, "no remote is set");
+    request->blames_remote = true;
+    struct wait_limit wait = {caller->timeout_ms, has_hung_up, caller};
+    return pooled_remote_reach(caller->remote, wait, via, err);
+}
+
+static struct poll_result await_first_poll(const struct caller *caller)
+{
+    return poller_await(&caller->remote->poller, 2 * caller->timeout_ms);
+}
+
+bool request_fetch_entry(struct local_request *request, struct error *err)
+{
+    struct transfer via;
+    /* What comes before the first word of withdrawals would seem older than all of them. */
+    await_first_poll(request->caller);
+    return reach(request, &via, err) &&
+           entry_fetch(&via, request->cache, request->message->get->key.data, err);
+}
+
+bool request_find_missing(struct local_request *request, struct error *err)
+{
+    const Local__Blobs *asked = request->message->find_missing;
+    struct arena *arena = request->arena;
+    struct transfer via;
+    if (!reach(request, &via, err))
+        return false;
+    struct digests blobs = {0}, unasked = {0}, missing;
+    uint64_t room = UNASKED_SIZE;
+    for (size_t i = 0; i < asked->n_blobs; i++) {
+        struct digest digest;
+        if (!local_blob_read(asked->blobs[i], &digest, err))
+            return false;
+        bool assumed = asked->blobs[i]->made && digest.size && digest.size <= room &&
+                       !existence_cache_has(remote_existence_cache(via.remote), &digest);
+        room -= assumed ? digest.size : 0;
+        struct digests *list = assumed ? &unasked : &blobs;
+        PUSH(arena, list, digest);
+    }
+    if (!remote_guess_missing(via.remote, &via.wait, &blobs, arena, &missing, err))
+        return false;
+    EACH (digest, &unasked)
+        PUSH(arena, &missing, *digest);
+    digests_unique(&missing);
+    Local__Blobs *answer = request->reply->missing = message_new(arena, &local__blobs__descriptor);
+    EACH (digest, &missing) {
+        Local__Blob *blob = local_blob_of(arena, digest);
+        blob->stored = store_has(request->cache->store, digest);
+        MESSAGE_ADD(arena, answer, blobs, blob);
+    }
+    return true;
+}
+
+static bool upload_inlined(struct local_request *request, const struct transfer *via,
+                           struct error *err)
+{
+    const Local__Blobs *blobs = request->message->upload;
+    struct upload_batch batch = {0};
+    for (size_t i = 0; i < blobs->n_blobs; i++) {
+        struct hinted_blob blob;
+        if (!hinted_blob_read(blobs->blobs[i], &blob, err))
+            return false;
+        struct digest actual = digest_of(blob.data);
+        if (!digest_equal(&blob.digest, &actual))
+            return FAIL(err, ERR_CORRUPT, "the contents do not match the digest %s",
+                        digest_text(request->arena, &blob.digest));
+        PUSH(request->arena, &batch, blob);
+    }
+    return upload_batch_send(via, &batch, err);
+}
+
+bool request_upload(struct local_request *request, struct error *err)
+{
+    const Local__Blobs *blobs = request->message->upload;
+    struct transfer via;
+    struct hinted_blob blob;
+    if (!reach(request, &via, err))
+        return false;
+    await_first_poll(request->caller); /* It shows whether the remote takes patches. */
+    if (blobs->n_blobs != 1 || blobs->blobs[0]->inlined)
+        return upload_inlined(request, &via, err);
+    return hinted_blob_read(blobs->blobs[0], &blob, err) && request_check_passed(request, err) &&
+           upload_file(&request->caller->agent->file_uploads, &via, blob, request->passed, err);
+}
+
+static struct bytes error_text(const struct transfer *via, const Reapi__ActionResult *result,
+                               struct arena *arena)
+{
+    struct bytes text = field_bytes(result->stderr_raw);
+    struct digest digest;
+    AUTO(store_reader) reader = {0};
+    if (!text.size && reapi_digest_read(result->stderr_digest, &digest, NULL) && digest.size &&
+        store_reader_start(&reader, via->store, &digest, ENCODING_PLAIN, NULL)) {
+        char *start = arena_alloc(arena, ERROR_TEXT_SIZE);
+        text.data = start;
+        if (!store_reader_read(&reader, start, ERROR_TEXT_SIZE, &text.size, NULL))
+            text.size = 0;
+    }
+    if (text.size > ERROR_TEXT_SIZE)
+        text.size = ERROR_TEXT_SIZE;
+    return text;
+}
+
+static bool describe(struct local_request *request, const struct transfer *via,
+                     const Reapi__ExecuteResponse *response, struct error *err)
+{
+    struct arena *arena = request->arena;
+    const Reapi__ActionResult *result = response->result;
+    Local__Execution *execution = message_new(arena, &local__execution__descriptor);
+    execution->exit_code = result->exit_code;
+    execution->cached = response->cached_result;
+    execution->error_text = field_of(error_text(via, result, arena));
+    for (size_t i = 0; i < result->n_output_files; i++) {
+        struct digest digest;
+        if (!reapi_digest_read(result->output_files[i]->digest, &digest, err))
+            return false;
+        Local__Execution__Output *output =
+            message_new(arena, &local__execution__output__descriptor);
+        output->path = result->output_files[i]->path;
+        output->blob = local_blob_of(arena, &digest);
+        MESSAGE_ADD(arena, execution, outputs, output);
+    }
+    request->reply->execution = execution;
+    return true;
+}
+
+bool request_execute(struct local_request *request, struct error *err)
+{
+    struct digest action;
+    struct transfer via;
+    struct digests blobs;
+    if (!local_blob_read(request->message->execute, &action, err) || !reach(request, &via, err))
+        return false;
+
+    /* Another engine's cache may hold what a client wrote. */
+    bool afresh = !await_first_poll(request->caller).own_workers && request->caller->require_worker;
+    uint64_t epoch = request->cache->epoch;
+    Reapi__ExecuteResponse *response =
+        remote_run_action(via.remote, &via.wait, &action, afresh, request->arena, err);
+    if (!response || !remote_response_check(response, err)) {
+        /* Engines differ in how they say that an input is missing. */
+        if (err->code != ERR_CANCELLED)
+            existence_cache_clear(remote_existence_cache(via.remote));
+        return false;
+    }
+    if (!transfer_result_down(&via, response->result, request->arena, &blobs, err) ||
+        !describe(request, &via, response, err))
+        return false;
+    EACH (blob, &blobs)
+        existence_cache_add(remote_existence_cache(via.remote), blob);
+    struct digest id = result_id(&action, response->result);
+    request->reply->execution->source = source_new(request->arena, &id, epoch);
+    request->blames_remote = false;
+    return !tombstones_ban(request->cache, &id) ||
+           FAIL(err, ERR_DENIED, "the worker's result has been reported as wrong");
+}
+
+bool request_check_remote(struct local_request *request, struct error *err)
+{
+    struct transfer via;
+    struct remote_features features;
+    if (!reach(request, &via, err))
+        return false;
+    remote_reset(via.remote);
+    if (!remote_features(via.remote, &via.wait, &features, err))
+        return false;
+    Local__Remote *remote = message_new(request->arena, &local__remote__descriptor);
+    remote->executes = features.executes;
+    remote->accepts_results = features.accepts_results;
+    request->reply->remote = remote;
+    return true;
+}

@@ -1,0 +1,61 @@
+/* The requests of the local socket (proto/local.proto), and the state that they work on. */
+#pragma once
+
+#include "server/agent/upload_batch.h"
+#include "server/agent/upload_queue.h"
+
+/* What all connections share. */
+struct agent {
+    struct local_cache cache;
+    struct counters counters;
+    struct remote_pool remotes;
+    struct upload_queue uploads;
+    struct file_uploads file_uploads;
+    _Atomic uint64_t idle_ms;
+    atomic_bool stopping;
+};
+
+MUST_CHECK bool agent_open(struct agent *agent, const char *dir, struct error *err);
+/* Finishes uploads and closes the store. Safe on a zeroed agent. */
+void agent_release(struct agent *agent);
+
+/* One connection, and the settings of its last Session. */
+struct caller {
+    struct agent *agent;
+    int socket_fd;
+    struct pooled_remote *remote; /* NULL if none is set. */
+    int64_t timeout_ms;
+    bool read_only, require_worker;
+};
+
+void caller_release(struct caller *caller);
+
+struct local_request {
+    struct caller *caller;
+    struct local_cache *cache;
+    const Local__Request *message;
+    int passed; /* The descriptor that came with it, or -1. */
+    struct arena *arena;
+    Local__Reply *reply;
+    bool blames_remote; /* A failure from here on is counted as the remote's. */
+};
+
+/* Fills the reply, with an error if need be. */
+void request_handle(struct local_request *request);
+MUST_CHECK bool request_check_key(ProtobufCBinaryData key, struct error *err);
+MUST_CHECK bool request_check_passed(const struct local_request *request, struct error *err);
+
+/* remote_requests.c */
+
+/* Copies the entry that a Get asks for from the remote into the local cache. */
+MUST_CHECK bool request_fetch_entry(struct local_request *request, struct error *err);
+MUST_CHECK bool request_find_missing(struct local_request *request, struct error *err);
+MUST_CHECK bool request_upload(struct local_request *request, struct error *err);
+MUST_CHECK bool request_execute(struct local_request *request, struct error *err);
+MUST_CHECK bool request_check_remote(struct local_request *request, struct error *err);
+
+/* wrong_results.c */
+
+/* For a Put with `verify`. True if the stored entry agrees with the new one, and so stays. */
+bool request_verify(struct local_request *request);
+MUST_CHECK bool request_doubt(struct local_request *request, struct error *err);
