@@ -1,13 +1,10 @@
-file(GLOB sources CONFIGURE_DEPENDS
-     *.c cache/*.c commands/*.c doctor/*.c drivers/*.c keys/*.c observe/*.c remote/*.c report/*.c share/*.c
-     steps/*.c)
-list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
-cubby_library(cubby_client client ${sources})
-target_link_libraries(cubby_client PUBLIC cubby_common cubby_messages)
+cubby_layers(cubby_client client
+             FOLDERS base observe daemon plan drivers keys cache remote run explain commands
+             LIBRARIES cubby_common cubby_messages)
 if(CUBBY_SANITIZE)
-  target_compile_definitions(cubby_client PRIVATE CUBBY_SANITIZED=1)
+  target_compile_definitions(cubby_client_commands PRIVATE CUBBY_SANITIZED=1)
 else()
-  target_compile_definitions(cubby_client PRIVATE CUBBY_SANITIZED=0)
+  target_compile_definitions(cubby_client_commands PRIVATE CUBBY_SANITIZED=0)
 endif()
 
 # The library that compilers preload is embedded. It takes none of this folder's options: a
@@ -16,7 +13,7 @@ add_library(cubby_hook MODULE observe/hook/library.c)
 set_target_properties(cubby_hook PROPERTIES COMPILE_OPTIONS "${CUBBY_WARNINGS}" LINK_OPTIONS "-nostdlib;-s"
                       PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(hook ${CMAKE_CURRENT_BINARY_DIR}/cubby_hook${CMAKE_SHARED_MODULE_SUFFIX})
-add_dependencies(cubby_client cubby_hook)
+add_dependencies(cubby_client_observe cubby_hook)
 set_source_files_properties(observe/hooked.c PROPERTIES OBJECT_DEPENDS ${hook}
                             COMPILE_DEFINITIONS HOOK_LIBRARY="${hook}")
 

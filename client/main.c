@@ -1,29 +1,31 @@
 #include "client/commands/command.h"
+#include "client/commands/compile.h"
 #include "client/remote/launcher.h"
-#include "client/share/replay.h"
-#include "client/wrapped.h"
-#include "client/wrapper.h"
+#include "client/run/replay.h"
+#include "client/run/wrapper.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "proto/wire/launch.h"
 
 #include <fcntl.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <unistd.h>
 
-/* If a standard descriptor is closed, the next file opened would receive what is printed. */
+/* If a standard descriptor is closed, the next file opened would receive what is printed.
+ * Writing to the one in its place fails just the same. */
 static void fill_standard_descriptors(void)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
-            (void)!open("/dev/null", O_RDWR | O_CLOEXEC);
+            (void)!open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
 static int dispatch(struct call *call, const char *const *argv)
 {
     /* Through a link named after a compiler. */
     if (!text_starts(path_base(argv[0]), "cubby"))
-        return wrapper_main(call, argv);
+        return command_compile(call, argv);
     if (text_equal(argv[1], "help") && command_named(argv[2]))
         return command_run(command_named(argv[2]), call, LIST("--help"));
     if (!argv[1] || text_matches(argv[1], LIST("--help", "-h", "help"))) {
@@ -44,7 +46,7 @@ static int dispatch(struct call *call, const char *const *argv)
     }
     if (argv[1][0] == '-')
         return command_refuse_option(argv[1]);
-    return wrapper_main(call, argv + 1);
+    return command_compile(call, argv + 1);
 }
 
 int main(int argc, char **argv)
@@ -59,8 +61,9 @@ int main(int argc, char **argv)
     AUTO(arena) arena = {0};
     struct call call;
     if (argc > 5 && text_equal(argv[1], WRAPPED_OPTION))
-        return wrapper_main(&call, wrapped_call_start(&call, &arena, (const char *const *)argv + 2,
-                                                      (const char *const *)environ));
+        return command_compile(&call,
+                               wrapper_call_start(&call, &arena, (const char *const *)argv + 2,
+                                                  (const char *const *)environ));
     call_start(&call, &arena, (const char *const *)environ);
     return argc ? dispatch(&call, (const char *const *)argv) : 2;
 }

@@ -51,6 +51,11 @@ char *arena_copy(struct arena *arena, const void *data, size_t size)
     return size ? memcpy(copy, data, size) : copy;
 }
 
+struct bytes arena_bytes(struct arena *arena, struct bytes bytes)
+{
+    return (struct bytes){arena_copy(arena, bytes.data, bytes.size), bytes.size};
+}
+
 char *arena_strdup(struct arena *arena, const char *text)
 {
     return arena_copy(arena, text, strlen(text));

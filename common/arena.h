@@ -2,7 +2,7 @@
  * request. Threads may allocate from the same arena. A zeroed arena is ready for use. */
 #pragma once
 
-#include "common/mem.h"
+#include "common/buf.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -14,6 +14,7 @@ struct arena {
 
 __attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t size); /* Zeroed. */
 char *arena_copy(struct arena *arena, const void *data, size_t size); /* Appends a NUL. */
+struct bytes arena_bytes(struct arena *arena, struct bytes bytes);    /* Likewise. */
 char *arena_strdup(struct arena *arena, const char *text);
 PRINTF(2, 3) char *arena_printf(struct arena *arena, const char *format, ...);
 void arena_release(struct arena *arena);

@@ -16,6 +16,7 @@ static void compose(struct error *err, enum error_code code, const char *cause, 
     if (cause)
         buf_printf(&text, ": %s", cause);
     err->code = code;
+    err->detail = 0;
     snprintf(err->message, sizeof err->message, "%s", buf_text(&text));
 }
 

@@ -22,6 +22,7 @@ enum error_code {
 struct error {
     enum error_code code;
     char message[512]; /* Longer messages are cut. */
+    unsigned detail;   /* A finer reason, in the terms of whoever set it. Otherwise 0. */
 };
 
 PRINTF(3, 4) void error_set(struct error *err, enum error_code code, const char *format, ...);

@@ -264,3 +264,9 @@ bool tree_remove(const char *path)
             return false;
     return true;
 }
+
+bool file_is_replaceable(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) != 0 || S_ISREG(status.st_mode);
+}

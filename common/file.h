@@ -18,7 +18,8 @@ MUST_CHECK bool file_write(const char *path, struct bytes data, mode_t mode, str
 /* The same, and returns once the file and its name are on the disk. */
 MUST_CHECK bool file_write_synced(const char *path, struct bytes data, mode_t mode,
                                   struct error *err);
-bool file_exists(const char *path); /* Follows links. */
+bool file_exists(const char *path);         /* Follows links. */
+bool file_is_replaceable(const char *path); /* By a rename: it is absent or a plain file. */
 bool file_is_program(const char *path);
 const char *file_link_target(struct arena *arena, const char *path); /* NULL if it is no link. */
 const char *file_real_path(struct arena *arena, const char *path);   /* NULL if it is absent. */

@@ -69,3 +69,16 @@ const char *path_below(const char *path, const char *dir)
         return rest;
     return *rest == '/' ? rest + 1 : NULL;
 }
+
+bool path_is_name_char(char byte)
+{
+    return text_is_word_char(byte) || (byte && strchr(".+-@~", byte));
+}
+
+bool path_is_plain(const char *path)
+{
+    for (; *path; path++)
+        if (*path != '/' && !path_is_name_char(*path))
+            return false;
+    return true;
+}

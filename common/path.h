@@ -13,3 +13,6 @@ const char *path_tidy(struct arena *arena, const char *path);
 const char *path_fold(struct arena *arena, const char *path);
 /* The part of `path` below `dir`: "" for `dir` itself, NULL if it lies elsewhere. */
 const char *path_below(const char *path, const char *dir);
+
+bool path_is_name_char(char byte);
+bool path_is_plain(const char *path); /* Only such, and slashes: no tool would quote or escape it. */

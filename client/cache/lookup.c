@@ -1,28 +1,39 @@
 #include "client/cache/lookup.h"
 
-#include "client/cache/verify.h"
-#include "common/sync.h"
+#include "client/cache/result.h"
 
 enum {
     MOST_POINTERS = 8
 };
 
-static bool advance(struct lookup *lookup, const struct needs *needs)
+void entry_log_append(struct arena *arena, struct entry_log *log, const struct entry_log *more)
 {
-    struct key key;
-    key_start(&key, "needs");
-    key_add_digest(&key, "after", &lookup->key);
-    EACH (need, needs) {
-        if (!need_add_state(lookup->build, lookup->step, need, &key))
-            return false;
-        PUSH(lookup->build->arena, &lookup->met, *need);
-    }
-    needs_add_twins(lookup->build, lookup->step, &lookup->met, &key);
-    lookup->key = key_finish(&key);
-    return true;
+    EACH (put, &more->puts)
+        PUSH(arena, &log->puts, *put);
+    log->has_new |= more->has_new;
+
+    struct verification *sum = &log->verification;
+    sum->steps += more->verification.steps;
+    sum->whole |= more->verification.whole;
+    sum->differed |= more->verification.differed;
+    sum->by_chance |= more->verification.by_chance;
+    sum->whole_by_chance |= more->verification.whole_by_chance;
+    if (more->verification.report)
+        sum->report = more->verification.report;
 }
 
-static bool read_pointer(struct arena *arena, const Local__Entry *entry, struct needs *needs)
+static bool advance(struct lookup *lookup, const struct dependencies *more)
+{
+    size_t covered = lookup->met.count;
+    EACH (dependency, more)
+        PUSH(lookup->plan->arena, &lookup->met, *dependency);
+    if (dependencies_key(lookup->plan, lookup->step, &lookup->met, covered, &lookup->key))
+        return true;
+    lookup->met.count = covered;
+    return false;
+}
+
+static bool read_pointer(struct arena *arena, const Local__Entry *entry, struct dependencies *list)
 {
     const Entry__Pointer *pointer =
         message_unpack(arena, &entry__pointer__descriptor, field_bytes(entry->body), NULL);
@@ -31,111 +42,105 @@ static bool read_pointer(struct arena *arena, const Local__Entry *entry, struct 
     for (size_t i = 0; i < pointer->n_needs; i++) {
         const Entry__Pointer__Need *need = pointer->needs[i];
         const char *name = need->name.len ? field_text(arena, need->name) : NULL;
-        bool named = need->kind == NEED_FILE || need->kind == NEED_UNIT_FILE;
-        if (need->kind >= NEED_KINDS || named != (name != NULL))
+        bool named = need->kind == DEPENDS_ON_FILE || need->kind == DEPENDS_ON_UNIT_FILE;
+        if (need->kind >= DEPENDENCY_KINDS || named != (name != NULL))
             return false;
-        PUSH(arena, needs, (struct need){need->kind, name, need->how & ACCESS_INPUT});
+        PUSH(arena, list, (struct dependency){need->kind, name, need->how & ACCESS_INPUT});
     }
     return true;
 }
 
-static void note_entry(struct build *build, Local__Put *put, bool made)
-{
-    HOLD(&build->lock);
-    PUSH(build->arena, &build->entries, put);
-    build->made_entries |= made;
-}
-
-static Local__Entry *found(struct lookup *lookup, Local__Entry *entry)
-{
-    struct build *build = lookup->build;
-    if (!entry || (lookup->expected = build->check.on))
-        return NULL;
-    note_entry(build, daemon_put_message(build->arena, &lookup->key, entry), false);
-    ancestry_add(build->arena, &lookup->ancestry, entry->sources, entry->n_sources);
-    return entry;
-}
-
 Local__Entry *lookup_find(struct lookup *lookup)
 {
-    if (lookup->build->call->settings.require)
+    struct arena *arena = lookup->plan->arena;
+    if (lookup->plan->call->settings.require)
         return NULL;
     for (int pointers = 0; pointers < MOST_POINTERS; pointers++) {
-        Local__Entry *entry = daemon_get(&lookup->build->daemon, &lookup->key, true);
+        Local__Entry *entry = daemon_get(lookup->daemon, &lookup->key.digest, true);
         /* A note has no provenance and cannot be withdrawn, so it never passes for a result. */
-        if (entry && entry->kind == LOCAL__KIND__KIND_NOTE)
+        if (!entry || entry->kind == LOCAL__KIND__KIND_NOTE)
             return NULL;
-        if (!entry || entry->kind != LOCAL__KIND__KIND_POINTER)
-            return found(lookup, entry);
-        note_entry(lookup->build, daemon_put_message(lookup->build->arena, &lookup->key, entry),
-                   false);
-        struct needs needs = {0};
-        if (!read_pointer(lookup->build->arena, entry, &needs) || !advance(lookup, &needs))
+        bool is_result = entry->kind != LOCAL__KIND__KIND_POINTER;
+        if (is_result && (lookup->expected = lookup->verifies))
+            return NULL;
+        PUSH(arena, &lookup->log.puts, daemon_put_message(arena, &lookup->key.digest, entry));
+        if (is_result) {
+            ancestry_add(arena, &lookup->ancestry, entry->sources, entry->n_sources);
+            return entry;
+        }
+        struct dependencies listed = {0};
+        if (!read_pointer(arena, entry, &listed) || !advance(lookup, &listed))
             break;
     }
     lookup->stuck = true;
     return NULL;
 }
 
-static Local__Entry *pointer_entry(struct arena *arena, const struct needs *needs)
+static Local__Entry *pointer_entry(struct arena *arena, const struct dependencies *list)
 {
     Entry__Pointer pointer = ENTRY__POINTER__INIT;
     pointer.version = ENTRY_VERSION;
-    EACH (need, needs) {
-        Entry__Pointer__Need *message = message_new(arena, &entry__pointer__need__descriptor);
-        message->kind = need->kind;
-        message->name = field_of_text(need->name);
-        message->how = need->how;
-        MESSAGE_ADD(arena, &pointer, needs, message);
+    EACH (dependency, list) {
+        Entry__Pointer__Need *need = message_new(arena, &entry__pointer__need__descriptor);
+        need->kind = dependency->kind;
+        need->name = field_of_text(dependency->name);
+        need->how = dependency->how;
+        MESSAGE_ADD(arena, &pointer, needs, need);
     }
     return daemon_entry(arena, LOCAL__KIND__KIND_POINTER, message_bytes(arena, &pointer.base));
 }
 
 static bool put(struct lookup *lookup, Local__Put *message, struct error *err)
 {
-    struct build *build = lookup->build;
+    struct arena *arena = lookup->plan->arena;
     Local__Request request = LOCAL__REQUEST__INIT;
     Local__Reply *reply = NULL;
     request.call_case = LOCAL__REQUEST__CALL_PUT;
     request.put = message;
     message->deferred = true;
     /* Under `require`, no entry is read, so none is written. */
-    if (build->call->settings.require)
+    if (lookup->plan->call->settings.require)
         return true;
-    if (!daemon_ask(&build->daemon, &request, -1, &reply, err))
+    if (!daemon_ask(lookup->daemon, &request, -1, &reply, err))
         return false;
     if (message->entry->kind != LOCAL__KIND__KIND_POINTER)
-        ancestry_add(build->arena, &lookup->ancestry, reply->sources, reply->n_sources);
-    note_entry(build, message, !message->verify || reply->differed);
-    lookup->by_chance = reply->by_chance;
-    HOLD(&build->lock);
-    build->check.by_chance |= reply->by_chance;
-    build->check.compared += message->verify && lookup->step;
-    build->check.differed |= reply->differed;
-    build->check.report = reply->report ? reply->report : build->check.report;
+        ancestry_add(arena, &lookup->ancestry, reply->sources, reply->n_sources);
+    PUSH(arena, &lookup->log.puts, message);
+    lookup->log.has_new |= !message->verify || reply->differed;
+    if (message->verify)
+        lookup->log.verification =
+            (struct verification){.steps = lookup->step != NULL,
+                                  .whole = !lookup->step,
+                                  .differed = reply->differed,
+                                  .by_chance = reply->by_chance,
+                                  .whole_by_chance = reply->by_chance && !lookup->step,
+                                  .report = reply->report};
     return true;
 }
 
-bool lookup_store(struct lookup *lookup, const struct needs *needs, Local__Entry *entry,
-                  struct error *err)
+bool lookup_store(struct lookup *lookup, const struct dependencies *dependencies,
+                  Local__Entry *entry, struct error *err)
 {
-    struct arena *arena = lookup->build->arena;
+    struct arena *arena = lookup->plan->arena;
     if (lookup->stuck)
         return FAIL(err, ERR_LIMIT, "its entry's list of inputs cannot be followed");
-    struct needs rest = needs_beyond(arena, needs, &lookup->met);
-    Local__Put *first = daemon_put_message(arena, &lookup->key, entry);
-    first->verify = lookup->expected;
-    first->incomplete = lookup->expected && rest.count;
-    if (first->verify && !lookup->step)
-        verify_name_varying(lookup->build, first);
-    if (!rest.count || lookup->expected)
+    struct dependencies rest = dependencies_beyond(arena, dependencies, &lookup->met);
+    Local__Put *first = daemon_put_message(arena, &lookup->key.digest, entry);
+    if (lookup->expected) {
+        first->verify = true;
+        first->incomplete = rest.count > 0;
+        first->varying_keys = lookup->varying_keys.items;
+        first->n_varying_keys = lookup->varying_keys.count;
         return put(lookup, first, err) &&
                (!rest.count ||
                 FAIL(err, ERR_CORRUPT, "it has inputs that the cached result's key lacks"));
+    }
+    if (!rest.count)
+        return put(lookup, first, err);
 
     if (!advance(lookup, &rest))
         return FAIL(err, ERR_IO, "an input changed during the compile");
     first->entry = pointer_entry(arena, &rest);
-    return put(lookup, daemon_put_message(arena, &lookup->key, entry), err) &&
+    return put(lookup, daemon_put_message(arena, &lookup->key.digest, entry), err) &&
            put(lookup, first, err);
 }

@@ -51,19 +51,13 @@ bool result_open(struct arena *arena, Local__Entry *entry, Entry__Result *messag
            message->n_outputs == entry->n_files;
 }
 
-bool result_can_replace(const char *path)
-{
-    struct stat status;
-    return lstat(path, &status) != 0 || S_ISREG(status.st_mode);
-}
-
 static bool write_draft(struct daemon *daemon, const Entry__Result__Output *output,
                         Local__Blob *blob, const struct destination *destination,
                         struct atomic_file *draft, struct error *err)
 {
     if (!destination->path || (output->relocated && !destination->show))
         return FAIL(err, ERR_CORRUPT, "the entry has an output that this command does not write");
-    if (!result_can_replace(destination->path))
+    if (!file_is_replaceable(destination->path))
         return FAIL(err, ERR_UNSUPPORTED, "%s is not a plain file", destination->path);
     mode_t mode = output->executable ? 0777 : 0666;
     if (blob && !blob->inlined ? !atomic_file_open_unnamed(draft, destination->path, mode, err)
@@ -95,27 +89,26 @@ bool result_restore(struct daemon *daemon, const struct result *result,
     return ok;
 }
 
-bool result_may_share_side_file(const struct build *build, const char *path)
+bool result_may_share_side_file(const struct plan *plan, const char *path)
 {
-    if (text_equal(path, build->plan.depfile) ||
-        places_same(&build->places, path, build->plan.asked_depfile))
+    if (text_equal(path, plan->depfile) || roots_same(&plan->roots, path, plan->asked_depfile))
         return true;
-    const char *dir = path_dir(build->arena, places_absolute(&build->places, path));
-    const char *output = build->plan.output;
-    bool beside = text_equal(dir, build->call->pwd) ||
-                  (output && text_equal(dir, path_dir(build->arena,
-                                                      places_absolute(&build->places, output))));
+    const char *dir = path_dir(plan->arena, roots_absolute(&plan->roots, path));
+    const char *output = plan->output;
+    bool beside =
+        text_equal(dir, plan->call->pwd) ||
+        (output && text_equal(dir, path_dir(plan->arena, roots_absolute(&plan->roots, output))));
     return beside && text_matches(path, LIST("*.su", "*.dwo", "*.gcno", "*.ci", "*.opt.yaml",
                                              "*.opt-record.json.gz", "*.dia", "*.ddi", "*.o.d"));
 }
 
-const char *result_side_path(const struct build *build, const struct result *result,
+const char *result_side_path(const struct plan *plan, const struct result *result,
                              const Entry__Result__Output *output)
 {
-    const char *hidden = field_text(build->arena, output->path);
-    const char *path = hidden ? places_show(&build->places, hidden) : NULL;
+    const char *hidden = field_text(plan->arena, output->path);
+    const char *path = hidden ? roots_show(&plan->roots, hidden) : NULL;
     return path && (result->entry->kind == LOCAL__KIND__KIND_MEMO ||
-                    result_may_share_side_file(build, path))
+                    result_may_share_side_file(plan, path))
                ? path
                : NULL;
 }

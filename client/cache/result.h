@@ -1,7 +1,14 @@
 /* A result is the files and messages of a step or of a whole compile, as an entry holds them. */
 #pragma once
 
-#include "client/cache/lookup.h"
+#include "client/daemon/daemon.h"
+#include "client/plan/plan.h"
+
+#include <entry.pb-c.h>
+
+enum {
+    ENTRY_VERSION = 1
+};
 
 struct result {
     Entry__Result *message;
@@ -30,8 +37,6 @@ MUST_CHECK bool result_restore(struct daemon *daemon, const struct result *resul
                                const struct destination *destinations, struct error *err);
 /* The path of a side file, or NULL. An entry that may come from another machine gets only the
  * kinds of file that compilers write, and only beside the object or in the directory. */
-const char *result_side_path(const struct build *build, const struct result *result,
+const char *result_side_path(const struct plan *plan, const struct result *result,
                              const Entry__Result__Output *output);
-bool result_may_share_side_file(const struct build *build, const char *path);
-/* Whether an output can be replaced by a rename: it is absent or a plain file. */
-bool result_can_replace(const char *path);
+bool result_may_share_side_file(const struct plan *plan, const char *path);

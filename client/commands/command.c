@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/text.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 enum {

@@ -2,7 +2,7 @@
  * people. */
 #pragma once
 
-#include "client/cache/daemon.h"
+#include "client/daemon/daemon.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 /* `cubby doctor`: checks the set-up, and a toolchain if one is named. Exits with 1 on a problem. */
 #include "client/commands/command.h"
-#include "client/doctor/checks.h"
+#include "client/explain/checks.h"
 #include "common/text.h"
 
 static json_t *gather(struct request *request, struct error *err)

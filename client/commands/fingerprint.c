@@ -1,7 +1,6 @@
 /* `cubby fingerprint`: plans a command without running it, and shows its toolchain. */
 #include "client/commands/command.h"
-#include "client/compile.h"
-#include "client/doctor/probe.h"
+#include "client/explain/probe.h"
 #include "common/text.h"
 
 static json_t *describe(const struct fingerprint *fingerprint)
@@ -22,10 +21,8 @@ static json_t *describe(const struct fingerprint *fingerprint)
 static json_t *gather(struct request *request, struct error *err)
 {
     AUTO(probe) probe = {0};
-    AUTO(build) build = {0};
-    build_start(&build, request->call);
-    return probe_start(&probe, request->call, request->args, err) && probe_plan(&probe, &build, err)
-               ? describe(&build.fingerprint)
+    return probe_start(&probe, request->call, request->args, err) && probe_plan(&probe, err)
+               ? describe(&probe.planner.plan.fingerprint)
                : NULL;
 }
 

@@ -1,7 +1,7 @@
 /* `cubby stats`: the counters of the local store's daemon, and those in the spool. */
+#include "client/base/spool.h"
 #include "client/commands/command.h"
-#include "client/report/spool.h"
-#include "client/report/verdict.h"
+#include "client/explain/call_log.h"
 #include "common/text.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-cubby_program(cubbyctl ${sources})
-target_link_libraries(cubbyctl cubby_client cubby_proto)
+# A library of its own, so that `cubby` is not linked with gRPC.
+cubby_layers(cubby_ctl client FOLDERS ctl LIBRARIES cubby_client cubby_proto)
+cubby_program(cubbyctl main.c)
+target_link_libraries(cubbyctl cubby_ctl)

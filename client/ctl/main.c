@@ -1,6 +1,6 @@
 #include "client/ctl/commands.h"
 
-#include "client/doctor/connection.h"
+#include "client/explain/connection.h"
 #include "common/text.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* cubbyctl overview: the dashboard's first page, as text. */
 #include "client/ctl/commands.h"
 
-#include "client/cause.h"
+#include "client/base/cause.h"
 #include "client/ctl/print.h"
 #include "common/text.h"
 

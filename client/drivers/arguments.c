@@ -1,10 +1,10 @@
 #include "client/drivers/arguments.h"
 
+#include "client/base/cause.h"
 #include "client/drivers/words.h"
 #include "client/observe/noise.h"
 #include "common/file.h"
 #include "common/path.h"
-#include "common/process.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -52,40 +52,42 @@ static const struct {
 static const char *const *const logging_variables =
     LIST("DEPENDENCIES_OUTPUT=*", "SUNPRO_DEPENDENCIES=*", "CC_PRINT_*", "CC_LOG_*");
 
-const char *arguments_read_text(struct build *build, const char *path)
+const char *arguments_read_text(struct arena *arena, struct trace *trace, const char *path)
 {
     AUTO(buf) text = {0};
     struct seen seen = seen_now(path);
     if (!seen_is_file(&seen) || path_classify(path) != PATH_ORDINARY)
         return NULL;
-    if (!build->planning)
-        return file_read(path, &text, NULL) ? arena_strdup(build->arena, buf_text(&text)) : NULL;
-    path = path_tidy(build->arena, path);
-    trace_add(build->planning, path, ACCESS_READ);
-    return snapshot_read(&build->snapshot, snapshot_see(&build->snapshot, path), &text)
-               ? arena_strdup(build->arena, buf_text(&text))
+    if (!trace)
+        return file_read(path, &text, NULL) ? arena_strdup(arena, buf_text(&text)) : NULL;
+    path = path_tidy(arena, path);
+    trace_add(trace, path, ACCESS_READ);
+    return snapshot_read(trace->snapshot, snapshot_see(trace->snapshot, path), &text)
+               ? arena_strdup(arena, buf_text(&text))
                : NULL;
 }
 
-static void expand_into(struct build *build, const struct strings *argv, struct strings *out,
-                        int *budget)
+static void expand_into(struct arena *arena, struct trace *trace, const struct strings *argv,
+                        struct strings *out, int *budget)
 {
     EACH (argument, argv) {
-        const char *text =
-            **argument == '@' && --*budget > 0 ? arguments_read_text(build, *argument + 1) : NULL;
-        struct strings words = words_of_response(build->arena, text ? text : "");
+        const char *text = **argument == '@' && --*budget > 0
+                               ? arguments_read_text(arena, trace, *argument + 1)
+                               : NULL;
+        struct strings words = words_of_response(arena, text ? text : "");
         if (text)
-            expand_into(build, &words, out, budget);
+            expand_into(arena, trace, &words, out, budget);
         else
-            strings_push(build->arena, out, *argument);
+            strings_push(arena, out, *argument);
     }
 }
 
-struct strings arguments_expand(struct build *build, const struct strings *argv)
+struct strings arguments_expand(struct arena *arena, struct trace *trace,
+                                const struct strings *argv)
 {
     struct strings words = {0};
     int budget = MOST_RESPONSE_FILES;
-    expand_into(build, argv, &words, &budget);
+    expand_into(arena, trace, argv, &words, &budget);
     return words;
 }
 
@@ -132,17 +134,17 @@ const char *arguments_find(const struct strings *words, const char *const *patte
     return NULL;
 }
 
-bool arguments_admit(struct build *build, const struct strings *words, struct error *err)
+bool arguments_admit(const struct strings *words, struct error *err)
 {
     for (size_t i = 0; i < COUNT(refusals); i++) {
         const char *option = arguments_find(words, refusals[i].options);
         if (option)
-            return DECLINE(build, refusals[i].cause, err, "'%s' %s", option, refusals[i].because);
+            return DECLINE(err, refusals[i].cause, "'%s' %s", option, refusals[i].because);
     }
     return true;
 }
 
-static bool check_streams(struct build *build, const struct strings *words, struct error *err)
+static bool check_streams(const struct strings *words, struct error *err)
 {
     EACH (word, words) {
         const char *path = *word + (**word == '@');
@@ -151,19 +153,18 @@ static bool check_streams(struct build *build, const struct strings *words, stru
             path = strchr(*word, '=') + 1;
         if (path_classify(path) == PATH_STREAM ||
             text_matches(path, LIST("/dev/null", "/dev/stdout")))
-            return DECLINE(build, CAUSE_STREAM, err, "%s is a stream, not a file", path);
+            return DECLINE(err, CAUSE_STREAM, "%s is a stream, not a file", path);
     }
     if (text_equal(arguments_value(words, LIST("-o", "--output-file")), "-") ||
         text_equal(arguments_value(words, LIST("-MF", "--dependency-output")), "-") ||
         arguments_find(words, LIST("-o-")))
-        return DECLINE(build, CAUSE_STREAM, err, "an output goes to the standard output");
+        return DECLINE(err, CAUSE_STREAM, "an output goes to the standard output");
     return true;
 }
 
-bool arguments_screen(struct build *build, const struct strings *words, const struct strings *env,
-                      struct error *err)
+bool arguments_screen(const struct strings *words, const struct strings *env, struct error *err)
 {
-    if (!arguments_admit(build, words, err))
+    if (!arguments_admit(words, err))
         return false;
     if (!arguments_find(words,
                         LIST("-c", "-S", "--compile", "-dc", "--device-c", "-dw", "--device-w",
@@ -172,12 +173,64 @@ bool arguments_screen(struct build *build, const struct strings *words, const st
                              "--offload-device-only", "--precompile")) &&
         !text_ends(arguments_value(words, LIST("-x")) ? arguments_value(words, LIST("-x")) : "",
                    "-header"))
-        return DECLINE(build, CAUSE_LINK, err, "the command links");
+        return DECLINE(err, CAUSE_LINK, "the command links");
     if (arguments_find(words, LIST("-dlink", "--device-link")))
-        return DECLINE(build, CAUSE_LINK, err, "the command links device code");
+        return DECLINE(err, CAUSE_LINK, "the command links device code");
     EACH (assignment, env)
         if (text_matches(*assignment, logging_variables))
-            return DECLINE(build, CAUSE_OPTION, err, "the variable %.*s asks for a log of each run",
+            return DECLINE(err, CAUSE_OPTION, "the variable %.*s asks for a log of each run",
                            (int)strcspn(*assignment, "="), *assignment);
-    return check_streams(build, words, err);
+    return check_streams(words, err);
+}
+
+const char *arguments_suffix(const struct strings *words, const char *source)
+{
+    const char *name = path_base(words->items[0]), *language = arguments_value(words, LIST("-x"));
+    const char *own = source ? strrchr(path_base(source), '.') : NULL;
+    if (language && text_matches(language, LIST("cu", "cuda", "hip")))
+        return text_equal(language, "hip") ? ".hip" : ".cu";
+    if (own && text_matches(own, LIST(".c", ".cu", ".hip", ".cpp")))
+        return own;
+    if (strstr(name, "nvcc"))
+        return ".cu";
+    if (strstr(name, "hipcc") || arguments_find(words, LIST("--offload-arch=gfx*")))
+        return ".hip";
+    return own || strstr(name, "++") || text_equal(language, "c++") ||
+                   arguments_find(words, LIST("-std=c++*", "-std=gnu++*"))
+               ? ".cpp"
+               : ".c";
+}
+
+struct strings arguments_without_files(struct arena *arena, const struct strings *words,
+                                       const char **source)
+{
+    const char *existing = *source;
+    struct strings kept = strings_from(arena, LIST(words->items[0]));
+    for (size_t i = 1; i < words->count; i++) {
+        const char *word = words->items[i];
+        bool a_source = word[0] != '-' &&
+                        text_matches(word, LIST("*.c", "*.cc", "*.cpp", "*.cxx", "*.cu", "*.hip"));
+        if (text_matches(word,
+                         LIST("-o", "-MF", "-MT", "-MQ", "--dependency-output", "--output-file")))
+            i++;
+        else if (a_source || word == existing)
+            *source = word;
+        else if (!text_matches(word, LIST("-c", "-MD", "-MMD", "-MP",
+                                          "--generate-dependencies-with-compile")))
+            strings_push(arena, &kept, word);
+    }
+    return kept;
+}
+
+bool arguments_choose_output(const struct strings *words)
+{
+    return arguments_find(words, LIST("-S", "-dc", "-ptx", "--ptx", "-cubin", "--cubin", "-fatbin",
+                                      "--fatbin", "--genco"));
+}
+
+bool arguments_need_toolkit_to_link(const struct strings *words, const char *suffix)
+{
+    return text_equal(suffix, ".cu") &&
+           !arguments_find(words,
+                           LIST("-S", "-dc", "*ptx", "*cubin", "*fatbin", "-x", "-dlto", "*lto_*"));
 }

@@ -1,12 +1,11 @@
 #include "client/drivers/cc_options.h"
 
 #include "client/drivers/portable_options.h"
-#include "common/process.h"
 #include "common/text.h"
 
 #include <string.h>
 
-enum role {
+enum option_role {
     KEYED,
     UNLISTED,
     BACK_END,   /* Its value is an option for LLVM. */
@@ -39,7 +38,7 @@ enum {
  * without a rule is keyed, and binds every path unless portable_options.c lists it. */
 static const struct rule {
     const char *name;
-    enum role role;
+    enum option_role role;
     unsigned traits;
 } rules[] = {
     {"-o", OUTPUT, VALUE | NO_PASS},
@@ -165,29 +164,29 @@ static void add_map(struct arena *arena, struct step *step, const struct option 
     /* Compilers differ on which of several equals signs divides the two. */
     const char *equals = strchr(option->value, '=');
     if (!equals || strchr(equals + 1, '=')) {
-        push_option(arena, &step->keyed, option);
+        push_option(arena, &step->options.keyed, option);
         step_bind(step, BIND_VERBATIM, option->word);
         return;
     }
     unsigned traits = option->rule->traits;
-    PUSH(arena, &step->maps,
+    PUSH(arena, &step->options.maps,
          (struct prefix_map){
              arena_copy(arena, option->value, (size_t)(equals - option->value)), equals + 1,
              (traits & MACROS ? MAP_MACRO : 0U) | (traits & SYMBOLS ? MAP_DEBUG : 0U) |
                  (traits & ASSEMBLER ? MAP_ASSEMBLER : 0U)});
 }
 
-static struct strings *list_for(struct step *step, enum role role)
+static struct strings *list_for(struct step *step, enum option_role role)
 {
     switch (role) {
     case OUTPUT:
     case DEPFILE:
     case NAMING:
-        return &step->naming;
+        return &step->options.naming;
     case STYLE:
-        return &step->styling;
+        return &step->options.styling;
     default:
-        return &step->keyed;
+        return &step->options.keyed;
     }
 }
 
@@ -195,9 +194,9 @@ static void add_search(struct arena *arena, struct step *step, const struct opti
 {
     size_t length =
         option->separate ? strlen(option->word) : (size_t)(option->value - option->word);
-    strings_push(arena, &step->search, arena_copy(arena, option->word, length));
+    strings_push(arena, &step->options.search, arena_copy(arena, option->word, length));
     if (*option->value)
-        strings_push(arena, &step->search, option->value);
+        strings_push(arena, &step->options.search, option->value);
 }
 
 static unsigned binds_of(const struct option *option)
@@ -210,52 +209,54 @@ static unsigned binds_of(const struct option *option)
            (traits & TIMES ? BIND_TIMES : 0U);
 }
 
-bool cc_options_name_plugin(const struct strings *words)
+void cc_options_note_plugin(struct step *step, const struct strings *words)
 {
     EACH (word, words)
         if (bytes_contain_any(bytes_of(*word), LIST("-fplugin=", "-fpass-plugin=")) ||
             text_matches(*word, LIST("-load", "-load=*", "--load=*", "-load-pass-plugin*")))
-            return true;
-    return false;
+            step->traits.foreign_code = "the compiler loads a plugin";
 }
 
-const char *cc_options_sort(struct build *build, struct step *step, const struct strings *line)
+const char *cc_options_sort(struct planner *planner, struct step *step, const struct strings *line)
 {
-    struct arena *arena = build->arena;
+    struct arena *arena = planner->arena;
     const char *output = NULL;
     size_t position = 1;
     for (struct option option; next_option(line, &position, &option);) {
-        enum role role = option.rule->role;
-        step_bind(step, binds_of(&option), role == BACK_END ? option.value : option.word);
-        if (role == OUTPUT &&
-            !(output && text_equal(option.word, "-o") && build_in_scratch(build, option.value)))
+        enum option_role role = option.rule->role;
+        step_bind(step, binds_of(&option),
+                  role == BACK_END                               ? option.value
+                  : text_starts(option.word, "-debug-info-kind") ? "-g"
+                                                                 : option.word);
+        if (role == OUTPUT && !(output && text_equal(option.word, "-o") &&
+                                plan_in_scratch(&planner->plan, option.value)))
             output = option.value;
         if (role == DEPFILE)
             step->depfile = option.value;
 
         if (role == MACRO)
-            strings_push(arena, &step->macros,
+            strings_push(arena, &step->options.macros,
                          arena_printf(arena, "%.2s%s", option.word, option.value));
         else if (role >= USER_DIR && role <= SEARCH)
             add_search(arena, step, &option);
         else if (role == DIRECTORY)
-            strings_push(arena, &step->directories, option.value);
+            strings_push(arena, &step->options.directories, option.value);
         else if (role == MAP)
             add_map(arena, step, &option);
         else
             push_option(arena, list_for(step, role), &option);
     }
-    step->loads_plugin |= cc_options_name_plugin(line);
-    step->spells_types |= line->count > 1 && text_equal(line->items[1], "-cc1");
+    cc_options_note_plugin(step, line);
+    step->traits.spells_types |= line->count > 1 && text_equal(line->items[1], "-cc1");
     return output;
 }
 
-struct pass *cc_options_add_pass(struct build *build, struct step *step, const struct strings *line,
-                                 const char *const *extra)
+struct pass *cc_options_add_pass(struct planner *planner, struct step *step,
+                                 const struct strings *line, const char *const *extra)
 {
-    struct arena *arena = build->arena;
-    const char *text =
-        build_scratch_path(build, arena_printf(arena, "pass%zu.i", build->plan.passes.count));
+    struct arena *arena = planner->arena;
+    const char *text = plan_scratch_path(
+        &planner->plan, arena_printf(arena, "pass%zu.i", planner->plan.passes.count));
     const char *depfile = step->depfile ? arena_printf(arena, "%s.d", text) : NULL;
     struct command command = {line->items[0], strings_from(arena, LIST(line->items[0])),
                               step->command.env};
@@ -272,13 +273,13 @@ struct pass *cc_options_add_pass(struct build *build, struct step *step, const s
     strings_append(arena, &command.argv, &more);
     strings_append(arena, &command.argv, &last);
 
-    step->pass = plan_add_pass(arena, &build->plan, &command, text);
+    step->pass = plan_add_pass(arena, &planner->plan, &command, text);
     step->pass->depfile = depfile;
-    step->pass->shadow = true;
+    step->pass->for_key_only = step->pass->may_hook = true;
     return step->pass;
 }
 
-static void push_role(struct arena *arena, const struct strings *line, enum role role,
+static void push_role(struct arena *arena, const struct strings *line, enum option_role role,
                       bool values_only, struct strings *out)
 {
     size_t position = 1;

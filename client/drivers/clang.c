@@ -1,5 +1,6 @@
 /* clang and hipcc. Each line of `-###` is a step: for HIP, a compile and a link for each
  * architecture, the bundler, and the host compile. */
+#include "client/base/cause.h"
 #include "client/drivers/arguments.h"
 #include "client/drivers/cc_options.h"
 #include "client/drivers/clang_offload.h"
@@ -7,7 +8,6 @@
 #include "client/drivers/driver.h"
 #include "client/drivers/dry_run.h"
 #include "client/drivers/words.h"
-#include "client/keys/tool.h"
 #include "common/path.h"
 #include "common/text.h"
 
@@ -20,7 +20,7 @@ struct temporary {
 };
 
 struct reading {
-    struct build *build;
+    struct planner *planner;
     const struct command *command;
     struct clang_options options;
     VEC(struct strings) lines;
@@ -39,29 +39,29 @@ static bool is_diagnostic(const char *text)
 
 static bool read_plan(struct reading *reading, const struct run *run, struct error *err)
 {
-    struct build *build = reading->build;
-    struct toolchain *toolchain = &build->plan.toolchain;
+    struct planner *planner = reading->planner;
+    struct toolchain *toolchain = &planner->plan.toolchain;
     AUTO(buf) messages = {0};
     for (struct bytes rest = run->err, raw; bytes_next_line(&rest, &raw);) {
         const char *text =
-            arena_copy(build->arena, raw.data, raw.size - (raw.data[raw.size - 1] == '\n'));
+            arena_copy(planner->arena, raw.data, raw.size - (raw.data[raw.size - 1] == '\n'));
         const char *version = strstr(text, "clang version ");
         struct strings line;
         if (text_starts(text, " \"")) {
-            if (!words_of_shell(build->arena, text, NULL, &line, err))
+            if (!words_of_shell(planner->arena, text, NULL, &line, err))
                 return false;
-            PUSH(build->arena, &reading->lines, line);
+            PUSH(planner->arena, &reading->lines, line);
         } else if (version && !toolchain->host_version) {
             toolchain->host_version =
-                arena_printf(build->arena, "clang %s", version + strlen("clang version "));
+                arena_printf(planner->arena, "clang %s", version + strlen("clang version "));
         } else if (text_starts(text, "Target: ")) {
             toolchain->target = text_after(text, "Target: ");
         } else if (strstr(text, "error: ")) {
-            build->complaint = run->err;
-            return DECLINE(build, CAUSE_COMPILE_ERROR, err, "%s rejects the command line",
+            planner->observer->complaint = run->err;
+            return DECLINE(err, CAUSE_COMPILE_ERROR, "%s rejects the command line",
                            path_base(reading->command->program));
         } else if (text_starts(text, "Configuration file: ")) {
-            if (!clang_options_admit_file(&reading->options, build,
+            if (!clang_options_admit_file(&reading->options, planner,
                                           text_after(text, "Configuration file: "), err))
                 return false;
         } else if (!toolchain->host_version || is_diagnostic(text)) {
@@ -71,7 +71,7 @@ static bool read_plan(struct reading *reading, const struct run *run, struct err
             return FAIL(err, ERR_UNSUPPORTED, "a line of the plan is not understood: %.200s", text);
         }
     }
-    plan_add_printed(build->arena, &build->plan, run->out, buf_bytes(&messages));
+    plan_add_printed(planner->arena, &planner->plan, run->out, buf_bytes(&messages));
     return reading->lines.count || FAIL(err, ERR_UNSUPPORTED, "the driver would run nothing");
 }
 
@@ -92,15 +92,16 @@ static struct plan_file *known_temporary(const struct reading *reading, const ch
  * be. */
 static struct plan_file *new_temporary(struct reading *reading, struct step *step, const char *name)
 {
-    struct build *build = reading->build;
+    struct planner *planner = reading->planner;
     size_t number = 0;
     EACH (temporary, &reading->temporaries)
         number += text_equal(temporary->arch, step->arch);
     const char *suffix = strrchr(path_base(name), '.');
-    const char *fixed = arena_printf(build->arena, "%s.%zu%s", *step->arch ? step->arch : "host",
+    const char *fixed = arena_printf(planner->arena, "%s.%zu%s", *step->arch ? step->arch : "host",
                                      number, suffix ? suffix : "");
-    struct plan_file *file = step_add_output(build->arena, step, build_scratch_path(build, fixed));
-    PUSH(build->arena, &reading->temporaries, (struct temporary){name, step->arch, file});
+    struct plan_file *file =
+        step_add_output(planner->arena, step, plan_scratch_path(&planner->plan, fixed));
+    PUSH(planner->arena, &reading->temporaries, (struct temporary){name, step->arch, file});
     return file;
 }
 
@@ -109,8 +110,8 @@ static struct plan_file *new_temporary(struct reading *reading, struct step *ste
 static void link_temporaries(struct reading *reading, struct step *step, struct strings *line,
                              bool rename)
 {
-    struct arena *arena = reading->build->arena;
-    const char *prefix = arena_printf(arena, "%s/", build_temporary_dir(reading->build));
+    struct arena *arena = reading->planner->arena;
+    const char *prefix = arena_printf(arena, "%s/", plan_temporary_dir(&reading->planner->plan));
     EACH (word, line) {
         AUTO(buf) renamed = {0};
         const char *rest = *word;
@@ -150,7 +151,7 @@ static void drop_depfile_unless_last(const struct reading *reading, struct strin
         if (later && text_matches(line->items[i], LIST("-dependency-file", "-MT")))
             i++;
         else if (!later || !text_matches(line->items[i], LIST("-sys-header-deps", "-MP")))
-            strings_push(reading->build->arena, &kept, line->items[i]);
+            strings_push(reading->planner->arena, &kept, line->items[i]);
     }
     *line = kept;
 }
@@ -158,26 +159,27 @@ static void drop_depfile_unless_last(const struct reading *reading, struct strin
 static bool describe_compile(struct reading *reading, struct step *step, const struct strings *line,
                              const char **output, struct error *err)
 {
-    struct build *build = reading->build;
-    struct toolchain *toolchain = &build->plan.toolchain;
+    struct planner *planner = reading->planner;
+    struct toolchain *toolchain = &planner->plan.toolchain;
     const char *language = arguments_value(line, LIST("-x"));
-    *output = cc_options_sort(build, step, line);
-    step->removes_on_failure = true;
+    *output = cc_options_sort(planner, step, line);
+    step->traits.removes_on_failure = true;
     if (step->depfile)
-        build->plan.depfile = step->depfile;
+        planner->plan.depfile = step->depfile;
     if (!toolchain->host_tools.count)
-        PUSH(build->arena, &toolchain->host_tools, step->tools.items[0]);
+        PUSH(planner->arena, &toolchain->host_tools, step->tools.items[0]);
 
     for (size_t i = 1; i + 1 < line->count; i++)
         if (text_equal(line->items[i], "-mlink-builtin-bitcode"))
-            step_add_input(build->arena, step, plan_new_file(build->arena, line->items[i + 1]));
+            step_add_input(planner->arena, step, plan_new_file(planner->arena, line->items[i + 1]));
 
     /* The terminal's width reaches clang as an option. */
     struct strings keyed = {0};
-    EACH (word, &step->keyed)
-        strings_push(build->arena,
-                     text_starts(*word, "-fmessage-length=") ? &step->styling : &keyed, *word);
-    step->keyed = keyed;
+    EACH (word, &step->options.keyed)
+        strings_push(planner->arena,
+                     text_starts(*word, "-fmessage-length=") ? &step->options.styling : &keyed,
+                     *word);
+    step->options.keyed = keyed;
 
     if (!strings_have(line, reading->source)) {
         step_bind(step, BIND_VERBATIM, NULL);
@@ -189,20 +191,20 @@ static bool describe_compile(struct reading *reading, struct step *step, const s
     if (!language || text_matches(language, LIST("ir", "*cpp-output", "assembler*", "pcm")) ||
         strings_have(line, "-E")) {
         step_bind(step, BIND_VERBATIM, NULL);
-        if (!build_in_scratch(build, step->source))
-            step_add_input(build->arena, step, plan_new_file(build->arena, step->source));
+        if (!plan_in_scratch(&planner->plan, step->source))
+            step_add_input(planner->arena, step, plan_new_file(planner->arena, step->source));
         return true;
     }
-    cc_options_add_pass(build, step, line, LIST(NULL));
+    cc_options_add_pass(planner, step, line, LIST(NULL));
     toolchain->cxx = !text_matches(language, LIST("c", "c-header"));
     toolchain->header_dirs =
-        cc_options_header_dirs(build->arena, line, &step->command.env, toolchain->cxx);
+        cc_options_header_dirs(planner->arena, line, &step->command.env, toolchain->cxx);
     return true;
 }
 
 static bool add_step(struct reading *reading, struct strings *line, struct error *err)
 {
-    struct build *build = reading->build;
+    struct planner *planner = reading->planner;
     const char *program = line->items[0], *name = path_base(program);
     bool compile = is_compile(line), last = line == reading->lines.items + reading->lines.count - 1;
     if (!compile && !text_matches(name, LIST("lld", "lld-*", "ld.lld*", "clang-offload-*",
@@ -211,12 +213,12 @@ static bool add_step(struct reading *reading, struct strings *line, struct error
         return FAIL(err, ERR_UNSUPPORTED, "the plan runs %s", name);
 
     struct step *step =
-        plan_add_step(build->arena, &build->plan, compile ? "clang" : name, reading->command);
+        plan_add_step(planner->arena, &planner->plan, compile ? "clang" : name, reading->command);
     link_temporaries(reading, step, line, false);
-    step->arch = architecture_of(build->arena, step, line);
+    step->arch = architecture_of(planner->arena, step, line);
     link_temporaries(reading, step, line, true);
     drop_depfile_unless_last(reading, line);
-    if (!tool_add_to_step(build, step, program, err))
+    if (!tool_add_to_step(planner, step, program, err))
         return false;
     step->command.program = step->tools.items[0]->path;
     step->command.argv = *line;
@@ -226,33 +228,33 @@ static bool add_step(struct reading *reading, struct strings *line, struct error
     if (compile && !describe_compile(reading, step, line, &output, err))
         return false;
     for (size_t i = 1; !compile && i < line->count; i++)
-        strings_push(build->arena,
-                     last && output && text_ends(line->items[i], output) ? &step->naming
-                                                                         : &step->keyed,
+        strings_push(planner->arena,
+                     last && output && text_ends(line->items[i], output) ? &step->options.naming
+                                                                         : &step->options.keyed,
                      line->items[i]);
-    if (!output || last == build_in_scratch(build, output))
+    if (!output || last == plan_in_scratch(&planner->plan, output))
         return FAIL(err, ERR_UNSUPPORTED, "the plan has several outputs, or none");
     if (last)
-        build->plan.output = step_add_output(build->arena, step, output)->path;
+        planner->plan.output = step_add_output(planner->arena, step, output)->path;
     return true;
 }
 
-static bool plan(struct build *build, const struct command *command, struct error *err)
+static bool plan(struct planner *planner, const struct command *command, struct error *err)
 {
-    struct strings words = arguments_expand(build, &command->argv);
+    struct strings words = arguments_expand(planner->arena, planner->plan.trace, &command->argv);
     struct reading reading = {
-        .build = build, .command = command, .source = arguments_source(&words)};
+        .planner = planner, .command = command, .source = arguments_source(&words)};
     struct trace *trace = NULL;
     struct run run;
-    if (!clang_options_admit(&reading.options, build, command, &words, err) ||
-        !drivers_dry_run(build, command, "-###", &run, &trace, err) ||
+    if (!clang_options_admit(&reading.options, planner, command, &words, err) ||
+        !drivers_dry_run(planner, command, "-###", &run, &trace, err) ||
         !read_plan(&reading, &run, err) ||
         !clang_options_check_plan(&reading.options, reading.lines.items, reading.lines.count,
                                   err)) {
         /* A line of nvcc's plan has Cubby's own arguments, which the driver may record. */
-        if (err->code == ERR_UNSUPPORTED && reading.source &&
-            build_in_scratch(build, reading.source))
-            build_decline(build, CAUSE_OPTION);
+        if (err->code == ERR_UNSUPPORTED && !err->detail && reading.source &&
+            plan_in_scratch(&planner->plan, reading.source))
+            cause_give(err, CAUSE_OPTION);
         return false;
     }
     if (!reading.source)
@@ -264,8 +266,29 @@ static bool plan(struct build *build, const struct command *command, struct erro
     EACH (line, &reading.lines)
         if (!add_step(&reading, line, err))
             return false;
-    return clang_describe_offload(build, &command->env, &words, trace, err);
+    return clang_describe_offload(planner, &command->env, &words, trace, err);
 }
+
+static const struct variable_rule variables[] = {
+    /* The whole effect of these shows in a dry run. */
+    {VARIABLES_DRIVER,
+     LIST("CLANG_NO_DEFAULT_CONFIG=*", "HIPCC_COMPILE_FLAGS_APPEND=*", "HIPCC_LINK_FLAGS_APPEND=*",
+          "HIPCC_VERBOSE=*", "HIP_CLANG_PATH=*", "HIP_CLANG_INCLUDE_PATH=*", "HIP_CLANG_LAUNCHER=*",
+          "HIP_CLANG_HCC_COMPAT_MODE=*")},
+    /* Names that only look like members: build systems and images set them for their own use. */
+    {VARIABLES_DRIVER,
+     LIST("CC_FOR_*", "CC_VERSION=*", "CC_ENABLE_DEBUG_OUTPUT=*", "CLANG_VERSION=*", "CLANG_PATH=*",
+          "CLANG_FORMAT*", "CLANG_TIDY*", "LLVM_VERSION=*", "LLVM_DIR=*", "LLVM_PATH=*",
+          "LLVM_HOME=*", "LLVM_ROOT=*", "LLVM_CONFIG=*", "LLVM_SYS_*", "LLVM_PROFILE_FILE=*",
+          "LLVM_SYMBOLIZER_PATH=*")},
+    {VARIABLES_CODE,
+     LIST("CC_*", "CCC_*", "CLANG_*", "FORCE_CLANG_*", "LLVM_*", "LLD_*", "HIPCC_*", "HIP_CLANG_*",
+          "OFFLOAD_BUNDLER_*", "COMPRESSED_BUNDLE_FORMAT_VERSION=*", "AS_SECURE_LOG_FILE=*")},
+    /* Runtimes and images share these prefixes with the drivers. */
+    {VARIABLES_DRIVER, LIST("RC_DEBUG_*", "SDKROOT=*", "HIP*", "HCC_*", "HSA_*", "ROCM*", "ROCR_*",
+                            "AMD*", "DEVICE_LIB_PATH=*", "PERL*")},
+    {0},
+};
 
 const struct driver driver_clang = {
     .names = LIST("clang", "clang++", "clang-1*", "clang-2*", "clang-3*", "clang++-*", "*-clang",
@@ -278,5 +301,10 @@ const struct driver driver_clang = {
                      "llc", "opt", "as", "*-as", "objcopy", "*-objcopy", "ptxas", "fatbinary",
                      "amdgpu-arch", "nvptx-arch", "offload-arch"),
     .hosts = {&driver_clang},
+    .script_name = "hipcc", /* Until ROCm 6. */
+    .script_language = "perl",
+    .variables = variables,
+    .option_variables =
+        LIST("HIPCC_COMPILE_FLAGS_APPEND=*", "HCC_AMDGPU_TARGET=*", "CCC_OVERRIDE_OPTIONS=*"),
     .steps_start_programs = true,
 };

@@ -2,10 +2,7 @@
 
 #include "client/drivers/arguments.h"
 #include "client/drivers/clang_split.h"
-#include "client/keys/key.h"
-#include "client/keys/libraries.h"
-#include "client/keys/tool.h"
-#include "common/file.h"
+#include "client/plan/libraries.h"
 #include "common/path.h"
 #include "common/text.h"
 
@@ -34,66 +31,68 @@ const char *clang_device_architecture(struct arena *arena, const struct strings 
     return name;
 }
 
-static void replace_id(struct strings *list, const char *option)
+static struct strings with_id(struct arena *arena, const struct strings *list, const char *option)
 {
+    struct strings changed = {0};
     EACH (word, list)
-        if (text_starts(*word, "-cuid="))
-            *word = option;
+        strings_push(arena, &changed, text_starts(*word, "-cuid=") ? option : *word);
+    return changed;
 }
 
-static void set_id(struct plan *plan, const char *option)
+static void set_id(struct arena *arena, struct step *step, const char *option)
 {
-    EACH (step, &plan->steps) {
-        replace_id(&(*step)->keyed, option);
-        replace_id(&(*step)->command.argv, option);
-    }
+    step->options.keyed = with_id(arena, &step->options.keyed, option);
+    step->command.argv = with_id(arena, &step->command.argv, option);
 }
 
 /* The driver's own id hashes every argument, the list of architectures too. */
-static void derive_id(struct build *build, const char *unit)
+static const char *derive_id(const struct plan *plan, const struct observations *observations,
+                             const char *unit)
 {
     struct key key;
     key_start(&key, "unit id");
     key_add_text(&key, "unit", unit);
-    EACH (step, &build->plan.steps)
+    EACH (step, &plan->steps)
         if ((*step)->pass && !*(*step)->arch)
-            key_add_digest(&key, "text", &(*step)->pass->unit.digest);
+            key_add_digest(&key, "text",
+                           &observations_of(observations, (*step)->pass)->unit.digest);
     struct digest digest = key_finish(&key);
-    set_id(&build->plan, arena_printf(build->arena, "-cuid=%.16s", digest_hex(&digest).text));
+    return arena_printf(plan->arena, "-cuid=%.16s", digest_hex(&digest).text);
 }
 
-static bool preprocessed(struct build *build, struct error *err)
+/* The plan's `driver_data` is the unit's name, if Cubby derives its id. */
+static void complete(const struct plan *plan, const struct observations *observations,
+                     struct step *step)
 {
-    (void)err;
-    const struct offload *offload = build->plan.driver_data;
-    if (offload->unit)
-        derive_id(build, offload->unit);
-    clang_split_steps(build);
-    return true;
+    if (plan->driver_data)
+        set_id(plan->arena, step, derive_id(plan, observations, plan->driver_data));
+    step->split = clang_split(plan, step);
 }
 
 /* Returns the unit's name. */
-static const char *take_over_id(struct build *build, const struct strings *line)
+static const char *take_over_id(struct planner *planner, const struct strings *line)
 {
-    const char *version = build->plan.toolchain.host_version;
+    const char *version = planner->plan.toolchain.host_version;
     bool unused = !strings_have(line, "-fgpu-rdc") && version &&
                   strtol(version + strlen("clang "), NULL, 10) < FIRST_CLANG_WITH_ID_SYMBOL;
-    const char *name = unused ? "" : places_unit_name(&build->places, build->plan.output, false);
-    strings_push(build->arena, &build->plan.notes, name);
-    set_id(&build->plan, PENDING_ID);
+    const char *name =
+        unused ? "" : roots_unit_name(&planner->plan.roots, planner->plan.output, false);
+    strings_push(planner->arena, &planner->plan.notes, name);
+    EACH (step, &planner->plan.steps)
+        set_id(planner->arena, *step, PENDING_ID);
     return name;
 }
 
-static void add_gpu_tool(struct build *build, struct tool *tool)
+static void add_gpu_tool(struct planner *planner, struct tool *tool)
 {
-    struct toolchain *toolchain = &build->plan.toolchain;
+    struct toolchain *toolchain = &planner->plan.toolchain;
     EACH (known, &toolchain->gpu_tools)
         if (*known == tool)
             return;
-    PUSH(build->arena, &toolchain->gpu_tools, tool);
+    PUSH(planner->arena, &toolchain->gpu_tools, tool);
 }
 
-static bool add_driver_files(struct build *build, const struct trace *trace,
+static bool add_driver_files(struct planner *planner, const struct trace *trace,
                              const struct strings *env, struct error *err)
 {
     EACH (item, &trace->accesses) {
@@ -103,38 +102,38 @@ static bool add_driver_files(struct build *build, const struct trace *trace,
         if (!text_starts(name, "hipcc") || !access_reads_file(access) ||
             access->seen->type != FILE_PROGRAM)
             continue;
-        if (!tool_load(build,
+        if (!tool_load(planner,
                        strchr(access->path, '/') ? access->path
-                                                 : arena_printf(build->arena, "./%s", name),
+                                                 : arena_printf(planner->arena, "./%s", name),
                        env, &tool, err))
             return false;
-        build->plan.toolchain.gpu_name = "hipcc";
-        add_gpu_tool(build, tool);
+        planner->plan.toolchain.gpu_name = "hipcc";
+        add_gpu_tool(planner, tool);
     }
     return true;
 }
 
-static const char *runtime_version(struct build *build)
+static const char *runtime_version(struct planner *planner)
 {
-    EACH (dir, &build->plan.toolchain.header_dirs) {
-        const char *header = path_join(build->arena, *dir, "hip/hip_version.h");
-        const char *major = libraries_macro(build->arena, header, "HIP_VERSION_MAJOR");
+    EACH (dir, &planner->plan.toolchain.header_dirs) {
+        const char *header = path_join(planner->arena, *dir, "hip/hip_version.h");
+        const char *major = libraries_macro(planner->arena, header, "HIP_VERSION_MAJOR");
         const char *minor =
-            major ? libraries_macro(build->arena, header, "HIP_VERSION_MINOR") : NULL;
+            major ? libraries_macro(planner->arena, header, "HIP_VERSION_MINOR") : NULL;
         if (minor) {
             /* An audit's replay needs it, even if the unit does not include it. */
-            trace_add(build_new_trace(build), header, ACCESS_READ);
-            return arena_printf(build->arena, "%s.%s", major, minor);
+            trace_add(observer_new_trace(planner->observer), header, ACCESS_READ);
+            return arena_printf(planner->arena, "%s.%s", major, minor);
         }
     }
     return NULL;
 }
 
-bool clang_describe_offload(struct build *build, const struct strings *env,
+bool clang_describe_offload(struct planner *planner, const struct strings *env,
                             const struct strings *words, const struct trace *trace,
                             struct error *err)
 {
-    struct plan *plan = &build->plan;
+    struct plan *plan = &planner->plan;
     struct toolchain *toolchain = &plan->toolchain;
     const struct step *unit = NULL;
     EACH (step, &plan->steps) {
@@ -144,9 +143,9 @@ bool clang_describe_offload(struct build *build, const struct strings *env,
         if ((*step)->pass && language && text_matches(language, LIST("hip", "cuda")))
             unit = *step;
         if (library)
-            toolchain->device_libraries = path_dir(build->arena, library);
+            toolchain->device_libraries = path_dir(planner->arena, library);
     }
-    if (!add_driver_files(build, trace, env, err))
+    if (!add_driver_files(planner, trace, env, err))
         return false;
     if (!unit)
         return true;
@@ -156,14 +155,13 @@ bool clang_describe_offload(struct build *build, const struct strings *env,
     if (!toolchain->gpu_name)
         toolchain->gpu_name = "offload tools";
     toolchain->gpu_version =
-        hip ? runtime_version(build) : arguments_value(line, LIST("-target-sdk-version"));
+        hip ? runtime_version(planner) : arguments_value(line, LIST("-target-sdk-version"));
     EACH (step, &plan->steps)
         if (!text_equal((*step)->tool, "clang"))
-            add_gpu_tool(build, (*step)->tools.items[0]);
-    struct offload *offload = NEW(build->arena, struct offload);
+            add_gpu_tool(planner, (*step)->tools.items[0]);
     if (!arguments_find(words, LIST("-cuid=*", "-fuse-cuid=none")))
-        offload->unit = take_over_id(build, line);
-    plan->driver_data = offload;
-    plan->preprocessed = preprocessed;
+        plan->driver_data = take_over_id(planner, line);
+    EACH (step, &plan->steps)
+        (*step)->hooks.complete = complete;
     return true;
 }

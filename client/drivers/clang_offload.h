@@ -2,17 +2,11 @@
  * of the fingerprint. */
 #pragma once
 
-#include "client/build.h"
-
-/* The `driver_data` of a plan with GPU code. */
-struct offload {
-    const char *unit;     /* Its name, if Cubby derives its id. */
-    struct split *splits; /* See clang_split.h. */
-};
+#include "client/plan/planner.h"
 
 const char *clang_device_architecture(struct arena *arena,
                                       const struct strings *line); /* "gfx90a:xnack+" */
 /* `trace` is that of the dry run. Does nothing to a plan without GPU code. */
-MUST_CHECK bool clang_describe_offload(struct build *build, const struct strings *env,
+MUST_CHECK bool clang_describe_offload(struct planner *planner, const struct strings *env,
                                        const struct strings *words, const struct trace *trace,
                                        struct error *err);

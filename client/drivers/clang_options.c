@@ -5,7 +5,6 @@
 #include "client/drivers/words.h"
 #include "common/file.h"
 #include "common/path.h"
-#include "common/process.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -122,10 +121,10 @@ static bool refuse(const char *word, struct error *err)
 }
 
 /* `words` starts with the program, or with whatever else they come from. */
-static bool admit_words(struct clang_options *options, struct build *build,
+static bool admit_words(struct clang_options *options, struct planner *planner,
                         const struct strings *words, struct error *err)
 {
-    if (!arguments_admit(build, words, err))
+    if (!arguments_admit(words, err))
         return false;
     bool only_inputs = false;
     for (size_t i = 1; i < words->count; i++) {
@@ -142,53 +141,55 @@ static bool admit_words(struct clang_options *options, struct build *build,
         } else if (!is_listed(word) && !text_matches(word, LIST("-Xarch_host", "-Xarch_device"))) {
             if (!text_starts(word, "-f"))
                 return refuse(word, err);
-            strings_push(build->arena, &options->unlisted, word);
+            strings_push(planner->arena, &options->unlisted, word);
         }
     }
     return true;
 }
 
 /* hipcc puts the variable's text into a shell command, in some versions ahead of the arguments. */
-static bool admit_appended(struct clang_options *options, struct build *build,
+static bool admit_appended(struct clang_options *options, struct planner *planner,
                            const struct strings *env, const char *name, struct error *err)
 {
     const char *text = env_get(env, name);
     struct strings words;
-    return !text || (words_of_shell(build->arena, arena_printf(build->arena, "%s %s", name, text),
-                                    env, &words, err) &&
-                     admit_words(options, build, &words, err));
+    return !text ||
+           (words_of_shell(planner->arena, arena_printf(planner->arena, "%s %s", name, text), env,
+                           &words, err) &&
+            admit_words(options, planner, &words, err));
 }
 
-static bool admit_hipcc(struct clang_options *options, struct build *build,
+static bool admit_hipcc(struct clang_options *options, struct planner *planner,
                         const struct strings *env, const struct strings *words, struct error *err)
 {
     const char *platform = env_get(env, "HIP_PLATFORM");
     if (platform && *platform && !text_matches(platform, LIST("amd", "hcc")))
         return FAIL(err, ERR_UNSUPPORTED, "hipcc runs the compiler of the platform '%s'", platform);
-    return dry_run_admit_variables(build, env, LIST("HIPCC_*", "HIP_CLANG_*"), err) &&
-           admit_appended(options, build, env, "HIPCC_COMPILE_FLAGS_APPEND", err) &&
+    return dry_run_admit_variables(planner, env, LIST("HIPCC_*", "HIP_CLANG_*"), err) &&
+           admit_appended(options, planner, env, "HIPCC_COMPILE_FLAGS_APPEND", err) &&
            (arguments_find(words, LIST("-c", "--genco")) ||
-            admit_appended(options, build, env, "HIPCC_LINK_FLAGS_APPEND", err));
+            admit_appended(options, planner, env, "HIPCC_LINK_FLAGS_APPEND", err));
 }
 
-bool clang_options_admit(struct clang_options *options, struct build *build,
+bool clang_options_admit(struct clang_options *options, struct planner *planner,
                          const struct command *command, const struct strings *words,
                          struct error *err)
 {
-    const char *real = file_real_path(build->arena, command->program);
-    return admit_words(options, build, words, err) &&
-           dry_run_admit_variables(build, &command->env,
+    const char *real = file_real_path(planner->arena, command->program);
+    return admit_words(options, planner, words, err) &&
+           dry_run_admit_variables(planner, &command->env,
                                    LIST("CC_*", "CCC_*", "CLANG_*", "FORCE_CLANG_*"), err) &&
            (!real || !text_starts(path_base(real), "hipcc") ||
-            admit_hipcc(options, build, &command->env, words, err));
+            admit_hipcc(options, planner, &command->env, words, err));
 }
 
 /* As in a response file, but a line may be a comment, and @FILE starts at the file's own folder. */
-static bool read_configuration(struct build *build, const char *path, struct strings *words,
+static bool read_configuration(struct planner *planner, const char *path, struct strings *words,
                                int *budget)
 {
-    struct arena *arena = build->arena;
-    const char *text = --*budget > 0 ? arguments_read_text(build, path) : NULL;
+    struct arena *arena = planner->arena;
+    const char *text =
+        --*budget > 0 ? arguments_read_text(planner->arena, planner->plan.trace, path) : NULL;
     if (!text)
         return false;
     const char *dir = path_dir(arena, path);
@@ -208,21 +209,21 @@ static bool read_configuration(struct build *build, const char *path, struct str
             if (word[0] != '@')
                 strings_push(arena, words, word);
             else if (!read_configuration(
-                         build, word[1] == '/' ? word + 1 : path_join(arena, dir, word + 1), words,
-                         budget))
+                         planner, word[1] == '/' ? word + 1 : path_join(arena, dir, word + 1),
+                         words, budget))
                 return false;
         }
     }
     return true;
 }
 
-bool clang_options_admit_file(struct clang_options *options, struct build *build, const char *path,
-                              struct error *err)
+bool clang_options_admit_file(struct clang_options *options, struct planner *planner,
+                              const char *path, struct error *err)
 {
-    struct strings words = strings_from(build->arena, LIST(path));
-    if (!read_configuration(build, path, &words, &(int){MOST_CONFIGURATION_FILES}))
+    struct strings words = strings_from(planner->arena, LIST(path));
+    if (!read_configuration(planner, path, &words, &(int){MOST_CONFIGURATION_FILES}))
         return FAIL(err, ERR_UNSUPPORTED, "the configuration file %s is not understood", path);
-    return admit_words(options, build, &words, err);
+    return admit_words(options, planner, &words, err);
 }
 
 bool clang_options_check_plan(const struct clang_options *options, const struct strings *lines,

@@ -1,14 +1,15 @@
 #include "client/drivers/dry_run.h"
 
-#include "client/keys/environment.h"
+#include "client/base/cause.h"
+#include "client/drivers/driver.h"
 #include "common/path.h"
 #include "common/text.h"
 
 #include <string.h>
 
-static bool is_lasting_change(const struct build *build, const struct access *access)
+static bool is_lasting_change(const struct planner *planner, const struct access *access)
 {
-    if (!(access->how & ACCESS_CHANGE) || build_in_scratch(build, access->path))
+    if (!(access->how & ACCESS_CHANGE) || plan_in_scratch(&planner->plan, access->path))
         return false;
     /* hipcc makes a folder of its own for a response file, and removes it. */
     return (access->seen && access->seen->type != FILE_ABSENT) ||
@@ -18,19 +19,19 @@ static bool is_lasting_change(const struct build *build, const struct access *ac
 /* A driver that writes in a dry run would write something else, or more, in a real one. But the
  * programs that it asks for their versions do run for real, and what they add to their logs is
  * right as long as every call is planned. */
-static bool check_changes(struct build *build, const struct command *command,
+static bool check_changes(struct planner *planner, const struct command *command,
                           const struct trace *trace, struct error *err)
 {
     size_t programs = 0;
     EACH (access, &trace->accesses)
         programs += ((*access)->how & ACCESS_EXECUTE) != 0;
     EACH (access, &trace->accesses) {
-        if (!is_lasting_change(build, *access))
+        if (!is_lasting_change(planner, *access))
             continue;
         if (programs == 1 || ((*access)->how & ACCESS_CHANGE & ~(unsigned)ACCESS_AMEND))
-            return DECLINE(build, CAUSE_OPTION, err, "%s changes %s even in a dry run",
+            return DECLINE(err, CAUSE_OPTION, "%s changes %s even in a dry run",
                            path_base(command->program), (*access)->path);
-        build->plan_again = true;
+        planner->plan.is_fleeting = true;
     }
     return true;
 }
@@ -56,27 +57,51 @@ static bool check_answer(const struct command *command, const char *option, cons
     return !run->out.size || FAIL(err, ERR_UNSUPPORTED, "%s prints more than its plan", name);
 }
 
-bool drivers_dry_run(struct build *build, const struct command *command, const char *option,
+static bool ask(struct planner *planner, const struct command *command, struct run *run,
+                struct trace **trace, struct error *err)
+{
+    struct observer *observer = planner->observer;
+    const struct driver *driver = driver_for(planner->arena, command->program);
+    struct watch watch = {
+        .trace = observer_new_trace(observer), .links = true, .expected = driver_expected(driver)};
+    if (!run_command(&observer->runner, command, &watch, run, err)) {
+        if (!watch.unexpected)
+            return false;
+        /* What the plan leaves out would be skipped, so such a driver is run as a wrapper. */
+        if (!driver || !driver->plans_wrappers)
+            return DECLINE(err, planner->plan.passes.count ? CAUSE_COMPILER : CAUSE_WRAPPER,
+                           "%s starts %s", command->program, watch.unexpected);
+        planner->plan.is_fleeting = true;
+        if (!observer_run_wrapper(observer, command, NULL, run, err))
+            return false;
+    }
+    trace_merge(planner->plan.trace, watch.trace);
+    *trace = watch.trace;
+    observer_note_failure(observer, run);
+    return true;
+}
+
+bool drivers_dry_run(struct planner *planner, const struct command *command, const char *option,
                      struct run *run, struct trace **trace, struct error *err)
 {
     struct command asking = {command->program,
-                             strings_from(build->arena, LIST(command->argv.items[0], option)),
+                             strings_from(planner->arena, LIST(command->argv.items[0], option)),
                              command->env};
     for (size_t i = 1; i < command->argv.count; i++)
-        strings_push(build->arena, &asking.argv, command->argv.items[i]);
-    if (!build_ask(build, &asking, run, trace, err))
+        strings_push(planner->arena, &asking.argv, command->argv.items[i]);
+    if (!ask(planner, &asking, run, trace, err))
         return false;
     if (run->status)
-        return DECLINE(build, CAUSE_COMPILE_ERROR, err, "%s rejects the command line",
+        return DECLINE(err, CAUSE_COMPILE_ERROR, "%s rejects the command line",
                        path_base(command->program));
-    build->plan_again |= asks_for_gpus(*trace);
-    return check_changes(build, command, *trace, err) && check_answer(command, option, run, err);
+    planner->plan.is_fleeting |= asks_for_gpus(*trace);
+    return check_changes(planner, command, *trace, err) && check_answer(command, option, run, err);
 }
 
-bool dry_run_admit_variables(struct build *build, const struct strings *env,
+bool dry_run_admit_variables(struct planner *planner, const struct strings *env,
                              const char *const *families, struct error *err)
 {
-    struct strings unlisted = environment_select(build->arena, env, VARIABLES_CODE);
+    struct strings unlisted = variables_select(planner->arena, env, VARIABLES_CODE);
     EACH (assignment, &unlisted)
         if (text_matches(*assignment, families))
             return FAIL(err, ERR_UNSUPPORTED, "the plan may not show what the variable %.*s does",

@@ -1,16 +1,13 @@
 /* A gcc compile is one step. `gcc -###` gives its key and its pass, and the driver itself runs it,
  * because cc1 and the assembler expect variables that only the driver sets. */
-#include "client/cache/memo.h"
+#include "client/base/cause.h"
+#include "client/daemon/local_manifest.h"
 #include "client/drivers/arguments.h"
 #include "client/drivers/cc_options.h"
 #include "client/drivers/driver.h"
 #include "client/drivers/dry_run.h"
 #include "client/drivers/words.h"
-#include "client/keys/key.h"
-#include "client/keys/tool.h"
-#include "common/file.h"
 #include "common/path.h"
-#include "common/process.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -31,17 +28,17 @@ static const char *const *const banner =
          "OFFLOAD_TARGET_DEFAULT=*", "COMPILER_PATH=*", "LIBRARY_PATH=*", "MAKEFLAGS=*");
 
 /* The driver's temporary files have random names, which reach no output. */
-static void name_temporaries(struct build *build, struct strings *line)
+static void name_temporaries(struct planner *planner, struct strings *line)
 {
     EACH (word, line)
-        if (path_below(*word, build_temporary_dir(build)))
-            *word = build_scratch_path(build, "tmp/gcc");
+        if (path_below(*word, plan_temporary_dir(&planner->plan)))
+            *word = plan_scratch_path(&planner->plan, "tmp/gcc");
 }
 
-static bool read_plan(struct build *build, const struct run *run, struct step *step,
+static bool read_plan(struct planner *planner, const struct run *run, struct step *step,
                       struct gcc_plan *plan, struct error *err)
 {
-    struct arena *arena = build->arena;
+    struct arena *arena = planner->arena;
     struct strings lines = strings_split(arena, run->err.data, '\n');
     EACH (text, &lines) {
         const char *version = text_after(*text, "gcc version ");
@@ -51,7 +48,7 @@ static bool read_plan(struct build *build, const struct run *run, struct step *s
                                 arena_copy(arena, *text, strlen(*text) - text_ends(*text, " |")),
                                 NULL, &line, err))
                 return false;
-            name_temporaries(build, &line);
+            name_temporaries(planner, &line);
             PUSH(arena, &plan->lines, line);
         } else if (version) {
             plan->version = arena_printf(arena, "gcc %.*s",
@@ -61,7 +58,7 @@ static bool read_plan(struct build *build, const struct run *run, struct step *s
         } else if (text_starts(*text, "COLLECT_GCC_OPTIONS=")) {
             plan->native |= strstr(*text, "=native'") != NULL;
         } else if (strstr(*text, "warning: ") || strstr(*text, "note: ")) {
-            strings_push(arena, &step->keyed, *text);
+            strings_push(arena, &step->options.keyed, *text);
         } else if (**text && !text_matches(*text, banner)) {
             return FAIL(err, ERR_UNSUPPORTED, "a line of the plan is not understood: %.200s",
                         *text);
@@ -84,10 +81,10 @@ static struct bytes parse_search_list(struct arena *arena, const char *text)
     return bytes_of(start ? arena_copy(arena, start, (size_t)(end - start)) : "");
 }
 
-static bool add_built_in_dirs(struct build *build, const struct strings *line,
+static bool add_built_in_dirs(struct planner *planner, const struct strings *line,
                               const struct strings *env, struct strings *dirs, struct error *err)
 {
-    struct arena *arena = build->arena;
+    struct arena *arena = planner->arena;
     struct command command = {
         line->items[0],
         strings_from(arena, LIST(line->items[0], "-E", "-quiet", "-v", "/dev/null")),
@@ -102,19 +99,19 @@ static bool add_built_in_dirs(struct build *build, const struct strings *line,
     key_add_list(&key, "variable", &command.env);
     struct digest name = key_finish(&key);
 
-    struct memo memo;
-    struct watch watch = {.trace = build_new_trace(build)};
-    if (!memo_get(&build->daemon, &name, watch.trace, &memo)) {
+    struct local_manifest known;
+    struct watch watch = {.trace = observer_new_trace(planner->observer)};
+    if (!local_manifest_get(planner->daemon, &name, watch.trace, &known)) {
         struct run run;
-        if (!run_command(&build->runner, &command, &watch, &run, err))
+        if (!run_command(&planner->observer->runner, &command, &watch, &run, err))
             return false;
-        memo.value = parse_search_list(arena, run.err.data);
-        Local__Entry *entry = memo_entry(watch.trace, memo.value);
+        known.value = parse_search_list(arena, run.err.data);
+        Local__Entry *entry = local_manifest_entry(watch.trace, known.value);
         if (entry)
-            (void)!daemon_put(&build->daemon, &name, entry, NULL);
+            (void)!daemon_put(planner->daemon, &name, entry, NULL);
     }
     struct strings listed =
-        strings_split(arena, arena_copy(arena, memo.value.data, memo.value.size), '\n');
+        strings_split(arena, arena_copy(arena, known.value.data, known.value.size), '\n');
     EACH (dir, &listed)
         if (**dir == ' ')
             strings_push(arena, dirs, *dir + 1);
@@ -133,11 +130,29 @@ static struct strings front_end_env(struct arena *arena, const struct strings *l
         arena_printf(arena, "%s/", path_dir(arena, path_dir(arena, path_tidy(arena, prefix)))));
 }
 
-static bool describe_front_end(struct build *build, struct step *step, const struct strings *line,
+/* Otherwise the hook would hear no greeting, and the pass would run twice. */
+static bool calls_realpath(const struct strings *argv)
+{
+    bool system_folders = !strings_have(argv, "-nostdinc");
+    EACH (word, argv) {
+        if (text_matches(*word, LIST("-fno-canonical-system-headers", "-no-canonical-prefixes")))
+            return false;
+        system_folders |= text_matches(*word, LIST("-isystem*", "-idirafter*"));
+    }
+    return system_folders;
+}
+
+static void describe_pass(struct pass *pass)
+{
+    pass->resolves_paths = true;
+    pass->may_hook = calls_realpath(&pass->command.argv);
+}
+
+static bool describe_front_end(struct planner *planner, struct step *step, const struct strings *line,
                                struct error *err)
 {
-    struct arena *arena = build->arena;
-    struct toolchain *toolchain = &build->plan.toolchain;
+    struct arena *arena = planner->arena;
+    struct toolchain *toolchain = &planner->plan.toolchain;
     struct strings env = front_end_env(arena, line, &step->command.env);
     toolchain->cxx = text_ends(line->items[0], "plus");
     toolchain->header_dirs = cc_options_header_dirs(arena, line, &env, toolchain->cxx);
@@ -150,55 +165,55 @@ static bool describe_front_end(struct build *build, struct step *step, const str
          * made. */
         if (!arguments_find(line, LIST("--output-pch*")))
             strings_push(arena, &extra, "-fpch-preprocess");
-        cc_options_add_pass(build, step, line, extra.items)->command.env = env;
-        step->pass->resolves_paths = true;
+        cc_options_add_pass(planner, step, line, extra.items)->command.env = env;
+        describe_pass(step->pass);
     }
-    return add_built_in_dirs(build, line, &env, &toolchain->header_dirs, err);
+    return add_built_in_dirs(planner, line, &env, &toolchain->header_dirs, err);
 }
 
-static bool add_line(struct build *build, struct step *step, const struct strings *line,
+static bool add_line(struct planner *planner, struct step *step, const struct strings *line,
                      const char **output, struct error *err)
 {
     const char *name = path_base(line->items[0]);
     if (text_matches(name, LIST("collect2", "ld", "ld.*")))
-        return DECLINE(build, CAUSE_LINK, err, "the command links");
+        return DECLINE(err, CAUSE_LINK, "the command links");
     if (!is_front_end(line) && !text_matches(name, LIST("as", "*-as", "objcopy", "*-objcopy")))
         return FAIL(err, ERR_UNSUPPORTED, "the plan runs %s", name);
-    strings_push(build->arena, &step->keyed, name);
-    const char *named = cc_options_sort(build, step, line);
-    if (named && !text_equal(named, "-") && !build_in_scratch(build, named))
+    strings_push(planner->arena, &step->options.keyed, name);
+    const char *named = cc_options_sort(planner, step, line);
+    if (named && !text_equal(named, "-") && !plan_in_scratch(&planner->plan, named))
         *output = named;
-    return tool_add_to_step(build, step, line->items[0], err);
+    return tool_add_to_step(planner, step, line->items[0], err);
 }
 
-static bool plan(struct build *build, const struct command *original, struct error *err)
+static bool plan(struct planner *planner, const struct command *original, struct error *err)
 {
-    struct arena *arena = build->arena;
+    struct arena *arena = planner->arena;
     /* Given a response file, the driver would pass cc1 its options in another, and delete it. */
-    struct command command = {original->program, arguments_expand(build, &original->argv),
+    struct command command = {original->program, arguments_expand(planner->arena, planner->plan.trace, &original->argv),
                               original->env};
     /* gcc cuts long source lines to the width of its standard input, which here is no terminal. */
-    const struct terminal *terminal = &build->call->terminal;
+    const struct terminal *terminal = &planner->call->terminal;
     if (terminal->columns && isatty(STDIN_FILENO) && !env_get(&command.env, "COLUMNS"))
         command.env =
             env_with(arena, &command.env, "COLUMNS", arena_printf(arena, "%u", terminal->columns));
     struct step *step =
-        plan_add_step(arena, &build->plan, path_base(command.argv.items[0]), &command);
+        plan_add_step(arena, &planner->plan, path_base(command.argv.items[0]), &command);
     struct gcc_plan plan = {0};
     struct run run;
     /* The plan is read in English. The step prints its own messages, in the user's language. */
     struct command asking = {command.program, command.argv,
                              env_with(arena, &command.env, "LC_ALL", "C")};
-    if (!drivers_dry_run(build, &asking, "-###", &run, &step->driver_trace, err) ||
-        !read_plan(build, &run, step, &plan, err) ||
-        !tool_add_to_step(build, step, command.program, err))
+    if (!drivers_dry_run(planner, &asking, "-###", &run, &step->driver_trace, err) ||
+        !read_plan(planner, &run, step, &plan, err) ||
+        !tool_add_to_step(planner, step, command.program, err))
         return false;
 
     const char *output = NULL;
     size_t sources = 0;
     step->source = arguments_source(&command.argv);
     EACH (line, &plan.lines) {
-        if (!add_line(build, step, line, &output, err))
+        if (!add_line(planner, step, line, &output, err))
             return false;
         sources += is_front_end(line) && !arguments_find(line, LIST("-E"));
     }
@@ -206,28 +221,51 @@ static bool plan(struct build *build, const struct command *original, struct err
         sources > 1)
         return FAIL(err, ERR_UNSUPPORTED, "the command does not turn one source into one output");
     if (is_front_end(&plan.lines.items[0]) &&
-        !describe_front_end(build, step, &plan.lines.items[0], err))
+        !describe_front_end(planner, step, &plan.lines.items[0], err))
         return false;
     if (!step->pass) {
         step_bind(step, BIND_VERBATIM, NULL);
-        if (!build_in_scratch(build, step->source))
+        if (!plan_in_scratch(&planner->plan, step->source))
             step_add_input(arena, step, plan_new_file(arena, step->source));
     }
     EACH (line, &plan.lines)
-        step->varies |= arguments_find(line, LIST("--output-pch*")) != NULL;
-    step->native = plan.native;
-    step->local_only |= plan.native; /* A worker's driver would ask its own processor. */
-    build->plan.output = step_add_output(arena, step, output)->path;
+        step->traits.varies |= arguments_find(line, LIST("--output-pch*")) != NULL;
+    step->traits.native = plan.native;
+    step->traits.local_only |= plan.native; /* A worker's driver would ask its own processor. */
+    planner->plan.output = step_add_output(arena, step, output)->path;
     if (step->depfile)
-        build->plan.depfile = step->depfile;
+        planner->plan.depfile = step->depfile;
 
-    struct toolchain *toolchain = &build->plan.toolchain;
+    struct toolchain *toolchain = &planner->plan.toolchain;
     toolchain->target = plan.target;
     toolchain->host_version = plan.version;
+    toolchain->library_version = plan.version ? text_after(plan.version, "gcc ") : NULL;
     EACH (tool, &step->tools)
         PUSH(arena, &toolchain->host_tools, *tool);
     return true;
 }
+
+/* gcc puts its own addresses into dumps and records, and a random number or the time into link-time
+ * code and coverage notes. */
+static bool has_random_parts(const struct strings *argv)
+{
+    return arguments_find(argv, LIST("-fdump-*", "-fsave-optimization-record", "-f*mem-report*")) ||
+           (arguments_find(argv,
+                           LIST("-flto", "-flto=*", "--coverage", "-coverage", "-ftest-coverage",
+                                "-fprofile-arcs", "-fprofile-generate*")) &&
+            !arguments_find(argv, LIST("-frandom-seed=*")));
+}
+
+static const struct variable_rule variables[] = {
+    {VARIABLES_SEARCH, LIST("GCC_EXEC_PREFIX=*")},
+    {VARIABLES_STYLE, LIST("GCC_COLORS=*", "GCC_URLS=*", "GCC_EXTRA_DIAGNOSTIC_OUTPUT=*")},
+    {VARIABLES_RUNTIME, LIST("GCC_ROOT=*", "G++_ROOT=*", "BINUTILS_ROOT=*")},
+    {VARIABLES_DRIVER, LIST("DEPENDENCIES_OUTPUT=*", "SUNPRO_DEPENDENCIES=*")},
+    /* Names that only look like members: build systems and images set them for their own use. */
+    {VARIABLES_DRIVER, LIST("GCC_AR=*", "GCC_NM=*", "GCC_RANLIB=*", "GCC_VERSION=*", "GCC_HOME=*", "GCC_PATH=*")},
+    {VARIABLES_CODE, LIST("GCC_*", "CXX_MODULE_MAPPER=*")},
+    {0},
+};
 
 const struct driver driver_gcc = {
     .names = LIST("gcc", "g++", "cc", "c++", "*-gcc", "*-g++", "*-cc", "*-c++", "gcc-*", "g++-*",
@@ -235,5 +273,7 @@ const struct driver driver_gcc = {
     .plan = plan,
     .signatures = LIST("%(cc1_options)"),
     .programs = LIST("cc1", "cc1plus", "cc1obj*", "as", "*-as", "objcopy", "*-objcopy"),
-    .resolves_paths = true,
+    .variables = variables,
+    .varies = has_random_parts,
+    .describe_pass = describe_pass,
 };

@@ -6,18 +6,17 @@
 #include "client/drivers/arguments.h"
 #include "client/drivers/driver.h"
 #include "client/drivers/nvcc_files.h"
-#include "client/keys/tool.h"
-#include "client/steps/outline.h"
-#include "client/steps/pass.h"
+#include "client/drivers/planning.h"
+#include "client/drivers/wrapped_pass.h"
+#include "client/plan/generated.h"
 #include "common/file.h"
 #include "common/path.h"
-#include "common/process.h"
 #include "common/text.h"
 
 #include <string.h>
 
 struct reading {
-    struct build *build;
+    struct planner *planner;
     struct nvcc_options options;
     struct nvcc_script script;
     struct nvcc_files files;
@@ -47,35 +46,35 @@ static const char *architecture_of_reader(const struct reading *reading,
 
 static const char *renamed(const struct reading *reading, const char *word, const char *path)
 {
-    return arena_printf(reading->build->arena, "%.*s%s",
-                        (int)(strstr(word, build_temporary_dir(reading->build)) - word), word,
-                        path);
+    return arena_printf(reading->planner->arena, "%.*s%s",
+                        (int)(strstr(word, plan_temporary_dir(&reading->planner->plan)) - word),
+                        word, path);
 }
 
 static bool has_temporary(const struct reading *reading, const char *word)
 {
-    return nvcc_files_mention(word) && strstr(word, build_temporary_dir(reading->build));
+    return nvcc_files_mention(word) && strstr(word, plan_temporary_dir(&reading->planner->plan));
 }
 
 /* As for the call's own compiler, a link to a cache that stands in for it is skipped. */
 static bool host_command(struct reading *reading, const struct strings *words,
                          struct command *command, struct error *err)
 {
-    struct build *build = reading->build;
-    *command = (struct command){tool_search(build, words->items[0], &reading->script.env), *words,
+    struct planner *planner = reading->planner;
+    *command = (struct command){tool_search(planner, words->items[0], &reading->script.env), *words,
                                 reading->script.env};
-    if (command->program && call_is_cache(build->arena, command->program)) {
+    if (command->program && call_is_cache(planner->arena, command->program)) {
         command->program =
-            tool_search_past_caches(build, path_base(words->items[0]), &command->env);
+            tool_search_past_caches(planner, path_base(words->items[0]), &command->env);
         command->argv.items[0] = command->program ? command->program : words->items[0];
     }
-    *command = drivers_with_prefix_maps(build, command);
+    *command = drivers_with_prefix_maps(planner, command);
     return command->program || FAIL(err, ERR_UNSUPPORTED, "%s is not on PATH", words->items[0]);
 }
 
 static bool add_pass(struct reading *reading, struct nvcc_line *line, struct error *err)
 {
-    struct build *build = reading->build;
+    struct planner *planner = reading->planner;
     const char **output = &line->words.items[line->words.count - 1];
     struct nvcc_file *text = NULL;
     if (!has_temporary(reading, *output))
@@ -89,10 +88,12 @@ static bool add_pass(struct reading *reading, struct nvcc_line *line, struct err
     struct command command;
     if (!host_command(reading, &line->words, &command, err))
         return false;
-    const struct driver *host = driver_for(build->arena, command.program);
-    text->pass = plan_add_pass(build->arena, &build->plan, &command, text->file->path);
+    const struct driver *host = driver_for(planner->arena, command.program);
+    text->pass = plan_add_pass(planner->arena, &planner->plan, &command, text->file->path);
     text->pass->wrapped = !host;
-    text->pass->resolves_paths = host && host->resolves_paths;
+    text->pass->may_hook = true;
+    if (host && host->describe_pass)
+        host->describe_pass(text->pass);
     return true;
 }
 
@@ -100,7 +101,7 @@ static bool add_pass(struct reading *reading, struct nvcc_line *line, struct err
 static bool link_word(struct reading *reading, struct step *step, const char **word,
                       struct error *err)
 {
-    struct arena *arena = reading->build->arena;
+    struct arena *arena = reading->planner->arena;
     const char *name = nvcc_files_mention(*word);
     if (!has_temporary(reading, *word)) {
         if (text_ends(name, ".stub.c"))
@@ -126,26 +127,27 @@ static bool link_word(struct reading *reading, struct step *step, const char **w
 
 static bool add_tool_step(struct reading *reading, struct nvcc_line *line, struct error *err)
 {
-    struct build *build = reading->build;
+    struct planner *planner = reading->planner;
     struct strings *words = &line->words;
-    struct step *step = plan_add_step(build->arena, &build->plan, path_base(words->items[0]),
+    struct step *step = plan_add_step(planner->arena, &planner->plan, path_base(words->items[0]),
                                       &(struct command){NULL, *words, reading->script.env});
     step->arch = architecture_of(words);
     EACH (word, words) {
         if (nvcc_files_mention(*word) && !link_word(reading, step, word, err))
             return false;
         /* With line information, fatbinary is given the source's path as a label. */
-        if (text_starts(*word, "--ident=") && build->call->settings.paths == PATHS_RELATIVE)
-            *word = arena_printf(build->arena, "--ident=%s", path_base(*word + strlen("--ident=")));
+        if (text_starts(*word, "--ident=") && planner->call->settings.paths == PATHS_RELATIVE)
+            *word =
+                arena_printf(planner->arena, "--ident=%s", path_base(*word + strlen("--ident=")));
     }
-    if (!tool_add_to_step(build, step, words->items[0], err))
+    if (!tool_add_to_step(planner, step, words->items[0], err))
         return false;
     step->command.program = step->tools.items[0]->path;
     if (text_matches(step->tool, LIST("cudafe++", "cicc"))) {
         if (!step->pass)
             return FAIL(err, ERR_UNSUPPORTED, "%s reads no preprocessed text", step->tool);
-        nvcc_polish_plan(build, step);
-        if (step->again &&
+        nvcc_normalise_plan(&planner->plan, step);
+        if (step->hooks.retry &&
             (!step->source || !arguments_value(words, LIST("--module_id_file_name"))))
             return FAIL(err, ERR_UNSUPPORTED, "%s makes a module id in an unknown way", step->tool);
     } else if (!step->inputs.count) {
@@ -153,15 +155,16 @@ static bool add_tool_step(struct reading *reading, struct nvcc_line *line, struc
     }
 
     const char *output = arguments_value(words, LIST("-o", "--create", "-olto"));
-    bool final = output && !build_in_scratch(build, output);
+    bool final = output && !plan_in_scratch(&planner->plan, output);
     if (final)
-        build->plan.output = step_add_output(build->arena, step, output)->path;
+        planner->plan.output = step_add_output(planner->arena, step, output)->path;
     /* The output's name reaches debug information. */
     if (final && strings_have(words, "-g"))
         step_bind(step, BIND_VERBATIM, "-G");
     for (size_t i = 1; i < words->count; i++)
-        strings_push(build->arena,
-                     final && text_ends(words->items[i], output) ? &step->naming : &step->keyed,
+        strings_push(planner->arena,
+                     final && text_ends(words->items[i], output) ? &step->options.naming
+                                                                 : &step->options.keyed,
                      words->items[i]);
     return true;
 }
@@ -169,41 +172,42 @@ static bool add_tool_step(struct reading *reading, struct nvcc_line *line, struc
 /* The generated source includes the stub of the last architecture and the embedded fatbin. */
 static void give_generated_inputs(struct reading *reading, struct step *step)
 {
-    struct build *build = reading->build;
+    struct planner *planner = reading->planner;
     EACH (file, &reading->files.files) {
         if (text_ends(file->name, ".fatbin.c"))
-            step_add_input(build->arena, step, file->file);
+            step_add_input(planner->arena, step, file->file);
         if (text_equal(file->name, reading->stub)) {
             struct plan_file *alias = plan_new_file(
-                build->arena,
-                build_scratch_path(build, nvcc_files_shared_name(&reading->files, file->name)));
+                planner->arena,
+                plan_scratch_path(&planner->plan,
+                                  nvcc_files_shared_name(&reading->files, file->name)));
             *alias = (struct plan_file){.path = alias->path,
                                         .producer = file->file->producer,
                                         .same = file->file,
                                         .marked = true};
-            step_add_input(build->arena, step, alias);
+            step_add_input(planner->arena, step, alias);
         }
     }
 }
 
 /* Plans the host compile that `planned` describes, with the command that really does it. */
-static bool plan_host_compile(struct build *build, const struct step *planned,
+static bool plan_host_compile(struct planner *planner, const struct step *planned,
                               const struct command *command, struct error *err)
 {
-    size_t first = build->plan.steps.count;
-    if (!drivers_plan_inner(build, command, err))
+    size_t first = planner->plan.steps.count;
+    if (!drivers_plan_inner(planner, command, err))
         return false;
-    struct step *step = build->plan.steps.items[first];
+    struct step *step = planner->plan.steps.items[first];
     EACH (input, &planned->inputs)
-        step_add_input(build->arena, step, *input);
+        step_add_input(planner->arena, step, *input);
     if (planned->inputs.count && step->pass)
-        outline_plan(build, step, planned->source);
+        generated_plan(&planner->plan, step, planned->source);
     return true;
 }
 
 static bool add_host_compile(struct reading *reading, struct nvcc_line *line, struct error *err)
 {
-    struct build *build = reading->build;
+    struct planner *planner = reading->planner;
     struct nvcc_file *source = NULL;
     EACH (word, &line->words)
         if (has_temporary(reading, *word)) {
@@ -212,29 +216,29 @@ static bool add_host_compile(struct reading *reading, struct nvcc_line *line, st
             *word = source->file->path;
         }
     if (source) {
-        strings_push(
-            build->arena, &line->words,
-            arena_printf(build->arena, "-fdebug-prefix-map=%s=" SCRATCH_ALIAS, build->scratch));
+        strings_push(planner->arena, &line->words,
+                     arena_printf(planner->arena, "-fdebug-prefix-map=%s=" SCRATCH_ALIAS,
+                                  planner->plan.roots.scratch));
         /* A driver plans only for a source that exists. */
         if (!file_write(source->file->path, bytes_of(""), 0666, err))
             return false;
     }
-    struct step planned = {.source = source ? source->file->path : build->places.source};
+    struct step planned = {.source = source ? source->file->path : planner->plan.roots.source};
     if (!host_command(reading, &line->words, &planned.command, err))
         return false;
     if (source) {
-        step_add_input(build->arena, &planned, source->file);
+        step_add_input(planner->arena, &planned, source->file);
         give_generated_inputs(reading, &planned);
     }
-    if ((reading->host_known = driver_for(build->arena, planned.command.program)))
-        return plan_host_compile(build, &planned, &planned.command, err);
+    if ((reading->host_known = driver_for(planner->arena, planned.command.program)))
+        return plan_host_compile(planner, &planned, &planned.command, err);
 
     const char *output = arguments_value(&line->words, LIST("-o"));
     planned.tool = path_base(line->words.items[0]);
     planned.arch = "";
-    planned.plan_started = plan_host_compile;
-    *plan_add_step(build->arena, &build->plan, planned.tool, &planned.command) = planned;
-    build->plan.output = output;
+    planned.hooks.plan_started = plan_host_compile;
+    *plan_add_step(planner->arena, &planner->plan, planned.tool, &planned.command) = planned;
+    planner->plan.output = output;
     return true;
 }
 
@@ -242,27 +246,32 @@ static bool add_host_compile(struct reading *reading, struct nvcc_line *line, st
  * wrapper it is known only once that has run, so the first pass runs now. */
 static bool describe_host(struct reading *reading, struct error *err)
 {
-    struct build *build = reading->build;
-    struct plan before = build->plan;
+    struct planner *planner = reading->planner;
+    struct plan before = planner->plan;
     struct pass *pass = before.passes.count ? before.passes.items[0] : NULL;
-    if (pass && pass->wrapped && !pass_run(build, pass, err)) {
-        build_decline(build, CAUSE_COMPILE_ERROR);
-        return false;
-    }
-    if (!pass || (pass->wrapped && !pass->started.program))
+    if (!pass)
         return true;
-    struct command command = build_command(build, pass->wrapped ? pass->started : pass->command);
+    struct command command = pass->command;
+    if (pass->wrapped) {
+        struct run *run = NEW(planner->arena, struct run);
+        if (!wrapped_pass_run(planner->observer, pass, &command, run, err))
+            return false;
+        pass->ran = run;
+        if (run->status || !command.program)
+            return true;
+    }
+    command = observer_command(planner->observer, command);
     struct strings words = {0};
     EACH (word, &command.argv)
-        strings_push(build->arena, &words,
-                     text_equal(*word, "-E")          ? "-c"
-                     : build_in_scratch(build, *word) ? "unused.o"
-                                                      : *word);
+        strings_push(planner->arena, &words,
+                     text_equal(*word, "-E")                  ? "-c"
+                     : plan_in_scratch(&planner->plan, *word) ? "unused.o"
+                                                              : *word);
     command.argv = words;
-    if (!drivers_plan_inner(build, &command, err))
+    if (!drivers_plan_inner(planner, &command, err))
         return false;
-    before.toolchain = build->plan.toolchain;
-    build->plan = before;
+    before.toolchain = planner->plan.toolchain;
+    planner->plan = before;
     return true;
 }
 
@@ -277,33 +286,33 @@ static const char *version_of(struct arena *arena, const struct strings *words)
 /* Every sub-tool counts, whether or not this list of architectures needs it. */
 static bool describe_toolkit(struct reading *reading, struct error *err)
 {
-    struct build *build = reading->build;
-    struct toolchain *toolchain = &build->plan.toolchain;
+    struct planner *planner = reading->planner;
+    struct toolchain *toolchain = &planner->plan.toolchain;
     const char *cicc_dir = env_get(&reading->script.env, "CICC_PATH");
     const char *names[] = {reading->options.command.program, "cudafe++",
-                           cicc_dir ? path_join(build->arena, cicc_dir, "cicc") : "cicc", "ptxas",
+                           cicc_dir ? path_join(planner->arena, cicc_dir, "cicc") : "cicc", "ptxas",
                            "fatbinary"};
     for (size_t i = 0; i < COUNT(names); i++) {
         struct tool *tool = NULL;
-        if (!tool_load(build, names[i], &reading->script.env, &tool, err))
+        if (!tool_load(planner, names[i], &reading->script.env, &tool, err))
             return false;
-        PUSH(build->arena, &toolchain->gpu_tools, tool);
+        PUSH(planner->arena, &toolchain->gpu_tools, tool);
     }
     toolchain->gpu_name = "nvcc";
-    toolchain->gpu_version = version_of(build->arena, &reading->script.lines.items[0].words);
+    toolchain->gpu_version = version_of(planner->arena, &reading->script.lines.items[0].words);
     toolchain->device_libraries = env_get(&reading->script.env, "NVVMIR_LIBRARY_DIR");
     return true;
 }
 
 static bool add_line(struct reading *reading, struct nvcc_line *line, struct error *err)
 {
-    struct build *build = reading->build;
+    struct planner *planner = reading->planner;
     if (line->depfile) {
-        nvcc_depfile_plan(build, &reading->options.words, line->depfile);
+        nvcc_depfile_plan(&planner->plan, &reading->options.words, line->depfile);
         return true;
     }
     const char *name = path_base(line->words.items[0]);
-    if (build->plan.output)
+    if (planner->plan.output)
         return FAIL(err, ERR_UNSUPPORTED, "the plan has several outputs");
     if (text_matches(name, LIST("cudafe++", "cicc", "ptxas", "fatbinary")))
         return add_tool_step(reading, line, err);
@@ -314,25 +323,50 @@ static bool add_line(struct reading *reading, struct nvcc_line *line, struct err
     return FAIL(err, ERR_UNSUPPORTED, "the plan runs %s", name);
 }
 
-static bool plan(struct build *build, const struct command *command, struct error *err)
+static bool plan(struct planner *planner, const struct command *command, struct error *err)
 {
-    struct reading reading = {.build = build, .options = nvcc_options_read(build, command)};
-    nvcc_files_start(&reading.files, build);
-    if (!arguments_screen(build, &reading.options.words, &reading.options.command.env, err) ||
-        !nvcc_script_read(&reading.script, build, &reading.options, err))
+    struct reading reading = {.planner = planner, .options = nvcc_options_read(planner, command)};
+    nvcc_files_start(&reading.files, planner);
+    if (!arguments_screen(&reading.options.words, &reading.options.command.env, err) ||
+        !nvcc_script_read(&reading.script, planner, &reading.options, err))
         return false;
     EACH (line, &reading.script.lines)
         if (!add_line(&reading, line, err))
             return false;
-    if (!build->plan.output || !build->plan.steps.count)
+    if (!planner->plan.output || !planner->plan.steps.count)
         return FAIL(err, ERR_UNSUPPORTED, "the plan has no output");
-    strings_push(build->arena, &build->plan.notes,
-                 places_unit_name(&build->places, build->plan.output, true));
-    strings_push(build->arena, &build->plan.notes,
-                 build->places.root_known ? "rooted" : "rootless");
-    return nvcc_polish_finish(build, err) && (reading.host_known || describe_host(&reading, err)) &&
-           describe_toolkit(&reading, err);
+    strings_push(planner->arena, &planner->plan.notes,
+                 roots_unit_name(&planner->plan.roots, planner->plan.output, true));
+    strings_push(planner->arena, &planner->plan.notes,
+                 planner->plan.roots.project_known ? "rooted" : "rootless");
+    return nvcc_normalise_finish(&planner->plan, err) &&
+           (reading.host_known || describe_host(&reading, err)) && describe_toolkit(&reading, err);
 }
+
+/* Its process id is in the names of its temporary files. */
+static bool always_varies(const struct strings *argv)
+{
+    (void)argv;
+    return true;
+}
+
+static const struct variable_rule variables[] = {
+    {VARIABLES_STYLE, LIST("EDG_COLORS=*")},
+    /* The whole effect of these shows in a dry run. */
+    {VARIABLES_DRIVER, LIST("NVCC_PREPEND_FLAGS=*", "NVCC_APPEND_FLAGS=*", "NVCC_CCBIN=*",
+                            "CICC_PATH=*", "CUDAFE_FLAGS=*", "PTXAS_FLAGS=*", "OCG_FLAGS=*")},
+    /* Names that only look like members: build systems and images set them for their own use. */
+    {VARIABLES_DRIVER,
+     LIST("NVCC_THREADS=*", "NVCC_FLAGS=*", "NVCC_GENCODE=*", "NVCC_PREPEND_FLAGS_BACKUP=*",
+          "NVCC_APPEND_FLAGS_BACKUP=*", "NVCC_WRAPPER_*")},
+    {VARIABLES_CODE,
+     LIST("NVCC_*", "CICC_*", "CUDAFE_*", "EDG_*", "PTXAS_*", "OCG_*", "NV_NVVM_VERSION=*",
+          "_NVVM_BRANCH_=*", "NVVMIR_LIBRARY_DIR=*", "LIBNVVM_*", "NVVM_*", "USR_INCLUDE=*")},
+    /* Runtimes and images share these prefixes with the driver. */
+    {VARIABLES_DRIVER, LIST("NV*", "CUDA*", "CICC*", "PTXAS*", "INCLUDES=*", "SYSTEM_INCLUDES=*",
+                            "LIBRARIES=*", "compiler-bindir=*")},
+    {0},
+};
 
 const struct driver driver_nvcc = {
     .names = LIST("nvcc", "nvcc.real"),
@@ -344,5 +378,8 @@ const struct driver driver_nvcc = {
     .plan = plan,
     .host_option = "-Xcompiler=",
     .plans_wrappers = true,
-    .varies = true,
+    .variables = variables,
+    .option_variables = LIST("NVCC_PREPEND_FLAGS=*", "NVCC_APPEND_FLAGS=*", "NVCC_CCBIN=*"),
+    .architecture_list_macro = "__CUDA_ARCH_LIST__",
+    .varies = always_varies,
 };

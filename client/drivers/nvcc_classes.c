@@ -1,6 +1,6 @@
 #include "client/drivers/nvcc_classes.h"
 
-#include "common/text.h"
+#include "common/mem.h"
 
 #include <string.h>
 

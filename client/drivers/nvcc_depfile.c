@@ -3,7 +3,6 @@
 #include "client/drivers/arguments.h"
 #include "client/drivers/nvcc.h"
 #include "common/file.h"
-#include "common/path.h"
 #include "common/text.h"
 
 struct request {
@@ -18,42 +17,44 @@ static const char *escaped(struct arena *arena, const char *path)
     return text_replace(arena, text_replace(arena, path, "\\", "/"), " ", "\\ ");
 }
 
-static struct strings dependencies(struct build *build, const struct request *request)
+static struct strings dependencies(const struct plan *plan, const struct observations *observations,
+                                   const struct request *request)
 {
     AUTO(table) listed = {0};
     struct strings paths = {0};
     for (size_t i = 0; i < request->passes; i++)
-        EACH (number, &build->plan.passes.items[i]->unit.beginnings) {
-            const struct unit_file *file = &build->plan.passes.items[i]->unit.files.items[*number];
+        EACH (number, &observations->items[i]->unit.beginnings) {
+            const struct unit_file *file = &observations->items[i]->unit.files.items[*number];
             bool wanted = (request->system_headers || !file->system) &&
                           !text_matches(file->path, LIST("<*", "*/"));
             if (wanted && !table_get(&listed, bytes_of(file->path))) {
-                table_put(&listed, bytes_of(file->path), build);
-                strings_push(build->arena, &paths, escaped(build->arena, file->path));
+                table_put(&listed, bytes_of(file->path), &paths);
+                strings_push(plan->arena, &paths, escaped(plan->arena, file->path));
             }
         }
     return paths;
 }
 
-static bool write_depfile(struct build *build, struct error *err)
+static bool write_depfile(const struct plan *plan, const struct observations *observations,
+                          struct error *err)
 {
-    const struct request *request = build->plan.driver_data;
-    const char *target = request->target ? request->target : build->plan.output;
-    struct strings paths = dependencies(build, request);
+    const struct request *request = plan->driver_data;
+    const char *target = request->target ? request->target : plan->output;
+    struct strings paths = dependencies(plan, observations, request);
     AUTO(buf) text = {0};
     if (request->directory)
         buf_printf(&text, "%s/", request->directory);
-    buf_printf(&text, "%s : %s\n", target, strings_join(build->arena, &paths, " \\\n    "));
+    buf_printf(&text, "%s : %s\n", target, strings_join(plan->arena, &paths, " \\\n    "));
     for (size_t i = 1; request->phony_targets && i < paths.count; i++)
         buf_printf(&text, "\n%s:\n", paths.items[i]);
-    return file_write(build->plan.depfile, buf_bytes(&text), 0666, err);
+    return file_write(plan->depfile, buf_bytes(&text), 0666, err);
 }
 
-void nvcc_depfile_plan(struct build *build, const struct strings *words, const char *path)
+void nvcc_depfile_plan(struct plan *plan, const struct strings *words, const char *path)
 {
-    struct request *request = NEW(build->arena, struct request);
+    struct request *request = NEW(plan->arena, struct request);
     *request = (struct request){
-        .passes = build->plan.passes.count,
+        .passes = plan->passes.count,
         .target = arguments_value(words, LIST("--dependency-target-name")),
         .directory = arguments_value(words, LIST("--output-directory")),
         .system_headers =
@@ -64,13 +65,13 @@ void nvcc_depfile_plan(struct build *build, const struct strings *words, const c
         request->target = arguments_value(words, LIST("--output-file"));
     if (!request->target)
         request->directory = NULL; /* The plan's output has it already. */
-    build->plan.depfile = path;
-    build->plan.driver_data = request;
-    build->plan.preprocessed = write_depfile;
+    plan->depfile = path;
+    plan->driver_data = request;
+    plan->after_passes = write_depfile;
     strings_push(
-        build->arena, &build->plan.notes,
-        places_hide(&build->places, arena_printf(build->arena, "dependencies of %s in %s: %d %d",
-                                                 request->target ? request->target : "the output",
-                                                 request->directory ? request->directory : "",
-                                                 request->system_headers, request->phony_targets)));
+        plan->arena, &plan->notes,
+        roots_hide(&plan->roots, arena_printf(plan->arena, "dependencies of %s in %s: %d %d",
+                                              request->target ? request->target : "the output",
+                                              request->directory ? request->directory : "",
+                                              request->system_headers, request->phony_targets)));
 }

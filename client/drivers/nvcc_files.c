@@ -24,14 +24,14 @@ static const struct kind *kind_of(const char *name)
     return NULL;
 }
 
-void nvcc_files_start(struct nvcc_files *files, struct build *build)
+void nvcc_files_start(struct nvcc_files *files, struct planner *planner)
 {
-    const char *base = path_base(build->places.source), *dot = strrchr(base, '.');
-    char *stem = arena_copy(build->arena, base, dot ? (size_t)(dot - base) : strlen(base));
+    const char *base = path_base(planner->plan.roots.source), *dot = strrchr(base, '.');
+    char *stem = arena_copy(planner->arena, base, dot ? (size_t)(dot - base) : strlen(base));
     for (char *at = stem; *at; at++)
         if (!text_is_word_char(*at) && *at != '-')
             *at = '_';
-    *files = (struct nvcc_files){.build = build, .stem = stem};
+    *files = (struct nvcc_files){.planner = planner, .stem = stem};
 }
 
 const char *nvcc_files_mention(const char *word)
@@ -51,7 +51,7 @@ struct nvcc_file *nvcc_files_find(const struct nvcc_files *files, const char *na
 const char *nvcc_files_shared_name(const struct nvcc_files *files, const char *name)
 {
     const struct kind *kind = kind_of(name);
-    return kind ? arena_printf(files->build->arena, "%s%s", files->stem, kind->suffix) : NULL;
+    return kind ? arena_printf(files->planner->arena, "%s%s", files->stem, kind->suffix) : NULL;
 }
 
 static bool is_taken(const struct nvcc_files *files, const char *path)
@@ -65,12 +65,12 @@ static bool is_taken(const struct nvcc_files *files, const char *path)
 bool nvcc_files_add(struct nvcc_files *files, const char *name, const char *arch,
                     struct nvcc_file **added, struct error *err)
 {
-    struct arena *arena = files->build->arena;
+    struct arena *arena = files->planner->arena;
     const struct kind *kind = kind_of(name);
     if (!kind)
         return FAIL(err, ERR_UNSUPPORTED, "the plan has an unknown kind of file, %s", name);
-    const char *start = build_scratch_path(
-        files->build, arena_printf(arena, "%s%s%s", files->stem, *arch ? "." : "", arch));
+    const char *start = plan_scratch_path(
+        &files->planner->plan, arena_printf(arena, "%s%s%s", files->stem, *arch ? "." : "", arch));
     const char *path = arena_printf(arena, "%s%s", start, kind->suffix);
     for (unsigned twin = 2; is_taken(files, path); twin++)
         path = arena_printf(arena, "%s.%u%s", start, twin, kind->suffix);

@@ -3,10 +3,10 @@
  * architecture. */
 #pragma once
 
-#include "client/build.h"
+#include "client/plan/planner.h"
 
 struct nvcc_files {
-    struct build *build;
+    struct planner *planner;
     const char *stem;
     VEC(struct nvcc_file {
         const char *name;
@@ -15,7 +15,7 @@ struct nvcc_files {
     }) files;
 };
 
-void nvcc_files_start(struct nvcc_files *files, struct build *build);
+void nvcc_files_start(struct nvcc_files *files, struct planner *planner);
 /* The base name of the intermediate file that `word` ends with, or NULL. */
 const char *nvcc_files_mention(const char *word);
 struct nvcc_file *nvcc_files_find(const struct nvcc_files *files, const char *name);

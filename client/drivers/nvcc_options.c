@@ -1,10 +1,10 @@
+#include "client/base/cause.h"
 #include "client/drivers/arguments.h"
 #include "client/drivers/dry_run.h"
 #include "client/drivers/nvcc.h"
 #include "client/drivers/nvcc_classes.h"
 #include "client/drivers/words.h"
 #include "common/file.h"
-#include "common/process.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -15,7 +15,7 @@ enum {
 };
 
 struct gathering {
-    struct build *build;
+    struct planner *planner;
     struct nvcc_options *options;
     int files;
 };
@@ -23,19 +23,20 @@ struct gathering {
 static void doubt(struct gathering *gathering, const char *word, const char *why)
 {
     if (!gathering->options->doubt)
-        gathering->options->doubt = arena_printf(gathering->build->arena, "'%s' %s", word, why);
+        gathering->options->doubt = arena_printf(gathering->planner->arena, "'%s' %s", word, why);
 }
 
 static void gather(struct gathering *gathering, const struct strings *words, int depth);
 
 static void gather_files(struct gathering *gathering, const char *list, int depth)
 {
-    struct strings paths = strings_split(gathering->build->arena, list, ',');
+    struct strings paths = strings_split(gathering->planner->arena, list, ',');
     EACH (path, &paths) {
         const char *text = depth < DEEPEST_OPTIONS_FILE && ++gathering->files <= MOST_OPTIONS_FILES
-                               ? arguments_read_text(gathering->build, *path)
+                               ? arguments_read_text(gathering->planner->arena,
+                                                     gathering->planner->plan.trace, *path)
                                : NULL;
-        struct strings words = words_of_nvcc_file(gathering->build->arena, text ? text : "");
+        struct strings words = words_of_nvcc_file(gathering->planner->arena, text ? text : "");
         if (text)
             gather(gathering, &words, depth + 1);
         else
@@ -45,7 +46,7 @@ static void gather_files(struct gathering *gathering, const char *list, int dept
 
 static void gather(struct gathering *gathering, const struct strings *words, int depth)
 {
-    struct arena *arena = gathering->build->arena;
+    struct arena *arena = gathering->planner->arena;
     struct nvcc_options *options = gathering->options;
     for (size_t i = 0; i < words->count; i++) {
         const char *word = words->items[i], *value = NULL;
@@ -79,7 +80,7 @@ static void gather(struct gathering *gathering, const struct strings *words, int
 static void gather_variable(struct gathering *gathering, const char *name)
 {
     const char *text = env_get(&gathering->options->command.env, name);
-    struct strings words = words_of_nvcc_variable(gathering->build->arena, text ? text : "");
+    struct strings words = words_of_nvcc_variable(gathering->planner->arena, text ? text : "");
     gather(gathering, &words, 0);
     /* If it takes a value, it would take what Cubby adds for the dry run. */
     const struct strings *unknown = &gathering->options->unknown;
@@ -88,11 +89,11 @@ static void gather_variable(struct gathering *gathering, const char *name)
         doubt(gathering, words.items[words.count - 1], "is not an option that Cubby knows");
 }
 
-struct nvcc_options nvcc_options_read(struct build *build, const struct command *command)
+struct nvcc_options nvcc_options_read(struct planner *planner, const struct command *command)
 {
     struct nvcc_options options = {.command = *command};
-    struct gathering gathering = {build, &options, 0};
-    strings_push(build->arena, &options.words, command->argv.items[0]);
+    struct gathering gathering = {planner, &options, 0};
+    strings_push(planner->arena, &options.words, command->argv.items[0]);
     gather_variable(&gathering, "NVCC_PREPEND_FLAGS");
     gather(&gathering, &(struct strings){command->argv.items + 1, command->argv.count - 1, 0}, 0);
     gather_variable(&gathering, "NVCC_APPEND_FLAGS");
@@ -109,14 +110,15 @@ static const struct {
     [NVCC_OWN_WORK] = {CAUSE_OPTION, "is carried out by the driver itself"},
 };
 
-bool nvcc_options_admit(struct build *build, const struct nvcc_options *options, struct error *err)
+bool nvcc_options_admit(struct planner *planner, const struct nvcc_options *options,
+                        struct error *err)
 {
     const char *whole = NULL;
     EACH (word, &options->words) {
         const char *value = NULL;
         const struct nvcc_option *option = nvcc_classes_find(*word, &value);
         if (option && refusals[option->class].cause)
-            return DECLINE(build, refusals[option->class].cause, err, "'%s' %s", *word,
+            return DECLINE(err, refusals[option->class].cause, "'%s' %s", *word,
                            refusals[option->class].because);
         if (option && option->class == NVCC_WHOLE)
             whole = *word;
@@ -130,5 +132,5 @@ bool nvcc_options_admit(struct build *build, const struct nvcc_options *options,
                         LIST("--forward-unknown-to-host-compiler", "--forward-unknown-opts")))
         return FAIL(err, ERR_UNSUPPORTED, "'%s' is not an option that Cubby knows",
                     options->unknown.items[0]);
-    return dry_run_admit_variables(build, &options->command.env, LIST("NVCC_*"), err);
+    return dry_run_admit_variables(planner, &options->command.env, LIST("NVCC_*"), err);
 }

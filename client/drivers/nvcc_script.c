@@ -2,15 +2,14 @@
 #include "client/drivers/dry_run.h"
 #include "client/drivers/nvcc.h"
 #include "client/drivers/words.h"
-#include "common/process.h"
 #include "common/text.h"
 
 #include <string.h>
 
-static bool read_line(struct nvcc_script *script, struct build *build, const char *text,
+static bool read_line(struct nvcc_script *script, struct planner *planner, const char *text,
                       struct error *err)
 {
-    struct arena *arena = build->arena;
+    struct arena *arena = planner->arena;
     const char *end = text;
     while (text_is_word_char(*end))
         end++;
@@ -24,7 +23,7 @@ static bool read_line(struct nvcc_script *script, struct build *build, const cha
             script->env = env_with(arena, &script->env, name, end + 1);
         return true;
     }
-    if (text_starts(text, "rm ") && strstr(text, build_temporary_dir(build)))
+    if (text_starts(text, "rm ") && strstr(text, plan_temporary_dir(&planner->plan)))
         return true;
     struct nvcc_line line = {.depfile = text_after(text, "-- Filter Dependencies -- > ")};
     if (!line.depfile && !words_of_shell(arena, text, &script->env, &line.words, err))
@@ -34,7 +33,7 @@ static bool read_line(struct nvcc_script *script, struct build *build, const cha
 }
 
 /* A dry run with threads prints a broken plan. The last value counts, wherever the others are. */
-static bool undo_threads(struct build *build, const struct nvcc_options *options,
+static bool undo_threads(struct planner *planner, const struct nvcc_options *options,
                          struct command *command, struct error *err)
 {
     const char *last = arguments_value(&options->words, LIST("--threads"));
@@ -45,8 +44,9 @@ static bool undo_threads(struct build *build, const struct nvcc_options *options
         if (text_starts(*word, "--threads=") && !text_equal(text_after(*word, "--threads="), last))
             return FAIL(err, ERR_UNSUPPORTED, "'--threads' has several values");
     const char *appended = env_get(&command->env, "NVCC_APPEND_FLAGS");
-    command->env = env_with(build->arena, &command->env, "NVCC_APPEND_FLAGS",
-                            arena_printf(build->arena, "%s --threads 1", appended ? appended : ""));
+    command->env =
+        env_with(planner->arena, &command->env, "NVCC_APPEND_FLAGS",
+                 arena_printf(planner->arena, "%s --threads 1", appended ? appended : ""));
     return true;
 }
 
@@ -66,7 +66,7 @@ static bool check_forwarded(const struct nvcc_script *script, const struct strin
     return true;
 }
 
-bool nvcc_script_read(struct nvcc_script *script, struct build *build,
+bool nvcc_script_read(struct nvcc_script *script, struct planner *planner,
                       const struct nvcc_options *options, struct error *err)
 {
     *script = (struct nvcc_script){.env = options->command.env};
@@ -74,18 +74,19 @@ bool nvcc_script_read(struct nvcc_script *script, struct build *build,
     struct trace *trace = NULL;
     struct run run;
     AUTO(buf) messages = {0};
-    if (!nvcc_options_admit(build, options, err) || !undo_threads(build, options, &command, err) ||
-        !drivers_dry_run(build, &command, "--dryrun", &run, &trace, err))
+    if (!nvcc_options_admit(planner, options, err) ||
+        !undo_threads(planner, options, &command, err) ||
+        !drivers_dry_run(planner, &command, "--dryrun", &run, &trace, err))
         return false;
     for (struct bytes rest = run.err, line; bytes_next_line(&rest, &line);) {
         const char *text = text_after(
-            arena_copy(build->arena, line.data, line.size - (line.data[line.size - 1] == '\n')),
+            arena_copy(planner->arena, line.data, line.size - (line.data[line.size - 1] == '\n')),
             "#$ ");
-        if (text && !read_line(script, build, text, err))
+        if (text && !read_line(script, planner, text, err))
             return false;
         if (!text && !bytes_contain(line, "redefinition for option 'threads'"))
             buf_add(&messages, line.data, line.size);
     }
-    plan_add_printed(build->arena, &build->plan, run.out, buf_bytes(&messages));
+    plan_add_printed(planner->arena, &planner->plan, run.out, buf_bytes(&messages));
     return check_forwarded(script, &options->unknown, err);
 }

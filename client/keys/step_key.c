@@ -3,203 +3,163 @@
  *
  *   keyed, macros  as they stand
  *   search         each folder as the sources' are: by its path only where paths are bound
- *   naming         where paths are bound, and as a need if the step writes a side file
- *   styling        a need if the step prints something
+ *   naming         where paths are bound, and as a dependency if the step writes a side file
+ *   styling        a dependency if the step prints something
  *   maps           by what they make of the paths that are bound
  *   directories    with the sources' paths, where those reach debug information
  */
 #include "client/keys/step_key.h"
 
-#include "client/keys/environment.h"
-#include "client/keys/sources.h"
-#include "client/keys/tool.h"
+#include "client/drivers/variables.h"
+#include "client/keys/dependencies.h"
+#include "client/plan/sources.h"
 #include "common/path.h"
 #include "common/text.h"
 
 #include <fcntl.h>
 #include <string.h>
 
-/* For text that is keyed as it stands. If it names the checkout, so must the whole compile's
- * key. */
-static void add_literal(struct build *build, struct key *key, const char *label, const char *text)
+static void add_arguments(struct key_fields *fields)
 {
-    text = places_alias_scratch(&build->places, text);
-    build_need_location_if(build, bytes_of(text));
-    key_add_text(key, label, text);
-}
-
-static void add_literals(struct build *build, struct key *key, const char *label,
-                         const struct strings *list)
-{
-    EACH (text, list)
-        add_literal(build, key, label, *text);
-}
-
-static struct strings source_paths(struct build *build, const struct step *step,
-                                   bool with_directory)
-{
-    struct strings paths = {0};
-    if (step->pass)
-        EACH (file, &step->pass->unit.files)
-            strings_push(build->arena, &paths, file->path);
-    if (with_directory) {
-        strings_push(build->arena, &paths, build->call->pwd);
-        strings_push(build->arena, &paths, build->call->cwd);
-        strings_append(build->arena, &paths, &step->directories);
+    const struct plan *plan = fields->plan;
+    const struct step *step = fields->step;
+    EACH (argument, &step->options.keyed) {
+        /* The text names the source by number. */
+        if (step->text && text_equal(*argument, step->source))
+            key_add_text(&fields->key, "source", path_base(*argument));
+        else
+            fields_add_literal(fields, "argument", *argument);
     }
-    return paths;
-}
-
-void step_key_add_location(struct build *build, const struct step *step, struct key *key)
-{
-    struct strings paths = source_paths(build, step, true);
-    add_literals(build, key, "path", &paths);
-    EACH (map, &step->maps) {
-        add_literal(build, key, "map from", map->from);
-        add_literal(build, key, "map to", map->to);
-        key_add_number(key, "map kind", map->applies);
-    }
-}
-
-void step_key_add_search(struct build *build, const struct step *step, struct key *key)
-{
-    struct strings variables =
-        environment_select(build->arena, &step->command.env, VARIABLES_SEARCH);
-    add_literals(build, key, "search", &step->search);
-    add_literals(build, key, "search", &variables);
+    fields_add_literals(fields, "macro", &step->options.macros);
+    unsigned groups =
+        step->traits.opaque ? VARIABLES_KNOWN & ~(unsigned)VARIABLES_STYLE : VARIABLES_CODE;
+    struct strings variables = variables_select(plan->arena, &step->command.env, groups);
+    EACH (variable, &variables)
+        key_add_text(&fields->key, "variable", roots_hide(&plan->roots, *variable));
 }
 
 /* False where compilers disagree about the maps. */
-static bool add_mapped(struct build *build, const struct step *step, unsigned kind, struct key *key)
+static bool add_mapped(struct key_fields *fields, unsigned kind)
 {
-    struct strings paths = source_paths(build, step, kind == MAP_DEBUG);
+    struct arena *arena = fields->plan->arena;
+    struct strings paths = fields_source_paths(fields, kind == MAP_DEBUG);
     EACH (path, &paths) {
-        const char *mapped = step_map_path(build->arena, step, kind, *path);
+        const char *mapped = step_map_path(arena, fields->step, kind, *path);
         if (!mapped)
             return false;
-        add_literal(build, key, "mapped path", mapped);
+        fields_add_literal(fields, "mapped path", mapped);
         /* The assembler maps the compiler's names once more, and its own directory. */
         for (const char *const *name = LIST(mapped, *path); kind == MAP_DEBUG && *name; name++) {
-            const char *again = step_map_path(build->arena, step, MAP_ASSEMBLER, *name);
+            const char *again = step_map_path(arena, fields->step, MAP_ASSEMBLER, *name);
             if (!again)
                 return false;
-            add_literal(build, key, "assembled path", again == *name ? mapped : again);
+            fields_add_literal(fields, "assembled path", again == *name ? mapped : again);
         }
     }
     return true;
 }
 
-static void add_bindings(struct build *build, const struct step *step, struct key *key)
+static void add_bindings(struct key_fields *fields)
 {
-    key_add_number(key, "binds", step->binds);
+    const struct step *step = fields->step;
+    key_add_number(&fields->key, "binds", step->binds);
     if ((step->binds & BIND_VERBATIM) ||
-        ((step->binds & BIND_DEBUG) && !add_mapped(build, step, MAP_DEBUG, key)) ||
-        ((step->binds & BIND_MACRO) && !add_mapped(build, step, MAP_MACRO, key))) {
-        step_key_add_location(build, step, key);
-        step_key_add_search(build, step, key);
-        add_literals(build, key, "naming", &step->naming);
+        ((step->binds & BIND_DEBUG) && !add_mapped(fields, MAP_DEBUG)) ||
+        ((step->binds & BIND_MACRO) && !add_mapped(fields, MAP_MACRO))) {
+        fields_add_location(fields);
+        fields_add_search(fields);
+        fields_add_literals(fields, "naming", &step->options.naming);
     } else if (step->binds & BIND_NAMES) {
-        struct strings paths = source_paths(build, step, false);
-        add_literals(build, key, "path", &paths);
+        struct strings paths = fields_source_paths(fields, false);
+        fields_add_literals(fields, "path", &paths);
     }
-    if (step->pass && (step->binds & BIND_TIMES))
-        EACH (access, &step->pass->trace->accesses)
+    if (step->text && (step->binds & BIND_TIMES))
+        EACH (access, &step->text->trace->accesses)
             if (access_reads_file(*access) && !(*access)->ambient &&
-                !text_matches((*access)->path, LIST("*.pch", "*.gch", "*.pcm")))
-                key_add_number(key, "modified", (uint64_t)(*access)->seen->stamp.modified);
+                !path_is_precompiled((*access)->path))
+                key_add_number(&fields->key, "modified", (uint64_t)(*access)->seen->stamp.modified);
 }
 
-static bool add_input(struct build *build, const struct step *step, const struct plan_file *file,
-                      struct key *key, struct error *err)
+static bool add_input(struct key_fields *fields, const struct plan_file *file, struct error *err)
 {
+    if (!plan_in_scratch(fields->plan, file->path)) {
+        struct dependency input = dependency_on_file(fields->plan, file->path);
+        return dependency_add_state(fields, &input) ||
+               FAIL(err, ERR_IO, "cannot read %s", file->path);
+    }
     struct digest digest;
-    if (build_in_scratch(build, file->path)) {
-        AUTO_CLOSE int fd = open(file->path, O_RDONLY | O_CLOEXEC);
-        if (fd < 0 || !digest_of_fd(fd, &digest, NULL))
-            return FAIL_ERRNO(err, "cannot read %s", file->path);
-        key_add_digest(key, "input", &digest);
-        return true;
-    }
-    struct need need = {NEED_FILE, places_hide(&build->places, path_tidy(build->arena, file->path)),
-                        ACCESS_READ};
-    return need_add_state(build, step, &need, key) ||
-           FAIL(err, ERR_IO, "cannot read %s", file->path);
-}
-
-static void add_arguments(struct build *build, const struct step *step, struct key *key)
-{
-    EACH (argument, &step->keyed) {
-        /* The text names the source by number. */
-        if (step->pass && text_equal(*argument, step->source))
-            key_add_text(key, "source", path_base(*argument));
-        else
-            add_literal(build, key, "argument", *argument);
-    }
-    add_literals(build, key, "macro", &step->macros);
-    unsigned groups = step->opaque ? VARIABLES_KNOWN & ~(unsigned)VARIABLES_STYLE : VARIABLES_CODE;
-    struct strings variables = environment_select(build->arena, &step->command.env, groups);
-    EACH (variable, &variables)
-        key_add_text(key, "variable", places_hide(&build->places, *variable));
-}
-
-/* nvcc's own passes have had the same search path. If they were silent, it draws no warning, and
- * the text shows all that it does. */
-static bool is_search_shown(const struct build *build, const struct step *step)
-{
-    bool shown = step->pass->outlined != NULL;
-    EACH (pass, &build->plan.passes)
-        shown = shown && !(*pass)->wrapped && !(*pass)->printed.err.size;
-    return shown;
+    AUTO_CLOSE int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || !digest_of_fd(fd, &digest, NULL))
+        return FAIL_ERRNO(err, "cannot read %s", file->path);
+    key_add_digest(&fields->key, "input", &digest);
+    return true;
 }
 
 /* A warning can tell a folder from a file, and from nothing. */
-static void add_search(struct build *build, const struct step *step, struct key *key)
+static void add_search_folders(struct key_fields *fields)
 {
-    struct strings words = {0}, variables = environment_select(build->arena, &step->command.env,
-                                                               VARIABLES_SEARCH);
-    strings_append(build->arena, &words, &step->search);
+    const struct plan *plan = fields->plan;
+    struct strings words = {0};
+    struct strings variables =
+        variables_select(plan->arena, &fields->step->command.env, VARIABLES_SEARCH);
+    strings_append(plan->arena, &words, &fields->step->options.search);
     EACH (variable, &variables) {
-        struct strings folders = strings_split(build->arena, strchr(*variable, '=') + 1, ':');
-        strings_push(build->arena, &words,
-                     arena_printf(build->arena, "-%.*s", (int)strcspn(*variable, "="), *variable));
-        strings_append(build->arena, &words, &folders);
+        struct strings folders = strings_split(plan->arena, strchr(*variable, '=') + 1, ':');
+        strings_push(plan->arena, &words,
+                     arena_printf(plan->arena, "-%.*s", (int)strcspn(*variable, "="), *variable));
+        strings_append(plan->arena, &words, &folders);
     }
     EACH (word, &words) {
-        if (places_movable(&build->places, *word))
-            key_add_text(key, "search", NULL);
+        if (roots_movable(&plan->roots, *word))
+            key_add_text(&fields->key, "search", NULL);
         else
-            add_literal(build, key, "search", *word);
+            fields_add_literal(fields, "search", *word);
         if (**word != '-')
-            key_add_number(key, "type",
-                           snapshot_see(&build->snapshot, path_tidy(build->arena, *word))->type);
+            key_add_number(&fields->key, "type",
+                           snapshot_see(plan->snapshot, path_tidy(plan->arena, *word))->type);
     }
 }
 
-bool step_key(struct build *build, const struct step *step, struct digest *digest,
+/* The whole contents of every file that the pass read, since its tool reads them again. */
+static bool add_sources(struct key_fields *fields, struct error *err)
+{
+    EACH (item, &fields->step->text->trace->accesses) {
+        const struct access *access = *item;
+        struct digest digest;
+        if (!access_reads_file(access) || access->ambient ||
+            step_has_tool(fields->step, access->path))
+            continue;
+        if (!snapshot_digest(fields->plan->snapshot, access->seen, &digest))
+            return FAIL(err, ERR_IO, "%s changed during the compile", access->path);
+        key_add_digest(&fields->key, "source", &digest);
+    }
+    return true;
+}
+
+bool step_key(const struct plan *plan, const struct step *step, struct cache_key *out,
               struct error *err)
 {
-    struct key key;
-    key_start(&key, "step");
-    key_add_digest(&key, "fingerprint", &build->fingerprint.shared);
-    key_add_text(&key, "architecture", step->arch);
+    struct key_fields fields = fields_start(plan, step, "step");
+    key_add_digest(&fields.key, "fingerprint", &plan->fingerprint.shared);
+    key_add_text(&fields.key, "architecture", step->arch);
     /* A stale stamp puts a result under the key of other contents. */
-    key_add_number(&key, "check", build->call->settings.check);
+    key_add_number(&fields.key, "check", plan->call->settings.check);
     EACH (tool, &step->tools)
-        key_add_digest(&key, "tool", &(*tool)->digest);
-    add_arguments(build, step, &key);
-    add_bindings(build, step, &key);
-
+        key_add_digest(&fields.key, "tool", &(*tool)->digest);
+    add_arguments(&fields);
+    add_bindings(&fields);
     EACH (input, &step->inputs)
-        if (!(step->pass && (*input)->marked) && !add_input(build, step, *input, &key, err))
+        if (!(step->text && (*input)->marked) && !add_input(&fields, *input, err))
             return false;
-    if (step->pass)
-        key_add_digest(&key, "text", &step->pass->unit.digest);
-    if (step->pass && step->pass->shadow) {
-        if (!is_search_shown(build, step))
-            add_search(build, step, &key);
-        if (!sources_add_to_key(build, step, &key, err))
+    if (step->text)
+        key_add_digest(&fields.key, "text", &step->text->unit.digest);
+    if (step_compiles_sources(step)) {
+        if (!step->traits.search_is_shown)
+            add_search_folders(&fields);
+        if (!add_sources(&fields, err))
             return false;
     }
-    *digest = key_finish(&key);
+    fields.names_root |= step->traits.names_root;
+    *out = fields_finish(&fields);
     return true;
 }

@@ -1,12 +1,9 @@
-/* The key of one step: fingerprint, tools, arguments, and preprocessed text or input files. */
+/* The key of one step: fingerprint, tools, arguments, and preprocessed text or input files. Like
+ * all in this folder it only reads: the plan, the observations, and files through the snapshot. */
 #pragma once
 
-#include "client/build.h"
-#include "client/keys/key.h"
+#include "client/keys/fields.h"
 
-MUST_CHECK bool step_key(struct build *build, const struct step *step, struct digest *digest,
+/* `step` is the copy that has its text. Fails if an input cannot be read. */
+MUST_CHECK bool step_key(const struct plan *plan, const struct step *step, struct cache_key *out,
                          struct error *err);
-/* Adds the paths of the step's sources and of the directory, as they are. */
-void step_key_add_location(struct build *build, const struct step *step, struct key *key);
-/* Adds its search path, likewise. */
-void step_key_add_search(struct build *build, const struct step *step, struct key *key);

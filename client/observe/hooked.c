@@ -2,9 +2,9 @@
 
 #include "client/observe/links.h"
 #include "client/observe/method.h"
+#include "client/observe/stamp.h"
 #include "common/file.h"
 #include "common/path.h"
-#include "common/process.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -117,18 +117,6 @@ static void catch_up(void *context)
     }
 }
 
-/* Where gcc would not greet, it would run twice. */
-static bool calls_realpath(const struct strings *argv)
-{
-    bool system_folders = !strings_have(argv, "-nostdinc");
-    EACH (word, argv) {
-        if (text_matches(*word, LIST("-fno-canonical-system-headers", "-no-canonical-prefixes")))
-            return false;
-        system_folders |= text_matches(*word, LIST("-isystem*", "-idirafter*"));
-    }
-    return system_folders;
-}
-
 static bool run_attached(struct runner *runner, struct hook *hook, const struct command *command,
                          struct run *run, struct error *err)
 {
@@ -155,8 +143,7 @@ bool hooked_pass(struct runner *runner, const struct command *command, enum hook
                        .links = watch->trace};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
-    if ((greeting == HOOK_RESOLVES && !calls_realpath(&command->argv)) ||
-        !hook_attach(&hook, runner->arena, &hooked.env))
+    if (!hook_attach(&hook, runner->arena, &hooked.env))
         return run_command(runner, command, watch, run, err);
     if (!run_attached(runner, &hook, &hooked, run, err))
         return false;

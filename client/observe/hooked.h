@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "client/observe/hook/protocol.h"
 #include "client/observe/run.h"
 
 /* Like run_command(), for a `watch` with `links` and an empty trace. The hook has `served` if every

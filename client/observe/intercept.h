@@ -6,7 +6,7 @@
  * the filter holds fail, and a shell takes that failure for a missing file. */
 #pragma once
 
-#include "client/call.h"
+#include "client/base/call.h"
 #include "common/process.h"
 
 #include <pthread.h>

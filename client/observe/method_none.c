@@ -1,9 +1,9 @@
 /* No observation: the process only runs. */
 #include "client/observe/method.h"
-
 #include "common/file.h"
 #include "common/text.h"
 
+#include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

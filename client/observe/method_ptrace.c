@@ -1,10 +1,12 @@
 /* Observation by ptrace, where seccomp is refused. It stops at every system call, so it is slower.
  * A tracee belongs to one thread, so a thread of its own starts the process and waits for stops. */
 #include "client/observe/method.h"
+#include "client/observe/stamp.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>

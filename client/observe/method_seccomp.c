@@ -1,9 +1,9 @@
 /* Observation by seccomp user notification. The kernel holds each listed system call, and lets it
  * continue, or returns the observer's answer, once it has been noted. Other calls run at full
  * speed. */
-#include "client/observe/method.h"
-
+#include "client/observe/hook/protocol.h"
 #include "client/observe/interruption.h"
+#include "client/observe/method.h"
 #include "client/observe/proxy.h"
 #include "common/clock.h"
 #include "proto/wire/frame.h"
@@ -12,6 +12,8 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>

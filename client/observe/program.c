@@ -1,6 +1,5 @@
 #include "client/observe/program.h"
 
-#include "common/path.h"
 #include "common/text.h"
 
 #include <elf.h>

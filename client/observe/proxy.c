@@ -1,5 +1,6 @@
 #include "client/observe/proxy.h"
 
+#include "client/observe/stamp.h"
 #include "common/file.h"
 
 #include <errno.h>

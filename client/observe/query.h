@@ -8,6 +8,7 @@
 #include "client/observe/trace.h"
 
 #include <limits.h>
+#include <sys/stat.h>
 
 enum query_kind {
     QUERY_NONE, /* The call is no query, or its path is no input. */

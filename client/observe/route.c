@@ -1,6 +1,7 @@
 #include "client/observe/route.h"
 
 #include "client/observe/program.h"
+#include "client/observe/stamp.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"

@@ -1,10 +1,12 @@
 #include "client/observe/snapshot.h"
 
+#include "client/observe/stamp.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/sync.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 enum {
     LARGE_FILE = 512 * 1024

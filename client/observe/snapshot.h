@@ -3,12 +3,13 @@
  * Threads may share it. */
 #pragma once
 
-#include "client/observe/stamp.h"
+#include "client/observe/hook/status.h"
 #include "common/arena.h"
 #include "common/digest.h"
 #include "common/table.h"
 
 #include <stdatomic.h>
+#include <unistd.h>
 
 enum file_type {
     FILE_ABSENT,

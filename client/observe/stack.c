@@ -1,7 +1,5 @@
 #include "client/observe/stack.h"
 
-#include "common/text.h"
-
 #include <elf.h>
 #include <string.h>
 #include <sys/ptrace.h>

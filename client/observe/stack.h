@@ -2,7 +2,7 @@
  * path, arguments and variables there. */
 #pragma once
 
-#include "client/call.h"
+#include "client/base/call.h"
 
 /* `top` is the stack pointer that the program starts with. For a script, the arguments
  * start with its interpreter. */

@@ -2,7 +2,6 @@
 
 #include "client/observe/noise.h"
 #include "common/path.h"
-#include "common/text.h"
 
 struct access *trace_find(const struct trace *trace, const char *path)
 {

@@ -1,5 +1,6 @@
 #include "client/observe/watch.h"
 
+#include "client/observe/hook/protocol.h"
 #include "client/observe/noise.h"
 #include "client/observe/program.h"
 #include "common/file.h"
@@ -8,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>

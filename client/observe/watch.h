@@ -2,8 +2,6 @@
  * ptrace, hold each call until watch_syscall() has seen it. */
 #pragma once
 
-#include "client/call.h"
-#include "client/observe/hook/protocol.h"
 #include "client/observe/route.h"
 
 #include <stdatomic.h>

@@ -1,10 +1,9 @@
 #include "client/remote/action.h"
 
 #include "client/remote/hint.h"
-#include "client/remote/launcher.h"
 #include "client/remote/progress.h"
 #include "common/file.h"
-#include "common/table.h"
+#include "proto/wire/launch.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

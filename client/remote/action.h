@@ -1,7 +1,7 @@
 /* Turns an input root into a REAPI Action, sends what the server lacks, and has it run. */
 #pragma once
 
-#include "client/cache/daemon.h"
+#include "client/daemon/daemon.h"
 #include "client/remote/input_root.h"
 
 /* Fails if the server lacks something that the root withholds. */

@@ -2,18 +2,13 @@
 
 #include "client/cache/result.h"
 #include "client/drivers/driver.h"
-#include "client/keys/environment.h"
-#include "client/keys/tool.h"
-#include "client/observe/noise.h"
+#include "client/drivers/repeatable.h"
 #include "client/remote/action.h"
 #include "client/remote/launcher.h"
-#include "client/steps/effects.h"
-#include "client/steps/repeatable.h"
 #include "common/clock.h"
-#include "common/file.h"
 #include "common/path.h"
-#include "common/process.h"
 #include "common/text.h"
+#include "proto/wire/launch.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -23,41 +18,43 @@ enum {
     MOST_RUNS = 4
 };
 
-bool remote_load_launcher(struct build *build, struct error *err)
+bool remote_load_launcher(struct planner *planner, const struct tool **launcher, struct error *err)
 {
-    const char *self = process_self(build->arena);
-    return build->launcher || !self ||
-           tool_load(build, self, &build->call->command.env, &build->launcher, err);
+    const char *self = process_self(planner->arena);
+    struct tool *tool = NULL;
+    bool loaded = !self || tool_load(planner, self, &planner->call->command.env, &tool, err);
+    *launcher = tool;
+    return loaded;
 }
 
-bool remote_prepare(struct build *build, struct error *err)
+bool remote_prepare(struct planner *planner, const struct tool **launcher, struct error *err)
 {
-    const struct settings *settings = &build->call->settings;
+    const struct settings *settings = &planner->call->settings;
     return (settings->exec == EXEC_LOCAL && settings->require == REQUIRE_ANY) ||
-           !settings->remote || remote_load_launcher(build, err);
+           !settings->remote || remote_load_launcher(planner, launcher, err);
 }
 
-static struct bytes job_of(struct build *build, const struct step *step)
+static struct bytes job_of(const struct plan *plan, const struct step *step)
 {
-    struct arena *arena = build->arena;
-    const struct places *places = &build->places;
+    struct arena *arena = plan->arena;
+    const struct roots *roots = &plan->roots;
     unsigned groups = VARIABLES_KNOWN & ~(step->driver_trace ? 0U : VARIABLES_DRIVER);
-    struct strings variables = environment_select(arena, &step->command.env, groups);
+    struct strings variables = variables_select(arena, &step->command.env, groups);
     strings_push(arena, &variables, "TMPDIR=" SCRATCH_ALIAS "/tmp");
-    strings_push(arena, &variables, arena_printf(arena, "PWD=%s", build->call->pwd));
+    strings_push(arena, &variables, arena_printf(arena, "PWD=%s", plan->call->pwd));
 
     struct command command = {.env = variables};
     EACH (argument, &step->command.argv)
-        strings_push(arena, &command.argv, places_alias_scratch(places, *argument));
+        strings_push(arena, &command.argv, roots_alias_scratch(roots, *argument));
 
     Entry__Job job = ENTRY__JOB__INIT;
     job.fixed_addresses =
-        step->follows_layout && repeatable_command(build, SCRATCH_ALIAS, &command);
+        step->traits.follows_layout && repeatable_command(plan, SCRATCH_ALIAS, &command);
     job.version = LAUNCHER_VERSION;
     job.program = field_of_text(step->command.program);
-    job.directory = field_of_text(build->call->cwd);
-    job.terminal = build->call->terminal.present;
-    job.columns = build->call->terminal.columns;
+    job.directory = field_of_text(plan->call->cwd);
+    job.terminal = plan->call->terminal.present;
+    job.columns = plan->call->terminal.columns;
     EACH (argument, &command.argv)
         MESSAGE_ADD(arena, &job, arguments, field_of_text(*argument));
     EACH (variable, &command.env)
@@ -65,69 +62,71 @@ static struct bytes job_of(struct build *build, const struct step *step)
     EACH (output, &step->outputs)
         if ((*output)->unwanted)
             MESSAGE_ADD(arena, &job, unwanted,
-                        field_of_text(places_alias_scratch(places, (*output)->path)));
-    if (step->pass && step->pass->shadow)
-        launcher_add_twins(&job, step->pass->trace);
+                        field_of_text(roots_alias_scratch(roots, (*output)->path)));
+    if (step_compiles_sources(step))
+        launcher_add_twins(&job, step->text->trace);
     return message_bytes(arena, &job.base);
 }
 
-static bool add_own_files(struct build *build, const struct step *step, struct input_root *root,
-                          struct error *err)
+static bool add_own_files(const struct plan *plan, const struct step *step, const struct tool *tool,
+                          struct input_root *root, struct error *err)
 {
-    struct upload launcher = {.path = build->launcher->path};
-    if (!snapshot_digest(&build->snapshot, snapshot_see(&build->snapshot, launcher.path),
+    struct upload launcher = {.path = tool->path};
+    if (!snapshot_digest(plan->snapshot, snapshot_see(plan->snapshot, launcher.path),
                          &launcher.digest))
         return FAIL(err, ERR_IO, "cannot read %s", launcher.path);
     input_root_put(root, "/" LAUNCHER_PROGRAM, launcher, true);
-    input_root_put(root, "/" LAUNCHER_JOB, upload_of(job_of(build, step)), false);
+    input_root_put(root, "/" LAUNCHER_JOB, upload_of(job_of(plan, step)), false);
     for (const char *const *folder = LIST(SCRATCH_ALIAS "/tmp", "/proc", "/dev"); *folder; folder++)
         input_root_put_folder(root, *folder);
     /* A launcher that is not linked statically needs its libraries. */
-    EACH (access, &build->launcher->trace->accesses)
+    EACH (access, &tool->trace->accesses)
         if (!((*access)->how & ACCESS_EXECUTE) &&
             !input_root_mirror(root, (*access)->path, access_reads_file(*access), err))
             return false;
     return true;
 }
 
-static bool add_input(struct build *build, const struct plan_file *file, struct input_root *root,
-                      struct error *err)
+static bool add_input(const struct plan *plan, const struct plan_file *file,
+                      struct input_root *root, struct error *err)
 {
-    if (!build_in_scratch(build, file->path))
+    if (!plan_in_scratch(plan, file->path))
         return input_root_mirror(root, file->path, true, err);
     struct upload contents = {.path = file->path};
     AUTO_CLOSE int fd = open(file->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || !digest_of_fd(fd, &contents.digest, NULL))
         return FAIL_ERRNO(err, "cannot read %s", file->path);
-    input_root_put(root, places_alias_scratch(&build->places, file->path), contents, false);
+    input_root_put(root, roots_alias_scratch(&plan->roots, file->path), contents, false);
     return true;
 }
 
-static bool fill_root(struct build *build, const struct step *step, const struct needs *known,
+static bool fill_root(const struct lookup *lookup, const struct tool *launcher,
                       struct input_root *root, struct error *err)
 {
-    bool ok = add_own_files(build, step, root, err) &&
-              input_root_mirror(root, build->call->pwd, false, err);
-    if (ok && step->pass && step->pass->shadow)
-        ok = input_root_mirror_trace(root, step->pass->trace, err);
+    const struct plan *plan = lookup->plan;
+    const struct step *step = lookup->step;
+    bool ok = add_own_files(plan, step, launcher, root, err) &&
+              input_root_mirror(root, plan->call->pwd, false, err);
+    if (ok && step_compiles_sources(step))
+        ok = input_root_mirror_trace(root, step->text->trace, err);
     ok = ok && (!step->driver_trace || input_root_mirror_trace(root, step->driver_trace, err));
     ok = ok && (!step->depfile ||
-                input_root_mirror(root, path_dir(build->arena, step->depfile), false, err));
+                input_root_mirror(root, path_dir(plan->arena, step->depfile), false, err));
     EACH (tool, &step->tools)
         ok = ok && input_root_mirror_trace(root, (*tool)->trace, err);
     EACH (input, &step->inputs)
-        ok = ok && add_input(build, *input, root, err);
+        ok = ok && add_input(plan, *input, root, err);
     EACH (output, &step->outputs)
-        ok = ok && (build_in_scratch(build, (*output)->path) ||
-                    input_root_mirror(root, path_dir(build->arena, (*output)->path), false, err));
-    EACH (need, known) {
-        const char *path = need_path(build, step, need);
-        ok = ok && (!path || input_root_mirror(root, path, need->how & ACCESS_READ, err));
+        ok = ok && (plan_in_scratch(plan, (*output)->path) ||
+                    input_root_mirror(root, path_dir(plan->arena, (*output)->path), false, err));
+    EACH (dependency, &lookup->met) {
+        const char *path = dependency_path(plan, step, dependency);
+        ok = ok && (!path || input_root_mirror(root, path, dependency->how & ACCESS_READ, err));
     }
     return ok;
 }
 
-static bool read_report(struct build *build, const Local__Execution *execution,
+static bool read_report(struct daemon *daemon, const Local__Execution *execution,
                         Entry__Report **report, struct error *err)
 {
     AUTO(buf) packed = {0};
@@ -138,9 +137,9 @@ static bool read_report(struct build *build, const Local__Execution *execution,
     if (!blob)
         return FAIL(err, ERR_FAILED, "the worker could not run it: %.*s",
                     (int)(first.size ? first.size - 1 : 0), first.data);
-    if (!daemon_read(&build->daemon, blob, &packed, err) ||
-        !(*report =
-              message_unpack(build->arena, &entry__report__descriptor, buf_bytes(&packed), err)))
+    if (!daemon_read(daemon, blob, &packed, err) ||
+        !(*report = message_unpack(daemon->call->arena, &entry__report__descriptor,
+                                   buf_bytes(&packed), err)))
         return false;
     if ((*report)->version != LAUNCHER_VERSION)
         return FAIL(err, ERR_CORRUPT, "the worker's report is of another version");
@@ -149,23 +148,24 @@ static bool read_report(struct build *build, const Local__Execution *execution,
                 field_bytes((*report)->doubt).data);
 }
 
-static const char *local_path(struct build *build, const Entry__Report__Access *access)
+static const char *local_path(const struct plan *plan, const Entry__Report__Access *access)
 {
-    const char *path = arena_copy(build->arena, access->path.data, access->path.len),
+    const char *path = arena_copy(plan->arena, access->path.data, access->path.len),
                *below = path_below(path, SCRATCH_ALIAS);
-    return below ? build_scratch_path(build, below) : path;
+    return below ? plan_scratch_path(plan, below) : path;
 }
 
-/* Replays the worker's accesses here, and adds to the root whatever it sought that exists here. */
-static bool replay(struct build *build, const struct step *step, const Entry__Report *report,
-                   struct input_root *root, struct trace *trace, struct error *err)
+/* Repeats the worker's accesses here, and adds to the root whatever it sought that exists here. */
+static bool add_accesses(const struct plan *plan, const struct step *step,
+                         const Entry__Report *report, struct input_root *root, struct trace *trace,
+                         struct error *err)
 {
     struct expected expected = driver_expected_of_step(step);
     for (size_t i = 0; i < report->n_accesses; i++) {
-        const char *path = local_path(build, report->accesses[i]);
+        const char *path = local_path(plan, report->accesses[i]);
         const struct access *access =
             trace_add(trace, path, report->accesses[i]->how) ? trace_find(trace, path) : NULL;
-        if (!access || !access_is_input(access) || effects_is_output(build, step, path))
+        if (!access || !access_is_input(access) || plan_is_output(plan, step, path))
             continue;
         if ((access->how & (ACCESS_LIST | ACCESS_REMOVE)) && access->seen->type != FILE_ABSENT &&
             !access->ambient)
@@ -180,118 +180,80 @@ static bool replay(struct build *build, const struct step *step, const Entry__Re
     return true;
 }
 
-static bool take_outputs(struct build *build, const struct step *step,
-                         const Local__Execution *execution, const Entry__Report *report,
-                         struct error *err)
+static bool take_outputs(const struct lookup *lookup, const Local__Execution *execution,
+                         const Entry__Report *report, struct error *err)
 {
-    struct result result = result_new(build->arena);
+    const struct plan *plan = lookup->plan;
+    const struct step *step = lookup->step;
+    struct result result = result_new(plan->arena);
     VEC(struct destination) destinations = {0};
     for (size_t i = 0; i < report->n_accesses; i++) {
         const Entry__Report__Access *access = report->accesses[i];
-        const char *path = local_path(build, access);
+        const char *path = local_path(plan, access);
         if (!access->slot)
             continue;
-        bool wanted = effects_is_output(build, step, path) ||
-                      (step->depfile && text_equal(path, path_tidy(build->arena, step->depfile))) ||
-                      (result_may_share_side_file(build, path) && !(access->how & ACCESS_AMEND));
+        bool wanted = plan_is_output(plan, step, path) ||
+                      (step->depfile && text_equal(path, path_tidy(plan->arena, step->depfile))) ||
+                      (result_may_share_side_file(plan, path) && !(access->how & ACCESS_AMEND));
         if (!wanted)
             return FAIL(err, ERR_UNSUPPORTED, "it writes %s", path);
         Entry__Result__Output output = ENTRY__RESULT__OUTPUT__INIT;
         output.executable = access->executable;
-        result_add_output(
-            build->arena, &result, &output,
-            action_output(execution,
-                          arena_printf(build->arena, LAUNCHER_OUTPUTS "/%u", access->slot - 1)));
-        PUSH(build->arena, &destinations, (struct destination){.path = path});
+        result_add_output(plan->arena, &result, &output,
+                          action_output(execution, arena_printf(plan->arena, LAUNCHER_OUTPUTS "/%u",
+                                                                access->slot - 1)));
+        PUSH(plan->arena, &destinations, (struct destination){.path = path});
     }
     size_t expected = 0;
     EACH (output, &step->outputs)
         expected += !(*output)->unwanted;
     if (destinations.count < expected)
         return FAIL(err, ERR_CORRUPT, "the worker did not send every output");
-    return !destinations.count || result_restore(&build->daemon, &result, destinations.items, err);
+    return !destinations.count || result_restore(lookup->daemon, &result, destinations.items, err);
 }
 
-static bool accept_run(struct build *build, struct step *step, const Local__Execution *execution,
-                       const Entry__Report *report, struct error *err)
+static bool accept_run(const struct lookup *lookup, const Local__Execution *execution,
+                       const Entry__Report *report, struct step_result *result, struct error *err)
 {
+    const struct plan *plan = lookup->plan;
     if (report->status)
         return FAIL(err, ERR_FAILED, "it failed on the worker");
-    if (!take_outputs(build, step, execution, report, err))
+    if (!take_outputs(lookup, execution, report, err))
         return false;
     /* Under `require`, the workers' own results are the only cache. */
-    step->outcome = execution->cached && build->call->settings.require ? STEP_HIT : STEP_REMOTE;
-    ancestry_add(build->arena, &step->ancestry, &execution->source, execution->source != NULL);
-    step->repeatable = report->fixed_addresses;
-    step->printed = (struct printed){field_bytes(report->out), field_bytes(report->err)};
-    return true;
+    result->outcome = execution->cached && plan->call->settings.require ? STEP_HIT : STEP_REMOTE;
+    ancestry_add(plan->arena, &result->ancestry, &execution->source, execution->source != NULL);
+    result->repeatable = report->fixed_addresses;
+    result->printed = (struct printed){field_bytes(report->out), field_bytes(report->err)};
+    return !lookup->step->traits.follows_layout ||
+           repeatable_tidy(plan->arena, lookup->step, SCRATCH_ALIAS, &result->printed, err);
 }
 
-/* The toolchain is its programs and libraries, and whatever else lies in the system's folders or in
- * a part of the fingerprint. */
-static bool is_toolchain(const void *context, const char *path)
+bool remote_execute(const struct lookup *lookup, struct observer *observer,
+                    const struct tool *launcher, struct step_result *result, struct trace **trace,
+                    struct error *err)
 {
-    const struct build *build = context;
-    if (path_classify(path) == PATH_AMBIENT ||
-        (build->launcher && trace_find(build->launcher->trace, path)))
-        return false;
-    EACH (step, &build->plan.steps)
-        if (tools_include(*step, path))
-            return true;
-    const char *absolute = places_absolute(&build->places, path);
-    EACH (part, &build->fingerprint.parts)
-        EACH (member, &part->members) {
-            /* A tool's headers lie beside its bin/ folder. */
-            const char *home = places_absolute(&build->places, member->path),
-                       *bin = strstr(home, "/bin/");
-            if (path_below(absolute, bin && bin > home
-                                         ? arena_copy(build->arena, home, (size_t)(bin - home))
-                                         : home) &&
-                !places_appear(&build->places, bytes_of(absolute)))
-                return true;
-        }
-    return !places_movable(&build->places, absolute);
-}
-
-const char *remote_unit_name(const struct build *build)
-{
-    return build->plan.output ? places_unit_name(&build->places, build->plan.output, true)
-                              : places_source_name(&build->places);
-}
-
-void remote_start_root(struct build *build, struct input_root *root)
-{
-    input_root_start(root, &build->snapshot, build->call->cwd);
-    root->withholds = build->call->settings.ship_toolchain ? NULL : is_toolchain;
-    root->context = build;
-    root->places = &build->places;
-    root->unit = remote_unit_name(build);
-    root->step = "";
-}
-
-bool remote_execute(struct build *build, struct step *step, const struct needs *known,
-                    struct trace **trace, struct error *err)
-{
-    if (!build->launcher)
+    const struct plan *plan = lookup->plan;
+    const struct step *step = lookup->step;
+    if (!launcher)
         return FAIL(err, ERR_UNAVAILABLE, "no remote is set");
-    AUTO(input_root) root = {0};
-    remote_start_root(build, &root);
-    root.step = arena_printf(build->arena, "%s %s", step->tool, step->arch);
-    if (!fill_root(build, step, known, &root, err))
+    AUTO(input_root) root = input_root_new(plan, launcher);
+    root.step = arena_printf(plan->arena, "%s %s", step->tool, step->arch);
+    if (!fill_root(lookup, launcher, &root, err))
         return false;
     for (int runs = 0; runs < MOST_RUNS; runs++) {
         Local__Execution *execution = NULL;
         Entry__Report *report = NULL;
         size_t changes = root.changes;
         int64_t start = clock_steady_ms();
-        *trace = build_new_trace(build);
-        if (!action_run(&build->daemon, &root, &execution, err) ||
-            !read_report(build, execution, &report, err) ||
-            !replay(build, step, report, &root, *trace, err))
+        *trace = observer_new_trace(observer);
+        if (!action_run(lookup->daemon, &root, &execution, err) ||
+            !read_report(lookup->daemon, execution, &report, err) ||
+            !add_accesses(plan, step, report, &root, *trace, err))
             return false;
-        step->cost_ms = (uint64_t)(clock_steady_ms() - start);
+        result->cost_ms = (uint64_t)(clock_steady_ms() - start);
         if (root.changes == changes)
-            return accept_run(build, step, execution, report, err);
+            return accept_run(lookup, execution, report, result, err);
     }
     return FAIL(err, ERR_LIMIT, "it keeps looking for files that were not sent");
 }

@@ -1,18 +1,18 @@
 /* Runs a step on a worker. */
 #pragma once
 
-#include "client/build.h"
-#include "client/remote/input_root.h"
+#include "client/cache/step_result.h"
+#include "client/plan/planner.h"
 
-/* Loads what remote_execute() shares between threads. Call it while planning. */
-MUST_CHECK bool remote_prepare(struct build *build, struct error *err);
-MUST_CHECK bool remote_load_launcher(struct build *build, struct error *err);
-/* An empty root that follows the setting `ship_toolchain`. */
-void remote_start_root(struct build *build, struct input_root *root);
+/* The launcher is this program, with any libraries of its own. NULL if it cannot find itself. */
+MUST_CHECK bool remote_load_launcher(struct planner *planner, const struct tool **launcher,
+                                     struct error *err);
+/* The same, but only if the settings let steps go to a worker. Call it before threads start. */
+MUST_CHECK bool remote_prepare(struct planner *planner, const struct tool **launcher,
+                               struct error *err);
 
-/* On success the step's outputs are in place, and `trace` is as a local run would have left it.
- * `known` are needs that an earlier run of the step had. After a failure, run the step here. */
-MUST_CHECK bool remote_execute(struct build *build, struct step *step, const struct needs *known,
+/* For the step that `lookup` has missed. On success its outputs are in place, and `trace` is as a
+ * local run would have left it. After a failure, run the step here. */
+MUST_CHECK bool remote_execute(const struct lookup *lookup, struct observer *observer,
+                               const struct tool *launcher, struct step_result *result,
                                struct trace **trace, struct error *err);
-/* The same for the next compile of this source. Hints start with it. */
-const char *remote_unit_name(const struct build *build);

@@ -1,6 +1,5 @@
 #include "client/remote/hint.h"
 
-#include "client/keys/places.h"
 #include "common/path.h"
 
 enum {
@@ -23,7 +22,7 @@ Local__Blob *hinted_blob(struct arena *arena, const struct input_root *root,
         blob->hint =
             field_of_text(arena_printf(arena, "%s\n%s\n%s", root->unit, root->step, place));
         blob->kin = field_of_text(place);
-    } else if (blob->size <= LARGEST_SOURCE && places_movable(root->places, place)) {
+    } else if (blob->size <= LARGEST_SOURCE && roots_movable(&root->plan->roots, place)) {
         blob->hint = field_of_text(place);
     }
     return blob;

@@ -33,18 +33,42 @@ struct upload upload_of(struct bytes data)
     return (struct upload){.digest = digest_of(data), .data = data};
 }
 
-void input_root_start(struct input_root *root, struct snapshot *snapshot, const char *cwd)
+/* The toolchain is its programs and libraries, and whatever else lies in the system's folders or in
+ * a part of the fingerprint. */
+static bool is_toolchain(const struct plan *plan, const struct tool *launcher, const char *path)
 {
-    *root = (struct input_root){
-        .snapshot = snapshot, .cwd = cwd, .top = NEW(snapshot->arena, struct node)};
-    *root->top = (struct node){.path = "/", .parent = root->top};
+    if (path_classify(path) == PATH_AMBIENT || (launcher && trace_find(launcher->trace, path)))
+        return false;
+    EACH (step, &plan->steps)
+        if (step_has_tool(*step, path))
+            return true;
+    const char *absolute = roots_absolute(&plan->roots, path);
+    EACH (part, &plan->fingerprint.parts)
+        EACH (member, &part->members) {
+            /* A tool's headers lie beside its bin/ folder. */
+            const char *home = roots_absolute(&plan->roots, member->path),
+                       *bin = strstr(home, "/bin/");
+            if (path_below(absolute, bin && bin > home
+                                         ? arena_copy(plan->arena, home, (size_t)(bin - home))
+                                         : home) &&
+                !roots_appear(&plan->roots, bytes_of(absolute)))
+                return true;
+        }
+    return !roots_movable(&plan->roots, absolute);
+}
+
+struct input_root input_root_new(const struct plan *plan, const struct tool *launcher)
+{
+    struct node *top = NEW(plan->arena, struct node);
+    *top = (struct node){.path = "/", .parent = top};
+    return (struct input_root){plan, launcher, plan_unit_name(plan), "", .top = top};
 }
 
 static struct node *add_child(struct input_root *root, struct node *parent, const char *path)
 {
-    struct node *node = NEW(root->snapshot->arena, struct node);
+    struct node *node = NEW(root->plan->arena, struct node);
     *node = (struct node){.path = path, .parent = parent};
-    PUSH(root->snapshot->arena, &parent->children, node);
+    PUSH(root->plan->arena, &parent->children, node);
     table_put(&root->nodes, bytes_of(path), node);
     root->changes++;
     return node;
@@ -52,7 +76,7 @@ static struct node *add_child(struct input_root *root, struct node *parent, cons
 
 static struct node *mirror_child(struct input_root *root, struct node *parent, const char *name)
 {
-    struct arena *arena = root->snapshot->arena;
+    struct arena *arena = root->plan->arena;
     const char *path = path_join(arena, parent->path, name);
     struct node *node = table_get(&root->nodes, bytes_of(path));
     struct stat status;
@@ -76,7 +100,7 @@ static struct node *mirror_child(struct input_root *root, struct node *parent, c
 /* Resolves `path` as the kernel would, and mirrors each folder and link on the way. */
 static struct node *walk(struct input_root *root, struct node *at, const char *path, int *links)
 {
-    struct strings names = strings_split(root->snapshot->arena, path, '/');
+    struct strings names = strings_split(root->plan->arena, path, '/');
     if (path[0] == '/')
         at = root->top;
     EACH (name, &names) {
@@ -94,20 +118,22 @@ static struct node *walk(struct input_root *root, struct node *at, const char *p
 
 bool input_root_mirror(struct input_root *root, const char *path, bool contents, struct error *err)
 {
-    struct seen *seen = snapshot_see(root->snapshot, path);
+    struct seen *seen = snapshot_see(root->plan->snapshot, path);
     int links = 0;
     struct node *node =
         seen->type == FILE_ABSENT
             ? NULL
-            : walk(root, root->top, path_join(root->snapshot->arena, root->cwd, path), &links);
+            : walk(root, root->top, path_join(root->plan->arena, root->plan->call->cwd, path),
+                   &links);
     if (!node || node->kind != NODE_FILE || !contents || node->filled)
         return true;
     node->contents = (struct upload){.path = node->path};
     node->filled = true;
     root->changes++;
-    if (root->withholds && root->withholds(root->context, path))
+    if (!root->plan->call->settings.ship_toolchain &&
+        is_toolchain(root->plan, root->launcher, path))
         table_put(&root->withheld, bytes_of(node->path), node);
-    return snapshot_digest(root->snapshot, seen, &node->contents.digest) ||
+    return snapshot_digest(root->plan->snapshot, seen, &node->contents.digest) ||
            FAIL(err, ERR_IO, "cannot read %s", path);
 }
 
@@ -122,10 +148,11 @@ bool input_root_mirror_trace(struct input_root *root, const struct trace *trace,
 
 void input_root_mirror_names(struct input_root *root, const char *path)
 {
-    struct arena *arena = root->snapshot->arena;
+    struct arena *arena = root->plan->arena;
     struct strings names;
     int links = 0;
-    struct node *folder = walk(root, root->top, path_join(arena, root->cwd, path), &links);
+    struct node *folder =
+        walk(root, root->top, path_join(arena, root->plan->call->cwd, path), &links);
     if (folder && folder->kind == NODE_FOLDER && dir_list(arena, folder->path, &names, NULL))
         EACH (name, &names)
             mirror_child(root, folder, *name);
@@ -134,8 +161,7 @@ void input_root_mirror_names(struct input_root *root, const char *path)
 static struct node *put_node(struct input_root *root, const char *path)
 {
     struct node *node = text_equal(path, "/") ? root->top : table_get(&root->nodes, bytes_of(path));
-    return node ? node
-                : add_child(root, put_node(root, path_dir(root->snapshot->arena, path)), path);
+    return node ? node : add_child(root, put_node(root, path_dir(root->plan->arena, path)), path);
 }
 
 void input_root_put_folder(struct input_root *root, const char *path)
@@ -224,7 +250,7 @@ static Reapi__Digest *seal_folder(struct sealing *sealing, struct node *folder)
 
 struct digest input_root_seal(struct input_root *root, struct uploads *uploads)
 {
-    struct sealing sealing = {root->snapshot->arena, uploads, {0}};
+    struct sealing sealing = {root->plan->arena, uploads, {0}};
     seal_folder(&sealing, root->top);
     table_release(&sealing.listed);
     return root->top->contents.digest;

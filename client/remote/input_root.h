@@ -1,8 +1,8 @@
-/* An action's input root: an image of the parts of this machine's file system that a step uses,
+/* An action's input root: a copy of the parts of this machine's file system that a step uses,
  * with the links that lead to them. */
 #pragma once
 
-#include "client/observe/trace.h"
+#include "client/plan/plan.h"
 
 /* Contents that the server may lack: in memory, or else in a local file. */
 struct upload {
@@ -23,22 +23,17 @@ struct absolute_link {
 };
 
 struct input_root {
-    struct snapshot *snapshot;
-    const char *cwd;
-    /* Whose root it is, for hints. */
-    const struct places *places;
-    const char *unit, *step;
+    const struct plan *plan;
+    const struct tool *launcher; /* May be NULL. */
+    const char *unit, *step;     /* Whose root it is, for hints. */
     struct node *top;
     struct table nodes;    /* By real path. */
-    struct table withheld; /* Real paths that are of use only if the server has them already. */
-    /* Optional. Says which mirrored files those are. */
-    bool (*withholds)(const void *context, const char *path);
-    const void *context;
+    struct table withheld; /* Real paths that the setting `ship_toolchain` keeps here. */
     VEC(struct absolute_link) absolute_links; /* The sealed root has them as relative ones. */
     size_t changes;                           /* Grows whenever something is added. */
 };
 
-void input_root_start(struct input_root *root, struct snapshot *snapshot, const char *cwd);
+struct input_root input_root_new(const struct plan *plan, const struct tool *launcher);
 /* Mirrors a local path, if it exists. A file that is not to be read becomes an empty one. */
 MUST_CHECK bool input_root_mirror(struct input_root *root, const char *path, bool contents,
                                   struct error *err);

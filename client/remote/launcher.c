@@ -1,12 +1,10 @@
 #include "client/remote/launcher.h"
 
-#include "client/keys/places.h"
-#include "client/keys/twins.h"
-#include "client/observe/run.h"
-#include "client/steps/repeatable.h"
+#include "client/drivers/repeatable.h"
+#include "client/observe/twins.h"
 #include "common/file.h"
 #include "common/text.h"
-#include "proto/wire/message.h"
+#include "proto/wire/launch.h"
 
 #include <entry.pb-c.h>
 #include <fcntl.h>

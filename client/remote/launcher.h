@@ -3,9 +3,9 @@
  * something which was not sent is never taken for complete. */
 #pragma once
 
-#include "client/call.h"
+#include "client/base/call.h"
 #include "client/observe/trace.h"
-#include "proto/wire/launch.h"
+#include "proto/wire/message.h"
 
 #include <entry.pb-c.h>
 
@@ -17,7 +17,7 @@ MUST_CHECK bool launcher_enter_root(struct arena *arena, struct error *err);
 struct command launcher_command(struct arena *arena, const Entry__Job *job);
 
 /* A worker may keep equal files as one, and gives them any time. These two carry to it which of a
- * trace's files are twins in what way; see keys/twins.h. */
+ * trace's files are twins in what way; see observe/twins.h. */
 void launcher_add_twins(Entry__Job *job, const struct trace *trace);
 MUST_CHECK bool launcher_restore_twins(struct arena *arena, const Entry__Job *job,
                                        struct error *err);

@@ -1,6 +1,5 @@
 #include "client/remote/progress.h"
 
-#include "client/call.h"
 #include "common/file.h"
 #include "common/text.h"
 

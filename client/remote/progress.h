@@ -3,8 +3,6 @@
 
 #include "client/remote/input_root.h"
 
-struct call;
-
 struct progress {
     struct call *call; /* NULL if nothing is shown. */
     uint64_t done, total;

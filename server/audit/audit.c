@@ -243,7 +243,7 @@ void audit_carry_out(struct auditor *auditor, const struct audit_request *reques
     struct trust *trust = request->trust;
     AUTO(audit) audit = {
         .auditor = auditor, .request = request, .trust = trust, .report = request->report};
-    struct error err = {ERR_NOT_FOUND, "the ledger no longer has it"};
+    struct error err = {ERR_NOT_FOUND, .message = "the ledger no longer has it"};
     audit.subject = ledger_get(trust->ledger, request->write, &audit.arena);
     const Cubby__Event *holder =
         audit.subject ? results_holder(trust, audit.subject->write->action, &audit.arena) : NULL;

@@ -89,7 +89,7 @@ static void cancel(struct operation *operation)
     operation->job->cancelled = operation->cancelled = true;
     stop_joining(operation);
     if (operation->stage == STAGE(QUEUED))
-        fail_unstarted(operation, &(struct error){ERR_CANCELLED, "the action was cancelled"});
+        fail_unstarted(operation, &(struct error){ERR_CANCELLED, .message = "the action was cancelled"});
 }
 
 static void run(void *context);

@@ -1,10 +1,13 @@
-/* Pointers, manifests, steps' results, memos, recalls and notes. Each part is the entry that the
- * next look-up finds: a digit for its kind, a digit for its number of files, and its body. */
+/* Pointers, manifests, steps' results, local manifests, direct hits and compile records. Each part
+ * is the entry that the next look-up finds: a digit for its kind, a digit for its number of files,
+ * and its body. */
 #include "targets.h"
 
-#include "client/cache/memo.h"
-#include "client/report/note.h"
-#include "client/steps/step_result.h"
+#include "client/cache/direct.h"
+#include "client/cache/manifest.h"
+#include "client/cache/step_entry.h"
+#include "client/daemon/local_manifest.h"
+#include "client/explain/explanation.h"
 
 __typeof__(daemon_get) __wrap_daemon_get;
 
@@ -28,53 +31,55 @@ Local__Entry *__wrap_daemon_get(struct daemon *daemon, const struct digest *key,
     return entry;
 }
 
-static void read_manifest(struct build *build, struct step *step)
+static void read_manifest(struct client *client, const struct step *step)
 {
-    struct whole whole;
+    struct lookup lookup = manifest_lookup(&client->planner.plan, &client->daemon, false);
+    struct output output;
+    struct error problem = {0};
     (void)step;
-    if (manifest_find(build, &whole))
-        REQUIRE(whole.result.entry->n_files == whole.result.message->n_outputs);
+    if (manifest_restore(&lookup, &output, &problem))
+        REQUIRE(output.result.entry->n_files == output.result.message->n_outputs);
 }
 
-static void read_step(struct build *build, struct step *step)
+static void read_step(struct client *client, const struct step *step)
 {
-    Local__Entry *entry = lookup_find(&(struct lookup){.build = build, .step = step});
-    if (entry && step_restore(build, step, entry))
-        REQUIRE(step->outcome == STEP_HIT);
+    struct lookup lookup = {&client->planner.plan, step, .daemon = &client->daemon};
+    struct step_result result = {.step = *step, .outcome = STEP_LOCAL};
+    Local__Entry *entry = lookup_find(&lookup);
+    if (entry && step_restore(&lookup, entry, &result))
+        REQUIRE(result.outcome == STEP_HIT);
 }
 
-static void read_memo(struct build *build, struct step *step)
+static void read_local_manifest(struct client *client, const struct step *step)
 {
-    struct memo memo;
-    (void)step;
-    if (memo_get(&build->daemon, &(struct digest){0}, build->inputs, &memo))
-        REQUIRE(memo.value.size < memo.entry->body.len);
+    struct local_manifest known;
+    if (local_manifest_get(&client->daemon, &(struct digest){0}, step->text->trace, &known))
+        REQUIRE(known.value.size < known.entry->body.len);
 }
 
-static void read_recall(struct build *build, struct step *step)
+static void read_direct(struct client *client, const struct step *step)
 {
-    struct whole whole;
+    struct output output = {0};
     (void)step;
-    if (recall_find(build, &whole))
-        REQUIRE(whole.result.entry->n_files == whole.result.message->n_outputs);
+    if (direct_find(&client->daemon, &output) && direct_restore(&client->daemon, &output))
+        REQUIRE(output.result.entry->n_files == output.result.message->n_outputs);
 }
 
-static void read_note(struct build *build, struct step *step)
+static void read_record(struct client *client, const struct step *step)
 {
-    struct verdict verdict = {.outcome = OUTCOME_MISS};
-    (void)step;
-    note_explain(build, &verdict);
-    REQUIRE(verdict.cause && verdict.reasons.count);
+    struct compilation done = {OUTCOME_MISS, .inputs.files = step->text->trace};
+    struct explanation why = explain_compile(&client->planner, &done);
+    REQUIRE(why.cause && why.reasons.count);
 }
 
 /* The first part is one digit, which chooses the reader. */
 void fuzz_entry(struct fuzz *fuzz)
 {
-    static void (*const readers[])(struct build *, struct step *) = {
-        read_manifest, read_step, read_memo, read_recall, read_note};
+    static void (*const readers[])(struct client *, const struct step *) = {
+        read_manifest, read_step, read_local_manifest, read_direct, read_record};
     unsigned choice = (unsigned)(fuzz_take_text(fuzz)[0] - '0');
-    AUTO(build) build;
-    struct step *step = fuzz_build_planned(fuzz, &build);
-    build.daemon.may_start = true;
-    readers[choice % COUNT(readers)](&build, step);
+    AUTO(client) client;
+    const struct step *step = client_start_planned(&client, fuzz);
+    client.daemon.may_start = true;
+    readers[choice % COUNT(readers)](&client, step);
 }

@@ -3,7 +3,8 @@
  * every pass. */
 #include "targets.h"
 
-#include "client/compile.h"
+#include "client/cache/manifest.h"
+#include "client/drivers/planning.h"
 #include "client/drivers/words.h"
 #include "common/text.h"
 
@@ -24,26 +25,32 @@ void fuzz_plan(struct fuzz *fuzz)
     struct strings argv = words_of_response(&fuzz->arena, fuzz_take_text(fuzz));
     if (!argv.count || !text_matches(argv.items[0], LIST("gcc", "clang", "hipcc", "nvcc")))
         return;
-    AUTO(build) build;
+    AUTO(client) client;
     struct error err = {0};
-    fuzz_build_start(fuzz, &build, &argv);
+    client_start(&client, fuzz, &argv);
     if (strings_have(&argv, "-DRELATIVE"))
-        build.call->settings.paths = PATHS_RELATIVE;
-    if (!compile_plan(&build, &err)) {
+        client.call.settings.paths = PATHS_RELATIVE;
+    if (!planning_run(&client.planner, NULL, &err)) {
         REQUIRE(err.code && *err.message);
         return;
     }
-    REQUIRE(build.plan.steps.count);
-    EACH (step, &build.plan.steps)
+    const struct plan *plan = &client.planner.plan;
+    REQUIRE(plan->steps.count);
+    EACH (step, &plan->steps)
         REQUIRE((*step)->tool && (*step)->arch && (*step)->command.program);
 
-    struct whole whole;
-    REQUIRE(!manifest_find(&build, &whole));
+    struct lookup lookup = manifest_lookup(plan, &client.daemon, false);
+    REQUIRE(!manifest_restore(&lookup, &(struct output){0}, NULL));
     struct bytes text = fuzz_take(fuzz);
     AUTO(buf) copy = {0};
     buf_add(&copy, text.data, text.size);
-    EACH (pass, &build.plan.passes)
-        unit_text_read(&(*pass)->unit, &build.places, &copy);
-    if (build.plan.preprocessed && !build.plan.preprocessed(&build, &err))
+    struct observations observations = {0};
+    EACH (pass, &plan->passes)
+        unit_text_read(&observations_add(&fuzz->arena, &observations, *pass)->unit, &plan->roots,
+                       &copy);
+    if (plan->after_passes && !plan->after_passes(plan, &observations, &err))
         REQUIRE(err.code);
+    EACH (step, &plan->steps)
+        if ((*step)->hooks.complete)
+            (*step)->hooks.complete(plan, &observations, *step);
 }

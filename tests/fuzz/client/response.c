@@ -23,8 +23,8 @@ static void check_quoting(struct arena *arena, const struct strings *words)
 void fuzz_response(struct fuzz *fuzz)
 {
     struct arena *arena = &fuzz->arena;
-    AUTO(build) build;
-    struct step *step = fuzz_build_planned(fuzz, &build);
+    AUTO(client) client;
+    struct step *step = client_start_planned(&client, fuzz);
     const struct strings *env = &step->command.env;
     const char *first = fuzz_take_text(fuzz);
     fuzz_write("a", bytes_of(first));
@@ -37,13 +37,14 @@ void fuzz_response(struct fuzz *fuzz)
         REQUIRE(words.count);
 
     struct strings argv = strings_from(arena, LIST("cc1", "@a"));
-    words = arguments_expand(&build, &argv);
-    REQUIRE(arguments_screen(&build, &words, env, NULL) || build.declined);
-    cc_options_sort(&build, step, &words);
-    cc_options_add_pass(&build, step, &words, LIST(NULL));
+    words = arguments_expand(arena, client.planner.plan.trace, &argv);
+    struct error err = {0};
+    REQUIRE(arguments_screen(&words, env, &err) || err.detail);
+    cc_options_sort(&client.planner, step, &words);
+    cc_options_add_pass(&client.planner, step, &words, LIST(NULL));
     cc_options_header_dirs(arena, &words, env, true);
     cc_options_for_search(arena, &words);
 
     struct command nvcc = {"nvcc", strings_from(arena, LIST("nvcc", "-optf", "a")), *env};
-    REQUIRE(nvcc_options_read(&build, &nvcc).words.count);
+    REQUIRE(nvcc_options_read(&client.planner, &nvcc).words.count);
 }

@@ -1,6 +1,6 @@
 #include "targets.h"
 
-#include "client/cache/daemon_start.h"
+#include "client/daemon/daemon_start.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -38,31 +38,41 @@ static void make_project(struct arena *arena)
         fuzz_write(*name, bytes_of("int a;\n"));
 }
 
-void fuzz_build_start(struct fuzz *fuzz, struct build *build, const struct strings *argv)
+void client_start(struct client *client, struct fuzz *fuzz, const struct strings *argv)
 {
     struct arena *arena = &fuzz->arena;
-    struct call *call = NEW(arena, struct call);
+    struct call *call = &client->call;
     make_project(arena);
     call_start(call, arena,
                LIST("PATH=bin", "CUBBY_ROOT=.", "CUBBY_DIR=store",
                     arena_printf(arena, "TMPDIR=%s/tmp", fuzz->dir)));
     call->command.argv = *argv;
     call->command.program = path_join(arena, "bin", argv->items[0]);
-    build_start(build, call);
-    build->daemon.may_start = false; /* Look-ups miss until a target sets it. */
+    client->daemon = (struct daemon){.call = call}; /* Look-ups miss until `may_start` is set. */
+    observer_start(&client->observer, call);
+    planner_start(&client->planner, &client->observer, &client->daemon);
 }
 
-struct step *fuzz_build_planned(struct fuzz *fuzz, struct build *build)
+void client_release(struct client *client)
+{
+    planner_release(&client->planner);
+    observer_release(&client->observer);
+    daemon_release(&client->daemon);
+}
+
+struct step *client_start_planned(struct client *client, struct fuzz *fuzz)
 {
     struct arena *arena = &fuzz->arena;
+    struct plan *plan = &client->planner.plan;
     struct strings argv = strings_from(arena, LIST("gcc", "-c", "a.c", "-o", "a.o"));
-    fuzz_build_start(fuzz, build, &argv);
-    REQUIRE(build_prepare(build, "a.c", NULL));
-    struct step *step = plan_add_step(arena, &build->plan, "gcc", &build->call->command);
+    client_start(client, fuzz, &argv);
+    REQUIRE(planner_prepare(&client->planner, "a.c", NULL, NULL));
+    struct step *step = plan_add_step(arena, plan, "gcc", &client->call.command);
     step->source = "a.c";
-    step->pass = plan_add_pass(arena, &build->plan, &step->command, "a.i");
-    step->pass->trace = build_new_trace(build);
-    build->plan.output = step_add_output(arena, step, "a.o")->path;
-    build->plan.depfile = "a.d";
+    step->pass = plan_add_pass(arena, plan, &step->command, "a.i");
+    step->text = observations_add(arena, &(struct observations){0}, step->pass);
+    step->text->trace = observer_new_trace(&client->observer);
+    plan->output = step_add_output(arena, step, "a.o")->path;
+    plan->depfile = "a.d";
     return step;
 }

@@ -3,12 +3,20 @@
 #pragma once
 
 #include "../fuzz.h"
-#include "client/build.h"
+#include "client/plan/planner.h"
 
-/* Starts a build of `argv` in a small project, whose compilers are empty shells in bin/. */
-void fuzz_build_start(struct fuzz *fuzz, struct build *build, const struct strings *argv);
-/* The same for "gcc -c a.c -o a.o", with a plan of one step. */
-struct step *fuzz_build_planned(struct fuzz *fuzz, struct build *build);
+struct client {
+    struct call call;
+    struct daemon daemon;
+    struct observer observer;
+    struct planner planner;
+};
+
+/* Starts a call of `argv` in a small project, whose compilers are empty shells in bin/. */
+void client_start(struct client *client, struct fuzz *fuzz, const struct strings *argv);
+/* The same for "gcc -c a.c -o a.o", with a plan of one step, which has its text. */
+struct step *client_start_planned(struct client *client, struct fuzz *fuzz);
+void client_release(struct client *client);
 
 void fuzz_plan(struct fuzz *fuzz);
 void fuzz_response(struct fuzz *fuzz);

@@ -2,9 +2,10 @@
  * messages or a dependency file, in which folders are replaced. %R is the project's root. */
 #include "targets.h"
 
-#include "client/doctor/failures.h"
-#include "client/keys/markers.h"
-#include "client/keys/sources.h"
+#include "client/drivers/failures.h"
+#include "client/keys/step_key.h"
+#include "client/plan/markers.h"
+#include "client/plan/sources.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -28,23 +29,23 @@ static void check_markers(struct bytes text)
     REQUIRE(bytes_equal(buf_bytes(&joined), text));
 }
 
-static void check_messages(const struct unit_text *unit, const struct places *places,
+static void check_messages(const struct unit_text *unit, const struct roots *roots,
                            struct bytes text)
 {
     AUTO(buf) hidden = {0};
     AUTO(buf) shown = {0};
-    places_hide_bytes(places, text, &hidden);
-    places_show_bytes(places, buf_bytes(&hidden), &shown);
+    roots_hide_bytes(roots, text, &hidden);
+    roots_show_bytes(roots, buf_bytes(&hidden), &shown);
     REQUIRE(bytes_equal(buf_bytes(&shown), text));
 
     buf_clear(&hidden);
     buf_clear(&shown);
-    unit_hide_messages(unit, places, text, &hidden);
+    unit_hide_messages(unit, roots, text, &hidden);
     unit_show_messages(unit, buf_bytes(&hidden), &shown);
     REQUIRE(bytes_equal(buf_bytes(&shown), text));
 
     /* Hidden text may come from another machine, and be anything. */
-    places_show_bytes(places, text, &shown);
+    roots_show_bytes(roots, text, &shown);
     unit_show_messages(unit, text, &shown);
     unit_show_markers(unit, text, &shown);
     failure_in(text);
@@ -52,26 +53,28 @@ static void check_messages(const struct unit_text *unit, const struct places *pl
 
 void fuzz_text(struct fuzz *fuzz)
 {
-    AUTO(build) build;
+    AUTO(client) client;
     AUTO(buf) hidden = {0};
     AUTO(buf) shown = {0};
-    struct step *step = fuzz_build_planned(fuzz, &build);
-    struct unit_text *unit = &step->pass->unit;
+    struct step *step = client_start_planned(&client, fuzz);
+    const struct plan *plan = &client.planner.plan;
+    struct unit_text *unit = &step->text->unit;
     struct bytes text = take_rooted(fuzz);
     check_markers(text);
     AUTO(buf) copy = {0};
     buf_add(&copy, text.data, text.size);
-    unit_text_read(unit, &build.places, &copy);
+    unit_text_read(unit, &plan->roots, &copy);
     unit_folders(unit, &fuzz->arena);
-    unit_hide_markers(unit, &build.places, text, &hidden);
+    unit_hide_markers(unit, &plan->roots, text, &hidden);
     unit_show_markers(unit, buf_bytes(&hidden), &shown);
 
-    struct key key;
-    key_start(&key, "fuzz");
+    struct cache_key key;
+    AUTO(scanner) scanner = {0};
+    step->pass->for_key_only = true;
     fuzz_write("b.h", fuzz_take(fuzz));
-    trace_add(step->pass->trace, "b.h", ACCESS_READ);
-    REQUIRE(sources_add_to_key(&build, step, &key, NULL));
-    sources_directives(&build, step->pass->trace, &step->command);
+    trace_add(step->text->trace, "b.h", ACCESS_READ);
+    REQUIRE(step_key(plan, step, &key, NULL));
+    scanner_read(&scanner, &plan->roots, step->text->trace, &step->command);
 
-    check_messages(unit, &build.places, take_rooted(fuzz));
+    check_messages(unit, &plan->roots, take_rooted(fuzz));
 }

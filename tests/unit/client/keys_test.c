@@ -2,10 +2,10 @@
  * files and the preprocessed text itself. */
 #include "client/drivers/cc_options.h"
 #include "client/drivers/words.h"
-#include "client/keys/directives.h"
 #include "client/keys/step_key.h"
-#include "client/keys/twins.h"
-#include "client/steps/bind.h"
+#include "client/observe/twins.h"
+#include "client/plan/bind.h"
+#include "client/plan/directives.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -44,7 +44,7 @@ static int tear_down(void **state)
     return 0;
 }
 
-static struct digest key_of(struct fixture *fixture, struct unit unit)
+static struct cache_key key_of(struct fixture *fixture, struct unit unit)
 {
     struct arena *arena = &fixture->arena;
     const char *root = path_join(arena, fixture->top, unit.checkout ? unit.checkout : "one"),
@@ -53,34 +53,45 @@ static struct digest key_of(struct fixture *fixture, struct unit unit)
     assert_true(file_write(source, bytes_of(unit.source ? unit.source : "int a;"), 0666, NULL));
 
     struct call call = {.arena = arena, .cwd = root, .pwd = root};
-    AUTO(build) build = {.call = &call, .arena = arena, .snapshot.arena = arena};
-    build.places = (struct places){.arena = arena, .pwd = root, .root = root, .scratch = "/s"};
-    PUSH(arena, &build.places.anchors, (struct anchor){root, 'R', "."});
+    AUTO(observer) observer;
+    observer_start(&observer, &call);
+    struct planner planner = {&call, arena, &observer,
+                              .plan = {&call, arena, .snapshot = &observer.snapshot}};
+    struct plan *plan = &planner.plan;
+    plan->roots = (struct roots){.arena = arena, .pwd = root, .project = root, .scratch = "/s"};
+    PUSH(arena, &plan->roots.all, (struct root){root, 'R', "."});
     struct command command = {
         "cc1",
         words_of_response(
             arena,
             text_replace(arena, arena_printf(arena, "cc1 %s @/a.c", unit.options), "@", root)),
         {0}};
-    struct step *step = plan_add_step(arena, &build.plan, "cc1", &command);
+    struct step *step = plan_add_step(arena, plan, "cc1", &command);
     step->source = source;
-    cc_options_sort(&build, step, &command.argv);
-    step->pass = plan_add_pass(arena, &build.plan, &command, "a.i");
-    step->pass->shadow = true;
-    trace_add(step->pass->trace = build_new_trace(&build), source, ACCESS_READ);
+    cc_options_sort(&planner, step, &command.argv);
+    step->pass = plan_add_pass(arena, plan, &command, "a.i");
+    step->pass->for_key_only = true;
+    step->text = &(struct preprocessed){step->pass, .trace = observer_new_trace(&observer)};
+    trace_add(step->text->trace, source, ACCESS_READ);
 
     AUTO(buf) text = {0};
     buf_printf(&text, "# 1 \"%s\"\n%s\n", source, unit.text ? unit.text : "int a;");
-    unit_text_read(&step->pass->unit, &build.places, &text);
-    struct digest key;
-    assert_true(bind_text(&build, step, NULL) && step_key(&build, step, &key, NULL));
+    unit_text_read(&step->text->unit, &plan->roots, &text);
+    assert_true(bind_text(arena, step, NULL));
+
+    /* A key is a pure function: asked twice, it is the same, and its step stays as it was. */
+    struct step before = *step;
+    struct cache_key key, again;
+    assert_true(step_key(plan, step, &key, NULL) && step_key(plan, step, &again, NULL));
+    assert_true(digest_equal(&key.digest, &again.digest));
+    assert_true(before.binds == step->binds && before.inputs.count == step->inputs.count);
     return key;
 }
 
 static bool have_one_key(void **state, struct unit left, struct unit right)
 {
-    struct digest first = key_of(*state, left), second = key_of(*state, right);
-    return digest_equal(&first, &second);
+    struct cache_key first = key_of(*state, left), second = key_of(*state, right);
+    return digest_equal(&first.digest, &second.digest);
 }
 
 static bool is_shared(void **state, const char *options, const char *text)
@@ -135,6 +146,14 @@ static void only_listed_options_leave_the_checkout_out(void **state)
         CHECK(!is_shared(state, *options, NULL), *options);
 }
 
+static void a_key_says_whether_it_names_the_checkout(void **state)
+{
+    EACH_TEXT (options, "", "-I@/inc", "-g -ffile-prefix-map=@=.")
+        CHECK(!key_of(*state, (struct unit){.options = *options}).names_root, *options);
+    EACH_TEXT (options, "-g", "-DDATA=@", "-fnew-next-year")
+        CHECK(key_of(*state, (struct unit){.options = *options}).names_root, *options);
+}
+
 static void a_built_in_anywhere_in_the_text_brings_the_mapped_path_in(void **state)
 {
     EACH_TEXT (text, "f(__builtin_FILE());",
@@ -174,24 +193,24 @@ static void maps_on_which_compilers_disagree_are_keyed_as_they_stand(void **stat
 static void a_source_that_may_spell_a_path_is_told_from_one_that_cannot(void **state)
 {
     struct arena *arena = &((struct fixture *)*state)->arena;
-    struct places places = {.arena = arena, .scratch = "/s"};
-    PUSH(arena, &places.anchors, (struct anchor){"/one", 'R', "."});
+    struct roots roots = {.arena = arena, .scratch = "/s"};
+    PUSH(arena, &roots.all, (struct root){"/one", 'R', "."});
     EACH_TEXT (source, "#include \"a.h\"\r\n # include_next <b/c.h>\n/* include THIS */",
                "#if defined(__has_include) && __has_include(<a>)", "// /usr/one/a.h, /ones",
                "#include <a> // a circular dependency", "#\n#define A 1")
-        CHECK(directives_read(&places, bytes_of(*source), true) == 0, *source);
+        CHECK(directives_read(&roots, bytes_of(*source), true) == 0, *source);
     EACH_TEXT (source, "#include NAME", "#include \"/on\\\ne/a.h\"", "%:include <//one/a.h>",
                "#/**/include NAME", "/* \n */ #  inc\\\nlude NAME", "\xEF\xBB\xBF#import NAME",
                "#if __has_include(NAME)", "#define HAS __has_include", "int a;\r#embed NAME")
-        CHECK(directives_read(&places, bytes_of(*source), true) == DIRECTIVES_MAY_SPELL_PLACE,
+        CHECK(directives_read(&roots, bytes_of(*source), true) == DIRECTIVES_MAY_SPELL_ROOT,
               *source);
-    assert_int_equal(directives_read(&places, bytes_of("#pragma GCC depen\\\ndency <a>"), true),
+    assert_int_equal(directives_read(&roots, bytes_of("#pragma GCC depen\\\ndency <a>"), true),
                      DIRECTIVES_COMPARE_TIMES);
-    assert_int_equal(directives_read(&places, bytes_of("#define H </one/a.h>"), false),
-                     DIRECTIVES_SPELL_PLACE);
+    assert_int_equal(directives_read(&roots, bytes_of("#define H </one/a.h>"), false),
+                     DIRECTIVES_SPELL_ROOT);
     EACH_TEXT (source, "#pragma GCC dependency \"a\"", "_Pragma(\"clang dependency <a>\")",
                "#define WORD dependency", "DO(GCC dependency \"a\")")
-        CHECK(directives_read(&places, bytes_of(*source), false) == DIRECTIVES_COMPARE_TIMES,
+        CHECK(directives_read(&roots, bytes_of(*source), false) == DIRECTIVES_COMPARE_TIMES,
               *source);
 }
 
@@ -225,6 +244,7 @@ int main(void)
         TEST(every_macro_search_option_and_source_byte_counts),
         TEST(names_of_outputs_colours_and_idle_maps_do_not_count),
         TEST(only_listed_options_leave_the_checkout_out),
+        TEST(a_key_says_whether_it_names_the_checkout),
         TEST(a_built_in_anywhere_in_the_text_brings_the_mapped_path_in),
         TEST(clang_spells_types_by_path_whatever_the_maps),
         TEST(maps_on_which_compilers_disagree_are_keyed_as_they_stand),

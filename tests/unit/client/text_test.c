@@ -1,18 +1,18 @@
-#include "client/doctor/failures.h"
+#include "client/drivers/failures.h"
 #include "client/drivers/words.h"
-#include "client/keys/unit_text.h"
+#include "client/plan/unit_text.h"
 #include "common/text.h"
 
 #include <setjmp.h>
 
 #include <cmocka.h>
 
-static struct places places_at(struct arena *arena, const char *root)
+static struct roots roots_at(struct arena *arena, const char *root)
 {
-    struct places places = {
-        .arena = arena, .pwd = root, .root = root, .scratch = "/tmp/cubby-123456"};
-    PUSH(arena, &places.anchors, (struct anchor){root, 'R', "."});
-    return places;
+    struct roots roots = {
+        .arena = arena, .pwd = root, .project = root, .scratch = "/tmp/cubby-123456"};
+    PUSH(arena, &roots.all, (struct root){root, 'R', "."});
+    return roots;
 }
 
 static void a_plan_line_is_split_as_a_shell_would(void **state)
@@ -40,26 +40,26 @@ static void a_response_file_is_split_as_gcc_would(void **state)
 static void only_whole_folders_at_the_start_of_a_path_become_placeholders(void **state)
 {
     AUTO(arena) arena = {0};
-    struct places here = places_at(&arena, "/src"), there = places_at(&arena, "/other");
-    const char *hidden = places_hide(&here, "-I/src/inc /src /usr/src/x /src2/y ../src/z \1R");
+    struct roots here = roots_at(&arena, "/src"), there = roots_at(&arena, "/other");
+    const char *hidden = roots_hide(&here, "-I/src/inc /src /usr/src/x /src2/y ../src/z \1R");
     (void)state;
-    assert_string_equal(places_show(&there, hidden),
+    assert_string_equal(roots_show(&there, hidden),
                         "-I/other/inc /other /usr/src/x /src2/y ../src/z \1R");
 }
 
-static struct unit_text unit_of(struct places *places, const char *header, const char *line)
+static struct unit_text unit_of(struct roots *roots, const char *header, const char *line)
 {
     struct unit_text unit;
     AUTO(buf) text = {0};
-    buf_printf(&text, "# 1 \"%s/a.c\"\n# 1 \"%s\" 1\n%s\n", places->root, header, line);
-    unit_text_read(&unit, places, &text);
+    buf_printf(&text, "# 1 \"%s/a.c\"\n# 1 \"%s\" 1\n%s\n", roots->project, header, line);
+    unit_text_read(&unit, roots, &text);
     return unit;
 }
 
 static void a_text_digest_ignores_the_projects_folders_and_nothing_else(void **state)
 {
     AUTO(arena) arena = {0};
-    struct places here = places_at(&arena, "/one"), there = places_at(&arena, "/t w o");
+    struct roots here = roots_at(&arena, "/one"), there = roots_at(&arena, "/t w o");
     struct unit_text first = unit_of(&here, "/one/inc/a.h", "int a;");
     struct unit_text same = unit_of(&there, "/tmp/shim.77/a.h", "int a;");
     struct unit_text others[] = {unit_of(&here, "/one/inc/b.h", "int a;"),
@@ -69,8 +69,8 @@ static void a_text_digest_ignores_the_projects_folders_and_nothing_else(void **s
     assert_true(digest_equal(&first.digest, &same.digest));
     for (size_t i = 0; i < COUNT(others); i++)
         assert_false(digest_equal(&first.digest, &others[i].digest));
-    assert_false(first.names_place);
-    assert_true(unit_of(&here, "a.h", "f(\"/one/a.c\");").names_place);
+    assert_false(first.names_root);
+    assert_true(unit_of(&here, "a.h", "f(\"/one/a.c\");").names_root);
 }
 
 static void markers_and_messages_get_the_readers_paths(void **state)
@@ -78,7 +78,7 @@ static void markers_and_messages_get_the_readers_paths(void **state)
     AUTO(arena) arena = {0};
     AUTO(buf) hidden = {0};
     AUTO(buf) shown = {0};
-    struct places here = places_at(&arena, "/one"), there = places_at(&arena, "/two");
+    struct roots here = roots_at(&arena, "/one"), there = roots_at(&arena, "/two");
     struct unit_text writer = unit_of(&here, "/one/a.h", ""),
                      reader = unit_of(&there, "/x\\\"y/a.h", "");
     (void)state;

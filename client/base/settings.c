@@ -1,0 +1,141 @@
+#include "client/base/settings.h"
+
+#include "common/path.h"
+#include "common/process.h"
+#include "common/text.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define SETTING(key, kind, field)                                                                  \
+    .name = key, .type = SETTING_##kind, .offset = offsetof(struct settings, field)
+
+static const struct setting table[] = {
+    {SETTING("dir", PATH, dir), .help = "the local store (default: ~/.cache/cubby)"},
+    {SETTING("max_size", SIZE, max_size), .fallback = "10 GiB",
+     .help = "the local store's size limit"},
+    {SETTING("remote", URL, remote), .help = "the shared server"},
+    {SETTING("token", TEXT, token), .help = "bearer token for the shared server", .secret = true},
+    {SETTING("namespace", TEXT, namespace),
+     .help = "the server's namespace, or REAPI instance name"},
+    {SETTING("headers", TEXT, headers), .help = "NAME=VALUE headers for the server, with commas",
+     .secret = true},
+    {SETTING("tls_ca", PATH, tls_ca), .help = "the authority that signed the server's certificate"},
+    {SETTING("tls_cert", PATH, tls_cert), .help = "a client certificate"},
+    {SETTING("tls_key", PATH, tls_key), .help = "that certificate's key"},
+    {SETTING("remote_timeout", DURATION, remote_timeout_ms), .fallback = "3 s",
+     .help = "how long to wait for one look-up at the server"},
+    {SETTING("read_only", BOOL, read_only), .fallback = "false",
+     .help = "upload no results to the server"},
+    {SETTING("exec", CHOICE, exec), .fallback = "local", .help = "where missed steps run",
+     .choices = LIST("local", "remote", "auto")},
+    {SETTING("platform", TEXT, platform),
+     .help = "NAME=VALUE platform properties for remote steps, with commas"},
+    {SETTING("ship_toolchain", BOOL, ship_toolchain), .fallback = "true",
+     .help = "send compilers and system headers to workers that lack them"},
+    {SETTING("ship_sources", BOOL, ship_sources), .fallback = "true",
+     .help = "as a trusted writer, send a compile's inputs so that it can be audited"},
+    {SETTING("verify", SHARE, verify), .fallback = "0",
+     .help = "the share of hits that are compiled again and compared"},
+    {SETTING("recache", BOOL, recache), .fallback = "false",
+     .help = "compile everything again, and replace what differs"},
+    {SETTING("require", CHOICE, require), .fallback = "any", .help = "whose results are accepted",
+     .choices = LIST("any", "worker")},
+    {SETTING("ci_job", TEXT, ci_job),
+     .help = "this job's name in the server's ledger (default: from the CI system)"},
+    {SETTING("commit", TEXT, commit),
+     .help = "the commit for the server's ledger (default: from the CI system or git)"},
+    {SETTING("jobs", COUNT, jobs), .fallback = "0",
+     .help = "local steps at one time, over all calls (0: one for each core)"},
+    {SETTING("root", PATH, root), .help = "the project's root, where it is not found by itself"},
+    {SETTING("paths", CHOICE, paths), .fallback = "exact",
+     .help = "whether objects name sources in full or from the root",
+     .choices = LIST("exact", "relative")},
+    {SETTING("split_hip", BOOL, split_hip), .fallback = "false",
+     .help = "skip HIP code generation where an edit leaves the device bitcode unchanged"},
+    {SETTING("log", PATH, log), .help = "file that gets one JSON line for each call"},
+    {SETTING("observe", CHOICE, observe), .fallback = "seccomp",
+     .help = "the first method of observation to try",
+     .choices = LIST("seccomp", "ptrace", "none")},
+    {SETTING("check", CHOICE, check), .fallback = "stamps",
+     .help = "how an input is known to be unchanged", .choices = LIST("stamps", "contents")},
+    {SETTING("idle_timeout", DURATION, idle_ms), .fallback = "10 min",
+     .help = "how long the local daemon stays without a call"},
+    {SETTING("disable", BOOL, disable), .fallback = "false", .help = "run every command as it is"},
+};
+
+/* Follows the XDG base directory rules. NULL without a home. */
+static const char *user_path(struct arena *arena, const struct strings *env, const char *variable,
+                             const char *in_home, const char *name)
+{
+    const char *base = env_get(env, variable), *home = env_get(env, "HOME");
+    if (base && base[0] == '/')
+        return path_join(arena, base, name);
+    return home && home[0] == '/' ? arena_printf(arena, "%s/%s/%s", home, in_home, name) : NULL;
+}
+
+/* Without such a file, the server would be trusted or entered in another way than was asked. */
+static void require_readable(struct settings *settings, const char *path)
+{
+    struct config *config = &settings->config;
+    if (!path || !settings->remote || access(path, R_OK) == 0)
+        return;
+    strings_push(config->arena, &config->problems,
+                 arena_printf(config->arena, "cannot read %s: %m; the server is not used", path));
+    settings->remote = NULL;
+}
+
+void settings_load(struct settings *settings, struct arena *arena, const struct strings *env,
+                   const char *cwd)
+{
+    struct config *config = &settings->config;
+    config_start(config, arena, table, COUNT(table), settings);
+
+    const char *chosen = env_get(env, "CUBBY_CONFIG");
+    const char *own = user_path(arena, env, "XDG_CONFIG_HOME", ".config", "cubby/config");
+    if (chosen && *chosen) {
+        config_read_file(config, chosen, true);
+    } else {
+        config_read_file(config, "/etc/cubby/config", false);
+        if (own)
+            config_read_file(config, own, false);
+    }
+    config_read_env(config, env);
+    settings->variables = *env;
+    settings->base = cwd;
+
+    if (!settings->dir)
+        settings->dir = user_path(arena, env, "XDG_CACHE_HOME", ".cache", "cubby");
+    settings->dir_is_public = !settings->dir;
+    if (settings->dir_is_public)
+        settings->dir = arena_printf(arena, "/var/tmp/cubby-%u", (unsigned)geteuid());
+    settings->dir = path_tidy(arena, path_join(arena, cwd, settings->dir));
+    if (settings->root)
+        settings->root = path_fold(arena, path_join(arena, cwd, settings->root));
+    if (!settings->max_size)
+        strings_push(arena, &config->problems,
+                     "max_size cannot be 0, so the limit stays as it was; give the most that the "
+                     "store may take, such as 500 GiB");
+    require_readable(settings, settings->tls_ca);
+    require_readable(settings, settings->tls_cert);
+    require_readable(settings, settings->tls_key);
+}
+
+void settings_make_absolute(struct settings *settings)
+{
+    for (size_t i = 0; i < COUNT(table); i++) {
+        void *field = (char *)settings + table[i].offset;
+        if (table[i].type == SETTING_PATH && *(const char **)field)
+            *(const char **)field =
+                path_join(settings->config.arena, settings->base, *(const char **)field);
+    }
+}
+
+void settings_complain(const struct settings *settings)
+{
+    EACH (problem, &settings->config.problems) {
+        AUTO(buf) line = {0};
+        text_add_printable(&line, *problem);
+        fprintf(stderr, "cubby: %s\n", buf_text(&line));
+    }
+}

@@ -1,0 +1,54 @@
+#include "client/cache/step_result.h"
+
+struct step_result *step_results_add(struct arena *arena, struct step_results *results,
+                                     const struct step *planned)
+{
+    struct step_result *result = NEW(arena, struct step_result);
+    *result = (struct step_result){planned, .step = *planned};
+    PUSH(arena, results, result);
+    return result;
+}
+
+struct step_result *step_results_of(const struct step_results *results, const struct step *planned)
+{
+    EACH (result, results)
+        if ((*result)->planned == planned)
+            return *result;
+    return NULL;
+}
+
+const char *step_results_remote_failure(const struct step_results *results)
+{
+    const char *failure = NULL;
+    EACH (result, results)
+        failure = (*result)->remote_failure ? (*result)->remote_failure : failure;
+    return failure;
+}
+
+void step_result_add_lookup(struct step_result *result, const struct lookup *lookup)
+{
+    struct arena *arena = lookup->plan->arena;
+    result->key =
+        (struct cache_key){lookup->key.digest, result->key.names_root || lookup->key.names_root};
+    EACH (dependency, &lookup->met)
+        PUSH(arena, &result->met, *dependency);
+    ancestry_add(arena, &result->ancestry, lookup->ancestry.items, lookup->ancestry.count);
+    entry_log_append(arena, &result->log, &lookup->log);
+}
+
+struct printed step_results_printed(const struct plan *plan,
+                                    const struct observations *observations,
+                                    const struct step_results *results)
+{
+    AUTO(buf) out = {0};
+    AUTO(buf) err = {0};
+    EACH (speaker, &plan->transcript) {
+        const struct preprocessed *text = observations_of(observations, speaker->pass);
+        const struct step_result *result = step_results_of(results, speaker->step);
+        struct printed printed = text ? text->printed : result ? result->printed : speaker->printed;
+        buf_add(&out, printed.out.data, printed.out.size);
+        buf_add(&err, printed.err.data, printed.err.size);
+    }
+    return (struct printed){arena_bytes(plan->arena, buf_bytes(&out)),
+                            arena_bytes(plan->arena, buf_bytes(&err))};
+}

@@ -1,0 +1,48 @@
+/* What became of a plan's steps. */
+#pragma once
+
+#include "client/cache/lookup.h"
+
+enum step_outcome {
+    STEP_HIT,
+    STEP_REMOTE,
+    STEP_LOCAL
+};
+
+/* The step's outputs lie at their paths. Only the thread of the step writes to this. */
+struct step_result {
+    const struct step *planned;
+    struct step step; /* The copy that was keyed and run. */
+
+    enum step_outcome outcome;
+    int status; /* As from wait(), if its tool ran here. */
+    uint64_t cost_ms;
+    bool repeatable; /* It ran as drivers/repeatable.h says. */
+    struct printed printed;
+    struct strings side_files; /* What it wrote besides its declared outputs. */
+
+    struct cache_key key;
+    struct dependencies met; /* What that key covers beyond step_key(). */
+    struct ancestry ancestry;
+    struct entry_log log;
+    const char *unstorable;     /* Why it was not stored, or NULL. */
+    const char *remote_failure; /* Why it did not run on a worker as it should have, or NULL. */
+};
+
+/* In the plan's order. */
+struct step_results {
+    struct step_result **items;
+    size_t count, capacity;
+};
+
+struct step_result *step_results_add(struct arena *arena, struct step_results *results,
+                                     const struct step *planned);
+struct step_result *step_results_of(const struct step_results *results, const struct step *planned);
+const char *
+step_results_remote_failure(const struct step_results *results); /* The last, or NULL. */
+/* Takes over what a finished look-up of the step has learned. */
+void step_result_add_lookup(struct step_result *result, const struct lookup *lookup);
+/* All that the compile prints, in the driver's order. */
+struct printed step_results_printed(const struct plan *plan,
+                                    const struct observations *observations,
+                                    const struct step_results *results);

@@ -1,7 +1,0 @@
-/* The one line that follows a known toolchain failure on a terminal. */
-#pragma once
-
-#include "client/build.h"
-
-const char *hint_for_messages(struct arena *arena, const char *compiler,
-                              struct bytes messages); /* Or NULL. */

@@ -1,0 +1,147 @@
+#include "client/drivers/planning.h"
+
+#include "client/base/cause.h"
+#include "client/drivers/arguments.h"
+#include "client/drivers/cc_options.h"
+#include "client/drivers/driver.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/text.h"
+
+#include <string.h>
+
+static struct command with_prefix_maps(const struct planner *planner, const struct command *command,
+                                       const char *host_option)
+{
+    if (planner->call->settings.paths != PATHS_RELATIVE)
+        return *command;
+    struct strings maps = roots_prefix_maps(&planner->plan.roots);
+    struct command mapped = {
+        command->program, strings_from(planner->arena, LIST(command->argv.items[0])), command->env};
+    /* What is passed on goes through a shell. */
+    EACH (map, &maps)
+        if (!host_option || !strpbrk(*map, ", \t\n\"'\\$`&|;<>()*?[{"))
+            strings_push(
+                planner->arena, &mapped.argv,
+                arena_printf(planner->arena, "%s%s", host_option ? host_option : "", *map));
+    for (size_t i = 1; i < command->argv.count; i++)
+        strings_push(planner->arena, &mapped.argv, command->argv.items[i]);
+    return mapped;
+}
+
+struct command drivers_with_prefix_maps(const struct planner *planner,
+                                        const struct command *command)
+{
+    return with_prefix_maps(planner, command, NULL);
+}
+
+static const char *depfile_asked_for(struct arena *arena, const struct strings *words,
+                                     const char *output)
+{
+    const char *named = arguments_value(words, LIST("-MF", "--dependency-output"));
+    if (named || !output || !arguments_find(words, LIST("-MD", "-MMD")))
+        return named;
+    const char *dot = strrchr(path_base(output), '.');
+    return arena_printf(arena, "%.*s.d", (int)(dot ? (size_t)(dot - output) : strlen(output)),
+                        output);
+}
+
+/* The command runs as it is, and its result is keyed by its arguments and by all that it
+ * touches. */
+static bool plan_opaque(struct planner *planner, const struct command *command, struct error *err)
+{
+    struct plan *plan = &planner->plan;
+    struct step *step =
+        plan_add_step(planner->arena, plan, path_base(command->argv.items[0]), command);
+    struct strings words = arguments_expand(planner->arena, planner->plan.trace, &command->argv);
+    const char *source = arguments_source(&words),
+               *output = arguments_value(&words, LIST("-o", "--output-file"));
+    step->traits.opaque = step->traits.local_only = true;
+    step->options.keyed = words;
+    cc_options_note_plugin(step, &words);
+    step_bind(step, BIND_VERBATIM, NULL);
+    if (source && !plan_in_scratch(&planner->plan, source))
+        step_add_input(planner->arena, step, plan_new_file(planner->arena, source));
+    if (output)
+        plan->output = step_add_output(planner->arena, step, output)->path;
+    plan->asked_depfile = depfile_asked_for(planner->arena, &words, output);
+    if (!tool_add_to_step(planner, step, command->program, err))
+        return false;
+    if (!plan->toolchain.host_tools.count)
+        PUSH(planner->arena, &plan->toolchain.host_tools, step->tools.items[0]);
+    return true;
+}
+
+static void adopt_step(const struct planner *planner, const struct driver *driver,
+                       struct step *step)
+{
+    step->driver = driver;
+    step->traits.varies |= driver->varies && (step->traits.opaque || step->driver_trace) &&
+                           driver->varies(&step->command.argv);
+    EACH (tool, &step->tools)
+        if ((*tool)->script && !driver_for(planner->arena, (*tool)->path))
+            step->traits.foreign_code =
+                arena_printf(planner->arena, "%s is a script", (*tool)->path);
+}
+
+static bool plan_command(struct planner *planner, const struct command *command, bool outermost,
+                         struct error *err)
+{
+    const struct driver *driver = driver_for(planner->arena, command->program);
+    struct command mapped =
+        outermost ? with_prefix_maps(planner, command, driver->host_option) : *command;
+    struct strings words = arguments_expand(planner->arena, planner->plan.trace, &command->argv);
+    struct plan *plan = &planner->plan, before = *plan;
+    if (!arguments_screen(&words, &command->env, err))
+        return false;
+    /* A driver that has a host compiler gives it the maps in each line of its plan. */
+    if (!driver->plan(planner, driver->host_option ? command : &mapped, err)) {
+        if (err->code != ERR_UNSUPPORTED || err->detail)
+            return false;
+        before.is_fleeting = plan->is_fleeting;
+        *plan = before;
+        plan->opaque_because = arena_strdup(planner->arena, err->message);
+        if (!plan_opaque(planner, &mapped, err))
+            return false;
+    }
+    for (size_t i = before.steps.count; i < plan->steps.count; i++)
+        if (!plan->steps.items[i]->driver)
+            adopt_step(planner, driver, plan->steps.items[i]);
+    return true;
+}
+
+bool drivers_plan_inner(struct planner *planner, const struct command *command, struct error *err)
+{
+    return plan_command(planner, command, false, err);
+}
+
+bool planning_screen(struct arena *arena, const struct command *command, const char **source,
+                     struct error *err)
+{
+    struct strings words = arguments_expand(arena, NULL, &command->argv);
+    return arguments_screen(&words, &command->env, err) &&
+           ((*source = arguments_source(&words)) ||
+            DECLINE(err, CAUSE_COMPILE_ERROR, "the command names no source file that exists"));
+}
+
+static bool check_output(const char *path, struct error *err)
+{
+    return !path || file_is_replaceable(path) ||
+           DECLINE(err, CAUSE_STREAM, "the output %s is not a plain file", path);
+}
+
+bool planning_run(struct planner *planner, const struct roots *known, struct error *err)
+{
+    const struct command *given = &planner->call->command;
+    const char *source = NULL;
+    if (!driver_for(planner->arena, given->program))
+        return DECLINE(err, CAUSE_WRAPPER, "%s is no compiler that Cubby knows",
+                       given->argv.items[0]);
+    if (!planning_screen(planner->arena, given, &source, err) ||
+        !planner_prepare(planner, source, known, err))
+        return false;
+    struct command command = observer_command(planner->observer, *given);
+    tool_search(planner, command.argv.items[0], &command.env);
+    return plan_command(planner, &command, true, err) && check_output(planner->plan.output, err) &&
+           check_output(planner->plan.depfile, err) && fingerprint_take(planner, err);
+}

@@ -1,0 +1,175 @@
+/* Settings, store, daemon, server and observation. */
+#include "client/explain/checks.h"
+#include "client/explain/connection.h"
+#include "client/observe/run.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+static struct finding check_store(struct daemon *daemon)
+{
+    const struct call *call = daemon->call;
+    const char *dir = call->settings.dir,
+               *cure = "set CUBBY_DIR to a folder on a local disk that you can write to";
+    struct error err = {0};
+    AUTO(atomic_file) draft = {0};
+    struct statvfs space;
+    if (!dir_make(dir, 0700, &err) ||
+        !atomic_file_open(&draft, path_join(call->arena, dir, "probe"), 0600, &err) ||
+        !fd_write_all(draft.fd, bytes_of("probe"), &err))
+        return (struct finding){"store", FINDING_PROBLEM, arena_strdup(call->arena, err.message),
+                                cure, NULL};
+    AUTO(buf) free_space = {0};
+    uint64_t available = statvfs(dir, &space) == 0 ? (uint64_t)space.f_bavail * space.f_frsize : 0;
+    text_add_size(&free_space, available);
+    const char *detail = arena_printf(call->arena, "%s, with %s free", dir, free_space.data);
+    if (available < UINT64_C(256) << 20)
+        return (struct finding){"store", FINDING_WARNING, detail,
+                                "free some space, or move CUBBY_DIR", NULL};
+    return (struct finding){.check = "store", .detail = detail};
+}
+
+static struct finding check_daemon(struct daemon *daemon)
+{
+    struct arena *arena = daemon->call->arena;
+    struct error err = {0};
+    Local__Reply *reply = NULL;
+    if (!daemon_tell(daemon, LOCAL__REQUEST__CALL_STATUS, &reply, &err) || !reply->status)
+        return (struct finding){"daemon", FINDING_PROBLEM, arena_strdup(arena, err.message),
+                                "keep cubbyd beside cubby, and read cubbyd.log in the store", NULL};
+    const char *detail =
+        arena_printf(arena, "version %s, process %u", reply->status->version, reply->status->pid);
+    if (!text_equal(reply->status->version, CUBBY_VERSION))
+        return (struct finding){"daemon", FINDING_WARNING, detail,
+                                "keep one Cubby installed; this is version " CUBBY_VERSION, NULL};
+    return (struct finding){.check = "daemon", .detail = detail};
+}
+
+static struct finding server_problem(struct arena *arena, const char *url, const struct error *err)
+{
+    const char *cure = connection_cure(err->message);
+    if (strstr(err->message, "namespace"))
+        cure =
+            "check CUBBY_NAMESPACE, and the namespaces on this identity's line of the tokens file";
+    else if (err->code == ERR_DENIED)
+        cure = "check CUBBY_TOKEN";
+    else if (!cure && err->code == ERR_INVALID)
+        cure = "correct it; 'cubby config' shows what applies";
+    return (struct finding){"server", FINDING_PROBLEM,
+                            text_starts(err->message, url)
+                                ? arena_strdup(arena, err->message)
+                                : arena_printf(arena, "%s: %s", url, err->message),
+                            cure ? cure : "check CUBBY_REMOTE, and that the server runs", NULL};
+}
+
+static struct finding check_server(struct daemon *daemon)
+{
+    struct arena *arena = daemon->call->arena;
+    const struct settings *settings = &daemon->call->settings;
+    bool wants_workers = settings->exec != EXEC_LOCAL;
+    if (!settings->remote && wants_workers)
+        return (struct finding){"server", FINDING_WARNING,
+                                "'exec' asks for workers, but no server is set", "set CUBBY_REMOTE",
+                                NULL};
+    if (!settings->remote)
+        return (struct finding){.check = "server", .detail = "none is set"};
+    struct error err = {0};
+    Local__Reply *reply = NULL;
+    if (!daemon_tell(daemon, LOCAL__REQUEST__CALL_CHECK_REMOTE, &reply, &err) || !reply->remote)
+        return server_problem(arena, settings->remote, &err);
+    /* A reader is told of no workers, whether or not there are any. */
+    bool reads_only = !reply->remote->accepts_results && !reply->remote->executes;
+    const char *detail =
+        reads_only
+            ? arena_printf(arena, "%s answers, and lets this caller only read", settings->remote)
+            : arena_printf(arena, "%s answers, %s, and %s", settings->remote,
+                           reply->remote->accepts_results ? "accepts results"
+                                                          : "accepts no results",
+                           reply->remote->executes ? "has workers" : "has no workers");
+    if (wants_workers && !reply->remote->executes)
+        return (struct finding){"server", FINDING_WARNING, detail,
+                                reads_only
+                                    ? "use a contributor's token, or set exec = local"
+                                    : "start the server with --workers N, or set exec = local",
+                                NULL};
+    return (struct finding){.check = "server", .detail = detail};
+}
+
+static struct finding check_observation(struct daemon *daemon)
+{
+    struct call *call = daemon->call;
+    const char *cure = "allow the seccomp system call, which needs Linux 5.5, or at least ptrace";
+    if (call->settings.observe == OBSERVE_NONE)
+        return (struct finding){"observation", FINDING_PROBLEM,
+                                "'observe' is none, so hits are served and nothing is stored",
+                                "set observe = seccomp", NULL};
+    struct runner runner = {
+        .arena = call->arena, .cancel = &call->cancel, .method = call->settings.observe};
+    struct command command = {"/bin/sh", strings_from(call->arena, LIST("sh", "-c", ":")),
+                              strings_from(call->arena, LIST("LC_ALL=C"))};
+    AUTO(snapshot) snapshot = {.arena = call->arena};
+    AUTO(trace) trace = {.snapshot = &snapshot};
+    struct error err = {0};
+    struct run run;
+    if (!run_command(&runner, &command, &(struct watch){.trace = &trace}, &run, &err))
+        trace.doubt = arena_strdup(call->arena, err.message);
+    if (trace.doubt || !trace_find(&trace, command.program))
+        return (struct finding){"observation", FINDING_PROBLEM,
+                                arena_printf(call->arena,
+                                             "%s, so hits are served and nothing is stored",
+                                             trace.doubt ? trace.doubt : "no system call was seen"),
+                                cure, NULL};
+    if (runner.method != call->settings.observe)
+        return (struct finding){"observation", FINDING_WARNING,
+                                "ptrace, because seccomp is refused; misses are slower", cure,
+                                NULL};
+    return (struct finding){.check = "observation", .detail = runner_method_name(&runner)};
+}
+
+static void warn_of_setting(struct arena *arena, struct findings *findings, const char *detail,
+                            const char *cure)
+{
+    PUSH(arena, findings, (struct finding){"settings", FINDING_WARNING, detail, cure, NULL});
+}
+
+/* Besides what was not understood, there are values that are valid and hardly what was meant. */
+static void check_settings(const struct call *call, struct findings *findings)
+{
+    struct arena *arena = call->arena;
+    const struct settings *settings = &call->settings;
+    size_t before = findings->count;
+    EACH (problem, &settings->config.problems)
+        PUSH(arena, findings,
+             (struct finding){"settings", FINDING_PROBLEM, *problem,
+                              "correct it; 'cubby config' shows what applies", NULL});
+    if (settings->disable)
+        warn_of_setting(arena, findings, "'disable' is on, so nothing is cached",
+                        "turn it off; 'cubby config' shows where it is set");
+    if (settings->max_size < UINT64_C(1) << 20)
+        warn_of_setting(arena, findings,
+                        arena_printf(arena, "'max_size' is %" PRIu64 " bytes", settings->max_size),
+                        "give a size with its unit, such as 50G");
+    if (settings->root && access(settings->root, X_OK) != 0)
+        warn_of_setting(arena, findings, arena_printf(arena, "'root' is %s: %m", settings->root),
+                        "name the project's top folder, or leave it unset");
+    const char *log = settings->log;
+    if (log && access(file_exists(log) ? log : path_dir(arena, log), W_OK) != 0)
+        warn_of_setting(arena, findings, arena_printf(arena, "cannot write the log %s: %m", log),
+                        "set 'log' to a file in a folder that you can write to");
+    if (findings->count == before)
+        PUSH(arena, findings, (struct finding){.check = "settings", .detail = "all understood"});
+}
+
+void check_setup(struct daemon *daemon, struct findings *findings)
+{
+    static struct finding (*const checks[])(struct daemon *) = {check_store, check_daemon,
+                                                                check_server, check_observation};
+    check_settings(daemon->call, findings);
+    for (size_t i = 0; i < COUNT(checks); i++)
+        PUSH(daemon->call->arena, findings, checks[i](daemon));
+}

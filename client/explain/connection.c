@@ -1,0 +1,35 @@
+#include "client/explain/connection.h"
+
+#include "common/text.h"
+
+#include <string.h>
+
+static const struct {
+    const char *scheme, *symptom, *cure;
+} rules[] = {
+    {"grpcs://", "certificate verify failed",
+     "set CUBBY_TLS_CA to the authority that signed the server's certificate, and check that the "
+     "certificate has not expired"},
+    {"grpcs://", "not in peer certificate",
+     "put a name or address that the server's certificate lists into CUBBY_REMOTE"},
+    {"grpcs://", "wrong version number", "this port has no TLS: use grpc:// in CUBBY_REMOTE"},
+    {"grpcs://", "empty address list",
+     "check that CUBBY_TLS_CA and CUBBY_TLS_CERT name certificates, and CUBBY_TLS_KEY a key, in "
+     "PEM"},
+    {"grpc://", "http1.x",
+     "this is a web port: use the server's --listen port, not its --http port"},
+    {"grpc://", "Socket closed", "if the server has TLS, use grpcs:// in CUBBY_REMOTE"},
+    {"grpc://", "reset by peer", "if the server has TLS, use grpcs:// in CUBBY_REMOTE"},
+};
+
+const char *connection_cure(const char *message)
+{
+    /* What a server says of its own upstream comes later in a message, and is not ours to cure. */
+    const char *cause = strstr(message, ": ");
+    if (!cause || !text_matches(cause + 2, LIST("failed to connect*", "empty address list*")))
+        return NULL;
+    for (size_t i = 0; i < COUNT(rules); i++)
+        if (text_starts(message, rules[i].scheme) && strstr(cause, rules[i].symptom))
+            return rules[i].cure;
+    return NULL;
+}

@@ -1,0 +1,69 @@
+#include "client/keys/fields.h"
+
+#include "client/drivers/variables.h"
+
+struct key_fields fields_start(const struct plan *plan, const struct step *step,
+                               const char *purpose)
+{
+    struct key_fields fields = {.plan = plan, .step = step};
+    key_start(&fields.key, purpose);
+    return fields;
+}
+
+struct cache_key fields_finish(struct key_fields *fields)
+{
+    return (struct cache_key){key_finish(&fields->key), fields->names_root};
+}
+
+void fields_add_literal(struct key_fields *fields, const char *label, const char *text)
+{
+    text = roots_alias_scratch(&fields->plan->roots, text);
+    fields->names_root |= roots_appear(&fields->plan->roots, bytes_of(text));
+    key_add_text(&fields->key, label, text);
+}
+
+void fields_add_literals(struct key_fields *fields, const char *label, const struct strings *list)
+{
+    EACH (text, list)
+        fields_add_literal(fields, label, *text);
+}
+
+struct strings fields_source_paths(const struct key_fields *fields, bool with_directory)
+{
+    const struct plan *plan = fields->plan;
+    struct strings paths = {0};
+    if (fields->step->text)
+        EACH (file, &fields->step->text->unit.files)
+            strings_push(plan->arena, &paths, file->path);
+    if (with_directory) {
+        strings_push(plan->arena, &paths, plan->call->pwd);
+        strings_push(plan->arena, &paths, plan->call->cwd);
+        strings_append(plan->arena, &paths, &fields->step->options.directories);
+    }
+    return paths;
+}
+
+void fields_add_location(struct key_fields *fields)
+{
+    if (!fields->step) {
+        EACH (root, &fields->plan->roots.all)
+            key_add_text(&fields->key, "anchor", root->path);
+        key_add_text(&fields->key, "directory", fields->plan->call->cwd);
+        return;
+    }
+    struct strings paths = fields_source_paths(fields, true);
+    fields_add_literals(fields, "path", &paths);
+    EACH (map, &fields->step->options.maps) {
+        fields_add_literal(fields, "map from", map->from);
+        fields_add_literal(fields, "map to", map->to);
+        key_add_number(&fields->key, "map kind", map->applies);
+    }
+}
+
+void fields_add_search(struct key_fields *fields)
+{
+    struct strings variables =
+        variables_select(fields->plan->arena, &fields->step->command.env, VARIABLES_SEARCH);
+    fields_add_literals(fields, "search", &fields->step->options.search);
+    fields_add_literals(fields, "search", &variables);
+}

@@ -1,0 +1,25 @@
+/* The toolchain fingerprint. Each part has a version for people and a digest of contents for
+ * keys. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/digest.h"
+
+#define PART_ARCHITECTURES "architectures"
+
+struct member {
+    const char *path;
+    struct digest digest;
+};
+
+struct part {
+    const char *name, *version;
+    struct digest digest;
+    VEC(struct member) members;
+};
+
+struct fingerprint {
+    VEC(struct part) parts;
+    struct digest shared; /* Of all parts but the architectures, of which a step has its own. */
+    struct digest whole;
+};

@@ -1,0 +1,11 @@
+/* A tool is a program together with the shared libraries that its loader would choose. */
+#pragma once
+
+#include "client/observe/trace.h"
+
+struct tool {
+    const char *path;
+    bool script;
+    struct digest digest; /* Of its contents and its libraries', wherever they lie. */
+    struct trace *trace;  /* What starting it reads and looks for. */
+};

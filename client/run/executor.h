@@ -1,0 +1,17 @@
+/* What the threads that run one plan's passes and steps share. None of them changes it. */
+#pragma once
+
+#include "client/plan/planner.h"
+#include "client/plan/sources.h"
+
+struct executor {
+    const struct plan *plan;
+    struct observer *observer;
+    struct daemon *daemon;
+    struct slots *slots;
+    struct scanner *scanner;
+    const struct tool *launcher; /* This program, if steps may go to a worker. */
+    struct planner *planner;     /* Only for run/host_wrapper.h. */
+    bool verifies;
+    bool random_layout; /* In a replay that is to show how a step can vary. */
+};

@@ -1,0 +1,183 @@
+#include "client/run/wrapper.h"
+
+#include "client/base/cause.h"
+#include "client/drivers/driver.h"
+#include "client/drivers/planning.h"
+#include "client/observe/program.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+/* A wrapper may change or clear the variables that the settings come from, so the first call's
+ * travel beside them under this prefix. */
+#define OUTER "CUBBY_OUTER_"
+
+struct wrapping {
+    struct call *call;
+    const char *self;
+    size_t compiles;
+    struct command first; /* Of those compiles. */
+    struct error why;     /* The latest other command for a compiler was none. */
+};
+
+/* Another cache is taken for the compiler behind it, as it is on Cubby's own command line. */
+static bool is_compiler(struct arena *arena, const struct execution *execution)
+{
+    return driver_for(arena, execution->path) || call_is_cache(arena, execution->path);
+}
+
+static bool is_compile(struct wrapping *wrapping, const struct execution *execution)
+{
+    const char *source = NULL;
+    AUTO_CLOSE int here = open(".", O_PATH | O_CLOEXEC);
+    if (here < 0 || chdir(execution->directory) != 0)
+        return false;
+    bool compiles =
+        planning_screen(wrapping->call->arena, &execution->command, &source, &wrapping->why);
+    return fchdir(here) == 0 && compiles;
+}
+
+static struct command as_cubby(const struct wrapping *wrapping, const struct command *command)
+{
+    const struct call *call = wrapping->call;
+    struct arena *arena = call->arena;
+    const char *name = call->wrapper ? call->wrapper : call->command.argv.items[0];
+    struct command cubby = {wrapping->self,
+                            strings_from(arena, LIST("cubby", WRAPPED_OPTION, name,
+                                                     call->settings.base, command->program)),
+                            {0}};
+    strings_append(arena, &cubby.argv, &command->argv);
+    strings_append(arena, &cubby.env, &command->env);
+    EACH (variable, &call->settings.variables)
+        if (text_matches(*variable, LIST("CUBBY_*", "HOME=*", "XDG_*")))
+            strings_push(arena, &cubby.env, arena_printf(arena, OUTER "%s", *variable));
+    return cubby;
+}
+
+const char *const *wrapper_call_start(struct call *call, struct arena *arena,
+                                      const char *const *argv, const char *const *env)
+{
+    struct strings own = {0}, outer = {0};
+    for (; *env; env++) {
+        const char *variable = text_after(*env, OUTER);
+        strings_push(arena, variable ? &outer : &own, variable ? variable : *env);
+    }
+    call_start_unset(call, arena, own.count ? own.items : LIST(NULL));
+    AUTO_CLOSE int here = open(".", O_PATH | O_CLOEXEC);
+    bool moved = here >= 0 && chdir(argv[1]) == 0;
+    settings_load(&call->settings, arena, &outer, argv[1]);
+    settings_make_absolute(&call->settings);
+    if (moved)
+        (void)!fchdir(here);
+    call->settings.config.problems.count = 0; /* The first call has printed them. */
+    call->wrapper = argv[0];
+    call->command.program = argv[2];
+    return argv + 3;
+}
+
+static enum interception_answer on_execution(void *context, struct execution *execution)
+{
+    struct wrapping *wrapping = context;
+    if (!is_compiler(wrapping->call->arena, execution))
+        return INTERCEPT_FOLLOW;
+    if (!is_compile(wrapping, execution))
+        return INTERCEPT_RELEASE;
+    wrapping->compiles++;
+    execution->command = as_cubby(wrapping, &execution->command);
+    return INTERCEPT_REPLACE;
+}
+
+/* As execvp() does, a file without "#!" is given to the shell. */
+static struct command runnable(struct arena *arena, const struct command *command)
+{
+    if (program_inspect(arena, command->program).kind != PROGRAM_UNKNOWN ||
+        access(command->program, R_OK) != 0)
+        return *command;
+    struct command shell = {"/bin/sh", strings_from(arena, LIST("/bin/sh", command->program)),
+                            command->env};
+    for (size_t i = 1; i < command->argv.count; i++)
+        strings_push(arena, &shell.argv, command->argv.items[i]);
+    return shell;
+}
+
+static bool restore_signal_mask(void *mask)
+{
+    return sigprocmask(SIG_SETMASK, mask, NULL) == 0;
+}
+
+/* A signal from the terminal reaches the wrapper by itself. */
+static void pass_signals_on(const struct cancel *cancel, const struct interception *interception)
+{
+    struct pollfd fds[] = {{interception->done, POLLIN, 0}, {cancel->signals, POLLIN, 0}};
+    while ((poll(fds, COUNT(fds), -1) >= 0 || errno == EINTR) && !fds[0].revents) {
+        struct signalfd_siginfo signal;
+        if (fds[1].revents && read(cancel->signals, &signal, sizeof signal) == sizeof signal &&
+            signal.ssi_code != SI_KERNEL)
+            kill(interception->first, (int)signal.ssi_signo);
+    }
+}
+
+bool wrapper_run(struct call *call, int *status, struct error *err)
+{
+    struct command command = runnable(call->arena, &call->command);
+    struct wrapping wrapping = {.call = call, .self = process_self(call->arena)};
+    struct interception interception = {call->arena, on_execution, .context = &wrapping};
+    struct process_spec spec = {.program = command.program,
+                                .argv = command.argv.items,
+                                .env = command.env.items,
+                                .inherits = true,
+                                .prepare = restore_signal_mask,
+                                .context = &call->cancel.before};
+    if (!wrapping.self || !intercept_start(&interception, &spec, err))
+        return false;
+    pass_signals_on(&call->cancel, &interception);
+    *status = intercept_finish(&interception);
+    if (wrapping.compiles)
+        return true;
+    if (!interception.traced)
+        return DECLINE(err, CAUSE_NO_OBSERVATION,
+                       "%s is a wrapper, and ptrace, which finds its compiler, is refused",
+                       command.argv.items[0]);
+    *err = wrapping.why;
+    return !err->code && DECLINE(err, CAUSE_COMPILER, "%s ran no compiler that Cubby knows",
+                                 command.argv.items[0]);
+}
+
+/* The wrapper sees its compiler fail, and cleans up as it would then. */
+static enum interception_answer stop_compile(void *context, struct execution *execution)
+{
+    struct wrapping *wrapping = context;
+    if (!driver_for(wrapping->call->arena, execution->path))
+        return INTERCEPT_FOLLOW;
+    if (!is_compile(wrapping, execution))
+        return INTERCEPT_RELEASE;
+    if (!wrapping->compiles++) {
+        wrapping->first = execution->command;
+        wrapping->first.program = execution->path;
+    }
+    kill(execution->pid, SIGKILL);
+    return INTERCEPT_RELEASE;
+}
+
+bool wrapper_reveal(struct call *call, struct error *err)
+{
+    struct command command = runnable(call->arena, &call->command);
+    struct wrapping wrapping = {.call = call};
+    struct interception interception = {call->arena, stop_compile, .context = &wrapping};
+    struct runner runner = {.arena = call->arena, .cancel = &call->cancel};
+    struct run run;
+    command.env = env_with(call->arena, &command.env, NESTED_VARIABLE, "1");
+    command.env = env_with(call->arena, &command.env, "CCACHE_DISABLE", "1");
+    if (!run_wrapper(&runner, &command, &interception, &run, err))
+        return false;
+    if (!wrapping.compiles)
+        return FAIL(err, ERR_UNSUPPORTED, "%s ran no compiler that Cubby knows",
+                    command.argv.items[0]);
+    call->command = wrapping.first;
+    return true;
+}

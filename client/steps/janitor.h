@@ -1,9 +1,0 @@
-/* A process that waits while steps run, and acts only if the wrapper is killed. Tools that outlive
- * the wrapper have lost their observer, so their system calls fail: an assembler could leave half
- * an object that looks up to date. The janitor ends them, and removes what they wrote. */
-#pragma once
-
-#include "client/build.h"
-
-void janitor_start(struct build *build); /* Before any thread starts. Failure is ignored. */
-void janitor_dismiss(struct call *call); /* Safe without one, and in a signal handler. */
