@@ -294,7 +294,7 @@ void request_handle(struct local_request *request)
 {
     if (request->message->session)
         apply_session(request->caller, request->message->session);
-    struct error err = {ERR_UNSUPPORTED, "the request is not known"};
+    struct error err = {ERR_UNSUPPORTED, .message = "the request is not known"};
     size_t call = request->message->call_case;
     if (call < COUNT(handlers) && handlers[call] && handlers[call](request, &err))
         return;
