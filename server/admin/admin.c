@@ -2,11 +2,8 @@
 
 #include "common/text.h"
 
-#define METHOD(name, least, request, reply, handler)                                               \
-    {                                                                                              \
-        name, ROLE_##least, &cubby__##request##__descriptor, &cubby__##reply##__descriptor,        \
-            handler                                                                                \
-    }
+#define METHOD(name, least, request, reply)                                                        \
+    name, ROLE_##least, &cubby__##request##__descriptor, &cubby__##reply##__descriptor
 
 enum {
     DEFAULT_PAGE = 50,
@@ -14,17 +11,17 @@ enum {
 };
 
 const struct admin_method admin_methods[] = {
-    METHOD("Sync", READER, sync_request, sync_response, admin_sync),
-    METHOD("Dispute", READER, dispute_request, dispute_response, admin_dispute),
-    METHOD("Show", ADMIN, show_request, show_response, admin_show),
-    METHOD("Entries", ADMIN, entries_request, entries_response, admin_entries),
-    METHOD("Fetches", ADMIN, fetches_request, fetches_response, admin_fetches),
-    METHOD("Reports", ADMIN, reports_request, reports_response, admin_reports),
-    METHOD("GetReport", ADMIN, get_report_request, report_details, admin_get_report),
-    METHOD("Evidence", ADMIN, evidence_request, evidence_response, admin_evidence),
-    METHOD("Act", ADMIN, act_request, act_response, admin_act),
-    METHOD("Log", ADMIN, log_request, log_response, admin_log),
-    METHOD("Overview", ADMIN, overview_request, overview_response, admin_overview),
+    {METHOD("Sync", READER, sync_request, sync_response), admin_sync, false},
+    {METHOD("Dispute", READER, dispute_request, dispute_response), admin_dispute, false},
+    {METHOD("Show", ADMIN, show_request, show_response), admin_show, true},
+    {METHOD("Entries", ADMIN, entries_request, entries_response), admin_entries, true},
+    {METHOD("Fetches", ADMIN, fetches_request, fetches_response), admin_fetches, true},
+    {METHOD("Reports", ADMIN, reports_request, reports_response), admin_reports, true},
+    {METHOD("GetReport", ADMIN, get_report_request, report_details), admin_get_report, true},
+    {METHOD("Evidence", ADMIN, evidence_request, evidence_response), admin_evidence, false},
+    {METHOD("Act", ADMIN, act_request, act_response), admin_act, true},
+    {METHOD("Log", ADMIN, log_request, log_response), admin_log, true},
+    {METHOD("Overview", ADMIN, overview_request, overview_response), admin_overview, true},
     {0},
 };
 

@@ -21,6 +21,7 @@ struct admin_method {
     enum role least;
     const ProtobufCMessageDescriptor *request, *reply;
     bool (*handle)(struct admin_call *call, struct error *err);
+    bool serves_json; /* The others are for local daemons, or answer with bytes. */
 };
 
 extern const struct admin_method admin_methods[]; /* The last one has no name. */

@@ -81,7 +81,7 @@ bool admin_dispute(struct admin_call *call, struct error *err)
     struct strings sources = {(const char **)request->sources,
                               request->n_sources < MAX_SOURCES ? request->n_sources : MAX_SOURCES,
                               0};
-    const Cubby__Event *event = view_find_disputed(call, target, &sources, err);
+    const Cubby__Event *event = view_find(call, target, &sources, err);
     if (!event)
         return false;
     const Cubby__Write *write = event->write;

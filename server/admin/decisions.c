@@ -57,11 +57,7 @@ static bool change_standing(struct admin_call *call, struct decision *decision, 
 
     reply->count = named;
     reply->derived = affected.members.count - named;
-    for (size_t i = 0; i < affected.members.count && i < MAX_LISTED; i++) {
-        Cubby__Entry *entry = view_member(call, &affected.members.items[i]);
-        if (entry)
-            MESSAGE_ADD(call->arena, reply, entries, entry);
-    }
+    reply->entries = view_entries(call, &affected, 0, &reply->n_entries);
     view_readers(call, &affected, &exposure);
     reply->readers = exposure.readers;
     reply->n_readers = exposure.n_readers;
@@ -72,10 +68,11 @@ static bool change_standing(struct admin_call *call, struct decision *decision, 
 static bool queue_audit(struct admin_call *call, struct decision *decision, struct error *err)
 {
     Cubby__ActResponse *reply = call->reply;
-    const Cubby__Event *event = decision->write = view_find(call, decision->selection->target, err);
+    const Cubby__Event *event = decision->write =
+        view_find(call, decision->selection->target, NULL, err);
     if (!event || !executor_check(call->executor, err))
         return false;
-    Cubby__Entry *entry = view_entry(call, event->serial, event->time_ms, event->write);
+    Cubby__Entry *entry = view_entry(call, event);
     struct audit_request request = {.trust = call->trust,
                                     .write = event->serial,
                                     .report = entry->report,

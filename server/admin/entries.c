@@ -18,8 +18,7 @@ static bool add_to_page(void *context, const Cubby__Event *event)
         reply->next = reply->entries[page->size - 1]->serial;
         return false;
     }
-    MESSAGE_ADD(page->call->arena, reply, entries,
-                view_entry(page->call, event->serial, event->time_ms, event->write));
+    MESSAGE_ADD(page->call->arena, reply, entries, view_entry(page->call, event));
     return true;
 }
 
@@ -36,7 +35,7 @@ bool admin_show(struct admin_call *call, struct error *err)
 {
     const Cubby__ShowRequest *request = call->message;
     Cubby__ShowResponse *reply = call->reply;
-    const Cubby__Event *event = view_find(call, request->target, err);
+    const Cubby__Event *event = view_find(call, request->target, NULL, err);
     Cubby__Selection selection = CUBBY__SELECTION__INIT;
     Cubby__EntriesResponse all = CUBBY__ENTRIES_RESPONSE__INIT;
     selection.target = request->target;
@@ -44,7 +43,7 @@ bool admin_show(struct admin_call *call, struct error *err)
                                  &(struct page){call, &all, MAX_LISTED}, err))
         return false;
 
-    reply->entry = view_entry(call, event->serial, event->time_ms, event->write);
+    reply->entry = view_entry(call, event);
     view_add_details(call, reply->entry);
     reply->exposure = view_exposure(call, reply->entry);
     for (size_t i = 0; i < all.n_entries; i++)
@@ -54,8 +53,7 @@ bool admin_show(struct admin_call *call, struct error *err)
         const Cubby__Event *parent =
             write_of_id(call->trust, event->write->parents[i], call->arena);
         if (parent)
-            MESSAGE_ADD(call->arena, reply, parents,
-                        view_entry(call, parent->serial, parent->time_ms, parent->write));
+            MESSAGE_ADD(call->arena, reply, parents, view_entry(call, parent));
     }
     return true;
 }
@@ -85,7 +83,7 @@ bool admin_fetches(struct admin_call *call, struct error *err)
     const Cubby__FetchesRequest *request = call->message;
     Cubby__FetchesResponse *reply = call->reply;
     struct ledger *ledger = call->trust->ledger;
-    const Cubby__Event *event = view_find(call, request->target, err);
+    const Cubby__Event *event = view_find(call, request->target, NULL, err);
     if (!event)
         return false;
     AUTO(result_set) results = {0};

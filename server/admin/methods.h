@@ -20,18 +20,18 @@ void *copy_message(struct arena *arena, const ProtobufCMessage *message);
 
 /* view.c */
 
-Cubby__Entry *view_entry(struct admin_call *call, uint64_t serial, int64_t time_ms,
-                         const Cubby__Write *write);
-Cubby__Entry *view_member(struct admin_call *call, const struct result_ref *ref); /* May be NULL. */
+Cubby__Entry *view_entry(struct admin_call *call, const Cubby__Event *event); /* Of a write. */
+/* For a repeated field: MAX_LISTED of the set at most, from its `first`. */
+Cubby__Entry **view_entries(struct admin_call *call, const struct result_set *set, size_t first,
+                            size_t *count);
 void view_add_details(struct admin_call *call, Cubby__Entry *entry); /* Its origin and audit. */
 /* Fills the readers of `exposure` with those who fetched any of the results. */
 void view_readers(struct admin_call *call, const struct result_set *results,
                   Cubby__Exposure *exposure);
 Cubby__Exposure *view_exposure(struct admin_call *call, const Cubby__Entry *entry);
 
-/* Of the writes that match, the one that a person most likely means: a stored one before a rival,
- * and a manifest before its last step. */
-MUST_CHECK Cubby__Event *view_find(struct admin_call *call, const char *target, struct error *err);
-/* The same for a dispute: never another's own result, and first of all one of its `sources`. */
-MUST_CHECK Cubby__Event *view_find_disputed(struct admin_call *call, const char *target,
-                                            const struct strings *sources, struct error *err);
+/* Of the writes that match, the one that a person most likely means: one of `sources`, unless that
+ * is NULL, then a stored one before a rival, and a manifest before its last step. Only an admin
+ * finds another's own result. */
+MUST_CHECK Cubby__Event *view_find(struct admin_call *call, const char *target,
+                                   const struct strings *sources, struct error *err);

@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -52,10 +51,9 @@ static void mapping_release(struct mapping *mapping)
 static bool map_evidence(struct trust *trust, const Cubby__File *file, struct mapping *mapping)
 {
     AUTO_CLOSE int fd = -1;
-    struct stat status;
-    if (!evidence_open(trust, file->hash, &fd, NULL) || fstat(fd, &status) != 0)
+    uint64_t size = 0;
+    if (!evidence_open(trust, file->hash, &fd, &size, NULL))
         return false;
-    size_t size = (size_t)status.st_size;
     const char *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : "";
     if (data != MAP_FAILED)
         mapping->contents = (struct bytes){data, size};
@@ -122,7 +120,9 @@ static void compare_parts(struct admin_call *call, const Cubby__Origin *origin, 
 static void add_side(struct admin_call *call, const Cubby__Side *side)
 {
     Cubby__ReportDetails *reply = call->reply;
-    Cubby__Entry *entry = view_entry(call, side->serial, side->time_ms, side->write);
+    Cubby__Entry *entry = view_entry(
+        call,
+        &(Cubby__Event){.serial = side->serial, .time_ms = side->time_ms, .write = side->write});
     view_add_details(call, entry);
     /* A rebuild that gives the first side again leaves the rival as the one to compare with. */
     if (reply->n_sides && !text_equal(side->write->id, reply->sides[0]->write->id) &&
@@ -133,7 +133,8 @@ static void add_side(struct admin_call *call, const Cubby__Side *side)
         AUTO_CLOSE int fd = -1;
         char *hash = side->write->outputs[i]->hash;
         struct strings pinned = {(const char **)reply->pinned, reply->n_pinned, 0};
-        if (!strings_have(&pinned, hash) && evidence_open(call->trust, hash, &fd, NULL))
+        if (!strings_have(&pinned, hash) &&
+            evidence_open(call->trust, hash, &fd, &(uint64_t){0}, NULL))
             MESSAGE_ADD(call->arena, reply, pinned, hash);
     }
 }
@@ -164,14 +165,12 @@ bool admin_evidence(struct admin_call *call, struct error *err)
     const Cubby__EvidenceRequest *request = call->message;
     Cubby__EvidenceResponse *reply = call->reply;
     AUTO_CLOSE int fd = -1;
-    struct stat status;
-    if (!evidence_open(call->trust, request->hash, &fd, err))
+    if (!evidence_open(call->trust, request->hash, &fd, &reply->size, err))
         return false;
     char *chunk = arena_alloc(call->arena, EVIDENCE_CHUNK);
     ssize_t got = pread(fd, chunk, EVIDENCE_CHUNK, (off_t)request->offset);
-    if (got < 0 || fstat(fd, &status) != 0)
+    if (got < 0)
         return FAIL_ERRNO(err, "cannot read the file %s", request->hash);
     reply->data = field_of((struct bytes){chunk, (size_t)got});
-    reply->size = (uint64_t)status.st_size;
     return true;
 }

@@ -5,26 +5,33 @@
 #include "server/trust/provenance.h"
 #include "server/trust/selection.h"
 
-Cubby__Entry *view_entry(struct admin_call *call, uint64_t serial, int64_t time_ms,
-                         const Cubby__Write *write)
+Cubby__Entry *view_entry(struct admin_call *call, const Cubby__Event *event)
 {
     struct trust *trust = call->trust;
+    const Cubby__Write *write = event->write;
     Cubby__Entry *entry = message_new(call->arena, &cubby__entry__descriptor);
-    entry->serial = serial;
-    entry->time_ms = time_ms;
+    entry->serial = event->serial;
+    entry->time_ms = event->time_ms;
     entry->write = copy_message(call->arena, &write->base);
-    entry->state = result_state_name(results_state(call->trust, serial, write));
+    entry->state = result_state_name(results_state(trust, event->serial, write));
     entry->report = quarantine_of_write(&trust->quarantine, write).report;
     if (!entry->report)
         entry->report = reports_about(&trust->reports, write->id);
     return entry;
 }
 
-Cubby__Entry *view_member(struct admin_call *call, const struct result_ref *ref)
+Cubby__Entry **view_entries(struct admin_call *call, const struct result_set *set, size_t first,
+                            size_t *count)
 {
-    AUTO(arena) arena = {0};
-    const Cubby__Event *event = ledger_get(call->trust->ledger, ref->serial, &arena);
-    return event ? view_entry(call, event->serial, event->time_ms, event->write) : NULL;
+    Cubby__Entry **entries = arena_alloc(call->arena, MAX_LISTED * sizeof *entries);
+    for (size_t i = first; i < set->members.count && i < first + MAX_LISTED; i++) {
+        AUTO(arena) arena = {0};
+        const Cubby__Event *event =
+            ledger_get(call->trust->ledger, set->members.items[i].serial, &arena);
+        if (event)
+            entries[(*count)++] = view_entry(call, event);
+    }
+    return entries;
 }
 
 static char *repeatability(struct admin_call *call, const Cubby__Write *write)
@@ -48,7 +55,7 @@ void view_add_details(struct admin_call *call, Cubby__Entry *entry)
     entry->audit_ms = audit ? audit->time_ms : 0;
 }
 
-struct census {
+struct reader_count {
     struct arena *arena;
     Cubby__Exposure *exposure;
     struct table seen;
@@ -58,22 +65,22 @@ struct census {
 static bool count_fetch(void *context, const Cubby__Event *event, struct bytes packed)
 {
     (void)packed;
-    struct census *census = context;
-    struct arena *arena = census->arena;
+    struct reader_count *count = context;
+    struct arena *arena = count->arena;
     const Cubby__Fetch *fetch = event->fetch;
-    if (*census->owner && !text_equal(census->owner, fetch->reader))
+    if (*count->owner && !text_equal(count->owner, fetch->reader))
         return true;
     AUTO_FREE char *name = xprintf("%s %s %s", fetch->reader, fetch->peer, fetch->host);
-    Cubby__Reader *reader = table_get(&census->seen, bytes_of(name));
+    Cubby__Reader *reader = table_get(&count->seen, bytes_of(name));
     if (!reader) {
         reader = message_new(arena, &cubby__reader__descriptor);
         reader->reader = arena_strdup(arena, fetch->reader);
         reader->peer = arena_strdup(arena, fetch->peer);
         reader->host = arena_strdup(arena, fetch->host);
         reader->first_ms = event->time_ms;
-        table_put(&census->seen, bytes_of(arena_strdup(arena, name)), reader);
-        if (census->exposure->reader_count++ < MAX_LISTED)
-            MESSAGE_ADD(arena, census->exposure, readers, reader);
+        table_put(&count->seen, bytes_of(arena_strdup(arena, name)), reader);
+        if (count->exposure->reader_count++ < MAX_LISTED)
+            MESSAGE_ADD(arena, count->exposure, readers, reader);
     }
     reader->first_ms = event->time_ms < reader->first_ms ? event->time_ms : reader->first_ms;
     reader->last_ms = event->time_ms > reader->last_ms ? event->time_ms : reader->last_ms;
@@ -84,14 +91,14 @@ static bool count_fetch(void *context, const Cubby__Event *event, struct bytes p
 void view_readers(struct admin_call *call, const struct result_set *results,
                   Cubby__Exposure *exposure)
 {
-    struct census census = {.arena = call->arena, .exposure = exposure};
+    struct reader_count count = {.arena = call->arena, .exposure = exposure};
     EACH (ref, &results->members) {
-        census.owner = ref->owner;
+        count.owner = ref->owner;
         if (!*ref->owner || !result_set_find(results, ref->id, ""))
             ledger_walk(call->trust->ledger, &(struct ledger_query){FETCHES_BY_ID, .term = ref->id},
-                        count_fetch, &census);
+                        count_fetch, &count);
     }
-    table_release(&census.seen);
+    table_release(&count.seen);
 }
 
 struct listing {
@@ -106,7 +113,7 @@ static bool list_write(void *context, const Cubby__Event *event, struct bytes pa
     struct listing *listing = context;
     if (event->serial != listing->except)
         MESSAGE_ADD(listing->call->arena, listing->exposure, by_writer,
-                    view_entry(listing->call, event->serial, event->time_ms, event->write));
+                    view_entry(listing->call, event));
     return listing->exposure->n_by_writer < MAX_LISTED;
 }
 
@@ -120,11 +127,7 @@ Cubby__Exposure *view_exposure(struct admin_call *call, const Cubby__Entry *entr
     result_set_add_derived(&results, call->trust);
     view_readers(call, &results, exposure);
     exposure->derived_count = results.members.count - 1;
-    for (size_t i = 1; i < results.members.count && i <= MAX_LISTED; i++) {
-        Cubby__Entry *derived = view_member(call, &results.members.items[i]);
-        if (derived)
-            MESSAGE_ADD(call->arena, exposure, derived, derived);
-    }
+    exposure->derived = view_entries(call, &results, 1, &exposure->n_derived);
 
     struct ledger_query by_writer = {WRITES_BY_WRITER, .term = entry->write->writer};
     ledger_walk(ledger, &by_writer, list_write, &(struct listing){call, exposure, entry->serial});
@@ -149,8 +152,9 @@ static bool rank(void *context, const Cubby__Event *event)
         !text_equal(write->writer, pick->caller->name))
         return true;
     enum placement placed = placement_of(write->placed);
-    int rank = 1 + 8 * strings_have(pick->sources, write->id) + 4 * (placed == PLACED_SHARED) +
-               2 * (placed == PLACED_OWN) + (result_kind_of(write->kind) == KIND_MANIFEST);
+    int rank = 1 + 8 * (pick->sources && strings_have(pick->sources, write->id)) +
+               4 * (placed == PLACED_SHARED) + 2 * (placed == PLACED_OWN) +
+               (result_kind_of(write->kind) == KIND_MANIFEST);
     if (rank > pick->rank) {
         pick->serial = event->serial;
         pick->rank = rank;
@@ -158,13 +162,8 @@ static bool rank(void *context, const Cubby__Event *event)
     return ++pick->seen < 100 * (size_t)MAX_LISTED;
 }
 
-Cubby__Event *view_find(struct admin_call *call, const char *target, struct error *err)
-{
-    return view_find_disputed(call, target, &(struct strings){0}, err);
-}
-
-Cubby__Event *view_find_disputed(struct admin_call *call, const char *target,
-                                 const struct strings *sources, struct error *err)
+Cubby__Event *view_find(struct admin_call *call, const char *target, const struct strings *sources,
+                        struct error *err)
 {
     Cubby__Selection selection = CUBBY__SELECTION__INIT;
     struct pick pick = {.caller = call->caller, .sources = sources};

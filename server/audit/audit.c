@@ -78,6 +78,11 @@ static const Cubby__Event *keep_rebuilt(struct audit *audit, const Cubby__Write 
     return ledger_append(audit->trust->ledger, event, NULL) ? event : NULL;
 }
 
+static void decide(struct audit *audit, enum verb verb, const Cubby__Event *write, const char *note)
+{
+    decision_enforce(audit->trust, &(struct decision){verb, note, audit->report, .write = write});
+}
+
 static void raise_report(struct audit *audit, const Cubby__Event *write,
                          const struct judgement *judgement)
 {
@@ -105,14 +110,14 @@ static void raise_report(struct audit *audit, const Cubby__Event *write,
 static void install(struct audit *audit, const Cubby__Event *write,
                     const struct judgement *judgement)
 {
-    struct decision decision = {judgement->outcome == AUDIT_CONFIRMED ? VERB_RELEASE : VERB_REVOKE,
-                                .note = judgement->detail, .report = audit->report, .write = write};
+
     struct error err = {0};
     if ((judgement->outcome == AUDIT_INCONCLUSIVE && !judgement->unproven) ||
         judgement->verdict == VERDICT_NONDETERMINISTIC ||
         judgement->verdict == VERDICT_MISSED_INPUT)
         return;
-    decision_enforce(audit->trust, &decision);
+    decide(audit, judgement->outcome == AUDIT_CONFIRMED ? VERB_RELEASE : VERB_REVOKE, write,
+           judgement->detail);
     const struct rebuilt *made = judgement->made;
     if (made && !*write_owner(write->write) &&
         !results_holder(audit->trust, write->write->action, &audit->arena) &&
@@ -194,9 +199,7 @@ static bool settle_by_layout(struct audit *audit, const Cubby__Event *rival)
     struct judgement judgement = judge_write(&audit->judge, rival->write);
     if (judgement.outcome != AUDIT_CONFIRMED && !judgement.unproven)
         return false;
-    struct decision decision = {judgement.unproven ? VERB_REVOKE : VERB_RELEASE, .note = BY_LAYOUT,
-                                .report = audit->report, .write = rival};
-    decision_enforce(audit->trust, &decision);
+    decide(audit, judgement.unproven ? VERB_REVOKE : VERB_RELEASE, rival, BY_LAYOUT);
     record(audit, audit->subject, &varying);
     return true;
 }
@@ -217,9 +220,7 @@ static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
         if (settle_by_layout(audit, rival)) {
             verdict = VERDICT_NONDETERMINISTIC;
             reason = BY_LAYOUT;
-            decision_enforce(audit->trust,
-                             &(struct decision){VERB_RELEASE, .note = reason,
-                                                .report = report->number, .write = audit->subject});
+            decide(audit, VERB_RELEASE, audit->subject, reason);
             break;
         }
         if (!judge_open(&judge, &err))

@@ -4,10 +4,7 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "common/process.h"
-#include "common/random.h"
 #include "server/audit/audit.h"
-
-#include <stdlib.h>
 
 enum {
     BUSY_PAUSE_MS = 100,
@@ -52,11 +49,7 @@ static void resume(struct trust *trust)
         AUTO(arena) arena = {0};
         const Cubby__Report *report = reports_get(reports, number, &arena);
         if (report && report_is_open(report) && report->audit_pending && report->n_sides)
-            audit_queue_add(&trust->set->audits,
-                            &(struct audit_request){.trust = trust,
-                                                    .write = report->sides[0]->serial,
-                                                    .report = number,
-                                                    .urgent = true});
+            audit_queue_ask(trust, report->sides[0]->serial, number);
     }
 }
 
@@ -64,11 +57,10 @@ bool auditor_start(struct auditor *auditor, struct trust_set *set, struct execut
                    struct error *err)
 {
     struct arena *arena = &auditor->arena;
-    struct audit_queue *queue = &set->audits;
     auditor->set = set;
     auditor->executor = executor;
-    queue->secret = strtoull(random_hex(arena, sizeof queue->secret), NULL, 16);
-    if (!(queue->served = executor_check(executor, NULL)))
+
+    if (!(set->audits.served = executor_check(executor, NULL)))
         return true;
 
     const char *self = process_self(arena);

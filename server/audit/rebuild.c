@@ -18,74 +18,74 @@ enum {
     SHOWN_ERROR_SIZE = 300
 };
 
-struct site {
+struct rebuild_context {
     struct auditor *auditor;
     struct trust *trust;
     struct arena *arena;
     const struct guidance *guidance;
 };
 
-static bool explain_exit(const struct site *site, const Reapi__ActionResult *result,
+static bool explain_exit(const struct rebuild_context *context, const Reapi__ActionResult *result,
                          struct error *err)
 {
     struct digest digest;
     AUTO(store_reader) reader = {0};
-    char *text = arena_alloc(site->arena, SHOWN_ERROR_SIZE + 1);
+    char *text = arena_alloc(context->arena, SHOWN_ERROR_SIZE + 1);
     size_t size = 0;
     if (!reapi_digest_read(result->stderr_digest, &digest, NULL) ||
-        !store_reader_start(&reader, site->trust->ns->store, &digest, ENCODING_PLAIN, NULL) ||
+        !store_reader_start(&reader, context->trust->ns->store, &digest, ENCODING_PLAIN, NULL) ||
         !store_reader_read(&reader, text, SHOWN_ERROR_SIZE, &size, NULL))
         *text = '\0';
     return FAIL(err, ERR_FAILED, "the rebuild ended with %d: %.*s", result->exit_code,
                 (int)strcspn(text, "\n"), text);
 }
 
-static Reapi__ActionResult *run_action(const struct site *site, const struct digest *action,
-                                       struct error *err)
+static Reapi__ActionResult *run_action(const struct rebuild_context *context,
+                                       const struct digest *action, struct error *err)
 {
-    struct job *job = job_new(site->trust->ns, action);
-    job->trust = site->trust;
+    struct job *job = job_new(context->trust->ns, action);
+    job->trust = context->trust;
     job->caller = "audit";
     job->peer = "";
     job->skip_cache = job->for_audit = true;
-    if (!job_load(job, site->trust->set->settings->action_timeout, err)) {
+    if (!job_load(job, context->trust->set->settings->action_timeout, err)) {
         job_free(job);
         return NULL;
     }
-    struct operation *operation = scheduler_submit(site->auditor->executor->scheduler, job, err);
+    struct operation *operation = scheduler_submit(context->auditor->executor->scheduler, job, err);
     if (!operation)
         return NULL;
     struct progress progress = {0};
-    while (progress.stage != COMPLETED && !site->auditor->stopping)
+    while (progress.stage != COMPLETED && !context->auditor->stopping)
         progress = operation_progress(operation, progress.stage, POLL_MS);
     const Reapi__ExecuteResponse *response = NULL;
     if (progress.stage == COMPLETED)
-        response = message_unpack(site->arena, &reapi__execute_response__descriptor,
+        response = message_unpack(context->arena, &reapi__execute_response__descriptor,
                                   progress.response, err);
     else
         error_set(err, ERR_CANCELLED, "the server is stopping");
     operation_leave(operation);
     return response && remote_response_check(response, err) &&
-                   (!response->result->exit_code || explain_exit(site, response->result, err))
+                   (!response->result->exit_code || explain_exit(context, response->result, err))
                ? response->result
                : NULL;
 }
 
-static bool add_blob(const struct site *site, struct bytes data, struct digest *digest,
-                     struct error *err)
+static bool add_blob(const struct rebuild_context *context, struct bytes data,
+                     struct digest *digest, struct error *err)
 {
     *digest = digest_of(data);
     struct digests one = digests_one(digest);
-    return store_add(site->trust->ns->store, digest, ENCODING_PLAIN, data, err) &&
-           namespace_write_through(site->trust->ns, &one, err);
+    return store_add(context->trust->ns->store, digest, ENCODING_PLAIN, data, err) &&
+           namespace_write_through(context->trust->ns, &one, err);
 }
 
-static bool add_message(const struct site *site, const ProtobufCMessage *message,
+static bool add_message(const struct rebuild_context *context, const ProtobufCMessage *message,
                         Reapi__Digest **name, struct error *err)
 {
     struct digest digest;
-    return add_blob(site, message_bytes(site->arena, message), &digest, err) &&
-           (*name = reapi_digest_of(site->arena, &digest));
+    return add_blob(context, message_bytes(context->arena, message), &digest, err) &&
+           (*name = reapi_digest_of(context->arena, &digest));
 }
 
 static void add_file(struct arena *arena, Reapi__Directory *folder, const char *path,
@@ -98,8 +98,8 @@ static void add_file(struct arena *arena, Reapi__Directory *folder, const char *
     MESSAGE_ADD(arena, folder, files, file);
 }
 
-static bool give(const struct site *site, const struct given *given, struct arena *arena,
-                 Entry__Guidance *guidance, struct error *err)
+static bool give(const struct rebuild_context *context, const struct given *given,
+                 struct arena *arena, Entry__Guidance *guidance, struct error *err)
 {
     Local__Put *put = message_new(arena, &local__put__descriptor);
     put->key = field_of((struct bytes){(const char *)given->key, HASH_SIZE});
@@ -109,7 +109,7 @@ static bool give(const struct site *site, const struct given *given, struct aren
         struct digest digest;
         struct bytes data;
         if (!file_digest(given->write->outputs[i], &digest, err) ||
-            !store_read(site->trust->ns->store, &digest, ENCODING_PLAIN, arena, &data, err))
+            !store_read(context->trust->ns->store, &digest, ENCODING_PLAIN, arena, &data, err))
             return false;
         if (!i) {
             put->entry->body = field_of(data);
@@ -125,58 +125,59 @@ static bool give(const struct site *site, const struct given *given, struct aren
     return true;
 }
 
-static bool add_guidance(const struct site *site, struct digest *digest, struct error *err)
+static bool add_guidance(const struct rebuild_context *context, struct digest *digest,
+                         struct error *err)
 {
     AUTO(arena) arena = {0};
     Entry__Guidance guidance = ENTRY__GUIDANCE__INIT;
-    guidance.random_layout = site->guidance->random_layout;
-    EACH (given, &site->guidance->given)
-        if (!give(site, given, &arena, &guidance, err))
+    guidance.random_layout = context->guidance->random_layout;
+    EACH (given, &context->guidance->given)
+        if (!give(context, given, &arena, &guidance, err))
             return false;
-    return add_blob(site, message_bytes(&arena, &guidance.base), digest, err);
+    return add_blob(context, message_bytes(&arena, &guidance.base), digest, err);
 }
 
 /* The folder that holds this server's `cubby` and the descriptions of the compile. */
-static bool add_launcher(const struct site *site, const Cubby__Origin *origin, Reapi__Digest **name,
-                         struct error *err)
+static bool add_launcher(const struct rebuild_context *context, const Cubby__Origin *origin,
+                         Reapi__Digest **name, struct error *err)
 {
     AUTO(buf) program = {0};
     struct digest replay, guidance, launcher;
-    if (!site->auditor->program)
+    if (!context->auditor->program)
         return FAIL(err, ERR_NOT_FOUND, "there is no cubby beside cubbyd");
-    if (!file_digest(origin->replay, &replay, err) || !add_guidance(site, &guidance, err) ||
-        !file_read(site->auditor->program, &program, err) ||
-        !add_blob(site, buf_bytes(&program), &launcher, err))
+    if (!file_digest(origin->replay, &replay, err) || !add_guidance(context, &guidance, err) ||
+        !file_read(context->auditor->program, &program, err) ||
+        !add_blob(context, buf_bytes(&program), &launcher, err))
         return false;
     Reapi__Directory folder = REAPI__DIRECTORY__INIT;
-    add_file(site->arena, &folder, REPLAY_GUIDANCE, &guidance);
-    add_file(site->arena, &folder, LAUNCHER_JOB, &replay);
-    add_file(site->arena, &folder, LAUNCHER_PROGRAM, &launcher);
-    return add_message(site, &folder.base, name, err);
+    add_file(context->arena, &folder, REPLAY_GUIDANCE, &guidance);
+    add_file(context->arena, &folder, LAUNCHER_JOB, &replay);
+    add_file(context->arena, &folder, LAUNCHER_PROGRAM, &launcher);
+    return add_message(context, &folder.base, name, err);
 }
 
-static bool add_root(const struct site *site, const Cubby__Origin *origin, Reapi__Digest **name,
-                     struct error *err)
+static bool add_root(const struct rebuild_context *context, const Cubby__Origin *origin,
+                     Reapi__Digest **name, struct error *err)
 {
     struct digest rootfs = {0};
     struct digests one = digests_one(&rootfs), missing = {0};
     Reapi__Directory *root =
         file_digest(origin->image, &rootfs, err) &&
-                namespace_fetch(site->trust->ns, &one, site->arena, &missing, err)
-            ? namespace_read_message(site->trust->ns, &rootfs, &reapi__directory__descriptor,
-                                     site->arena, err)
+                namespace_fetch(context->trust->ns, &one, context->arena, &missing, err)
+            ? namespace_read_message(context->trust->ns, &rootfs, &reapi__directory__descriptor,
+                                     context->arena, err)
             : NULL;
     for (size_t i = 0; root && i < root->n_directories; i++)
         if (bytes_equal(field_bytes(root->directories[i]->name), bytes_of(LAUNCHER_FOLDER)))
-            return add_launcher(site, origin, &root->directories[i]->digest, err) &&
-                   add_message(site, &root->base, name, err);
+            return add_launcher(context, origin, &root->directories[i]->digest, err) &&
+                   add_message(context, &root->base, name, err);
     return root ? FAIL(err, ERR_INVALID, "its image has no place for the launcher") : false;
 }
 
-static bool add_replay(const struct site *site, const Cubby__Origin *origin, struct digest *digest,
-                       struct error *err)
+static bool add_replay(const struct rebuild_context *context, const Cubby__Origin *origin,
+                       struct digest *digest, struct error *err)
 {
-    struct arena *arena = site->arena;
+    struct arena *arena = context->arena;
     Reapi__Command command = REAPI__COMMAND__INIT;
     Reapi__Command__EnvironmentVariable rooted = REAPI__COMMAND__ENVIRONMENT_VARIABLE__INIT;
     rooted.name = field_of_text(INPUT_ROOT_VARIABLE);
@@ -193,29 +194,29 @@ static bool add_replay(const struct site *site, const Cubby__Origin *origin, str
     Reapi__Action action = REAPI__ACTION__INIT;
     Reapi__Digest *name = NULL;
     action.do_not_cache = true;
-    return add_root(site, origin, &action.input_root_digest, err) &&
-           add_message(site, &command.base, &action.command_digest, err) &&
-           add_message(site, &action.base, &name, err) && reapi_digest_read(name, digest, err);
+    return add_root(context, origin, &action.input_root_digest, err) &&
+           add_message(context, &command.base, &action.command_digest, err) &&
+           add_message(context, &action.base, &name, err) && reapi_digest_read(name, digest, err);
 }
 
-static bool read_replayed(const struct site *site, const Reapi__ActionResult *result,
+static bool read_replayed(const struct rebuild_context *context, const Reapi__ActionResult *result,
                           struct rebuild *rebuild, struct error *err)
 {
-    struct arena *arena = site->arena;
+    struct arena *arena = context->arena;
     struct digest digest;
     if (result->n_output_files != 1)
         return FAIL(err, ERR_CORRUPT, "the rebuild left no report");
     const Entry__Replayed *replayed =
         reapi_digest_read(result->output_files[0]->digest, &digest, err)
-            ? namespace_read_message(site->trust->ns, &digest, &entry__replayed__descriptor, arena,
-                                     err)
+            ? namespace_read_message(context->trust->ns, &digest, &entry__replayed__descriptor,
+                                     arena, err)
             : NULL;
     for (size_t i = 0; replayed && i < replayed->n_results; i++) {
         const Local__Put *put = replayed->results[i];
         if (put->key.len != HASH_SIZE || !put->entry ||
             put->entry->kind != LOCAL__KIND__KIND_RESULT)
             return FAIL(err, ERR_CORRUPT, "the rebuild's report is malformed");
-        if (!add_blob(site, field_bytes(put->entry->body), &digest, err))
+        if (!add_blob(context, field_bytes(put->entry->body), &digest, err))
             return false;
         struct rebuilt made = {entry_action_of(arena, put->key.data).digest, put->key.data,
                                entry_to_result(arena, put->entry), NULL, put->entry->varies};
@@ -250,22 +251,22 @@ bool rebuild_has_old_keys(struct trust *trust, const Cubby__Write *write)
     return version && version < KEY_VERSION && origin && origin->image;
 }
 
-static bool replay(const struct site *site, const Cubby__Write *write, struct rebuild *rebuild,
-                   struct error *err)
+static bool replay(const struct rebuild_context *context, const Cubby__Write *write,
+                   struct rebuild *rebuild, struct error *err)
 {
-    const Cubby__Origin *origin = provenance_origin(site->trust, write, site->arena);
+    const Cubby__Origin *origin = provenance_origin(context->trust, write, context->arena);
     if (!origin || !origin->image)
         return FAIL(err, ERR_UNSUPPORTED, "its writer sent nothing to rebuild it from%s%s",
                     origin ? ": " : "", origin ? origin->no_replay_because : "");
     struct digest action;
     const Reapi__ActionResult *result =
-        add_replay(site, origin, &action, err) ? run_action(site, &action, err) : NULL;
-    if (!result || !read_replayed(site, result, rebuild, err))
+        add_replay(context, origin, &action, err) ? run_action(context, &action, err) : NULL;
+    if (!result || !read_replayed(context, result, rebuild, err))
         return false;
     /* The first rebuild has shown that the keys are this release's. */
-    if (site->guidance->given.count)
+    if (context->guidance->given.count)
         return true;
-    if (rebuild_has_old_keys(site->trust, write) && !rebuild_find(rebuild, write->action))
+    if (rebuild_has_old_keys(context->trust, write) && !rebuild_find(rebuild, write->action))
         return fail_for_old_keys(rebuild, write, err);
     return text_equal(origin->cubby_version, CUBBY_VERSION) ||
            rebuild_find(rebuild, write->action) ||
@@ -273,15 +274,15 @@ static bool replay(const struct site *site, const Cubby__Write *write, struct re
                 origin->cubby_version);
 }
 
-static bool rerun(const struct site *site, const Cubby__Write *write, struct rebuild *rebuild,
-                  struct error *err)
+static bool rerun(const struct rebuild_context *context, const Cubby__Write *write,
+                  struct rebuild *rebuild, struct error *err)
 {
     struct rebuilt made = {0};
     if (!digest_parse(&made.action, bytes_of(write->action), (int64_t)write->action_size, err) ||
-        !(made.result = run_action(site, &made.action, err)))
+        !(made.result = run_action(context, &made.action, err)))
         return false;
-    made.write = result_describe(site->arena, &made.action, NULL, made.result);
-    PUSH(site->arena, rebuild, made);
+    made.write = result_describe(context->arena, &made.action, NULL, made.result);
+    PUSH(context->arena, rebuild, made);
     return true;
 }
 
@@ -290,9 +291,10 @@ bool rebuild_run(struct auditor *auditor, struct trust *trust, const Cubby__Writ
                  struct error *err)
 {
     static const struct guidance none;
-    struct site site = {auditor, trust, arena, guidance ? guidance : &none};
+    struct rebuild_context context = {auditor, trust, arena, guidance ? guidance : &none};
     *rebuild = (struct rebuild){0};
-    if ((result_kind_of(write->kind) == KIND_ACTION ? rerun : replay)(&site, write, rebuild, err))
+    if ((result_kind_of(write->kind) == KIND_ACTION ? rerun : replay)(&context, write, rebuild,
+                                                                      err))
         return true;
     return err->code == ERR_NOT_FOUND ? FAIL_IN(err, "its inputs are not in the store") : false;
 }

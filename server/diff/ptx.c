@@ -2,6 +2,7 @@
 
 #include "common/table.h"
 #include "common/text.h"
+#include "server/diff/fields.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -49,10 +50,9 @@ static void function_release(struct function *function)
 
 static bool take(struct bytes *text, const char *prefix)
 {
-    size_t size = strlen(prefix);
-    if (text->size < size || memcmp(text->data, prefix, size) != 0)
+    if (!starts_with(*text, prefix))
         return false;
-    *text = (struct bytes){text->data + size, text->size - size};
+    *text = slice_after(*text, strlen(prefix));
     return true;
 }
 
@@ -62,7 +62,7 @@ static struct bytes take_word(struct bytes *text)
     while (size < text->size && (text_is_word_char(text->data[size]) || text->data[size] == '%' ||
                                  text->data[size] == '$'))
         size++;
-    *text = (struct bytes){text->data + size, text->size - size};
+    *text = slice_after(*text, size);
     return (struct bytes){text->data - size, size};
 }
 
@@ -128,7 +128,7 @@ static void survey_line(struct function *function, struct bytes line, size_t num
         if (word.size || dotted)
             continue;
         char sign = *line.data;
-        line = (struct bytes){line.data + 1, line.size - 1};
+        line = slice_after(line, 1);
         in_list = sign == '{' ? has_opcode : in_list && sign != '}';
         in_address = sign == '[' || (in_address && sign != ']');
         first_operand = sign == ';' || (first_operand && (sign != ',' || in_list));
@@ -213,12 +213,12 @@ static bool read_mask(struct bytes line, int64_t *mask)
 /* ld.shared.v2.u32 {%r8, %r9}, [%r3+16]; */
 static bool read_load(struct function *function, struct bytes line)
 {
-    const char *ns = take_one_of(&line, LIST("\tld.shared.", "\tld.global.nc.", "\tld.global.",
-                                             "\tld.const.", "\tld.local."));
+    const char *space = take_one_of(&line, LIST("\tld.shared.", "\tld.global.nc.", "\tld.global.",
+                                                "\tld.const.", "\tld.local."));
     int64_t count = take(&line, "v2.") ? 2 : take(&line, "v4.") ? WIDEST_VECTOR : 1;
     const char *kind = take_one_of(&line, LIST("u", "s", "b", "f"));
     int64_t bits = 0, offset = 0, mask = -1;
-    if (!ns || !kind || !take_number(&line, &bits) || bits < 8 || bits > 64 ||
+    if (!space || !kind || !take_number(&line, &bits) || bits < 8 || bits > 64 ||
         !take(&line, count > 1 ? " \t{" : " \t"))
         return false;
     struct name *names[WIDEST_VECTOR] = {0};
@@ -231,9 +231,10 @@ static bool read_load(struct function *function, struct bytes line)
         return false;
     int64_t size = bits / 8, whole = (INT64_C(1) << size) - 1;
     for (int64_t i = 0; i < count; i++)
-        names[i]->value = arena_printf(
-            &function->arena, "%zu%s%s%" PRId64 " %" PRIx64 " [%s %" PRId64 "]", function->kept, ns,
-            kind, bits, (uint64_t)mask >> (i * size) & (uint64_t)whole, base, offset + i * size);
+        names[i]->value =
+            arena_printf(&function->arena, "%zu%s%s%" PRId64 " %" PRIx64 " [%s %" PRId64 "]",
+                         function->kept, space, kind, bits,
+                         (uint64_t)mask >> (i * size) & (uint64_t)whole, base, offset + i * size);
     function->mask = (struct bytes){0};
     return true;
 }
@@ -263,7 +264,7 @@ static void keep_line(struct function *function, struct bytes line)
         if (!word.size) {
             in_string ^= *line.data == '"';
             function->depth += (*line.data == '{') - (*line.data == '}');
-            line = (struct bytes){line.data + 1, line.size - 1};
+            line = slice_after(line, 1);
         } else if (!in_string && register_class(word)) {
             hasher_add(&function->hasher, unhashed, (size_t)(word.data - unhashed));
             add_register(function, word);
@@ -363,7 +364,7 @@ struct digests ptx_digests(struct arena *arena, struct bytes text)
             continue;
         struct bytes body = {text.data, (size_t)(end_of_body(text) - text.data)};
         PUSH(arena, &digests, digest_of_body(body, &work));
-        text = (struct bytes){text.data + body.size, text.size - body.size};
+        text = slice_after(text, body.size);
     }
     PUSH(arena, &digests, hasher_finish(&outside));
     /* The sizes are those of the texts, which may differ. */

@@ -7,6 +7,7 @@
 #include "common/tokens.h"
 #include "server/maintain/task.h"
 
+#include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,12 +19,13 @@ enum {
 
 struct command {
     const char *name, *usage, *help;
-    bool copies;
     int (*run)(struct task *task, struct error *err);
+    struct option options[4];
 };
 
 static const struct command COMMANDS[] = {
-    {"fsck", "cubbyd fsck --dir DIR [--repair] [--json]",
+    {"fsck",
+     "cubbyd fsck --dir DIR [--repair] [--json]",
      "Checks every blob, index and ledger of a folder that is not in use: a server's\n"
      "--dir, or CUBBY_DIR after `cubby stop`.\n\n"
      "  cubbyd fsck --dir /var/lib/cubby\n\n"
@@ -31,12 +33,15 @@ static const struct command COMMANDS[] = {
      "  --json     print the counts and the problems as JSON\n\n"
      "Exits with 0 if it is whole or repaired, 1 if problems are left, and 2 if it\n"
      "could not be checked.\n",
-     false, task_fsck},
-    {"backup", "cubbyd backup --dir DIR --to DEST",
+     task_fsck,
+     {{"dir", required_argument, NULL, 'd'}, {"repair", .val = 'r'}, {"json", .val = 'j'}}},
+    {"backup",
+     "cubbyd backup --dir DIR --to DEST",
      "Copies a folder, also while a server uses it. DEST must not exist, and appears\n"
      "when it is complete. To restore, start the server with --dir DEST.\n\n"
      "  cubbyd backup --dir /var/lib/cubby --to /srv/backups/cubby-monday\n",
-     true, task_backup},
+     task_backup,
+     {{"dir", required_argument, NULL, 'd'}, {"to", required_argument, NULL, 't'}}},
 };
 
 static const struct command *find_command(const char *word)
@@ -75,33 +80,25 @@ void task_clear_progress(struct task *task)
     task->shown_ms = 0;
 }
 
-/* Takes "--name VALUE" or "--name=VALUE". */
-static bool take_value(const char *const **word, const char *name, const char **value)
-{
-    const char *rest = text_after(**word, name);
-    if (!rest || (*rest ? *rest != '=' : !(*word)[1]))
-        return false;
-    *value = *rest ? rest + 1 : *++*word;
-    return true;
-}
-
 static bool read_arguments(struct task *task, const struct command *command,
-                           const char *const *word, struct error *err)
+                           const struct strings *arguments, struct error *err)
 {
-    for (; *word; word++) {
-        if (take_value(&word, "--dir", &task->dir) ||
-            (command->copies && take_value(&word, "--to", &task->to)))
-            continue;
-        if (!command->copies && text_equal(*word, "--repair"))
-            task->repair = true;
-        else if (!command->copies && text_equal(*word, "--json"))
-            task->json = true;
-        else if (**word != '-' && !task->dir)
-            task->dir = *word;
+    opterr = 0;
+    while ((size_t)optind < arguments->count) {
+        const char *word = arguments->items[optind];
+        /* "-" keeps the words in their order, and gives 1 for one that is no option. */
+        int option = getopt_long((int)arguments->count, (char **)arguments->items, "-",
+                                 command->options, NULL);
+        if (option == 'd' || (option == 1 && !task->dir))
+            task->dir = optarg;
+        else if (option == 't')
+            task->to = optarg;
+        else if (option == 'r' || option == 'j')
+            *(option == 'r' ? &task->repair : &task->json) = true;
         else
-            return FAIL(err, ERR_INVALID, "cannot use '%s'; usage: %s", *word, command->usage);
+            return FAIL(err, ERR_INVALID, "cannot use '%s'; usage: %s", word, command->usage);
     }
-    return (task->dir && *task->dir && (!command->copies || (task->to && *task->to))) ||
+    return (task->dir && *task->dir && (command->run != task_backup || (task->to && *task->to))) ||
            FAIL(err, ERR_INVALID, "usage: %s", command->usage);
 }
 
@@ -127,7 +124,7 @@ int maintain_run(const struct strings *arguments, struct error *err)
 {
     const struct command *command = find_command(arguments->items[0]);
     struct task task = {0};
-    int code = read_arguments(&task, command, arguments->items + 1, err) && find_stores(&task, err)
+    int code = read_arguments(&task, command, arguments, err) && find_stores(&task, err)
                    ? command->run(&task, err)
                    : EXIT_NOT_RUN;
     task_clear_progress(&task);

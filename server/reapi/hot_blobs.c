@@ -17,11 +17,6 @@ struct hot_copy {
     char data[];
 };
 
-static struct bytes name_of(const struct digest *digest)
-{
-    return (struct bytes){(const char *)digest->hash, HASH_SIZE};
-}
-
 static uint64_t cost_of(const struct digest *digest)
 {
     return sizeof(struct hot_copy) + sizeof(struct table_slot) + digest->size;
@@ -29,7 +24,7 @@ static uint64_t cost_of(const struct digest *digest)
 
 static void drop(struct hot_blobs *set, struct hot_copy *copy)
 {
-    table_remove(&set->by_hash, name_of(&copy->digest));
+    table_remove(&set->by_digest, digest_key(&copy->digest));
     set->size -= cost_of(&copy->digest);
     free(copy);
 }
@@ -58,8 +53,8 @@ static bool was_read_before(struct hot_blobs *set, const struct digest *digest)
 static struct hot_copy *claim(struct hot_blobs *set, const struct digest *digest, bool *empty)
 {
     HOLD(&set->lock);
-    struct hot_copy *copy = table_get(&set->by_hash, name_of(digest));
-    if (copy && (!copy->filled || copy->digest.size != digest->size))
+    struct hot_copy *copy = table_get(&set->by_digest, digest_key(digest));
+    if (copy && !copy->filled)
         return NULL;
     if (copy && !copy->readers++)
         TAILQ_REMOVE(&set->idle, copy, place);
@@ -67,7 +62,7 @@ static struct hot_copy *claim(struct hot_blobs *set, const struct digest *digest
         return copy;
     copy = xmalloc(sizeof *copy + digest->size);
     *copy = (struct hot_copy){.digest = *digest, .readers = 1};
-    table_put(&set->by_hash, name_of(&copy->digest), copy);
+    table_put(&set->by_digest, digest_key(&copy->digest), copy);
     set->size += cost_of(digest);
     *empty = true;
     return copy;
@@ -96,7 +91,7 @@ void hot_blobs_release(struct hot_blobs *set)
 {
     set->limit = 0;
     make_room(set, 0);
-    table_release(&set->by_hash);
+    table_release(&set->by_digest);
 }
 
 bool hot_blob_take(struct hot_blob *blob, struct hot_blobs *set, struct store *store,

@@ -16,7 +16,7 @@ enum {
 struct hot_blobs {
     pthread_mutex_t lock;
     uint64_t limit, size; /* Copies that are being read count, and stay. */
-    struct table by_hash;
+    struct table by_digest;
     TAILQ_HEAD(, hot_copy) idle;
     uint64_t read_once[HOT_BLOBS_REMEMBERED];
 };

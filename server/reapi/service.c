@@ -83,11 +83,17 @@ bool service_is_healthy(const struct service *service, struct error *err)
            executor_check(service->executor, err);
 }
 
+struct trust *service_enter(const struct service *service, const struct identity *caller,
+                            const char *name, struct error *err)
+{
+    return trust_of(service->trust_set, namespaces_enter(service->namespaces, caller, name, err));
+}
+
 bool request_enter(struct request *request, struct bytes instance, struct error *err)
 {
     const char *name = instance.size ? field_text(request->arena, field_of(instance)) : "";
-    request->ns = namespaces_enter(request->service->namespaces, &request->caller, name, err);
-    return (request->trust = trust_of(request->service->trust_set, request->ns));
+    request->trust = service_enter(request->service, &request->caller, name, err);
+    return request->trust && (request->ns = request->trust->ns);
 }
 
 void *request_reply(struct request *request, const ProtobufCMessageDescriptor *type)

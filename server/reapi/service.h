@@ -32,5 +32,8 @@ struct service {
 void service_start(struct service *service, struct arena *arena);
 void service_release(struct service *service);             /* Safe on a zeroed service. */
 void service_handle(void *context, struct rpc_call *call); /* The context is a service. */
+/* The trust of the namespace that a caller asks for. Fails as namespaces_enter() does. */
+MUST_CHECK struct trust *service_enter(const struct service *service, const struct identity *caller,
+                                       const char *name, struct error *err);
 /* False while the server drains, or if it is there to run actions and cannot. */
 bool service_is_healthy(const struct service *service, struct error *err);

@@ -1,11 +1,9 @@
 /* The results that wait for a worker to rebuild them. It lives in memory: after a restart, only the
- * audits that open reports wait for are queued again. A zeroed queue is empty. */
+ * audits that open reports wait for are queued again.  */
 #pragma once
 
+#include "common/arena.h"
 #include "common/sync.h"
-
-#include <stdint.h>
-#include <sys/queue.h>
 
 struct trust;
 
@@ -17,7 +15,6 @@ struct audit_request {
     bool urgent;  /* Somebody asked, so it does not wait for idle workers. */
     bool install; /* The rebuilt result is to take the place of one that differs. */
     int64_t due_ms;
-    TAILQ_ENTRY(audit_request) place;
 };
 
 struct audit_queue {
@@ -25,19 +22,21 @@ struct audit_queue {
     uint64_t secret; /* No writer can tell which of its compiles will be chosen. */
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    TAILQ_HEAD(, audit_request) waiting;
+    struct audit_request *items; /* The oldest first. */
     size_t count, running;
 };
 
+void audit_queue_start(struct audit_queue *queue, struct arena *arena);
+
 /* False if the queue is full or not served. */
 bool audit_queue_add(struct audit_queue *queue, const struct audit_request *request);
-/* Queues the write with the given probability. All writes with one `compile` are chosen alike. */
-void audit_queue_sample(struct audit_queue *queue, struct trust *trust, uint64_t write,
-                        const char *compile, double share);
+/* The same for an urgent audit of that write. `report` may be 0. */
+bool audit_queue_ask(struct trust *trust, uint64_t write, uint64_t report);
+/* Queues the write with the probability audit_share. All writes of one compile are chosen alike. */
+void audit_queue_sample(struct trust *trust, uint64_t write, const char *compile);
 
 /* Waits a moment for a request of that kind. After true, call audit_queue_done(). */
 bool audit_queue_take(struct audit_queue *queue, bool urgent, struct audit_request *request);
 void audit_queue_done(struct audit_queue *queue);
 void audit_queue_wake(struct audit_queue *queue);     /* Ends those waits. */
 size_t audit_queue_length(struct audit_queue *queue); /* With those that are running. */
-void audit_queue_release(struct audit_queue *queue);

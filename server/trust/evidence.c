@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MOST_BYTES (UINT64_C(4) << 30)
@@ -38,14 +39,18 @@ void evidence_pin(struct trust *trust, const Cubby__Write *write, bool modest)
     }
 }
 
-bool evidence_open(const struct trust *trust, const char *hash, int *fd, struct error *err)
+bool evidence_open(const struct trust *trust, const char *hash, int *fd, uint64_t *size,
+                   struct error *err)
 {
     struct digest digest;
     if (!digest_parse(&digest, bytes_of(hash), 0, err))
         return false;
     AUTO_FREE char *path = xprintf("%s/%s", trust->evidence_dir, hash);
-    if ((*fd = open(path, O_RDONLY | O_CLOEXEC)) >= 0)
+    struct stat status;
+    if ((*fd = open(path, O_RDONLY | O_CLOEXEC)) >= 0 && fstat(*fd, &status) == 0) {
+        *size = (uint64_t)status.st_size;
         return true;
+    }
     return errno == ENOENT ? FAIL(err, ERR_NOT_FOUND, "no report has pinned the file %s", hash)
                            : FAIL_ERRNO(err, "cannot open the file %s", hash);
 }

@@ -63,10 +63,7 @@ uint64_t nondeterminism_follow_up(struct trust *trust, const struct finding *fin
     if (report || (audit && audit_outcome_of(audit->outcome) == AUDIT_CONFIRMED) ||
         maker_of(served->made_by) == MADE_BY_REBUILD)
         return report;
-    if (!audit && origin && origin->image &&
-        audit_queue_add(&trust->set->audits,
-                        &(struct audit_request){
-                            .trust = trust, .write = finding->served->serial, .urgent = true}))
+    if (!audit && origin && origin->image && audit_queue_ask(trust, finding->served->serial, 0))
         return 0;
     struct finding noted = *finding;
     noted.verdict = VERDICT_NONDETERMINISTIC;

@@ -223,7 +223,7 @@ static Cubby__Report *file(struct trust *trust, const struct finding *finding, s
 uint64_t reports_add_finding(struct trust *trust, const struct finding *finding)
 {
     AUTO(arena) arena = {0};
-    struct trust_set *set = trust->set;
+
     struct news news = {0};
     const Cubby__Report *report = file(trust, finding, &arena, &news);
     if (!report)
@@ -236,16 +236,13 @@ uint64_t reports_add_finding(struct trust *trust, const struct finding *finding)
     if (news.rival)
         evidence_pin(trust, finding->rival->write, own || finding->untrusted);
     if (news.audit)
-        audit_queue_add(&set->audits, &(struct audit_request){.trust = trust,
-                                                              .write = finding->served->serial,
-                                                              .report = report->number,
-                                                              .urgent = true});
+        audit_queue_ask(trust, finding->served->serial, report->number);
     if (news.report) {
         metrics_add(trust->ns->metrics, METRIC_REPORTS, 1);
         LOG_WARN("report_opened", "namespace", trust->ns->name, "report",
                  arena_printf(&arena, "%" PRIu64, report->number), "trigger", report->trigger,
                  "key", report->key, "detail", finding->detail);
-        webhook_announce(&set->webhook, trust->ns->name, report);
+        webhook_announce(&trust->set->webhook, trust->ns->name, report);
     }
     return report->number;
 }

@@ -231,9 +231,8 @@ static bool admit(struct submission *submission, struct error *err)
     else if (submission->stored && submission->author->shares &&
              maker_of(write->made_by) == MADE_BY_CLIENT &&
              result_kind_of(write->kind) != KIND_POINTER)
-        audit_queue_sample(&trust->set->audits, trust, submission->event->serial,
-                           *write->origin ? write->origin : write->id,
-                           trust->set->settings->audit_share);
+        audit_queue_sample(trust, submission->event->serial,
+                           *write->origin ? write->origin : write->id);
     return true;
 }
 

@@ -95,6 +95,7 @@ bool trust_set_open(struct trust_set *set, struct arena *arena, const struct set
                     struct namespaces *namespaces, struct error *err)
 {
     set->settings = settings;
+    audit_queue_start(&set->audits, arena);
     set->items = arena_alloc(arena, namespaces->count * sizeof *set->items);
     EACH (ns, namespaces) {
         struct trust *trust = &set->items[set->count++];
@@ -116,7 +117,7 @@ void trust_set_release(struct trust_set *set)
         buf_release(&trust->damages);
         free(trust->recent_fetches);
     }
-    audit_queue_release(&set->audits);
+
     webhook_release(&set->webhook);
 }
 

@@ -19,11 +19,6 @@ enum {
     FIRST_PAUSE_MS = 1000
 };
 
-struct announcement {
-    struct announcement *next;
-    char *body;
-};
-
 static void add_option(struct buf *config, const char *name, const char *value)
 {
     buf_printf(config, "%s = \"", name);
@@ -58,43 +53,38 @@ static bool post(const struct webhook *webhook, const char *body, struct error *
     return !code || FAIL(err, ERR_FAILED, "curl ended with %d", code);
 }
 
-static struct announcement *take(struct webhook *webhook)
+/* NULL once the server stops and nothing waits. */
+static char *take(struct webhook *webhook)
 {
-    HOLD(&webhook->lock);
-    while (!webhook->first && !webhook->stopping)
-        pthread_cond_wait(&webhook->changed, &webhook->lock);
-    struct announcement *first = webhook->first;
-    if (first) {
-        webhook->first = first->next;
-        webhook->waiting--;
-    }
-    return first;
+    HOLD(&webhook->sender.lock);
+    while (!json_array_size(webhook->waiting) && !webhook->sender.stopping)
+        pthread_cond_wait(&webhook->sender.woken, &webhook->sender.lock);
+    char *body = json_dumps(json_array_get(webhook->waiting, 0), JSON_COMPACT);
+    json_array_remove(webhook->waiting, 0);
+    return body;
 }
 
-/* False if the server is stopping. */
+/* False if the server is stopping. A new report does not end the pause. */
 static bool pause_for(struct webhook *webhook, int64_t duration_ms)
 {
-    int64_t until = clock_steady_ms() + duration_ms;
-    HOLD(&webhook->lock);
-    while (!webhook->stopping && sync_wait_until(&webhook->changed, &webhook->lock, until)) {
-    }
-    return !webhook->stopping;
+    for (int64_t until = clock_steady_ms() + duration_ms; clock_steady_ms() < until;)
+        if (!ticker_wait(&webhook->sender, until - clock_steady_ms()))
+            return false;
+    return true;
 }
 
 static void send_all(void *context)
 {
     struct webhook *webhook = context;
     bool given_up = false;
-    for (struct announcement *next; (next = take(webhook));) {
+    for (char *body; (body = take(webhook)); free(body)) {
         struct error err = {0};
-        for (int tries = 0; !given_up && !post(webhook, next->body, &err); tries++) {
+        for (int tries = 0; !given_up && !post(webhook, body, &err); tries++) {
             LOG_WARN("webhook_failed", "cause", err.message);
             if (tries + 1 == TRIES)
                 break;
             given_up = !pause_for(webhook, FIRST_PAUSE_MS << tries);
         }
-        free(next->body);
-        free(next);
     }
 }
 
@@ -107,34 +97,26 @@ bool webhook_start(struct webhook *webhook, struct arena *arena, const char *url
     if (!(webhook->curl = process_find(arena, "curl", getenv("PATH"))))
         return FAIL(err, ERR_NOT_FOUND, "the webhook needs curl, which is not on PATH");
     webhook->url = url;
-    return thread_group_start(&webhook->threads, send_all, webhook, err);
+    webhook->waiting = json_array();
+    return thread_group_start(&webhook->sender.threads, send_all, webhook, err);
 }
 
 void webhook_announce(struct webhook *webhook, const char *ns, const Cubby__Report *report)
 {
-    HOLD(&webhook->lock);
-    if (!webhook->url || webhook->waiting == MAX_WAITING)
+    HOLD(&webhook->sender.lock);
+    if (!webhook->url || json_array_size(webhook->waiting) == MAX_WAITING)
         return;
     /* Chat services show `text` as markup, so it holds nothing that a client chose. */
     AUTO_FREE char *text = xprintf("Cubby opened report %" PRIu64 " in %s: %s, verdict %s",
                                    report->number, ns, report->trigger, report->verdict);
     json_t *body = json_pack("{s:s, s:s, s:s, s:o}", "event", "report_opened", "text", text,
                              "namespace", ns, "report", message_to_json(&report->base));
-    struct announcement **end = &webhook->first;
-    while (*end)
-        end = &(*end)->next;
-    *end = xcalloc(1, sizeof **end);
-    (*end)->body = json_dumps(body, JSON_COMPACT);
-    json_decref(body);
-    webhook->waiting++;
-    pthread_cond_signal(&webhook->changed);
+    json_array_append_new(webhook->waiting, body);
+    pthread_cond_signal(&webhook->sender.woken);
 }
 
 void webhook_release(struct webhook *webhook)
 {
-    pthread_mutex_lock(&webhook->lock);
-    webhook->stopping = true;
-    pthread_cond_signal(&webhook->changed);
-    pthread_mutex_unlock(&webhook->lock);
-    thread_group_join(&webhook->threads);
+    ticker_stop(&webhook->sender);
+    json_decref(webhook->waiting);
 }

@@ -6,16 +6,13 @@
 #include "common/error.h"
 #include "common/sync.h"
 
+#include <jansson.h>
 #include <ledger.pb-c.h>
 
 struct webhook {
     const char *url, *curl; /* NULL without a webhook. */
-    struct thread_group threads;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    struct announcement *first;
-    size_t waiting;
-    bool stopping;
+    struct ticker sender;
+    json_t *waiting; /* An array of bodies, under the sender's lock. */
 };
 
 MUST_CHECK bool webhook_start(struct webhook *webhook, struct arena *arena, const char *url,

@@ -8,30 +8,8 @@ struct family {
     const char *name, *help; /* A name that ends in "_total" is a counter, any other a gauge. */
 };
 
-static const struct family counters[METRIC_COUNT] = {
-    [METRIC_RESULT_HITS] = {"result_hits_total", "Look-ups that found a result."},
-    [METRIC_RESULT_MISSES] = {"result_misses_total", "Look-ups that found none."},
-    [METRIC_RESULT_CONFLICTS] = {"result_conflicts_total", "Second results that differed."},
-    [METRIC_REPORTS] = {"reports_total", "Reports of possible poisoning that were opened."},
-    [METRIC_AUDITS_CONFIRMED] = {"audits_confirmed_total", "Results that a rebuild gave again."},
-    [METRIC_AUDITS_FAILED] = {"audits_failed_total", "Results that a rebuild contradicted."},
-    [METRIC_AUDITS_INCONCLUSIVE] = {"audits_inconclusive_total",
-                                    "Results that an audit could not judge."},
-    [METRIC_FETCHES_UNRECORDED] = {"fetches_unrecorded_total",
-                                   "Fetches that the ledger failed to take."},
-    [METRIC_BYTES_RECEIVED] = {"received_bytes_total", "Blob bytes received, as they travelled."},
-    [METRIC_BYTES_SENT] = {"sent_bytes_total", "Blob bytes sent, as they travelled."},
-    [METRIC_UPLOADS_REJECTED] = {"uploads_rejected_total", "Uploads that failed their digest."},
-    [METRIC_UPSTREAM_FAILURES] = {"upstream_failures_total",
-                                  "Calls that found the upstream or the executors away."},
-    [METRIC_ACTIONS_RUN] = {"actions_run_total", "Actions that ran to their end."},
-    [METRIC_ACTIONS_FAILED] = {"actions_failed_total", "Actions that did not, or hit a limit."},
-    [METRIC_ACTIONS_CANCELLED] = {"actions_cancelled_total", "Actions that nobody waited for."},
-    [METRIC_ACTIONS_MERGED] = {"actions_merged_total", "Requests that joined an action in flight."},
-    [METRIC_ACTIONS_REFUSED] = {"actions_refused_total", "Requests to a full or stopping server."},
-    [METRIC_ACTION_MS] = {"action_seconds_total", "Time that actions held a slot."},
-    [METRIC_QUEUE_MS] = {"queue_seconds_total", "Time that actions waited for a slot."},
-};
+#define FAMILY(member, name, help) {name, help},
+static const struct family counters[] = {METRICS(FAMILY)};
 
 static const struct {
     struct family family;

@@ -1,7 +1,6 @@
 #include "server/worker/outputs.h"
 
 #include "common/path.h"
-#include "server/worker/beneath.h"
 
 #include <errno.h>
 #include <fcntl.h>

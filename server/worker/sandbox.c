@@ -41,7 +41,7 @@ static void add_mounts(struct buf *options, const struct sandbox *sandbox,
 {
     AUTO(arena) arena = {0};
     const char *root = path_join(&arena, workspace->dir, "root");
-    if (run->is_rootfs) {
+    if (run->job->is_rootfs) {
         add(options, LIST("--bind", root, "/"));
     } else {
         if (sandbox->host_view.count)
@@ -58,10 +58,10 @@ static void add_mounts(struct buf *options, const struct sandbox *sandbox,
     }
     /* These are in memory, where files would escape the count of an action's use. */
     add(options, LIST("--remount-ro", "/dev"));
-    if (!run->is_rootfs)
+    if (!run->job->is_rootfs)
         add(options, LIST("--remount-ro", "/"));
-    add(options, LIST("--chdir", arena_printf(&arena, "%s/%s", run->is_rootfs ? "" : BUILD_DIR,
-                                              run->working_dir)));
+    add(options, LIST("--chdir", arena_printf(&arena, "%s/%s", run->job->is_rootfs ? "" : BUILD_DIR,
+                                              run->job->working_dir)));
 }
 
 /* The options travel in a file, so that the action cannot read the server's paths from its first
@@ -76,7 +76,7 @@ static bool write_options(int fd, const struct sandbox *sandbox, const struct wo
     if (sandbox->forbids_nesting)
         add(&options, LIST("--disable-userns"));
     add_mounts(&options, sandbox, workspace, run);
-    EACH (variable, run->environment) {
+    EACH (variable, &run->job->environment) {
         const char *equals = strchr(*variable, '=');
         AUTO_FREE char *name = xprintf("%.*s", (int)(equals - *variable), *variable);
         add(&options, LIST("--setenv", name, equals + 1));
@@ -149,7 +149,7 @@ static bool start(struct box *box, const struct sandbox *sandbox, const struct w
     struct strings argv =
         strings_from(&arena, LIST("bwrap", "--args", arena_printf(&arena, "%d", options_fd),
                                   "--json-status-fd", arena_printf(&arena, "%d", status_fd), "--"));
-    strings_append(&arena, &argv, run->arguments);
+    strings_append(&arena, &argv, &run->job->arguments);
     struct inheritance inheritance = {options_fd, status_fd, sandbox->max_file_size};
     struct process_spec spec = {.program = sandbox->program,
                                 .argv = argv.items,
@@ -208,7 +208,7 @@ bool sandbox_run(const struct sandbox *sandbox, const struct workspace *workspac
         /* Ending the run before the inner process is known could leave it behind. */
         if (box.inner <= 0 && spent < START_MS)
             continue;
-        if (spent > run->timeout_ms) {
+        if (spent > run->job->timeout_ms) {
             *outcome = (struct sandbox_outcome){128 + SIGKILL, true};
             return true;
         }
@@ -250,8 +250,10 @@ static bool view_host(struct sandbox *sandbox, struct arena *arena, const struct
 /* bubblewrap looks for the program last, so failing to find it shows that all else works. */
 static bool works(const struct sandbox *sandbox, struct workspace *probe, struct error *err)
 {
-    struct strings arguments = strings_from(&probe->arena, LIST(NO_PROGRAM)), none = {0};
-    struct sandbox_run run = {&arguments, &none, "", .timeout_ms = START_MS};
+    struct job job = {.arguments = strings_from(&probe->arena, LIST(NO_PROGRAM)),
+                      .working_dir = "",
+                      .timeout_ms = START_MS};
+    struct sandbox_run run = {.job = &job};
     struct sandbox_outcome outcome;
     if (ftruncate(probe->stderr_fd, 0) != 0 || sandbox_run(sandbox, probe, &run, &outcome, err))
         return FAIL(err, ERR_IO, "it did not behave as bubblewrap does");

@@ -13,11 +13,8 @@ struct sandbox {
 };
 
 struct sandbox_run {
-    const struct strings *arguments, *environment;
-    const char *working_dir;
-    bool is_rootfs;
+    const struct job *job;
     const struct strings *devices; /* May be NULL. */
-    int64_t timeout_ms;
     /* Called ten times a second with the private memory and the number of the action's processes.
      * Failing ends the run. May be NULL. */
     bool (*watch)(void *context, uint64_t memory, size_t processes, struct error *err);

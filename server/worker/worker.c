@@ -5,7 +5,6 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "proto/rpc/status.h"
-#include "server/worker/beneath.h"
 #include "server/worker/gpus.h"
 #include "server/worker/memory.h"
 #include "server/worker/outputs.h"
@@ -185,14 +184,7 @@ static bool run_command(struct worker *worker, struct job *job, const struct wor
             return false;
         clock_sleep_ms(GPU_POLL_MS);
     }
-    struct sandbox_run run = {.arguments = &job->arguments,
-                              .environment = &job->environment,
-                              .working_dir = job->working_dir,
-                              .is_rootfs = job->is_rootfs,
-                              .devices = wants_gpu ? &worker->gpus.devices : NULL,
-                              .timeout_ms = job->timeout_ms,
-                              .watch = watch,
-                              .context = &attempt};
+    struct sandbox_run run = {job, wants_gpu ? &worker->gpus.devices : NULL, watch, &attempt};
     return sandbox_run(&worker->sandbox, workspace, &run, outcome, err);
 }
 

@@ -18,5 +18,8 @@ MUST_CHECK bool workspace_open(struct workspace *workspace, const char *parent,
 /* Makes the inputs, the working directory and the outputs' folders. */
 MUST_CHECK bool workspace_stage(struct workspace *workspace, struct job *job,
                                 const struct inputs *inputs, struct error *err);
+/* Opens the folder at `path`, which has no "..", below `root_fd`. It follows no link, since an
+ * action may have changed the tree. Returns -1 and sets errno. */
+int workspace_open_dir(int root_fd, const char *path, bool create);
 /* Once the action's processes have ended. Safe on a zeroed workspace. */
 void workspace_release(struct workspace *workspace);
