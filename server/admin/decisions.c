@@ -1,7 +1,6 @@
 /* The remedies, and the log that they are written to. */
 #include "server/admin/methods.h"
 
-#include "common/text.h"
 #include "server/trust/decisions.h"
 
 #include <inttypes.h>

@@ -28,14 +28,14 @@ static const struct rebuild *rebuild_again(struct judge *judge, const struct gui
     const char *name = arena_printf(arena, "%u %d", number, guidance->random_layout);
     EACH (given, &guidance->given)
         name = arena_printf(arena, "%s %s", name, given->write->id);
-    EACH (known, &judge->further)
+    EACH (known, &judge->later)
         if (text_equal(known->name, name))
             return known->rebuild;
     struct rebuild *rebuild = NEW(arena, struct rebuild);
     struct error err = {0};
     if (!rebuild_run(judge->auditor, judge->trust, judge->subject, guidance, arena, rebuild, &err))
         rebuild->count = 0;
-    PUSH(arena, &judge->further, (struct further){name, rebuild});
+    PUSH(arena, &judge->later, (struct later_rebuild){name, rebuild});
     return rebuild;
 }
 

@@ -22,7 +22,7 @@ struct judgement {
     bool unproven;        /* It may be honest, but is of a step that varies too much to tell. */
 };
 
-struct further {
+struct later_rebuild {
     const char *name;
     const struct rebuild *rebuild;
 };
@@ -34,7 +34,7 @@ struct judge {
     const Cubby__Write *subject;
     struct arena arena;
     struct rebuild first;
-    VEC(struct further) further; /* These run only to tell nondeterminism from fault. */
+    VEC(struct later_rebuild) later; /* These run only to tell nondeterminism from fault. */
 };
 
 /* Makes the first rebuild, and fails as rebuild_run() does. */

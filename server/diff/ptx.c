@@ -5,7 +5,6 @@
 #include "server/diff/fields.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {

@@ -117,11 +117,11 @@ const Cubby__File *result_main_file(const Cubby__Write *write)
     return first < write->n_outputs ? write->outputs[first] : NULL;
 }
 
-static bool read_text(struct store *store, const Cubby__File *file, struct arena *arena,
-                      struct bytes *text)
+static bool read_text(struct store *store, const Cubby__File *file, uint64_t most,
+                      struct arena *arena, struct bytes *text)
 {
     struct digest digest;
-    return file->size <= MAX_TEXT_SIZE && file_digest(file, &digest, NULL) &&
+    return file->size <= most && file_digest(file, &digest, NULL) &&
            store_read(store, &digest, ENCODING_PLAIN, arena, text, NULL);
 }
 
@@ -129,7 +129,7 @@ static bool read_unwrapped(struct store *store, const Cubby__File *file, struct 
 {
     AUTO(arena) arena = {0};
     struct bytes text;
-    if (!read_text(store, file, &arena, &text))
+    if (!read_text(store, file, MAX_TEXT_SIZE, &arena, &text))
         return false;
     for (size_t i = 0; i < text.size; i++) {
         bool breaks = text.data[i] == '\\' && i + 1 < text.size && text.data[i + 1] == '\n';
@@ -158,7 +158,7 @@ static void drop_timings(ProtobufCBinaryData *messages)
 static Entry__Result *read_body(struct store *store, const Cubby__File *body, struct arena *arena)
 {
     struct bytes packed;
-    return read_text(store, body, arena, &packed)
+    return read_text(store, body, MAX_TEXT_SIZE, arena, &packed)
                ? message_unpack(arena, &entry__result__descriptor, packed, NULL)
                : NULL;
 }
@@ -213,12 +213,9 @@ bool results_agree(struct store *store, const Cubby__Write *left, const Cubby__W
 static struct digests read_ptx(struct store *store, const Cubby__File *file, struct arena *arena)
 {
     AUTO(arena) scratch = {0};
-    struct digest digest;
     struct bytes text;
-    return file->size <= MAX_PTX_SIZE && file_digest(file, &digest, NULL) &&
-                   store_read(store, &digest, ENCODING_PLAIN, &scratch, &text, NULL)
-               ? ptx_digests(arena, text)
-               : (struct digests){0};
+    return read_text(store, file, MAX_PTX_SIZE, &scratch, &text) ? ptx_digests(arena, text)
+                                                                 : (struct digests){0};
 }
 
 static bool have_same_part(const struct digests *left, const struct digests *right, size_t index)

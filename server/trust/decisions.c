@@ -169,7 +169,7 @@ static bool append_all(struct trust *trust, const struct decision *decision,
     return true;
 }
 
-struct rivalry {
+struct rival_search {
     struct quarantine_set *quarantine;
     struct result_set *freed;
 };
@@ -177,11 +177,11 @@ struct rivalry {
 static bool add_rival(void *context, const Cubby__Event *event, struct bytes packed)
 {
     (void)packed;
-    const struct rivalry *rivalry = context;
-    struct restriction restriction = quarantine_of_write(rivalry->quarantine, event->write);
+    const struct rival_search *rival_search = context;
+    struct restriction restriction = quarantine_of_write(rival_search->quarantine, event->write);
     if (placement_of(event->write->placed) == PLACED_RIVAL && restriction.quarantined &&
         restriction.named && !restriction.proven)
-        result_set_add_write(rivalry->freed, event);
+        result_set_add_write(rival_search->freed, event);
     return true;
 }
 
@@ -199,7 +199,7 @@ static bool free_rivals(struct trust *trust, const struct decision *decision,
         if (event && !results_holder(trust, event->write->action, &arena))
             ledger_walk(trust->ledger,
                         &(struct ledger_query){WRITES_BY_ACTION, .term = event->write->action},
-                        add_rival, &(struct rivalry){&trust->quarantine, &rivals});
+                        add_rival, &(struct rival_search){&trust->quarantine, &rivals});
     }
     EACH (ref, &rivals.members) {
         AUTO(arena) arena = {0};

@@ -187,34 +187,35 @@ static bool judge(Cubby__Report *report, enum verdict verdict, const char *reaso
     return true;
 }
 
-struct news {
+struct changes {
     bool report, served, rival, audit;
 };
 
 static Cubby__Report *file(struct trust *trust, const struct finding *finding, struct arena *arena,
-                           struct news *news)
+                           struct changes *changes)
 {
     struct reports *reports = &trust->reports;
     struct error err = {0};
     HOLD(&reports->lock);
     Cubby__Report *report = to_join(trust, finding, arena);
-    if ((news->report = !report)) {
+    if ((changes->report = !report)) {
         if (finding->untrusted && number_in(&reports->by_opener, finding->by) >= MAX_OPEN_UNTRUSTED)
             return NULL;
         report = start(reports, finding, arena);
     }
     report->count++;
-    news->served = !report->n_sides && add_side(report, finding->served, arena);
-    news->rival = add_side(report, finding->rival, arena);
+    changes->served = !report->n_sides && add_side(report, finding->served, arena);
+    changes->rival = add_side(report, finding->rival, arena);
     bool sighted = add_sighting(report, finding, arena);
-    bool judged = (news->report || news->rival || verdict_of(report->verdict) == VERDICT_UNKNOWN) &&
-                  judge(report, finding->verdict, finding->reason);
-    news->audit = finding->wants_audit && trust->set->audits.served &&
-                  verdict_of(report->verdict) == VERDICT_UNKNOWN && (sighted || news->rival);
-    report->audit_pending |= news->audit;
+    bool judged =
+        (changes->report || changes->rival || verdict_of(report->verdict) == VERDICT_UNKNOWN) &&
+        judge(report, finding->verdict, finding->reason);
+    changes->audit = finding->wants_audit && trust->set->audits.served &&
+                     verdict_of(report->verdict) == VERDICT_UNKNOWN && (sighted || changes->rival);
+    report->audit_pending |= changes->audit;
 
     /* Mere repeats are written ever more rarely, so that nobody can fill the log with them. */
-    if (news->rival || sighted || judged || !(report->count & (report->count - 1)))
+    if (changes->rival || sighted || judged || !(report->count & (report->count - 1)))
         return save(trust, report, &err) ? report : NULL;
     reports_remember(reports, report);
     return report;
@@ -224,20 +225,20 @@ uint64_t reports_add_finding(struct trust *trust, const struct finding *finding)
 {
     AUTO(arena) arena = {0};
 
-    struct news news = {0};
-    const Cubby__Report *report = file(trust, finding, &arena, &news);
+    struct changes changes = {0};
+    const Cubby__Report *report = file(trust, finding, &arena, &changes);
     if (!report)
         return 0;
     const Cubby__Write *served = finding->served ? finding->served->write : NULL;
     bool own = served && (*write_owner(served) ||
                           (finding->untrusted && text_equal(served->writer, finding->by)));
-    if (news.served)
+    if (changes.served)
         evidence_pin(trust, served, own);
-    if (news.rival)
+    if (changes.rival)
         evidence_pin(trust, finding->rival->write, own || finding->untrusted);
-    if (news.audit)
+    if (changes.audit)
         audit_queue_ask(trust, finding->served->serial, report->number);
-    if (news.report) {
+    if (changes.report) {
         metrics_add(trust->ns->metrics, METRIC_REPORTS, 1);
         LOG_WARN("report_opened", "namespace", trust->ns->name, "report",
                  arena_printf(&arena, "%" PRIu64, report->number), "trigger", report->trigger,

@@ -35,7 +35,7 @@ void result_set_release(struct result_set *set)
     arena_release(&set->arena);
 }
 
-struct descent {
+struct child_search {
     struct result_set *set;
     const char *owner; /* The parent's. Nobody else can have built from a contributor's copy. */
 };
@@ -44,10 +44,10 @@ struct descent {
 static bool add_child(void *context, const Cubby__Event *event, struct bytes packed)
 {
     (void)packed;
-    const struct descent *descent = context;
+    const struct child_search *child_search = context;
     if (placement_of(event->write->placed) != PLACED_SAME &&
-        (!*descent->owner || text_equal(descent->owner, write_owner(event->write))))
-        result_set_add_write(descent->set, event);
+        (!*child_search->owner || text_equal(child_search->owner, write_owner(event->write))))
+        result_set_add_write(child_search->set, event);
     return true;
 }
 
@@ -56,7 +56,7 @@ void result_set_add_derived(struct result_set *set, struct trust *trust)
     for (size_t i = 0; i < set->members.count; i++)
         ledger_walk(trust->ledger,
                     &(struct ledger_query){WRITES_BY_PARENT, .term = set->members.items[i].id},
-                    add_child, &(struct descent){set, set->members.items[i].owner});
+                    add_child, &(struct child_search){set, set->members.items[i].owner});
 }
 
 static bool has_only_own_writes(const struct result_set *set, struct trust *trust)

@@ -3,7 +3,6 @@
 #include "common/text.h"
 
 #include <netdb.h>
-#include <stdlib.h>
 
 /* Trusted types make the browser itself refuse to turn any text into markup. */
 static const char *const fixed_headers[][2] = {

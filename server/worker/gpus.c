@@ -5,7 +5,6 @@
 #include "common/text.h"
 
 #include <glob.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 

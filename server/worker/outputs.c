@@ -4,9 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 struct collector {
     struct arena *arena;
@@ -17,22 +15,13 @@ struct collector {
     struct table in_tree;
 };
 
-static Reapi__Digest *store_file(struct arena *arena, struct store *store, int fd,
-                                 struct error *err)
+static Reapi__Digest *store_file(struct collector *collector, int fd, struct error *err)
 {
     struct digest digest;
-    return digest_of_fd(fd, &digest, err) &&
-                   (store_has(store, &digest) || store_add_fd(store, &digest, fd, err))
-               ? reapi_digest_of(arena, &digest)
+    return digest_of_fd(fd, &digest, err) && (store_has(collector->store, &digest) ||
+                                              store_add_fd(collector->store, &digest, fd, err))
+               ? reapi_digest_of(collector->arena, &digest)
                : NULL;
-}
-
-bool outputs_collect_streams(struct job *job, const struct workspace *workspace,
-                             Reapi__ActionResult *result, struct error *err)
-{
-    struct store *store = job->ns->store;
-    return (result->stdout_digest = store_file(&job->arena, store, workspace->stdout_fd, err)) &&
-           (result->stderr_digest = store_file(&job->arena, store, workspace->stderr_fd, err));
 }
 
 /* What is at one name: a file's digest, a link's target, or an open folder. */
@@ -72,8 +61,7 @@ static bool read_node(struct collector *collector, int dir_fd, const char *name,
         return FAIL(err, ERR_FAILED, "'%s' is no file, folder or link", name);
     if ((node->fd = openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC)) < 0)
         return FAIL(err, ERR_FAILED, "cannot read '%s': %m", name);
-    return S_ISDIR(node->status.st_mode) ||
-           (node->digest = store_file(collector->arena, collector->store, node->fd, err));
+    return S_ISDIR(node->status.st_mode) || (node->digest = store_file(collector, node->fd, err));
 }
 
 static Reapi__Directory *read_folder(struct collector *collector, int fd, unsigned depth,
@@ -190,13 +178,16 @@ static bool collect(struct collector *collector, struct job *job, int root_fd,
 }
 
 bool outputs_collect(struct job *job, const struct workspace *workspace,
-                     const struct settings *settings, Reapi__ActionResult *result,
-                     struct error *err)
+                     const struct settings *settings, bool only_streams,
+                     Reapi__ActionResult *result, struct error *err)
 {
     struct collector collector = {
         .arena = &job->arena, .store = job->ns->store, .settings = settings};
+    if (!(result->stdout_digest = store_file(&collector, workspace->stdout_fd, err)) ||
+        !(result->stderr_digest = store_file(&collector, workspace->stderr_fd, err)))
+        return false;
     EACH (output, &job->outputs)
-        if (!collect(&collector, job, workspace->root_fd, output, result, err))
+        if (!only_streams && !collect(&collector, job, workspace->root_fd, output, result, err))
             return FAIL_IN(err, "the output '%s'", output->path);
     return true;
 }

@@ -3,10 +3,7 @@
 
 #include "server/worker/workspace.h"
 
-/* Standard output and standard error. */
-MUST_CHECK bool outputs_collect_streams(struct job *job, const struct workspace *workspace,
-                                        Reapi__ActionResult *result, struct error *err);
-/* The outputs that exist, of those that the command lists. */
+/* Standard output, standard error, and those of the listed outputs that exist. */
 MUST_CHECK bool outputs_collect(struct job *job, const struct workspace *workspace,
-                                const struct settings *settings, Reapi__ActionResult *result,
-                                struct error *err);
+                                const struct settings *settings, bool only_streams,
+                                Reapi__ActionResult *result, struct error *err);

@@ -225,8 +225,7 @@ Reapi__ExecuteResponse *worker_run(struct worker *worker, struct job *job,
     times->execution_completed_timestamp = times->output_upload_start_timestamp =
         time_at(arena, clock_wall_ns());
 
-    if (!outputs_collect_streams(job, workspace, result, err) ||
-        (!outcome.timed_out && !outputs_collect(job, workspace, worker->settings, result, err)))
+    if (!outputs_collect(job, workspace, worker->settings, outcome.timed_out, result, err))
         return NULL;
     times->output_upload_completed_timestamp = times->worker_completed_timestamp =
         time_at(arena, clock_wall_ns());
