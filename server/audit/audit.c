@@ -8,7 +8,7 @@
 
 #define BY_LAYOUT "the step gives other results for the same inputs, by its memory layout"
 
-static const struct author rebuilder = {SERVER_ACTOR, "", true, MADE_BY_REBUILD, false};
+static const struct author rebuilder = {SERVER_ACTOR, "", true, .source = MADE_BY_REBUILD};
 
 static const struct judgement varying = {AUDIT_CONFIRMED, "a worker made it; " BY_LAYOUT,
                                          .varies = true};
@@ -119,10 +119,11 @@ static void install(struct audit *audit, const Cubby__Event *write,
     decide(audit, judgement->outcome == AUDIT_CONFIRMED ? VERB_RELEASE : VERB_REVOKE, write,
            judgement->detail);
     const struct rebuilt *made = judgement->made;
+    struct author author = rebuilder;
+    author.replaces = made ? labels_for(audit, write->write, made) : NULL;
     if (made && !*write_owner(write->write) &&
         !results_holder(audit->trust, write->write->action, &audit->arena) &&
-        !results_put_for(audit->trust, &made->action, made->result, &rebuilder,
-                         labels_for(audit, write->write, made), &err))
+        !results_put(audit->trust, &made->action, made->result, &author, &err))
         LOG_WARN("rebuild_not_kept", "key", write->write->key, "cause", err.message);
     const Cubby__Event *holder = results_holder(audit->trust, write->write->action, &audit->arena);
     if (judgement->unproven && made && holder && text_equal(holder->write->id, made->write->id))

@@ -44,15 +44,17 @@ static bool keep(const struct executor *executor, struct job *job,
     if (!ran_to_end(response) || response->result->exit_code || job->action->do_not_cache ||
         job->for_audit)
         return true;
-    struct author author = {job->caller, job->peer, true,
-                            executor->backend == BACKEND_UPSTREAM ? MADE_BY_UPSTREAM
-                                                                  : MADE_BY_WORKER,
-                            job->for_contributor};
     /* A run that skipped the cache may contradict the upstream's result, and would do so in this
      * server's name, whoever asked for it. A team server, which always skips its nodes' caches,
      * files their results itself. */
-    if (!(job->skip_cache ? results_put_here : results_put)(job->trust, &job->digest,
-                                                            response->result, &author, err))
+    struct author author = {job->caller,
+                            job->peer,
+                            true,
+                            executor->backend == BACKEND_UPSTREAM ? MADE_BY_UPSTREAM
+                                                                  : MADE_BY_WORKER,
+                            job->for_contributor,
+                            .keeps_here = job->skip_cache};
+    if (!results_put(job->trust, &job->digest, response->result, &author, err))
         LOG_WARN("result_not_kept", "action", digest_text(&job->arena, &job->digest), "cause",
                  err->message);
     return true;

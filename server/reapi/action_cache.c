@@ -117,7 +117,7 @@ bool handle_update_result(struct request *request, struct error *err)
         !check_result(message->action_result, request->arena, err))
         return false;
     struct author author = {request->caller.name, rpc_call_peer(request->call),
-                            request->caller.role >= ROLE_TRUSTED, MADE_BY_CLIENT, false};
+                            request->caller.role >= ROLE_TRUSTED, .source = MADE_BY_CLIENT};
     request->reply = &message->action_result->base;
     if (results_put(request->trust, &action, message->action_result, &author, err))
         return true;

@@ -99,7 +99,6 @@ struct submission {
     Reapi__ActionResult *result;
     struct digests blobs;
     const Cubby__Claims *claims;
-    const Cubby__Write *replaced;
     Cubby__Event *event;
     bool stored, agreed;
     const Cubby__Event *contested; /* The shared result that it differs from. */
@@ -216,8 +215,8 @@ static bool admit(struct submission *submission, struct error *err)
         submission->event =
             provenance_describe(trust, submission->action, submission->result, submission->author,
                                 submission->claims, submission->arena);
-    if (submission->event && submission->replaced)
-        provenance_inherit(submission->event->write, submission->replaced);
+    if (submission->event && submission->author->replaces)
+        provenance_inherit(submission->event->write, submission->author->replaces);
     pthread_rwlock_rdlock(&trust->deciding);
     bool placed = place(submission, err);
     pthread_rwlock_unlock(&trust->deciding);
@@ -239,7 +238,7 @@ static bool admit(struct submission *submission, struct error *err)
 static bool copy_from_upstream(struct trust *trust, const struct digest *action,
                                struct arena *arena, struct error *err)
 {
-    struct author author = {"upstream", "", true, MADE_BY_UPSTREAM, false};
+    struct author author = {"upstream", "", true, .source = MADE_BY_UPSTREAM};
     struct submission submission = {
         .trust = trust, .arena = arena, .action = action, .author = &author};
     submission.result = transfer_get_entry(&trust->ns->upstream, action, arena, err);
@@ -288,38 +287,17 @@ static bool put_upstream(const struct submission *submission, struct error *err)
     return transfer_put_entry(&submission->trust->ns->upstream, &entry, err);
 }
 
-/* Admits the result, and writes it through if it is shared. */
-static bool put(struct submission *submission, struct error *err)
-{
-    struct trust *trust = submission->trust;
-    const struct author *author = submission->author;
-    if (!admit(submission, err))
-        return false;
-    if (!trust->ns->upstream.remote || !author->shares ||
-        !(submission->stored || submission->agreed) || author->source == MADE_BY_UPSTREAM)
-        return true;
-    /* Some services take results from their own workers only, and do not say so beforehand. */
-    return put_upstream(submission, err) || namespace_tolerates(trust->ns, err) ||
-           err->code == ERR_DENIED;
-}
-
-bool results_put_for(struct trust *trust, const struct digest *action, Reapi__ActionResult *result,
-                     const struct author *author, const Cubby__Write *replaced, struct error *err)
-{
-    AUTO(arena) arena = {0};
-    return put(&(struct submission){trust, &arena, action, author, result, .replaced = replaced},
-               err);
-}
-
 bool results_put(struct trust *trust, const struct digest *action, Reapi__ActionResult *result,
                  const struct author *author, struct error *err)
 {
-    return results_put_for(trust, action, result, author, NULL, err);
-}
-
-bool results_put_here(struct trust *trust, const struct digest *action, Reapi__ActionResult *result,
-                      const struct author *author, struct error *err)
-{
     AUTO(arena) arena = {0};
-    return admit(&(struct submission){trust, &arena, action, author, .result = result}, err);
+    struct submission submission = {trust, &arena, action, author, .result = result};
+    if (!admit(&submission, err))
+        return false;
+    if (!trust->ns->upstream.remote || !author->shares || author->keeps_here ||
+        !(submission.stored || submission.agreed) || author->source == MADE_BY_UPSTREAM)
+        return true;
+    /* Some services take results from their own workers only, and do not say so beforehand. */
+    return put_upstream(&submission, err) || namespace_tolerates(trust->ns, err) ||
+           err->code == ERR_DENIED;
 }

@@ -11,6 +11,8 @@ struct author {
     bool shares; /* Otherwise the result goes to the author's own scope. */
     enum maker source;
     bool for_contributor; /* Who asked for the action, and may have made it differ at each run. */
+    bool keeps_here;      /* The upstream is not given the result. */
+    const Cubby__Write *replaces; /* For a rebuild, which takes its key and labels from this. */
 };
 
 struct reader {
@@ -23,19 +25,11 @@ struct reader {
 MUST_CHECK Reapi__ActionResult *results_get(struct trust *trust, const struct digest *action,
                                             const struct reader *reader, struct arena *arena,
                                             struct error *err);
-/* Fails with ERR_NOT_FOUND if a blob that the result needs is missing. */
+/* Admits the result, and writes it through if it is shared. Fails with ERR_NOT_FOUND if a blob that
+ * it needs is missing. */
 MUST_CHECK bool results_put(struct trust *trust, const struct digest *action,
                             Reapi__ActionResult *result, const struct author *author,
                             struct error *err);
-
-/* The same, but the upstream is not given the result. */
-MUST_CHECK bool results_put_here(struct trust *trust, const struct digest *action,
-                                 Reapi__ActionResult *result, const struct author *author,
-                                 struct error *err);
-/* The same for a rebuild, which takes its key and its labels from the write that it replaces. */
-MUST_CHECK bool results_put_for(struct trust *trust, const struct digest *action,
-                                Reapi__ActionResult *result, const struct author *author,
-                                const Cubby__Write *replaced, struct error *err);
 
 /* The write of the shared result that holds this action's place, in quarantine or not, or NULL. */
 Cubby__Event *results_holder(struct trust *trust, const char *action, struct arena *arena);
