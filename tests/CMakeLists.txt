@@ -92,3 +92,15 @@ foreach(pair cubby:client cubbyd:server)
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/other)
   target_link_libraries(other_${name} cubby_${layer})
 endforeach()
+
+# The wrapper with one more compiler: one file, and one row in a copy of the table of drivers.
+set(table ${PROJECT_SOURCE_DIR}/client/drivers/table.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
+file(READ ${table} rows)
+string(REPLACE "ROW(driver_gcc)" "ROW(driver_gcc) ROW(driver_tcc)" rows "${rows}")
+file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/table_with_tcc.c CONTENT "${rows}")
+cubby_program(cubby_with_tcc ${PROJECT_SOURCE_DIR}/client/main.c e2e/tcc_driver.c
+              ${CMAKE_CURRENT_BINARY_DIR}/table_with_tcc.c)
+set_target_properties(cubby_with_tcc PROPERTIES OUTPUT_NAME cubby
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/with_tcc)
+target_link_libraries(cubby_with_tcc cubby_client)

@@ -11,9 +11,9 @@ bool direct_find(struct daemon *daemon, struct output *output)
     struct arena *arena = daemon->call->arena;
     struct local_manifest known;
     output->local_key = direct_key(daemon->call);
-    const Entry__Recall *stored =
+    const Entry__DirectHit *stored =
         local_manifest_get(daemon, &output->local_key, NULL, &known)
-            ? message_unpack(arena, &entry__recall__descriptor, known.value, NULL)
+            ? message_unpack(arena, &entry__direct_hit__descriptor, known.value, NULL)
             : NULL;
     if (!stored || stored->version != ENTRY_VERSION || !stored->result)
         return false;
@@ -102,7 +102,7 @@ void direct_store(struct daemon *daemon, const struct plan *plan, const struct i
     add_facts(plan, output, inputs->files, &facts);
     pin_stamps(inputs, &facts);
 
-    Entry__Recall stored = ENTRY__RECALL__INIT;
+    Entry__DirectHit stored = ENTRY__DIRECT_HIT__INIT;
     stored.version = ENTRY_VERSION;
     stored.result = output->result.message;
     stored.key = local_blob_of(arena, &output->key)->hash;

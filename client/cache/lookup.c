@@ -39,13 +39,13 @@ static bool read_pointer(struct arena *arena, const Local__Entry *entry, struct 
         message_unpack(arena, &entry__pointer__descriptor, field_bytes(entry->body), NULL);
     if (!pointer || pointer->version != ENTRY_VERSION)
         return false;
-    for (size_t i = 0; i < pointer->n_needs; i++) {
-        const Entry__Pointer__Need *need = pointer->needs[i];
-        const char *name = need->name.len ? field_text(arena, need->name) : NULL;
-        bool named = need->kind == DEPENDS_ON_FILE || need->kind == DEPENDS_ON_UNIT_FILE;
-        if (need->kind >= DEPENDENCY_KINDS || named != (name != NULL))
+    for (size_t i = 0; i < pointer->n_dependencies; i++) {
+        const Entry__Pointer__Dependency *stored = pointer->dependencies[i];
+        const char *name = stored->name.len ? field_text(arena, stored->name) : NULL;
+        bool named = stored->kind == DEPENDS_ON_FILE || stored->kind == DEPENDS_ON_UNIT_FILE;
+        if (stored->kind >= DEPENDENCY_KINDS || named != (name != NULL))
             return false;
-        PUSH(arena, list, (struct dependency){need->kind, name, need->how & ACCESS_INPUT});
+        PUSH(arena, list, (struct dependency){stored->kind, name, stored->how & ACCESS_INPUT});
     }
     return true;
 }
@@ -57,7 +57,8 @@ Local__Entry *lookup_find(struct lookup *lookup)
         return NULL;
     for (int pointers = 0; pointers < MOST_POINTERS; pointers++) {
         Local__Entry *entry = daemon_get(lookup->daemon, &lookup->key.digest, true);
-        /* A note has no provenance and cannot be withdrawn, so it never passes for a result. */
+        /* A compile record has no provenance and cannot be withdrawn, so it never passes for a
+         * result. */
         if (!entry || entry->kind == LOCAL__KIND__KIND_NOTE)
             return NULL;
         bool is_result = entry->kind != LOCAL__KIND__KIND_POINTER;
@@ -81,11 +82,12 @@ static Local__Entry *pointer_entry(struct arena *arena, const struct dependencie
     Entry__Pointer pointer = ENTRY__POINTER__INIT;
     pointer.version = ENTRY_VERSION;
     EACH (dependency, list) {
-        Entry__Pointer__Need *need = message_new(arena, &entry__pointer__need__descriptor);
-        need->kind = dependency->kind;
-        need->name = field_of_text(dependency->name);
-        need->how = dependency->how;
-        MESSAGE_ADD(arena, &pointer, needs, need);
+        Entry__Pointer__Dependency *stored =
+            message_new(arena, &entry__pointer__dependency__descriptor);
+        stored->kind = dependency->kind;
+        stored->name = field_of_text(dependency->name);
+        stored->how = dependency->how;
+        MESSAGE_ADD(arena, &pointer, dependencies, stored);
     }
     return daemon_entry(arena, LOCAL__KIND__KIND_POINTER, message_bytes(arena, &pointer.base));
 }

@@ -1,7 +1,7 @@
-/* A memo is a local entry that counts only while the files behind it are as they were. It lists
- * them with their stamps, so checking costs one stat() for each, and one for each folder of absent
- * paths. A file is compared by contents if its stamp has moved, is from another boot or cannot
- * tell its mount, and always under `check = contents`. */
+/* A local manifest is an entry that counts only while the files behind it are as they were. It
+ * lists them with their stamps, so checking costs one stat() for each, and one for each folder of
+ * absent paths. A file is compared by contents if its stamp has moved, is from another boot or
+ * cannot tell its mount, and always under `check = contents`. */
 #pragma once
 
 #include "client/daemon/daemon.h"
@@ -12,7 +12,7 @@ struct local_manifest {
     struct bytes value;
 };
 
-/* True if the memo exists and holds. `facts`, if given, gets what it rests on. */
+/* True if it exists and holds. `facts`, if given, gets what it rests on. */
 bool local_manifest_get(struct daemon *daemon, const struct digest *key, struct trace *facts,
                         struct local_manifest *known);
 /* An entry for daemon_put(), or NULL if the facts are in doubt. A file with ACCESS_STAMP no longer

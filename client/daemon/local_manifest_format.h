@@ -1,5 +1,5 @@
-/* A memo's body, in this machine's byte order: a header, the value, then facts. Each part is padded
- * to 8 bytes, so the body is used in place. */
+/* A local manifest's body, in this machine's byte order: a header, the value, then facts. Each part
+ * is padded to 8 bytes, so the body is used in place. */
 #pragma once
 
 #include "client/observe/snapshot.h"

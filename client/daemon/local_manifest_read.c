@@ -14,7 +14,7 @@ struct reading {
     bool trusted;  /* Its stamps are from this boot, and the call relies on stamps. */
     int folder_fd; /* Of the next `siblings` facts, or -1. */
     size_t siblings;
-    bool restamped; /* Some stamps were brought up to date, so the memo is worth storing again. */
+    bool restamped; /* Some stamps were brought up to date, so it is worth storing again. */
 };
 
 static bool stamp_holds(const struct reading *reading, struct fact *fact, const struct seen *now)
@@ -190,7 +190,7 @@ static struct digest digest_key(const struct seen *file)
     return key_finish(&key);
 }
 
-static bool recall_digest(void *daemon, const struct seen *file, struct digest *digest)
+static bool remembered_digest(void *daemon, const struct seen *file, struct digest *digest)
 {
     struct digest key = digest_key(file);
     return local_manifest_get_digest(daemon, &key, NULL, digest);
@@ -207,7 +207,7 @@ static void remember_digest(void *context, const struct seen *file, const struct
 void local_manifest_serve_digests(struct snapshot *snapshot, struct daemon *daemon)
 {
     snapshot->by_contents = daemon->call->settings.check == CHECK_CONTENTS;
-    snapshot->recall = recall_digest;
+    snapshot->remembered = remembered_digest;
     snapshot->remember = remember_digest;
     snapshot->context = daemon;
 }

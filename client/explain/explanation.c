@@ -18,15 +18,22 @@ void explanation_add(struct explanation *why, enum cause cause, const char *form
     strings_push(why->arena, &why->reasons, arena_strdup(why->arena, buf_text(&text)));
 }
 
-static void explain_verification(const struct settings *settings,
-                                 const struct verification *verification, struct explanation *why)
+static void explain_verification(const struct settings *settings, const struct compilation *done,
+                                 struct explanation *why)
 {
-    const char *comparison =
-        verification->differed          ? "was another one; the fresh one is used"
-        : verification->whole_by_chance ? "came from another form of the PTX, so only an audit can "
-                                          "check it; the fresh one is used"
-        : verification->by_chance       ? "is the same but for the form that cicc gave the PTX"
-                                        : "is the same";
+    const struct verification *verification = &done->verification;
+    const char *comparison = "is the same";
+    if (verification->differed)
+        comparison = "was another one; the fresh one is used";
+    else if (verification->whole_by_chance)
+        comparison = "came from another form of the PTX, so only an audit can check it; the fresh "
+                     "one is used";
+    else if (verification->by_chance)
+        EACH (result, &done->results)
+            if ((*result)->log.verification.by_chance)
+                comparison =
+                    arena_printf(why->arena, "is the same but for the form that %s gave the PTX",
+                                 (*result)->step.tool);
     explanation_add(why,
                     settings->recache        ? CAUSE_RECACHE
                     : verification->differed ? CAUSE_DISPROVED
@@ -37,7 +44,7 @@ static void explain_verification(const struct settings *settings,
 }
 
 static void explain_miss(const struct planner *planner, const struct compilation *done,
-                         const Entry__Note *record, struct explanation *why)
+                         const Entry__CompileRecord *record, struct explanation *why)
 {
     const struct daemon *daemon = planner->daemon;
     const char *unstorable = done->inputs.unstorable;
@@ -75,9 +82,9 @@ struct explanation explain_compile(const struct planner *planner, const struct c
 {
     struct explanation why = {.arena = planner->arena};
     if (done->verified) {
-        explain_verification(&planner->call->settings, &done->verification, &why);
+        explain_verification(&planner->call->settings, done, &why);
     } else if (done->inputs.files) {
-        Entry__Note *record = record_of(&planner->plan, &done->inputs);
+        Entry__CompileRecord *record = record_of(&planner->plan, &done->inputs);
         if (done->outcome != OUTCOME_HIT)
             explain_miss(planner, done, record, &why);
         /* After a hit the server has a record already. */

@@ -13,17 +13,18 @@ enum {
     SHORT_HASH = 8
 };
 
-static Entry__Note__Item *item_of(struct arena *arena, const char *name, const char *version,
-                                  const struct digest *digest)
+static Entry__CompileRecord__Item *item_of(struct arena *arena, const char *name,
+                                           const char *version, const struct digest *digest)
 {
-    Entry__Note__Item *item = message_new(arena, &entry__note__item__descriptor);
+    Entry__CompileRecord__Item *item = message_new(arena, &entry__compile_record__item__descriptor);
     item->name = field_of_text(name);
     item->version = field_of_text(version);
     item->hash = field_of((struct bytes){arena_copy(arena, digest->hash, SHORT_HASH), SHORT_HASH});
     return item;
 }
 
-static void add_files(const struct plan *plan, const struct inputs *inputs, Entry__Note *record)
+static void add_files(const struct plan *plan, const struct inputs *inputs,
+                      Entry__CompileRecord *record)
 {
     EACH (item, &inputs->files->accesses) {
         const struct access *access = *item;
@@ -39,7 +40,7 @@ static void add_files(const struct plan *plan, const struct inputs *inputs, Entr
 }
 
 /* What the variables and options files of a driver add is seen in the plan alone. */
-static void add_planned(const struct plan *plan, Entry__Note *record)
+static void add_planned(const struct plan *plan, Entry__CompileRecord *record)
 {
     const struct step *step = plan->steps.items[0];
     EACH (other, &plan->steps)
@@ -56,11 +57,11 @@ static void add_planned(const struct plan *plan, Entry__Note *record)
                         field_of_text(roots_hide(&plan->roots, *word)));
 }
 
-Entry__Note *record_of(const struct plan *plan, const struct inputs *inputs)
+Entry__CompileRecord *record_of(const struct plan *plan, const struct inputs *inputs)
 {
     struct arena *arena = plan->arena;
     const struct call *call = plan->call;
-    Entry__Note *record = message_new(arena, &entry__note__descriptor);
+    Entry__CompileRecord *record = message_new(arena, &entry__compile_record__descriptor);
     record->version = ENTRY_VERSION;
     record->key_version = KEY_VERSION;
     record->location = field_of_text(arena_printf(arena, "%s\n%s", plan->roots.project, call->pwd));
@@ -97,16 +98,17 @@ static struct digest record_key(const struct plan *plan, bool with_output)
     return key_finish(&key);
 }
 
-const Entry__Note *record_previous(const struct planner *planner, const char **there)
+const Entry__CompileRecord *record_previous(const struct planner *planner, const char **there)
 {
     const struct plan *plan = &planner->plan;
     for (int shared = 0; shared <= (plan->call->settings.remote != NULL); shared++)
         for (int with_output = 1; with_output >= 0; with_output--) {
             struct digest key = record_key(plan, with_output);
             Local__Entry *entry = daemon_get(planner->daemon, &key, shared);
-            Entry__Note *record = entry ? message_unpack(plan->arena, &entry__note__descriptor,
-                                                         field_bytes(entry->body), NULL)
-                                        : NULL;
+            Entry__CompileRecord *record =
+                entry ? message_unpack(plan->arena, &entry__compile_record__descriptor,
+                                       field_bytes(entry->body), NULL)
+                      : NULL;
             *there = shared ? "the shared entry" : "the previous compile";
             if (!record || record->version != ENTRY_VERSION)
                 continue;
@@ -120,7 +122,7 @@ const Entry__Note *record_previous(const struct planner *planner, const char **t
     return NULL;
 }
 
-void record_store(const struct planner *planner, const Entry__Note *record, bool shared)
+void record_store(const struct planner *planner, const Entry__CompileRecord *record, bool shared)
 {
     Local__Entry *entry =
         daemon_entry(planner->arena, shared ? LOCAL__KIND__KIND_NOTE : LOCAL__KIND__KIND_MEMO,

@@ -25,7 +25,8 @@ static const char *listing(struct arena *arena, struct strings names)
     return more ? arena_printf(arena, "%s and %zu more", first, more) : first;
 }
 
-static void index_items(Entry__Note__Item *const *items, size_t count, struct table *by_name)
+static void index_items(Entry__CompileRecord__Item *const *items, size_t count,
+                        struct table *by_name)
 {
     for (size_t i = 0; i < count; i++)
         table_put(by_name, field_bytes(items[i]->name), items[i]);
@@ -56,8 +57,8 @@ static void explain_kept_architectures(const struct comparison *comparison, cons
 
 /* The part's files whose contents the other record does not have. */
 static struct strings members_only_in(const struct comparison *comparison,
-                                      const Entry__Note *record, const Entry__Note *other,
-                                      ProtobufCBinaryData part)
+                                      const Entry__CompileRecord *record,
+                                      const Entry__CompileRecord *other, ProtobufCBinaryData part)
 {
     struct strings paths = {0};
     for (size_t i = 0; i < record->n_members; i++) {
@@ -73,7 +74,8 @@ static struct strings members_only_in(const struct comparison *comparison,
 
 /* Which GPU tools a plan has follows from the flags, so those count only if both records have
  * them. */
-static void compare_members(const struct comparison *comparison, const Entry__Note__Item *part)
+static void compare_members(const struct comparison *comparison,
+                            const Entry__CompileRecord__Item *part)
 {
     struct strings here =
         members_only_in(comparison, comparison->now, comparison->before, part->name);
@@ -102,8 +104,8 @@ static const char *compare_toolchain(const struct comparison *comparison)
     AUTO(table) before = {0};
     index_items(comparison->before->toolchain, comparison->before->n_toolchain, &before);
     for (size_t i = 0; i < comparison->now->n_toolchain; i++) {
-        const Entry__Note__Item *part = comparison->now->toolchain[i],
-                                *old = table_get(&before, field_bytes(part->name));
+        const Entry__CompileRecord__Item *part = comparison->now->toolchain[i],
+                                         *old = table_get(&before, field_bytes(part->name));
         const char *name = shown(comparison, part->name),
                    *version = shown(comparison, part->version);
         enum cause cause =
@@ -156,7 +158,7 @@ static bool compare_words(const struct comparison *comparison, enum cause cause,
 
 static void compare_options(const struct comparison *comparison)
 {
-    const Entry__Note *now = comparison->now, *before = comparison->before;
+    const Entry__CompileRecord *now = comparison->now, *before = comparison->before;
     bool explained = comparison->why->cause != CAUSE_NONE;
     explained |= compare_words(comparison, CAUSE_ARGUMENTS, "flags", now->arguments,
                                now->n_arguments, before->arguments, before->n_arguments);
@@ -210,8 +212,8 @@ static void compare_files(const struct comparison *comparison)
     index_items(comparison->before->files, comparison->before->n_files, &before);
     index_items(comparison->now->files, comparison->now->n_files, &now);
     for (size_t i = 0; i < comparison->now->n_files; i++) {
-        const Entry__Note__Item *file = comparison->now->files[i],
-                                *old = table_get(&before, field_bytes(file->name));
+        const Entry__CompileRecord__Item *file = comparison->now->files[i],
+                                         *old = table_get(&before, field_bytes(file->name));
         if (table_get(&now, field_bytes(file->name)) != file ||
             (old && !differ(file->hash, old->hash)))
             continue;
@@ -258,7 +260,7 @@ static void compare_location(const struct comparison *comparison)
 }
 
 /* An opaque plan has not even a target. */
-static bool knows_toolchain(const Entry__Note *record)
+static bool knows_toolchain(const Entry__CompileRecord *record)
 {
     return record->n_toolchain && differ(record->toolchain[0]->version, field_of_text("unknown"));
 }

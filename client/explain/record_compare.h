@@ -6,7 +6,7 @@
 struct comparison {
     const struct plan *plan;
     const struct compilation *done;
-    const Entry__Note *now, *before;
+    const Entry__CompileRecord *now, *before;
     const char *there; /* As from record_previous(). */
     struct explanation *why;
 };

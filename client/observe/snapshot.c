@@ -126,9 +126,9 @@ bool snapshot_digest(struct snapshot *snapshot, struct seen *seen, struct digest
     if (known)
         return true;
 
-    bool memorable = snapshot->recall && seen_is_file(seen) && seen->stamp.size >= LARGE_FILE &&
+    bool memorable = snapshot->remembered && seen_is_file(seen) && seen->stamp.size >= LARGE_FILE &&
                      snapshot_stamp_lasts(snapshot, seen);
-    if (!memorable || !snapshot->recall(snapshot->context, seen, digest)) {
+    if (!memorable || !snapshot->remembered(snapshot->context, seen, digest)) {
         if (!hash_now(seen, digest))
             return false;
         if (memorable)

@@ -44,7 +44,7 @@ struct snapshot {
     atomic_bool has_links; /* Some path has been asked for its target. */
     VEC(struct device) devices;
     /* Optional: remembers the digests of large files from call to call. */
-    bool (*recall)(void *context, const struct seen *file, struct digest *digest);
+    bool (*remembered)(void *context, const struct seen *file, struct digest *digest);
     void (*remember)(void *context, const struct seen *file, const struct digest *digest);
     void *context;
 };

@@ -17,7 +17,7 @@ enum {
     ACCESS_MAKE = 1 << 8,   /* A folder, link or device was created. */
     ACCESS_UPDATE = 1 << 9, /* Written in place, or touched. */
 
-    ACCESS_STAMP = 1 << 10, /* Which file it is, and its time. Only a memo has this. */
+    ACCESS_STAMP = 1 << 10, /* Which file it is, and its time. Only in a local manifest. */
     ACCESS_CONTENTS = ACCESS_READ | ACCESS_LIST,
     ACCESS_INPUT = ACCESS_LOOK | ACCESS_CONTENTS | ACCESS_EXECUTE | ACCESS_LINK,
     ACCESS_AMEND = ACCESS_APPEND | ACCESS_UPDATE, /* Written without being emptied first. */

@@ -24,7 +24,7 @@ static const char *directive_of(const char *line)
     return *line == '#' ? line + 1 + strspn(line + 1, " \t") : NULL;
 }
 
-/* A file that the compile reads and the directives do not lead to becomes a need of the step. Of
+/* A file that the compile reads and the directives do not lead to becomes a dependency. Of
  * the line markers, only the one in force at an #include is kept: in a system header, gcc resolves
  * the included file's path. */
 bool generated_write_directives(const struct pass *pass, struct buf *text, struct error *err)

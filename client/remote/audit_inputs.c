@@ -105,12 +105,11 @@ static void add_roots(const struct roots *roots, Entry__Replay *replay)
     replay->build = field_of_text(roots->build);
     replay->build_known = roots->build_known;
     EACH (root, &roots->all) {
-        Entry__Replay__Anchor *message =
-            message_new(roots->arena, &entry__replay__anchor__descriptor);
+        Entry__Replay__Root *message = message_new(roots->arena, &entry__replay__root__descriptor);
         message->path = field_of_text(root->path);
         message->mark = (uint32_t)root->mark;
         message->relative = field_of_text(root->relative);
-        MESSAGE_ADD(roots->arena, replay, anchors, message);
+        MESSAGE_ADD(roots->arena, replay, roots, message);
     }
 }
 
@@ -204,7 +203,7 @@ bool audit_inputs_take(struct planner *planner, const struct inputs *inputs,
     struct uploads all = {0}, missing = {0};
     struct digest tree = input_root_seal(&root, &all);
     struct upload replay = upload_of(replay_of(&root, inputs, entries));
-    replay.place = "replay";
+    replay.tree_path = "replay";
     PUSH(planner->arena, &all, replay);
     if (!action_find_missing(planner->daemon, &root, &all, &missing, err) ||
         !stage(planner->daemon, &root, &missing, publish, err))

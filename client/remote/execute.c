@@ -126,8 +126,8 @@ static bool fill_root(const struct lookup *lookup, const struct tool *launcher,
     return ok;
 }
 
-static bool read_report(struct daemon *daemon, const Local__Execution *execution,
-                        Entry__Report **report, struct error *err)
+static bool read_job_result(struct daemon *daemon, const Local__Execution *execution,
+                            Entry__JobResult **job_result, struct error *err)
 {
     AUTO(buf) packed = {0};
     Local__Blob *blob = action_output(execution, LAUNCHER_REPORT);
@@ -138,17 +138,17 @@ static bool read_report(struct daemon *daemon, const Local__Execution *execution
         return FAIL(err, ERR_FAILED, "the worker could not run it: %.*s",
                     (int)(first.size ? first.size - 1 : 0), first.data);
     if (!daemon_read(daemon, blob, &packed, err) ||
-        !(*report = message_unpack(daemon->call->arena, &entry__report__descriptor,
-                                   buf_bytes(&packed), err)))
+        !(*job_result = message_unpack(daemon->call->arena, &entry__job_result__descriptor,
+                                       buf_bytes(&packed), err)))
         return false;
-    if ((*report)->version != LAUNCHER_VERSION)
-        return FAIL(err, ERR_CORRUPT, "the worker's report is of another version");
-    return !(*report)->doubt.len ||
-           FAIL(err, ERR_UNSUPPORTED, "on the worker, %.*s", (int)(*report)->doubt.len,
-                field_bytes((*report)->doubt).data);
+    if ((*job_result)->version != LAUNCHER_VERSION)
+        return FAIL(err, ERR_CORRUPT, "the worker's result is of another version");
+    return !(*job_result)->doubt.len ||
+           FAIL(err, ERR_UNSUPPORTED, "on the worker, %.*s", (int)(*job_result)->doubt.len,
+                field_bytes((*job_result)->doubt).data);
 }
 
-static const char *local_path(const struct plan *plan, const Entry__Report__Access *access)
+static const char *local_path(const struct plan *plan, const Entry__JobResult__Access *access)
 {
     const char *path = arena_copy(plan->arena, access->path.data, access->path.len),
                *below = path_below(path, SCRATCH_ALIAS);
@@ -157,14 +157,14 @@ static const char *local_path(const struct plan *plan, const Entry__Report__Acce
 
 /* Repeats the worker's accesses here, and adds to the root whatever it sought that exists here. */
 static bool add_accesses(const struct plan *plan, const struct step *step,
-                         const Entry__Report *report, struct input_root *root, struct trace *trace,
-                         struct error *err)
+                         const Entry__JobResult *job_result, struct input_root *root,
+                         struct trace *trace, struct error *err)
 {
     struct expected expected = driver_expected_of_step(step);
-    for (size_t i = 0; i < report->n_accesses; i++) {
-        const char *path = local_path(plan, report->accesses[i]);
+    for (size_t i = 0; i < job_result->n_accesses; i++) {
+        const char *path = local_path(plan, job_result->accesses[i]);
         const struct access *access =
-            trace_add(trace, path, report->accesses[i]->how) ? trace_find(trace, path) : NULL;
+            trace_add(trace, path, job_result->accesses[i]->how) ? trace_find(trace, path) : NULL;
         if (!access || !access_is_input(access) || plan_is_output(plan, step, path))
             continue;
         if ((access->how & (ACCESS_LIST | ACCESS_REMOVE)) && access->seen->type != FILE_ABSENT &&
@@ -173,7 +173,7 @@ static bool add_accesses(const struct plan *plan, const struct step *step,
         if ((access->how & ACCESS_EXECUTE) && !expected.program(expected.context, path))
             return FAIL(err, ERR_UNSUPPORTED, "it starts %s", path);
         /* Locale data matters only to a step that has something to say. */
-        bool matters = !access->ambient || report->out.len || report->err.len;
+        bool matters = !access->ambient || job_result->out.len || job_result->err.len;
         if (matters && !input_root_mirror(root, path, access_reads_file(access), err))
             return false;
     }
@@ -181,14 +181,14 @@ static bool add_accesses(const struct plan *plan, const struct step *step,
 }
 
 static bool take_outputs(const struct lookup *lookup, const Local__Execution *execution,
-                         const Entry__Report *report, struct error *err)
+                         const Entry__JobResult *job_result, struct error *err)
 {
     const struct plan *plan = lookup->plan;
     const struct step *step = lookup->step;
     struct result result = result_new(plan->arena);
     VEC(struct destination) destinations = {0};
-    for (size_t i = 0; i < report->n_accesses; i++) {
-        const Entry__Report__Access *access = report->accesses[i];
+    for (size_t i = 0; i < job_result->n_accesses; i++) {
+        const Entry__JobResult__Access *access = job_result->accesses[i];
         const char *path = local_path(plan, access);
         if (!access->slot)
             continue;
@@ -213,18 +213,19 @@ static bool take_outputs(const struct lookup *lookup, const Local__Execution *ex
 }
 
 static bool accept_run(const struct lookup *lookup, const Local__Execution *execution,
-                       const Entry__Report *report, struct step_result *result, struct error *err)
+                       const Entry__JobResult *job_result, struct step_result *result,
+                       struct error *err)
 {
     const struct plan *plan = lookup->plan;
-    if (report->status)
+    if (job_result->status)
         return FAIL(err, ERR_FAILED, "it failed on the worker");
-    if (!take_outputs(lookup, execution, report, err))
+    if (!take_outputs(lookup, execution, job_result, err))
         return false;
     /* Under `require`, the workers' own results are the only cache. */
     result->outcome = execution->cached && plan->call->settings.require ? STEP_HIT : STEP_REMOTE;
     ancestry_add(plan->arena, &result->ancestry, &execution->source, execution->source != NULL);
-    result->repeatable = report->fixed_addresses;
-    result->printed = (struct printed){field_bytes(report->out), field_bytes(report->err)};
+    result->repeatable = job_result->fixed_addresses;
+    result->printed = (struct printed){field_bytes(job_result->out), field_bytes(job_result->err)};
     return !lookup->step->traits.follows_layout ||
            repeatable_tidy(plan->arena, lookup->step, SCRATCH_ALIAS, &result->printed, err);
 }
@@ -243,17 +244,17 @@ bool remote_execute(const struct lookup *lookup, struct observer *observer,
         return false;
     for (int runs = 0; runs < MOST_RUNS; runs++) {
         Local__Execution *execution = NULL;
-        Entry__Report *report = NULL;
+        Entry__JobResult *job_result = NULL;
         size_t changes = root.changes;
         int64_t start = clock_steady_ms();
         *trace = observer_new_trace(observer);
         if (!action_run(lookup->daemon, &root, &execution, err) ||
-            !read_report(lookup->daemon, execution, &report, err) ||
-            !add_accesses(plan, step, report, &root, *trace, err))
+            !read_job_result(lookup->daemon, execution, &job_result, err) ||
+            !add_accesses(plan, step, job_result, &root, *trace, err))
             return false;
         result->cost_ms = (uint64_t)(clock_steady_ms() - start);
         if (root.changes == changes)
-            return accept_run(lookup, execution, report, result, err);
+            return accept_run(lookup, execution, job_result, result, err);
     }
     return FAIL(err, ERR_LIMIT, "it keeps looking for files that were not sent");
 }

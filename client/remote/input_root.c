@@ -201,7 +201,7 @@ struct sealing {
 static Reapi__Digest *list_upload(struct sealing *sealing, struct node *node)
 {
     struct upload *upload = &node->contents;
-    upload->place = node->kind == NODE_FILE && node->executable ? NULL : node->path;
+    upload->tree_path = node->kind == NODE_FILE && node->executable ? NULL : node->path;
     struct bytes hash = {(const char *)upload->digest.hash, HASH_SIZE};
     if (upload->digest.size && !table_get(&sealing->listed, hash)) {
         table_put(&sealing->listed, hash, upload);

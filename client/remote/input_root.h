@@ -9,8 +9,8 @@ struct upload {
     struct digest digest;
     struct bytes data;
     const char *path;
-    const char *place; /* In the sealed root. NULL for a program. */
-    bool stored;       /* The local store has it. */
+    const char *tree_path; /* In the sealed root. NULL for a program. */
+    bool stored;           /* The local store has it. */
 };
 
 struct uploads {

@@ -106,19 +106,19 @@ bool launcher_restore_twins(struct arena *arena, const Entry__Job *job, struct e
     return true;
 }
 
-/* Temporary files are left out, so that two runs of one action give the same report. */
-static bool report_access(struct arena *arena, const struct access *access,
-                          const struct strings *unwanted, Entry__Report *report, uint32_t *slots,
-                          struct error *err)
+/* Temporary files are left out, so that two runs of one action give the same result. */
+static bool add_access(struct arena *arena, const struct access *access,
+                       const struct strings *unwanted, Entry__JobResult *job_result,
+                       uint32_t *slots, struct error *err)
 {
     struct seen now = access->how & ACCESS_CHANGE ? seen_now(access->path) : (struct seen){0};
     bool left = now.type != FILE_ABSENT && !strings_have(unwanted, access->path);
     if (!left && !access_is_input(access))
         return true;
-    Entry__Report__Access *message = message_new(arena, &entry__report__access__descriptor);
+    Entry__JobResult__Access *message = message_new(arena, &entry__job_result__access__descriptor);
     message->path = field_of_text(access->path);
     message->how = access->how;
-    MESSAGE_ADD(arena, report, accesses, message);
+    MESSAGE_ADD(arena, job_result, accesses, message);
     if (!left)
         return true;
     if (!seen_is_file(&now) || *slots == LAUNCHER_SLOTS)
@@ -157,21 +157,21 @@ static bool launch(struct arena *arena, const char *job_path, struct error *err)
     if (!run_command(&runner, &command, &watch, &run, err))
         return false;
 
-    Entry__Report report = ENTRY__REPORT__INIT;
-    report.version = LAUNCHER_VERSION;
-    report.fixed_addresses = addresses.on;
-    report.status = run.status;
-    report.out = field_of(run.out);
-    report.err = field_of(run.err);
-    report.doubt = field_of_text(trace.doubt);
+    Entry__JobResult job_result = ENTRY__JOB_RESULT__INIT;
+    job_result.version = LAUNCHER_VERSION;
+    job_result.fixed_addresses = addresses.on;
+    job_result.status = run.status;
+    job_result.out = field_of(run.out);
+    job_result.err = field_of(run.err);
+    job_result.doubt = field_of_text(trace.doubt);
     struct strings unwanted = texts_of(arena, job->unwanted, job->n_unwanted);
     uint32_t slots = 0;
     if (!dir_make("/" LAUNCHER_OUTPUTS, 0777, err))
         return false;
     EACH (access, &trace.accesses)
-        if (!report_access(arena, *access, &unwanted, &report, &slots, err))
+        if (!add_access(arena, *access, &unwanted, &job_result, &slots, err))
             return false;
-    return file_write("/" LAUNCHER_REPORT, message_bytes(arena, &report.base), 0666, err) &&
+    return file_write("/" LAUNCHER_REPORT, message_bytes(arena, &job_result.base), 0666, err) &&
            (!run.status || FAIL(err, ERR_FAILED, "the tool failed"));
 }
 

@@ -40,8 +40,8 @@ static struct roots roots_of(struct arena *arena, const Entry__Replay *replay)
                           .build = text_of(arena, replay->build),
                           .project_known = replay->root_known,
                           .build_known = replay->build_known};
-    for (size_t i = 0; i < replay->n_anchors; i++) {
-        const Entry__Replay__Anchor *root = replay->anchors[i];
+    for (size_t i = 0; i < replay->n_roots; i++) {
+        const Entry__Replay__Root *root = replay->roots[i];
         if (root->path.len > 1)
             PUSH(arena, &roots.all,
                  (struct root){text_of(arena, root->path), (char)root->mark,

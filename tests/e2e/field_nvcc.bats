@@ -11,8 +11,7 @@ kernel() { echo "__global__ void $1(int *p) { *p = 1; }"; }
 # rest are links.
 private_toolkit() {
   local top file
-  top=$(nvcc --dryrun -c -x cu /dev/null 2>&1 | sed -n 's/^#\$ _HERE_=//p' | head -n 1)
-  top=$(cd "$top/.." && pwd)
+  top=$(cd "$(nvcc_folder)/.." && pwd)
   mkdir -p tk/bin
   for file in "$top"/*; do
     [ "${file##*/}" = bin ] || ln -s "$file" tk/

@@ -33,3 +33,6 @@ needs() {
 
 # all_need THING..., at the top of a file, holds for each of its tests.
 all_need() { FILE_NEEDS+=("$@"); }
+
+# Where nvcc really lies. The one on PATH may be a script that starts it.
+nvcc_folder() { nvcc --dryrun -c -x cu /dev/null 2>&1 | sed -n 's/^#\$ _HERE_=//p' | head -n 1; }

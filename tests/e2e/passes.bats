@@ -8,7 +8,7 @@ preprocessors() {
   needs strace
   cubby stats >/dev/null # strace would wait for a daemon that starts under it.
   ASAN_OPTIONS=detect_leaks=0 strace -f -qq -s 999 --seccomp-bpf -e trace=execve -o "$HOME/calls" cubby "$@"
-  grep -E '"a\.cu?"|\.outline"' "$HOME/calls" | grep -cE 'cc1(plus)?", .*"-E"|"-cc1", .*"-E"'
+  grep -E '"a\.cu?"|\.directives"' "$HOME/calls" | grep -cE 'cc1(plus)?", .*"-E"|"-cc1", .*"-E"'
 }
 
 # follows_headers SOURCE COMMAND... changes which file <tag.h> means, in every way but an edit.
@@ -54,7 +54,8 @@ follows_headers() {
 @test "nvcc's passes run once: for the host, for the device and for the generated code" {
   needs nvcc
   write_kernel a.cu
-  expect_equal "$(preprocessors nvcc -arch=sm_90 -c a.cu)" 3
+  # Under strace, Cubby cannot trace a script in nvcc's place.
+  expect_equal "$(preprocessors "$(nvcc_folder)/nvcc" -arch=sm_90 -c a.cu)" 3
   expect miss
 }
 
