@@ -4,6 +4,7 @@
 #include "common/digest.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -51,6 +52,14 @@ bool digest_of_fd(int fd, struct digest *digest, struct error *err)
     return true;
 }
 
+bool digest_of_file(const char *path, struct digest *digest, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return FAIL_ERRNO(err, "cannot open %s", path);
+    return digest_of_fd(fd, digest, err) || FAIL_IN(err, "%s", path);
+}
+
 bool digest_equal(const struct digest *left, const struct digest *right)
 {
     return left->size == right->size && memcmp(left->hash, right->hash, HASH_SIZE) == 0;
@@ -64,6 +73,12 @@ struct digest_hex digest_hex(const struct digest *digest)
         hex.text[2 * i + 1] = hex_digits[digest->hash[i] & 15];
     }
     return hex;
+}
+
+struct digest_hex digest_hex_of(struct bytes data)
+{
+    struct digest digest = digest_of(data);
+    return digest_hex(&digest);
 }
 
 bool digest_parse(struct digest *digest, struct bytes hex, int64_t size, struct error *err)

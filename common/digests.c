@@ -35,7 +35,7 @@ bool digests_have(const struct digests *list, const struct digest *digest)
 
 struct bytes digest_key(const struct digest *digest)
 {
-    return (struct bytes){(const char *)digest, sizeof *digest};
+    return BYTES_IN(*digest);
 }
 
 const char *digest_text(struct arena *arena, const struct digest *digest)

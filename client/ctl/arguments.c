@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -98,14 +97,6 @@ bool arguments_report(const struct arguments *args, uint64_t *number, struct err
     return parse_number("a report's ID", args->words.items[0], UINT64_MAX, number, err);
 }
 
-static bool hash_file(const char *path, struct digest *digest, struct error *err)
-{
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return FAIL_ERRNO(err, "cannot open %s", path);
-    return digest_of_fd(fd, digest, err) || FAIL_IN(err, "%s", path);
-}
-
 char *arguments_target(const struct arguments *args, struct error *err)
 {
     struct arena *arena = args->arena;
@@ -113,7 +104,8 @@ char *arguments_target(const struct arguments *args, struct error *err)
     struct stat status;
     struct digest digest;
     if (stat(word, &status) == 0 && S_ISREG(status.st_mode))
-        return hash_file(word, &digest, err) ? arena_strdup(arena, digest_hex(&digest).text) : NULL;
+        return digest_of_file(word, &digest, err) ? arena_strdup(arena, digest_hex(&digest).text)
+                                                  : NULL;
     size_t digits = strspn(word, "0123456789abcdefABCDEF");
     if (word[digits] || digits < LEAST_DIGITS || digits > HASH_HEX_SIZE) {
         error_set(err, ERR_INVALID, "'%s' is neither a file nor a key (%d to %d hex digits)", word,

@@ -14,12 +14,6 @@ enum {
     LEAST_HEAD_DIGITS = 16,
 };
 
-static struct digest_hex hash_of(ProtobufCBinaryData packed)
-{
-    struct digest digest = digest_of(field_bytes(packed));
-    return digest_hex(&digest);
-}
-
 static const Cubby__Event *unpack(struct arena *arena, ProtobufCBinaryData packed,
                                   struct error *err)
 {
@@ -68,7 +62,8 @@ static bool list(struct ctl *ctl, struct error *err)
         json_t *items = json_array();
         for (size_t i = 0; i < events.count; i++) {
             json_t *item = message_to_json(&events.items[i]->base);
-            json_object_set_new(item, "hash", json_string(hash_of(page->events[i]).text));
+            json_object_set_new(item, "hash",
+                                json_string(digest_hex_of(field_bytes(page->events[i])).text));
             json_array_append_new(items, item);
         }
         print_json(json_pack("{s:o, s:I}", "events", items, "next", (json_int_t)page->next));
@@ -112,7 +107,7 @@ static void add_fault(struct chain *chain, const char *why)
 static bool visit(struct chain *chain, ProtobufCBinaryData packed, struct arena *scratch,
                   struct error *err)
 {
-    struct digest_hex hash = hash_of(packed);
+    struct digest_hex hash = digest_hex_of(field_bytes(packed));
     const Cubby__Event *event = unpack(scratch, packed, err);
     if (!event)
         return FAIL_IN(err, "the chain breaks after its newest %" PRIu64 " events", chain->count);

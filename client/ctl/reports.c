@@ -175,18 +175,18 @@ static const char *safe_name(struct arena *arena, const char *claimed)
 
 static bool download(struct ctl *ctl, const Cubby__File *file, const char *path, struct error *err)
 {
-    AUTO(atomic_file) draft = {0};
+    AUTO(atomic_file) out = {0};
     Cubby__EvidenceRequest request = CUBBY__EVIDENCE_REQUEST__INIT;
     struct hasher hasher;
     request.hash = file->hash;
     hasher_start(&hasher);
-    if (!atomic_file_open(&draft, path, 0666, err))
+    if (!atomic_file_open(&out, path, 0666, err))
         return false;
     while (request.offset < file->size) {
         AUTO(arena) scratch = {0};
         const Cubby__EvidenceResponse *piece = ctl_call(
             ctl, "Evidence", &request.base, &cubby__evidence_response__descriptor, &scratch, err);
-        if (!piece || !fd_write_all(draft.fd, field_bytes(piece->data), err))
+        if (!piece || !fd_write_all(out.fd, field_bytes(piece->data), err))
             return false;
         if (!piece->data.len)
             break;
@@ -197,7 +197,7 @@ static bool download(struct ctl *ctl, const Cubby__File *file, const char *path,
     if (!text_equal(digest_hex(&digest).text, file->hash))
         return FAIL(err, ERR_CORRUPT, "what the server sent for %s does not have the SHA-256 %s",
                     path, file->hash);
-    return atomic_file_commit(&draft, err);
+    return atomic_file_commit(&out, err);
 }
 
 static bool is_pinned(const Cubby__ReportDetails *details, const char *hash)

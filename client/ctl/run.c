@@ -176,10 +176,10 @@ static bool write_output(struct ctl *ctl, const Reapi__ActionResult *result, con
 {
     for (size_t i = 0; i < result->n_output_files; i++) {
         const Reapi__OutputFile *file = result->output_files[i];
-        AUTO(atomic_file) draft = {0};
+        AUTO(atomic_file) out = {0};
         if (bytes_equal(field_bytes(file->path), bytes_of(path)))
-            return atomic_file_open(&draft, path, file->is_executable ? 0777 : 0666, err) &&
-                   fetch(ctl, file->digest, draft.fd, err) && atomic_file_commit(&draft, err);
+            return atomic_file_open(&out, path, file->is_executable ? 0777 : 0666, err) &&
+                   fetch(ctl, file->digest, out.fd, err) && atomic_file_commit(&out, err);
     }
     return result->exit_code || FAIL(err, ERR_NOT_FOUND, "the command made no file '%s'", path);
 }

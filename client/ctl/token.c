@@ -53,15 +53,15 @@ static bool load(struct token_file *file, struct ctl *ctl, bool may_be_new, stru
 /* The server may run as another user than the one who edits, so the owner and the mode stay. */
 static bool save(const struct token_file *file, struct bytes text, struct error *err)
 {
-    AUTO(atomic_file) draft = {0};
+    AUTO(atomic_file) out = {0};
     struct stat old;
-    if (!atomic_file_open(&draft, file->path, 0600, err) || !fd_write_all(draft.fd, text, err))
+    if (!atomic_file_open(&out, file->path, 0600, err) || !fd_write_all(out.fd, text, err))
         return false;
-    if ((stat(file->path, &old) == 0 && (fchown(draft.fd, old.st_uid, old.st_gid) != 0 ||
-                                         fchmod(draft.fd, old.st_mode & 0777) != 0)) ||
-        fsync(draft.fd) != 0)
+    if ((stat(file->path, &old) == 0 && (fchown(out.fd, old.st_uid, old.st_gid) != 0 ||
+                                         fchmod(out.fd, old.st_mode & 0777) != 0)) ||
+        fsync(out.fd) != 0)
         return FAIL_ERRNO(err, "cannot write %s", file->path);
-    return atomic_file_commit(&draft, err) &&
+    return atomic_file_commit(&out, err) &&
            (fsync(file->lock_fd) == 0 || FAIL_ERRNO(err, "cannot write %s", file->path));
 }
 

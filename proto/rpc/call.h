@@ -1,4 +1,4 @@
-/* The server's side of one call. Private to proto/rpc/. */
+/* The server's side of one call. */
 #pragma once
 
 #include "proto/rpc/core.h"

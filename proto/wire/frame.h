@@ -32,5 +32,5 @@ MUST_CHECK bool frame_receive(int socket_fd, struct buf *body, int *passed, stru
 
 /* The same transport without framing. Both make only system calls, and set errno. */
 bool socket_send(int socket_fd, struct bytes data, int passed);
-bool socket_receive(int socket_fd, void *data, size_t size,
-                    int *passed); /* Exactly `size` bytes. */
+/* Waits for exactly `size` bytes. */
+bool socket_receive(int socket_fd, void *data, size_t size, int *passed);

@@ -42,7 +42,7 @@ static void detect_damage(struct database *database, int status, int fault)
         database_set_damage(database, mdb_strerror(status));
 }
 
-/* LMDB reports a short write as EIO. */
+/* LMDB returns EIO for a short write. */
 static const char *status_text(const struct database *database, int status)
 {
     struct statvfs disk;

@@ -13,12 +13,6 @@
 
 const char *const CHAIN_COPY_NAMES[CHAIN_COPIES] = {"decisions", "decisions.copy"};
 
-static struct digest_hex link_to(struct bytes packed)
-{
-    struct digest digest = digest_of(packed);
-    return digest_hex(&digest);
-}
-
 static void track(struct chain *chain, const Cubby__Event *event, struct bytes packed,
                   size_t framed)
 {
@@ -30,7 +24,7 @@ static void track(struct chain *chain, const Cubby__Event *event, struct bytes p
     PUSH(&chain->arena, &chain->locations, (struct location){event->serial, chain->size});
     chain->size += framed;
     chain->serial = event->serial;
-    chain->link = link_to(packed);
+    chain->link = digest_hex_of(packed);
 }
 
 /* A file that is absent or damaged is no failure. One that is there and cannot be read is. */
@@ -114,7 +108,7 @@ bool chain_inspect(struct chain *chain, const char *dir, bool is_new, struct cha
     else if (names_event && newest.serial > chain->serial)
         lose_end(chain, newest.serial, newest.payload);
     else if (!has_head && !ends_agree)
-        lose_end(chain, chain->serial + 2, bytes_of(link_to(bytes_of("lost")).text));
+        lose_end(chain, chain->serial + 2, bytes_of(digest_hex_of(bytes_of("lost")).text));
     return true;
 }
 

@@ -61,8 +61,8 @@ struct ledger_query {
 typedef bool ledger_visit_fn(void *context, const Cubby__Event *event, struct bytes packed);
 void ledger_walk(struct ledger *ledger, const struct ledger_query *query, ledger_visit_fn *visit,
                  void *context);
-uint64_t ledger_count(struct ledger *ledger,
-                      const struct ledger_query *query); /* Reads no event. */
+/* Reads no event. */
+uint64_t ledger_count(struct ledger *ledger, const struct ledger_query *query);
 /* The newest match, or NULL. */
 Cubby__Event *ledger_latest(struct ledger *ledger, enum ledger_index index, const char *term,
                             struct arena *arena);

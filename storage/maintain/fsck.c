@@ -112,11 +112,8 @@ static bool check_evidence(struct fsck *fsck, const char *folder, struct error *
         if (!digest_parse(&named, bytes_of(*name), 0, NULL))
             continue;
         const char *path = path_join(fsck->arena, folder, *name);
-        AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-        if (fd < 0)
-            return FAIL_ERRNO(err, "cannot open %s", path);
-        if (!digest_of_fd(fd, &actual, err))
-            return FAIL_IN(err, "%s", path);
+        if (!digest_of_file(path, &actual, err))
+            return false;
         fsck->counts->evidence++;
         if (memcmp(named.hash, actual.hash, HASH_SIZE) != 0)
             set_aside(fsck, path, "its contents do not match its name");
