@@ -91,9 +91,9 @@ bool tool_load(struct planner *planner, const char *name, const struct strings *
     key_add_text(&key, "path", path);
     key_add_text(&key, "libraries", env_get(env, "LD_LIBRARY_PATH"));
     key_add_text(&key, "preload", env_get(env, "LD_PRELOAD"));
-    struct digest *name_of_memo = NEW(planner->arena, struct digest);
-    *name_of_memo = key_finish(&key);
-    struct bytes identity = {(const char *)name_of_memo->hash, HASH_SIZE};
+    struct digest *manifest = NEW(planner->arena, struct digest);
+    *manifest = key_finish(&key);
+    struct bytes identity = {(const char *)manifest->hash, HASH_SIZE};
     if ((*found = table_get(&planner->tools, identity)))
         return true;
 
@@ -102,10 +102,10 @@ bool tool_load(struct planner *planner, const char *name, const struct strings *
     *tool = (struct tool){.path = path,
                           .script = program.kind != PROGRAM_ELF,
                           .trace = observer_new_trace(planner->observer)};
-    if (!local_manifest_get_digest(planner->daemon, name_of_memo, tool->trace, &tool->digest)) {
+    if (!local_manifest_get_digest(planner->daemon, manifest, tool->trace, &tool->digest)) {
         if (!examine(planner, tool, &program, env, err))
             return false;
-        local_manifest_put_digest(planner->daemon, name_of_memo, tool->trace, &tool->digest);
+        local_manifest_put_digest(planner->daemon, manifest, tool->trace, &tool->digest);
     }
     trace_merge(planner->plan.trace, tool->trace);
     table_put(&planner->tools, identity, tool);

@@ -45,6 +45,8 @@ static bool complete(const struct executor *executor, const struct observations 
     if (!bind_text(executor->plan->arena, step, err))
         return false;
     step->traits.search_is_shown = is_search_shown(step, observations);
+    /* Such an option may record the source's path, and with it the scratch folder's random name. */
+    step->traits.varies |= step->pass->generated && (step->binds & BIND_VERBATIM);
     /* A worker has its own clock, and its copies of the sources have other times. */
     step->traits.local_only |=
         step_compiles_sources(step) && (step->text->dated || (step->binds & BIND_TIMES));

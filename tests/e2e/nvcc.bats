@@ -149,3 +149,12 @@ EOF
     expect_has host_one a.o
   done
 }
+
+@test "verify does not disprove a host object that names the temporary folder" {
+  write_kernel a.cu
+  for option in -fsanitize=address -fstack-usage; do
+    cubby nvcc "-Xcompiler=$option" -c a.cu
+    CUBBY_VERIFY=1 cubby nvcc "-Xcompiler=$option" -c a.cu
+    expect miss verified
+  done
+}

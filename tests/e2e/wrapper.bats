@@ -312,3 +312,20 @@ write_unit() {
     like_bare miss a.o "${compile[@]}"
   done
 }
+
+@test "where messages cannot be written, the call ends as the bare compiler's does" {
+  echo 'int f(void) { int unused; return 0; }' >a.c
+  for cc in gcc clang; do
+    cubby "$cc" -Wall -c a.c 2>/dev/null
+    for redirection in '2>/dev/full' '2>&-'; do
+      bare=0 cached=0
+      bash -c "$cc -Wall -c a.c $redirection" || bare=$?
+      bash -c "cubby $cc -Wall -c a.c $redirection" || cached=$?
+      expect_equal "$cc $redirection $cached" "$cc $redirection $bare"
+      expect bypass stream
+    done
+    cubby "$cc" -c a.c 2>&-
+    cubby "$cc" -c a.c 2>&-
+    expect hit
+  done
+}
