@@ -15,7 +15,7 @@
 #include <cubby.pb-c.h>
 #include <trust.pb-c.h>
 
-/* All but the URL may be NULL or empty. */
+/* All but the URL may be left zeroed. */
 struct remote_config {
     const char *url, *instance, *token;
     struct strings headers;             /* NAME=VALUE, sent with every request. */

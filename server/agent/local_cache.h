@@ -41,5 +41,6 @@ void tombstones_load(struct local_cache *cache);
 /* Takes the ids of results, in hex. One that is `banned` is not fetched again either. */
 void tombstones_add(struct local_cache *cache, char *const *ids, size_t count, bool banned);
 void tombstones_add_all(struct local_cache *cache);
+/* Whether one of its sources has been withdrawn since it came. */
 bool tombstones_cover(struct local_cache *cache, const Local__Entry *entry);
-bool tombstones_ban(struct local_cache *cache, const struct digest *id);
+bool tombstones_is_banned(struct local_cache *cache, const struct digest *id);

@@ -8,6 +8,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* The names of states in the store. The first is followed by a hash of the remote's address. */
+#define CURSOR_STATE "feed "
 #define FIRST_STATE "first feed"
 
 enum {
@@ -111,8 +113,8 @@ static bool pause_for(struct poller *poller, int64_t duration_ms)
 static void run(void *context)
 {
     struct poller *poller = context;
-    while (pause_for(
-        poller, poll_once(poller, &(struct wait_limit){poller->timeout_ms, is_stopping, poller}))) {
+    struct wait_limit wait = {poller->timeout_ms, is_stopping, poller};
+    while (pause_for(poller, poll_once(poller, &wait))) {
     }
 }
 
@@ -121,7 +123,7 @@ void poller_start(struct poller *poller, struct remote *remote, struct local_cac
 {
     AUTO_FREE char *server = xprintf("%s %s", session->remote, session->instance);
     struct digest name = digest_of(bytes_of(server));
-    *poller = (struct poller){remote, cache, xprintf("feed %s", digest_hex(&name).text),
+    *poller = (struct poller){remote, cache, xprintf(CURSOR_STATE "%s", digest_hex(&name).text),
                               .timeout_ms = timeout_ms};
     if (!remote || !thread_group_start(&poller->thread, run, poller, NULL))
         poller->asked = poller->reached = true;

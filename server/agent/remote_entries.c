@@ -27,7 +27,7 @@ bool entry_fetch(const struct transfer *via, struct local_cache *cache, const ui
 
     /* By the server's own name for it, which a withdrawal will use. */
     struct digest id = result_id(&form.digest, result);
-    if (tombstones_ban(cache, &id))
+    if (tombstones_is_banned(cache, &id))
         return FAIL(err, ERR_NOT_FOUND, "the remote's result has been reported as wrong");
     entry->fetched = true;
     if (entry->kind != LOCAL__KIND__KIND_NOTE)

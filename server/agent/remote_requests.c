@@ -176,7 +176,7 @@ bool request_execute(struct local_request *request, struct error *err)
     struct digest id = result_id(&action, response->result);
     request->reply->execution->source = source_new(request->arena, &id, epoch);
     request->blames_remote = false;
-    return !tombstones_ban(request->cache, &id) ||
+    return !tombstones_is_banned(request->cache, &id) ||
            FAIL(err, ERR_DENIED, "the worker's result has been reported as wrong");
 }
 

@@ -63,7 +63,7 @@ void tombstones_add(struct local_cache *cache, char *const *ids, size_t count, b
         struct digest id;
         if (!digest_parse(&id, bytes_of(ids[i]), 0, NULL))
             continue;
-        struct tombstone tombstone = {TOMBSTONE_VERSION, banned || tombstones_ban(cache, &id),
+        struct tombstone tombstone = {TOMBSTONE_VERSION, banned || tombstones_is_banned(cache, &id),
                                       htole64(epoch)};
         if (!store_put(cache->store, (struct entry_key){id.hash, SCOPE},
                        (struct bytes){(const char *)&tombstone, sizeof tombstone},
@@ -90,7 +90,7 @@ bool tombstones_cover(struct local_cache *cache, const Local__Entry *entry)
     return false;
 }
 
-bool tombstones_ban(struct local_cache *cache, const struct digest *id)
+bool tombstones_is_banned(struct local_cache *cache, const struct digest *id)
 {
     return cache->epoch && tombstone_of(cache, id->hash).banned;
 }
