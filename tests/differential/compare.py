@@ -18,6 +18,7 @@ TEMPORARY = re.compile(rb"(?<=/tmp/cc)\w{6}|(?<=-)[0-9a-f]{6}(?=[./\"-])")
 NVCC_TEMPORARY = re.compile(rb"(?:/[\w./-]*/tmp/)?tmpxft_[0-9a-f]{8}_[0-9a-f]{8}(?:-\d+_?)?"
                             rb"|/\.cubby/tmp/|/[\w./-]*/tmp/cubby-\w{6}/"
                             rb"|\.compute_\d+(?=\.cudafe1\.)")
+SCRATCH = re.compile(rb"(?<=/tmp/cubby-)\w{6}(?=/)")
 MODULE_ID = re.compile(rb"(?<=_)[0-9a-f]{8}_\d+_unit_cu_\w*")
 COUNTED_MODULE_ID = re.compile(rb"\d+(_INTERNAL_|_GLOBAL__N__)ID")
 RANDOM_SECTION = re.compile(r"^(\.gnu\.lto_.*)\.[0-9a-f]+$")
@@ -53,6 +54,10 @@ def unwrap_lines(name, data):
 
 def hide_temporaries(name, data):
     return TEMPORARY.sub(b"", data)
+
+
+def hide_scratch(name, data):
+    return SCRATCH.sub(b"", data)
 
 
 def hide_nvcc_names(name, data):
@@ -171,4 +176,7 @@ class Reference:
         names = {name for name in wrong if NVCC_DEVICE_CODE.search(name) or NVCC_NAMES.search(name)}
         if names and not self.cold:
             self.cold = self.run_cold()
-        return names and names - differing(parts_of(self.cold), parts_of(result))
+        # A sanitizer names the scratch folder, as it does bare nvcc's temporary files.
+        hidden = [("", hide_scratch)]
+        return names and names - differing(self.parts(self.cold, hidden),
+                                           self.parts(result, hidden))
