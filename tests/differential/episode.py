@@ -11,7 +11,7 @@ import tempfile
 import time
 import traceback
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import dials
 import fragments
@@ -26,6 +26,8 @@ INHERITED = ("PATH", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS")
 
 # Under `check = contents` every call reads the whole compiler, so an episode ends early.
 THOROUGH_ROUNDS = 3
+# Only a second compile shows that a result cannot be made again, so one round in so many verifies.
+VERIFY_EVERY = 5
 
 
 class Fault(Exception):
@@ -173,9 +175,10 @@ class Episode:
             if references[0].is_repeatable():
                 raise Fault("verify disproved a result", record["reason"])
             self.summary.allowances["disproved where bare runs differ"] += 1
+            self.all_repeatable = False
         return record
 
-    def compare(self):
+    def compare(self, verify):
         """Returns whether the bare command succeeded."""
         call = self.prepare_call()
         self.history.append(f"    {call}")
@@ -197,6 +200,9 @@ class Episode:
         if self.cache.server and share:
             self.cache.finish_uploads()
             self.judged_call(bench, call, references, "reader", "another store")
+        if verify:
+            verifying = replace(call, variables={**call.variables, "CUBBY_VERIFY": "1"})
+            self.judged_call(bench, verifying, references, "writer", "verify")
         if leave:
             bench.leave(bare)
             self.history.append("outputs are left in place")
@@ -218,11 +224,11 @@ class Episode:
             self.cache.start_server(self.options.workers)
         self.save_branch()
         good, thorough = None, 0
-        for _ in range(self.options.rounds):
+        for number in range(1, self.options.rounds + 1):
             thorough += bool({**project.settings, **self.cache.base}.get("CUBBY_CHECK"))
             if thorough > THOROUGH_ROUNDS:
                 break
-            if self.compare():
+            if self.compare(verify=number % VERIFY_EVERY == 0):
                 good = dict(project.tree.files), dict(project.dials), dict(project.settings)
             elif not good:
                 self.summary.allowances["episodes cut short: the project does not compile"] += 1
