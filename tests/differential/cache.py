@@ -34,7 +34,7 @@ class Cache:
                      "CUBBY_IDLE_TIMEOUT": "120", "CUBBY_REMOTE_TIMEOUT": "60",
                      "CUBBY_SHIP_SOURCES": "no", "CUBBYD_AUDIT_SHARE": "0"}
         self.server = None
-        self.remote = {}
+        self.remote, self.cold_workers = {}, {}
         self.stores = {}  # The folder for each role: writer, reader or cold.
         self.made = 0
 
@@ -42,7 +42,8 @@ class Cache:
         with open(self.server_log, "w") as log:
             self.server = subprocess.Popen(
                 [os.path.join(self.bin_dir, "cubbyd"), "--dir", os.path.join(self.folder, "server"),
-                 "--listen", "127.0.0.1:0", "--workers", str(workers)],
+                 "--listen", "127.0.0.1:0", "--workers", str(workers),
+                 *["--namespaces", "cold=1G"] * bool(workers)],
                 env=self.base, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
         def listening():
@@ -53,6 +54,8 @@ class Cache:
         self.remote = {"CUBBY_REMOTE": "grpc://" + wait_for("the server", listening)[0]["address"]}
         if workers:
             self.remote["CUBBY_EXEC"] = "remote"
+            # A worker's scratch folder has another name than a client's, which an object may show.
+            self.cold_workers = {**self.remote, "CUBBY_NAMESPACE": "cold", "CUBBY_READ_ONLY": "yes"}
 
     def server_events(self, event):
         return [line for line in json_lines(self.server_log) if line.get("event") == event]
@@ -62,7 +65,7 @@ class Cache:
             self.made += 1
             self.stores[role] = os.path.join(self.folder, f"store{self.made}")
         extra = {"writer": self.remote, "reader": {**self.remote, "CUBBY_READ_ONLY": "yes"},
-                 "cold": {"CUBBY_RECACHE": "yes"}}[role]
+                 "cold": {**self.cold_workers, "CUBBY_RECACHE": "yes"}}[role]
         return {**self.base, "CUBBY_DIR": self.stores[role], **extra}
 
     def command(self, role, *words):

@@ -82,8 +82,9 @@ def describe(name, want, got):
 class Reference:
     """A bare result. `run_bare` gets another, and `run_cold` one from Cubby with nothing cached."""
 
-    def __init__(self, call, compiler, existing, run_bare, run_cold):
-        self.call, self.nvcc, self.existing = call, compiler.name == "nvcc", existing
+    def __init__(self, call, project, existing, run_bare, run_cold):
+        self.call, self.project, self.existing = call, project, existing
+        self.nvcc = project.compiler.name == "nvcc"
         self.run_bare, self.run_cold = run_bare, run_cold
         self.result = run_bare()
         self.repeats, self.most_repeats, self.cold = [], BARE_REPEATS, None
@@ -143,6 +144,7 @@ class Reference:
         excuse("the mode of an output that was replaced", self.replaced(wrong, want, got))
         excuse("measurements", self.measured(wrong, want, got))
         if wrong and self.nvcc:
+            excuse("a wrapper behind -ccbin ran again after an error", self.ran_again(want, got))
             excuse("nvcc's documented differences, equal to an uncached Cubby's",
                    self.as_when_cold(wrong, result))
         if wrong and self.unrepeatable(used, wrong):
@@ -169,11 +171,22 @@ class Reference:
                      or name.endswith(".measured")
                      and want[name].count(b"\n") == got[name].count(b"\n"))}
 
+    def ran_again(self, want, got):
+        """After a failed step the original command runs, and with it the host compiler."""
+        counted = "wrap/runs"
+        again = (self.result.code != 0 and "-ccbin" in self.call.argv
+                 and 0 < len(want.get(counted, b"")) < len(got.get(counted, b""))
+                 <= 2 * len(want[counted]))
+        return {counted} if again else set()
+
     def as_when_cold(self, wrong, result):
         """Where nvcc's output is documented to differ, it must at least not be stale."""
-        if not any(NVCC_SHOWS_NAMES.match(word) for word in self.call.argv):
-            return set()
-        names = {name for name in wrong if NVCC_DEVICE_CODE.search(name) or NVCC_NAMES.search(name)}
+        shows_names = any(NVCC_SHOWS_NAMES.match(word) for word in self.call.argv)
+        # cicc takes no prefix map, so bare nvcc cannot show what `paths = relative` gives there.
+        maps_device = self.call.maps and self.project.path_in_device_code
+        names = {name for name in wrong
+                 if (shows_names or maps_device) and NVCC_DEVICE_CODE.search(name)
+                 or shows_names and NVCC_NAMES.search(name)}
         if names and not self.cold:
             self.cold = self.run_cold()
         # A sanitizer names the scratch folder, as it does bare nvcc's temporary files.

@@ -138,7 +138,7 @@ class Episode:
             self.cache.take_records()
             return result
 
-        return Reference(call, self.project.compiler, bench.files,
+        return Reference(call, self.project, bench.files,
                          lambda: bench.run(bare_call, self.environment), run_cold)
 
     def judged_call(self, bench, call, references, role, label):

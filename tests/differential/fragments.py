@@ -128,8 +128,8 @@ def macro(project, rng):
         uses["openmp"] = loop % f"#pragma omp parallel for num_threads({use})"
     if front_end == "edg":
         del uses["pack"]  # It takes no macro there.
-    if front_end == "gcc":
-        del uses["unroll"]  # Nor does gcc here.
+    if front_end != "clang":
+        del uses["unroll"]  # Only clang takes one here.
     kind = rng.choice(sorted(uses) + sorted(uses.keys() & {"pack", "unroll", "openmp"}) * 2)
     if kind == "openmp":
         project.fix("-fopenmp")
@@ -194,6 +194,7 @@ def own_path(project, rng):
         if project.compiler.device:
             uses["device"] = f"{fold}__attribute__((device)) unsigned {it} = {it}_folded;"
     use = rng.choice(sorted(uses))
+    project.path_in_device_code |= use == "device"
     return ask, spelling, use, place(project, rng, before + uses[use])
 
 

@@ -114,6 +114,7 @@ class Project:
         self.dials = {}
         self.settings = {}  # What each dial is turned to.
         self.features = []
+        self.path_in_device_code = False
         self.plain = True
         self.names = 0
 
