@@ -15,7 +15,7 @@ struct waiter {
 
 static bool has_room(const struct memory_budget *budget, uint64_t size)
 {
-    return !budget->lent || budget->lent + size <= BUDGET;
+    return !budget->reserved || budget->reserved + size <= BUDGET;
 }
 
 static void wake_first(struct memory_budget *budget)
@@ -37,7 +37,7 @@ static void wait_in_line(struct memory_budget *budget, uint64_t size)
         if (clock_steady_ms() < budget->moved_ms + STANDSTILL_MS) {
             sync_wait_until(&self.turn, &budget->lock, budget->moved_ms + STANDSTILL_MS);
         } else {
-            budget->lent = 0;
+            budget->reserved = 0;
             budget->round++;
         }
     }
@@ -54,7 +54,7 @@ struct reservation reservation_take(struct memory_budget *budget, uint64_t size,
             before_waiting(context);
         wait_in_line(budget, size);
     }
-    budget->lent += size;
+    budget->reserved += size;
     wake_first(budget);
     return (struct reservation){budget, size, budget->round};
 }
@@ -66,7 +66,7 @@ void reservation_release(struct reservation *reservation)
         return;
     HOLD(&budget->lock);
     if (reservation->round == budget->round) {
-        budget->lent -= reservation->size;
+        budget->reserved -= reservation->size;
         wake_first(budget);
     }
     *reservation = (struct reservation){0};

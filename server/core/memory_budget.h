@@ -10,7 +10,7 @@
 struct memory_budget {
     pthread_mutex_t lock;
     STAILQ_HEAD(, waiter) line;
-    uint64_t lent, round;
+    uint64_t reserved, round;
     int64_t moved_ms;
 };
 

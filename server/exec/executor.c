@@ -47,12 +47,12 @@ static bool keep(const struct executor *executor, struct job *job,
     /* A run that skipped the cache may contradict the upstream's result, and would do so in this
      * server's name, whoever asked for it. A team server, which always skips its nodes' caches,
      * files their results itself. */
-    struct author author = {job->caller,
-                            job->peer,
-                            true,
-                            executor->backend == BACKEND_UPSTREAM ? MADE_BY_UPSTREAM
-                                                                  : MADE_BY_WORKER,
-                            job->for_contributor,
+    struct author author = {.name = job->caller,
+                            .peer = job->peer,
+                            .shares = true,
+                            .source = executor->backend == BACKEND_UPSTREAM ? MADE_BY_UPSTREAM
+                                                                            : MADE_BY_WORKER,
+                            .for_contributor = job->for_contributor,
                             .keeps_here = job->skip_cache};
     if (!results_put(job->trust, &job->digest, response->result, &author, err))
         LOG_WARN("result_not_kept", "action", digest_text(&job->arena, &job->digest), "cause",

@@ -13,8 +13,7 @@ struct fair_queue {
     uint64_t turns;
 };
 
-/* One item's place. Its owner keeps it at one address from fair_queue_join() to fair_queue_leave().
- */
+/* One item's place. It must stay at one address from joining to leaving. */
 struct fair_queue_entry {
     void *item;
     struct caller_queue *own;
@@ -26,6 +25,6 @@ void fair_queue_join(struct fair_queue *queue, struct fair_queue_entry *entry, c
                      void *item);
 void *fair_queue_next(const struct fair_queue *queue); /* The item whose turn it is, or NULL. */
 void fair_queue_start(struct fair_queue *queue, struct fair_queue_entry *entry);
-void fair_queue_leave(struct fair_queue *queue,
-                      struct fair_queue_entry *entry); /* Whether it has started or not. */
-void fair_queue_release(struct fair_queue *queue);     /* Once all have left. */
+/* Whether it has started or not. */
+void fair_queue_leave(struct fair_queue *queue, struct fair_queue_entry *entry);
+void fair_queue_release(struct fair_queue *queue); /* Once all have left. */

@@ -184,7 +184,7 @@ bool handle_write(struct request *request, struct error *err)
     if (receive_blob(request, &blob, &reply->committed_size, err))
         return namespace_write_through(request->ns, &one, err);
     if (err->code == ERR_CORRUPT)
-        reports_add_bad_upload(request->trust, request->caller.name, err);
+        trust_report_bad_upload(request->trust, request->caller.name, err);
     return false;
 }
 

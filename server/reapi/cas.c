@@ -85,7 +85,7 @@ bool handle_batch_update(struct request *request, struct error *err)
         item->status =
             status_of(arena, store_item(request, message->requests[i], &stored, &cause), &cause);
         if (cause.code == ERR_CORRUPT)
-            reports_add_bad_upload(request->trust, request->caller.name, &cause);
+            trust_report_bad_upload(request->trust, request->caller.name, &cause);
         MESSAGE_ADD(arena, reply, responses, item);
     }
     return namespace_write_through(request->ns, &stored, err);

@@ -71,7 +71,7 @@ bool handle_patch(struct request *request, struct error *err)
             MESSAGE_ADD(request->arena, reply, unstored, i);
         } else {
             if (err->code == ERR_CORRUPT)
-                reports_add_bad_upload(request->trust, request->caller.name, err);
+                trust_report_bad_upload(request->trust, request->caller.name, err);
             return false;
         }
     }

@@ -98,8 +98,12 @@ static bool start(struct server *server, struct error *err)
                                     .max_connections = settings->max_connections,
                                     .handle = service_handle,
                                     .context = service};
-    *service = (struct service){settings,           &server->access,   &server->namespaces,
-                                &server->trust_set, &server->executor, .metrics = &server->metrics};
+    *service = (struct service){.settings = settings,
+                                .access = &server->access,
+                                .namespaces = &server->namespaces,
+                                .trust_set = &server->trust_set,
+                                .executor = &server->executor,
+                                .metrics = &server->metrics};
     service_start(service, arena);
     allow_many_descriptors();
     if (!read_address(server, &server->grpc_address, "--listen", settings->listen, err) ||

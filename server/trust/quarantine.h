@@ -28,9 +28,9 @@ struct quarantine_set {
     size_t quarantined;
 };
 
-void quarantine_apply(struct quarantine_set *quarantine,
-                      const Cubby__Event *event); /* A decision. */
-/* The one with exactly that owner, which is "" for everyone. Zeroed if there is none. */
+/* `event` is a decision. */
+void quarantine_apply(struct quarantine_set *quarantine, const Cubby__Event *event);
+/* The restriction with exactly that owner, which is "" for everyone. Zeroed if there is none. */
 struct restriction quarantine_find(struct quarantine_set *quarantine, const char *id,
                                    const char *owner);
 /* All that stops that owner's copy. */
@@ -38,8 +38,7 @@ struct restriction quarantine_of_copy(struct quarantine_set *quarantine, const c
                                       const char *owner);
 struct restriction quarantine_of_write(struct quarantine_set *quarantine,
                                        const Cubby__Write *write);
-uint64_t
-quarantine_latest_serial(struct quarantine_set *quarantine); /* The last decision's serial. */
+uint64_t quarantine_latest_serial(struct quarantine_set *quarantine); /* Of a decision. */
 size_t quarantine_count(struct quarantine_set *quarantine);
 void quarantine_set_release(struct quarantine_set *quarantine);
 

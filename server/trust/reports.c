@@ -248,19 +248,6 @@ uint64_t reports_add_finding(struct trust *trust, const struct finding *finding)
     return report->number;
 }
 
-void reports_add_bad_upload(struct trust *trust, const char *writer, const struct error *cause)
-{
-    AUTO_FREE char *subject = xprintf("uploads of %s", writer);
-    metrics_add(trust->ns->metrics, METRIC_UPLOADS_REJECTED, 1);
-    reports_add_finding(
-        trust, &(struct finding){.trigger = TRIGGER_CORRUPTION,
-                                 .by = writer,
-                                 .subject = subject,
-                                 .detail = cause->message,
-                                 .verdict = VERDICT_CORRUPTION,
-                                 .reason = "an upload did not match its digest, and was refused"});
-}
-
 void reports_conclude(struct trust *trust, uint64_t number, enum verdict verdict,
                       const char *reason)
 {

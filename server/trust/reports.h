@@ -33,8 +33,6 @@ struct finding {
 
 /* Opens or joins a report, pins the files, and queues the audit. Returns its number, or 0. */
 uint64_t reports_add_finding(struct trust *trust, const struct finding *finding);
-/* For contents that did not match their digest, and were refused. */
-void reports_add_bad_upload(struct trust *trust, const char *writer, const struct error *cause);
 /* Ends the wait for an audit. The verdict and the reason are as in a finding. */
 void reports_conclude(struct trust *trust, uint64_t number, enum verdict verdict,
                       const char *reason);

@@ -69,6 +69,19 @@ void trust_report_damage(struct trust *trust)
     }
 }
 
+void trust_report_bad_upload(struct trust *trust, const char *writer, const struct error *cause)
+{
+    AUTO_FREE char *subject = xprintf("uploads of %s", writer);
+    metrics_add(trust->ns->metrics, METRIC_UPLOADS_REJECTED, 1);
+    reports_add_finding(
+        trust, &(struct finding){.trigger = TRIGGER_CORRUPTION,
+                                 .by = writer,
+                                 .subject = subject,
+                                 .detail = cause->message,
+                                 .verdict = VERDICT_CORRUPTION,
+                                 .reason = "an upload did not match its digest, and was refused"});
+}
+
 static bool trust_open(struct trust *trust, struct arena *arena, struct error *err)
 {
     trust->evidence_dir = path_join(arena, trust->ns->dir, "evidence");

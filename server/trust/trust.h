@@ -53,6 +53,8 @@ struct trust *trust_of(const struct trust_set *set, const struct namespace *ns);
 
 /* Opens reports for the blobs that the store has found damaged. */
 void trust_report_damage(struct trust *trust);
+/* The same for contents that did not match their digest, and were refused. */
+void trust_report_bad_upload(struct trust *trust, const char *writer, const struct error *cause);
 
 /* Whether the ledger may have forgotten a write of that time. Such a result is not served. */
 bool trust_has_expired(const struct trust *trust, int64_t time_ms);

@@ -77,7 +77,7 @@ static void a_loan_that_never_comes_back_stops_counting(void **state)
     AUTO(reservation) third = reservation_take(&budget, MIB, count, &waits);
     assert_int_equal(waits, 1);
     reservation_release(&stuck);
-    assert_int_equal(budget.lent, second.size + third.size);
+    assert_int_equal(budget.reserved, second.size + third.size);
 }
 
 int main(void)
