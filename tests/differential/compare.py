@@ -19,6 +19,7 @@ NVCC_TEMPORARY = re.compile(rb"(?:/[\w./-]*/tmp/)?tmpxft_[0-9a-f]{8}_[0-9a-f]{8}
                             rb"|/\.cubby/tmp/|/[\w./-]*/tmp/cubby-\w{6}/"
                             rb"|\.compute_\d+(?=\.cudafe1\.)")
 SCRATCH = re.compile(rb"(?<=/tmp/cubby-)\w{6}(?=/)")
+TOOLS_TMPDIR = re.compile(rb"(?<=/tmp)/cubby-\w{6}/tmp\b")
 MODULE_ID = re.compile(rb"(?<=_)[0-9a-f]{8}_\d+_unit_cu_\w*")
 COUNTED_MODULE_ID = re.compile(rb"\d+(_INTERNAL_|_GLOBAL__N__)ID")
 RANDOM_SECTION = re.compile(r"^(\.gnu\.lto_.*)\.[0-9a-f]+$")
@@ -53,7 +54,7 @@ def unwrap_lines(name, data):
 
 
 def hide_temporaries(name, data):
-    return TEMPORARY.sub(b"", data)
+    return TEMPORARY.sub(b"", TOOLS_TMPDIR.sub(b"", data))
 
 
 def hide_scratch(name, data):
@@ -61,7 +62,7 @@ def hide_scratch(name, data):
 
 
 def hide_nvcc_names(name, data):
-    data = MODULE_ID.sub(b"ID", NVCC_TEMPORARY.sub(b"", data))
+    data = MODULE_ID.sub(b"ID", NVCC_TEMPORARY.sub(b"", TOOLS_TMPDIR.sub(b"", data)))
     return COUNTED_MODULE_ID.sub(rb"\1ID", data)
 
 
