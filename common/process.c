@@ -82,8 +82,13 @@ bool process_start(const struct process_spec *spec, pid_t *pid, struct error *er
 
 int process_wait(pid_t pid)
 {
+    return process_wait_with_usage(pid, NULL);
+}
+
+int process_wait_with_usage(pid_t pid, struct rusage *usage)
+{
     int status = W_EXITCODE(127, 0);
-    while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+    while (wait4(pid, &status, 0, usage) < 0 && errno == EINTR) {
     }
     return status;
 }
@@ -128,15 +133,6 @@ void process_kill_marked(const char *assignment)
 const char *process_self(struct arena *arena)
 {
     return file_link_target(arena, "/proc/self/exe");
-}
-
-unsigned process_cores(void)
-{
-    cpu_set_t allowed;
-    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                     ? CPU_COUNT(&allowed)
-                     : sysconf(_SC_NPROCESSORS_ONLN);
-    return count > 0 ? (unsigned)count : 1;
 }
 
 struct strings process_candidates(struct arena *arena, const char *name, const char *search_path)

@@ -5,6 +5,7 @@
 #include "common/arena.h"
 #include "common/error.h"
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 struct process_spec {
@@ -24,13 +25,13 @@ struct process_spec {
 /* Starts the child with no signal blocked. If it cannot execute, it says why on its standard error
  * and exits with 127. */
 MUST_CHECK bool process_start(const struct process_spec *spec, pid_t *pid, struct error *err);
-int process_wait(pid_t pid);       /* Returns the wait status. */
+int process_wait(pid_t pid); /* Returns the wait status. */
+int process_wait_with_usage(pid_t pid, struct rusage *usage);
 int process_exit_code(int status); /* As a shell reports it: 128 + N for signal N. */
 /* Kills every process that was started with this "NAME=value", which must be unique to them. */
 void process_kill_marked(const char *assignment);
 
 const char *process_self(struct arena *arena); /* This program's real path, or NULL. */
-unsigned process_cores(void);                  /* How many this process may run on. */
 /* The paths that a search for `name` would try, in order. A name with a slash is its own. */
 struct strings process_candidates(struct arena *arena, const char *name, const char *search_path);
 const char *process_find(struct arena *arena, const char *name, const char *search_path);

@@ -1,4 +1,4 @@
-#include "common/process.h"
+#include "common/resources.h"
 #include "common/text.h"
 #include "server/agent/agent.h"
 #include "server/core/settings.h"
@@ -20,7 +20,7 @@ static int end(int code, const struct error *err)
  * every one grows by some megabytes that are never given back. */
 static void limit_heaps(void)
 {
-    mallopt(M_ARENA_MAX, (int)process_cores());
+    mallopt(M_ARENA_MAX, (int)resources_available().cores);
 }
 
 int main(int argc, char **argv)

@@ -17,7 +17,9 @@ struct step_result {
     enum step_outcome outcome;
     int status; /* As from wait(), if its tool ran here. */
     uint64_t cost_ms;
-    bool repeatable; /* It ran as drivers/repeatable.h says. */
+    uint64_t peak_bytes; /* 0 if its tool did not run. */
+    bool was_killed;     /* Its first run was, probably for want of memory. */
+    bool repeatable;     /* It ran as drivers/repeatable.h says. */
     struct printed printed;
     struct strings side_files; /* What it wrote besides its declared outputs. */
 

@@ -304,6 +304,7 @@ const struct driver driver_clang = {
     .script_name = "hipcc", /* Until ROCm 6. */
     .script_language = "perl",
     .variables = variables,
+    .killed_messages = LIST("unable to execute command: Killed"),
     .option_variables =
         LIST("HIPCC_COMPILE_FLAGS_APPEND=*", "HCC_AMDGPU_TARGET=*", "CCC_OVERRIDE_OPTIONS=*"),
     .steps_start_programs = true,

@@ -83,3 +83,11 @@ struct expected driver_expected_of_step(const struct step *step)
 {
     return (struct expected){is_program_of_step, step, step->driver->idle_clock_readers};
 }
+
+bool driver_says_killed(struct bytes messages)
+{
+    for (const struct driver *const *driver = drivers; *driver; driver++)
+        if ((*driver)->killed_messages && bytes_contain_any(messages, (*driver)->killed_messages))
+            return true;
+    return false;
+}

@@ -21,6 +21,7 @@ struct driver {
     const struct variable_rule *variables;     /* Those that it reads; ends with an empty rule. */
     const char *const *option_variables;       /* Those that `explain` may show: no secrets. */
     const char *architecture_list_macro; /* Through which code can depend on the whole list. */
+    const char *const *killed_messages;  /* What it says when one of its tools is killed. */
     /* Goes before an option that is meant for the host compiler. NULL if it is one itself. */
     const char *host_option;
     /* Whether the output of this command has random parts. */
@@ -36,6 +37,8 @@ extern const struct driver *const drivers[];         /* Ends with NULL. */
 
 /* NULL for a wrapper or an unknown program. */
 const struct driver *driver_for(struct arena *arena, const char *program);
+bool driver_says_killed(struct bytes messages); /* Of any driver. */
+
 /* The programs that a driver's command, or a step, may start under observation. */
 struct expected driver_expected(const struct driver *driver);
 struct expected driver_expected_of_step(const struct step *step);

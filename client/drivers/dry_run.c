@@ -72,7 +72,7 @@ static bool ask(struct planner *planner, const struct command *command, struct r
             return DECLINE(err, planner->plan.passes.count ? CAUSE_COMPILER : CAUSE_WRAPPER,
                            "%s starts %s", command->program, watch.unexpected);
         planner->plan.is_fleeting = true;
-        if (!observer_run_wrapper(observer, command, NULL, run, err))
+        if (!observer_run_wrapper(observer, command, NULL, NULL, run, err))
             return false;
     }
     trace_merge(planner->plan.trace, watch.trace);

@@ -148,8 +148,8 @@ static void describe_pass(struct pass *pass)
     pass->may_hook = calls_realpath(&pass->command.argv);
 }
 
-static bool describe_front_end(struct planner *planner, struct step *step, const struct strings *line,
-                               struct error *err)
+static bool describe_front_end(struct planner *planner, struct step *step,
+                               const struct strings *line, struct error *err)
 {
     struct arena *arena = planner->arena;
     struct toolchain *toolchain = &planner->plan.toolchain;
@@ -190,8 +190,9 @@ static bool plan(struct planner *planner, const struct command *original, struct
 {
     struct arena *arena = planner->arena;
     /* Given a response file, the driver would pass cc1 its options in another, and delete it. */
-    struct command command = {original->program, arguments_expand(planner->arena, planner->plan.trace, &original->argv),
-                              original->env};
+    struct command command = {
+        original->program, arguments_expand(planner->arena, planner->plan.trace, &original->argv),
+        original->env};
     /* gcc cuts long source lines to the width of its standard input, which here is no terminal. */
     const struct terminal *terminal = &planner->call->terminal;
     if (terminal->columns && isatty(STDIN_FILENO) && !env_get(&command.env, "COLUMNS"))
@@ -262,7 +263,8 @@ static const struct variable_rule variables[] = {
     {VARIABLES_RUNTIME, LIST("GCC_ROOT=*", "G++_ROOT=*", "BINUTILS_ROOT=*")},
     {VARIABLES_DRIVER, LIST("DEPENDENCIES_OUTPUT=*", "SUNPRO_DEPENDENCIES=*")},
     /* Names that only look like members: build systems and images set them for their own use. */
-    {VARIABLES_DRIVER, LIST("GCC_AR=*", "GCC_NM=*", "GCC_RANLIB=*", "GCC_VERSION=*", "GCC_HOME=*", "GCC_PATH=*")},
+    {VARIABLES_DRIVER,
+     LIST("GCC_AR=*", "GCC_NM=*", "GCC_RANLIB=*", "GCC_VERSION=*", "GCC_HOME=*", "GCC_PATH=*")},
     {VARIABLES_CODE, LIST("GCC_*", "CXX_MODULE_MAPPER=*")},
     {0},
 };
@@ -274,6 +276,7 @@ const struct driver driver_gcc = {
     .signatures = LIST("%(cc1_options)"),
     .programs = LIST("cc1", "cc1plus", "cc1obj*", "as", "*-as", "objcopy", "*-objcopy"),
     .variables = variables,
+    .killed_messages = LIST("Killed signal terminated program", "error: Killed (program"),
     .varies = has_random_parts,
     .describe_pass = describe_pass,
 };

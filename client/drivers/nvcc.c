@@ -254,7 +254,7 @@ static bool describe_host(struct reading *reading, struct error *err)
     struct command command = pass->command;
     if (pass->wrapped) {
         struct run *run = NEW(planner->arena, struct run);
-        if (!wrapped_pass_run(planner->observer, pass, &command, run, err))
+        if (!wrapped_pass_run(planner->observer, pass, NULL, &command, run, err))
             return false;
         pass->ran = run;
         if (run->status || !command.program)
@@ -379,6 +379,7 @@ const struct driver driver_nvcc = {
     .host_option = "-Xcompiler=",
     .plans_wrappers = true,
     .variables = variables,
+    .killed_messages = LIST("died due to signal 9"),
     .option_variables = LIST("NVCC_PREPEND_FLAGS=*", "NVCC_APPEND_FLAGS=*", "NVCC_CCBIN=*"),
     .architecture_list_macro = "__CUDA_ARCH_LIST__",
     .varies = always_varies,

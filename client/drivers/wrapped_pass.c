@@ -20,11 +20,11 @@ static enum interception_answer note_compiler(void *context, struct execution *e
     return INTERCEPT_RELEASE;
 }
 
-bool wrapped_pass_run(struct observer *observer, const struct pass *pass, struct command *started,
-                      struct run *run, struct error *err)
+bool wrapped_pass_run(struct observer *observer, const struct pass *pass, struct monitor *monitor,
+                      struct command *started, struct run *run, struct error *err)
 {
     struct search search = {observer->call, pass, started};
     struct interception interception = {observer->call->arena, note_compiler, .context = &search};
     *started = (struct command){0};
-    return observer_run_wrapper(observer, &pass->command, &interception, run, err);
+    return observer_run_wrapper(observer, &pass->command, &interception, monitor, run, err);
 }

@@ -6,4 +6,5 @@
 
 /* `started` gets the compiler's command that the wrapper starts, and is empty if none is seen. */
 MUST_CHECK bool wrapped_pass_run(struct observer *observer, const struct pass *pass,
-                                 struct command *started, struct run *run, struct error *err);
+                                 struct monitor *monitor, struct command *started, struct run *run,
+                                 struct error *err);

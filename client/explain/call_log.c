@@ -30,12 +30,17 @@ static json_t *steps_of(struct arena *arena, const struct compilation *done)
 {
     json_t *steps = json_array();
     const Entry__Result *result = done->output.result.message;
-    for (size_t i = 0; result && i < result->n_steps; i++)
+    for (size_t i = 0; result && i < result->n_steps; i++) {
         json_array_append_new(steps, json_pack("{s:o, s:o, s:s}", "tool",
                                                text_json(field_text(arena, result->steps[i]->tool)),
                                                "arch",
                                                text_json(field_text(arena, result->steps[i]->arch)),
                                                "outcome", step_outcome_name(done, i)));
+        uint64_t peak = i < done->results.count ? done->results.items[i]->peak_bytes : 0;
+        if (peak)
+            json_object_set_new(json_array_get(steps, i), "peak_bytes",
+                                json_integer((json_int_t)peak));
+    }
     return steps;
 }
 

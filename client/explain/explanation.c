@@ -73,6 +73,11 @@ static void explain_miss(const struct planner *planner, const struct compilation
     if (planner->plan.opaque_because)
         explanation_add(why, CAUSE_NONE, "it is cached only as a whole, because %s",
                         planner->plan.opaque_because);
+    EACH (result, &done->results)
+        if ((*result)->was_killed)
+            explanation_add(why, CAUSE_NONE,
+                            "%s was killed, probably for want of memory, and ran again alone",
+                            (*result)->step.tool);
     const char *trouble = step_results_remote_failure(&done->results);
     if (trouble || (trouble = daemon->remote_trouble))
         explanation_add(why, CAUSE_NONE, "%s", trouble);

@@ -12,7 +12,8 @@ struct watched {
     int events; /* Readable when serve() has work; or -1. */
     int done;   /* Readable when the first process has ended; or -1 if that must be polled. */
     int status;
-    bool steady; /* Once a held call has been taken, only SIGKILL ends it. */
+    struct rusage usage; /* Of the first process and those that it has waited for. */
+    bool steady;         /* Once a held call has been taken, only SIGKILL ends it. */
     pthread_t tracer;
 };
 

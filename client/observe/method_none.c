@@ -26,7 +26,7 @@ static void finish(struct watched *watched)
 {
     if (watched->watch->stopping)
         kill(watched->watch->first, SIGKILL);
-    watched->status = process_wait(watched->watch->first);
+    watched->status = process_wait_with_usage(watched->watch->first, &watched->usage);
     close_at(&watched->done);
 }
 

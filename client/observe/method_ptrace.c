@@ -143,7 +143,7 @@ static void *tracer(void *context)
 
     struct askers askers = {.has_proc = method_has_own_proc()};
     for (int status = 0; started;) {
-        pid_t pid = waitpid(-1, &status, __WALL | __WNOTHREAD);
+        pid_t pid = wait4(-1, &status, __WALL | __WNOTHREAD, &watched->usage);
         if (pid > 0 && WIFSTOPPED(status)) {
             ptrace(PTRACE_SYSCALL, pid, NULL, on_stop(watch, &askers, pid, status));
         } else if (pid == watch->first || (pid < 0 && errno != EINTR)) {

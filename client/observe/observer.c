@@ -44,7 +44,8 @@ void observer_kill_tools(const struct observer *observer)
 }
 
 bool observer_run_wrapper(struct observer *observer, const struct command *command,
-                          struct interception *interception, struct run *run, struct error *err)
+                          struct interception *interception, struct monitor *monitor,
+                          struct run *run, struct error *err)
 {
     /* Files in the scratch folder are in no key, so a wrapper must not make its own there. */
     const struct call *call = observer->call;
@@ -53,7 +54,8 @@ bool observer_run_wrapper(struct observer *observer, const struct command *comma
     pthread_mutex_lock(&observer->lock);
     observer->missed_a_run = true;
     pthread_mutex_unlock(&observer->lock);
-    if (run_wrapper(&observer->runner, interception ? &own : command, interception, run, err))
+    if (run_wrapper(&observer->runner, interception ? &own : command, interception, monitor, run,
+                    err))
         return true;
     observer_kill_tools(observer);
     return false;

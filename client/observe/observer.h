@@ -24,7 +24,7 @@ struct trace *observer_new_trace(struct observer *observer);
 struct command observer_command(const struct observer *observer, struct command command);
 /* Runs such a command without observation. See run_wrapper(). */
 MUST_CHECK bool observer_run_wrapper(struct observer *observer, const struct command *command,
-                                     struct interception *interception, struct run *run,
-                                     struct error *err);
+                                     struct interception *interception, struct monitor *monitor,
+                                     struct run *run, struct error *err);
 void observer_kill_tools(const struct observer *observer); /* All that it has started. */
 void observer_note_failure(struct observer *observer, const struct run *run); /* If it is one. */

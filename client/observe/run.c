@@ -1,6 +1,7 @@
 #include "client/observe/run.h"
 
 #include "client/observe/method.h"
+#include "common/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -80,8 +81,7 @@ static void capture_drain(struct capture *capture)
 static struct bytes capture_keep(struct arena *arena, struct capture *capture)
 {
     capture_drain(capture);
-    return (struct bytes){arena_copy(arena, capture->text.data, capture->text.size),
-                          capture->text.size};
+    return arena_bytes(arena, buf_bytes(&capture->text));
 }
 
 static const struct method *start(struct runner *runner, struct watched *watched, struct error *err)
@@ -103,9 +103,34 @@ static bool has_ended(pid_t pid)
     return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
 }
 
+struct ticks {
+    int64_t next_ms;
+    uint64_t peak;
+    bool refused; /* The monitor has ended the run. */
+};
+
+/* Returns how long it is until the next tick, or -1 if there is none. */
+static int tick(struct watch *watch, struct ticks *ticks)
+{
+    if (!watch->monitor)
+        return -1;
+    int64_t now = clock_steady_ms();
+    if (ticks->next_ms && now >= ticks->next_ms) {
+        struct tree_usage usage = watch->first && method_has_own_proc()
+                                      ? resources_used_by(watch->first)
+                                      : (struct tree_usage){0};
+        ticks->peak = usage.memory > ticks->peak ? usage.memory : ticks->peak;
+        if ((ticks->refused = !watch->monitor->tick(watch->monitor, usage)))
+            watch_stop(watch);
+    }
+    if (now >= ticks->next_ms)
+        ticks->next_ms = now + MONITOR_EVERY_MS;
+    return ticks->refused ? 0 : (int)(ticks->next_ms - now);
+}
+
 /* Returns when the first process has ended or is being stopped. False if cancelled. */
 static bool attend(struct runner *runner, const struct method *method, struct watched *watched,
-                   struct capture *out, struct capture *errors)
+                   struct ticks *ticks, struct capture *out, struct capture *errors)
 {
     enum {
         EVENTS,
@@ -120,7 +145,8 @@ static bool attend(struct runner *runner, const struct method *method, struct wa
     while (!watched->watch->stopping) {
         fds[OUT] = (struct pollfd){out->ours, POLLIN, 0};
         fds[ERRORS] = (struct pollfd){errors->ours, POLLIN, 0};
-        if (poll(fds, COUNT(fds), watched->done < 0 ? 5 : -1) < 0)
+        int patience = tick(watched->watch, ticks);
+        if (poll(fds, COUNT(fds), watched->done < 0 ? 5 : patience) < 0)
             continue;
         if (fds[CANCEL].revents || fds[CANCEL + 1].revents) {
             watch_stop(watched->watch);
@@ -162,13 +188,18 @@ static bool run_by(const struct method *method, struct runner *runner,
     close_at(&out.theirs);
     close_at(&errors.theirs);
 
-    bool attended = attend(runner, method, &watched, &out, &errors);
+    struct ticks ticks = {0};
+    bool attended = attend(runner, method, &watched, &ticks, &out, &errors);
     method->finish(&watched);
     watch_release(watch);
+    uint64_t largest = (uint64_t)watched.usage.ru_maxrss << 10;
     *run = (struct run){watched.status, capture_keep(runner->arena, &out),
-                        capture_keep(runner->arena, &errors)};
+                        capture_keep(runner->arena, &errors),
+                        largest > ticks.peak ? largest : ticks.peak};
     if (!attended || cancel_wait(runner->cancel, 0))
         return FAIL(err, ERR_CANCELLED, "interrupted");
+    if (ticks.refused)
+        return FAIL(err, ERR_LIMIT, "memory ran short");
     if (watch->interrupted)
         return FAIL(err, ERR_CANCELLED, "a signal interrupted a tool while it was observed");
     if (watch->unexpected)
@@ -190,6 +221,7 @@ static bool start_intercepted(struct watched *watched, struct error *err)
     if (!intercept_start(interception, &watched->spec, err))
         return false;
     watched->done = interception->done;
+    watched->watch->first = interception->first;
     return true;
 }
 
@@ -202,12 +234,14 @@ static void finish_intercepted(struct watched *watched)
 }
 
 bool run_wrapper(struct runner *runner, const struct command *command,
-                 struct interception *interception, struct run *run, struct error *err)
+                 struct interception *interception, struct monitor *monitor, struct run *run,
+                 struct error *err)
 {
     static const struct method intercepted = {"", start_intercepted, NULL, finish_intercepted};
     struct trace unused = {0};
     return run_by(interception ? &intercepted : &method_none, runner, command,
-                  &(struct watch){.trace = &unused, .context = interception}, run, err);
+                  &(struct watch){.trace = &unused, .monitor = monitor, .context = interception},
+                  run, err);
 }
 
 const char *runner_method_name(const struct runner *runner)

@@ -15,6 +15,7 @@ struct runner {
 struct run {
     int status; /* As from wait(). */
     struct bytes out, err;
+    uint64_t peak_bytes; /* The most memory that its processes had at once. */
 };
 
 /* Succeeds whatever the command's status. Fails with ERR_CANCELLED after killing the command's
@@ -25,5 +26,6 @@ MUST_CHECK bool run_command(struct runner *runner, const struct command *command
 /* The same without observation. The interception's first three fields are set, or it is NULL.
  * Cancellation kills the first process only. */
 MUST_CHECK bool run_wrapper(struct runner *runner, const struct command *command,
-                            struct interception *interception, struct run *run, struct error *err);
+                            struct interception *interception, struct monitor *monitor,
+                            struct run *run, struct error *err);
 const char *runner_method_name(const struct runner *runner);

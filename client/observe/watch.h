@@ -2,6 +2,7 @@
  * ptrace, hold each call until watch_syscall() has seen it. */
 #pragma once
 
+#include "client/observe/monitor.h"
 #include "client/observe/route.h"
 
 #include <stdatomic.h>
@@ -40,6 +41,7 @@ struct watch {
     struct trace *trace;
     bool links; /* Also follow readlink(), which triples the calls of a gcc. */
     struct expected expected;
+    struct monitor *monitor; /* May be NULL. */
     /* Set for a hooked run. It comes before each held call, which keeps the trace in order. */
     void (*catch_up)(void *context);
     void *context;

@@ -3,6 +3,7 @@
 #include "client/base/cause.h"
 #include "client/cache/direct.h"
 #include "client/cache/manifest.h"
+#include "client/cache/peaks.h"
 #include "client/cache/verify.h"
 #include "client/drivers/planning.h"
 #include "client/remote/execute.h"
@@ -90,10 +91,12 @@ static bool run_plan(struct planner *planner, bool verifies, bool random_layout,
     reuse_memory();
     cleanup_start(planner);
     executor.slots = slots_open(plan.call);
+    executor.peaks = peaks_find(planner->daemon, &plan);
     bool ran = schedule_passes(&executor, &observations, err) &&
                schedule_steps(&executor, &observations, &done->results, err);
     slots_close(executor.slots);
     cleanup_dismiss(planner->daemon->call);
+    peaks_store(planner->daemon, &plan, executor.peaks, &done->results);
     done->printed = step_results_printed(&plan, &observations, &done->results);
     if (!ran)
         return judge_failure(&plan, done, err);

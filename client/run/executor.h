@@ -4,12 +4,15 @@
 #include "client/plan/planner.h"
 #include "client/plan/sources.h"
 
+#include <entry.pb-c.h>
+
 struct executor {
     const struct plan *plan;
     struct observer *observer;
     struct daemon *daemon;
     struct slots *slots;
     struct scanner *scanner;
+    const Entry__Peaks *peaks;
     const struct tool *launcher; /* This program, if steps may go to a worker. */
     struct planner *planner;     /* Only for run/host_wrapper.h. */
     bool verifies;

@@ -126,7 +126,8 @@ bool host_wrapper_run(const struct executor *executor, const struct observations
     struct run run;
     int64_t start = clock_steady_ms();
     if (!step_link_inputs(wrapper, err) ||
-        !observer_run_wrapper(executor->observer, &wrapper->command, &interception, &run, err) ||
+        !observer_run_wrapper(executor->observer, &wrapper->command, &interception, NULL, &run,
+                              err) ||
         !local_accept(executor, &run, result, err)) {
         started->count = 0;
         return false;

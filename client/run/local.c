@@ -1,5 +1,6 @@
 #include "client/run/local.h"
 
+#include "client/cache/peaks.h"
 #include "client/cache/result.h"
 #include "client/drivers/driver.h"
 #include "client/drivers/repeatable.h"
@@ -23,11 +24,12 @@ static void remove_partial_outputs(const struct plan *plan, const struct step *s
 
 /* A step that runs code other than the compiler's is not observed, and so not stored. */
 static bool run_tool(struct observer *observer, const struct step *step,
-                     const struct command *command, struct trace *trace, struct run *run,
-                     struct error *err)
+                     const struct command *command, struct slot *slot, struct trace *trace,
+                     struct run *run, struct error *err)
 {
     struct watch watch = {.trace = trace,
                           .links = step->traits.local_only && !step->pass,
+                          .monitor = &slot->monitor,
                           .expected = driver_expected_of_step(step)};
     const char *doubt = step->traits.foreign_code;
     bool hooked = step_compiles_sources(step) && step->text->hooked;
@@ -39,9 +41,10 @@ static bool run_tool(struct observer *observer, const struct step *step,
         doubt = arena_strdup(observer->call->arena, err->message);
     }
     trace->doubt = doubt;
+    slot->may_give_way = false; /* What such code has done cannot be taken back. */
     EACH (output, &step->outputs)
         trace_add(trace, (*output)->path, ACCESS_WRITE);
-    return observer_run_wrapper(observer, command, NULL, run, err);
+    return observer_run_wrapper(observer, command, NULL, &slot->monitor, run, err);
 }
 
 bool local_accept(const struct executor *executor, const struct run *run,
@@ -50,6 +53,7 @@ bool local_accept(const struct executor *executor, const struct run *run,
     result->outcome = STEP_LOCAL;
     result->printed = (struct printed){run->out, run->err};
     result->status = run->status;
+    result->peak_bytes = run->peak_bytes;
     observer_note_failure(executor->observer, run);
     if (run->status)
         return FAIL(err, ERR_FAILED, "%s failed", result->step.tool);
@@ -58,8 +62,25 @@ bool local_accept(const struct executor *executor, const struct run *run,
            FAIL(err, ERR_LIMIT, "%s filled the temporary folder", result->step.tool);
 }
 
-bool local_execute(const struct executor *executor, struct step_result *result, struct trace *trace,
-                   struct error *err)
+struct slot local_slot(const struct executor *executor, const struct step *step)
+{
+    return (struct slot){.tool = *step->arch
+                                     ? arena_printf(executor->plan->arena, "device %s", step->tool)
+                                     : step->tool,
+                         .peak = peaks_of(executor->peaks, step),
+                         .may_give_way = true};
+}
+
+/* The kernel ends a process with SIGKILL when memory runs out. A driver or a shell then fails, and
+ * says so. */
+static bool was_killed(const struct run *run)
+{
+    return process_exit_code(run->status) == 128 + SIGKILL ||
+           (run->status && driver_says_killed(run->err));
+}
+
+bool local_execute(const struct executor *executor, struct slot *slot, struct step_result *result,
+                   struct trace **trace, struct error *err)
 {
     const struct plan *plan = executor->plan;
     const struct step *step = &result->step;
@@ -69,12 +90,21 @@ bool local_execute(const struct executor *executor, struct step_result *result, 
     result->repeatable = addresses.on && repeatable_command(plan, plan->roots.scratch, &command);
 
     struct run run;
-    int64_t start = clock_steady_ms();
-    if (!run_tool(executor->observer, step, &command, trace, &run, err)) {
-        remove_partial_outputs(plan, step, trace);
-        return false;
+    for (;; slot_release(slot)) {
+        if (!slot->slots && !slot_wait(executor->slots, slot, err))
+            return false;
+        int64_t start = clock_steady_ms();
+        *trace = observer_new_trace(executor->observer);
+        bool ran = run_tool(executor->observer, step, &command, slot, *trace, &run, err);
+        result->cost_ms = (uint64_t)(clock_steady_ms() - start);
+        if (ran && (slot->alone || !was_killed(&run)))
+            break;
+        remove_partial_outputs(plan, step, *trace);
+        if (!ran && !slot->gave_way)
+            return false;
+        slot->alone = result->was_killed |= ran;
     }
-    result->cost_ms = (uint64_t)(clock_steady_ms() - start);
+    slot_note_peak(slot, run.peak_bytes);
     return local_accept(executor, &run, result, err) &&
            (!result->repeatable ||
             repeatable_tidy(plan->arena, step, plan->roots.scratch, &result->printed, err));

@@ -15,6 +15,10 @@
 #include "common/path.h"
 #include "common/text.h"
 
+enum {
+    PREPROCESSOR_PEAK = 64 << 20
+};
+
 /* gcc may open "ROOT/../deps/a.h" by its resolved path, which no placeholder stands for. Another
  * checkout would then check this checkout's file instead of its own. */
 static bool strays_from_search_path(const struct plan *plan, const struct preprocessed *text)
@@ -59,13 +63,14 @@ static void depend_on_plain_paths(const struct plan *plan, const struct preproce
 }
 
 static bool run_observed(const struct executor *executor, struct preprocessed *text,
-                         struct run *run, struct error *err)
+                         struct monitor *monitor, struct run *run, struct error *err)
 {
     const struct plan *plan = executor->plan;
     const struct pass *pass = text->pass;
     struct runner *runner = &executor->observer->runner;
     struct watch watch = {.trace = text->trace,
                           .links = true,
+                          .monitor = monitor,
                           .expected =
                               driver_expected(driver_for(plan->arena, pass->command.program))};
     /* Such a pass is one run more than the bare compiler makes. */
@@ -82,8 +87,8 @@ static bool run_observed(const struct executor *executor, struct preprocessed *t
     return true;
 }
 
-static bool read_text(const struct executor *executor, struct preprocessed *text, struct run *run,
-                      struct error *err)
+static bool read_text(const struct executor *executor, struct preprocessed *text,
+                      struct monitor *monitor, struct run *run, struct error *err)
 {
     const struct pass *pass = text->pass;
     AUTO(buf) contents = {0};
@@ -93,8 +98,9 @@ static bool read_text(const struct executor *executor, struct preprocessed *text
         return false;
     if (pass->ran)
         *run = *pass->ran;
-    else if (pass->wrapped ? !wrapped_pass_run(executor->observer, pass, &started, run, err)
-                           : !run_observed(executor, text, run, err))
+    else if (pass->wrapped
+                 ? !wrapped_pass_run(executor->observer, pass, monitor, &started, run, err)
+                 : !run_observed(executor, text, monitor, run, err))
         return false;
     observer_note_failure(executor->observer, run);
     if (run->status)
@@ -164,9 +170,10 @@ bool pass_run(const struct executor *executor, struct preprocessed *text, struct
 {
     const struct plan *plan = executor->plan;
     const struct pass *pass = text->pass;
-    AUTO(slot) slot = {0};
+    AUTO(slot) slot = {.tool = "preprocessor", .peak = PREPROCESSOR_PEAK};
     struct run run;
-    if (!slot_wait(executor->slots, &slot, err) || !read_text(executor, text, &run, err))
+    if (!slot_wait(executor->slots, &slot, err) ||
+        !read_text(executor, text, &slot.monitor, &run, err))
         return false;
     text->dated = !pass->wrapped && hazards_use_clock(text->trace, &pass->command);
     text->directives = scanner_read(executor->scanner, &plan->roots, text->trace, &pass->command);

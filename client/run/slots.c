@@ -1,165 +1,200 @@
 #include "client/run/slots.h"
 
-#include "common/file.h"
+#include "common/clock.h"
 #include "common/path.h"
-#include "common/process.h"
 #include "common/sync.h"
-#include "common/text.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <sys/eventfd.h>
+#include <xxhash.h>
+
+#define UNKNOWN_PEAK (UINT64_C(1) << 30) /* Of a tool that has never run here. */
 
 enum {
-    LONGEST_PAUSE_MS = 16,
-    PAUSES_BEFORE_SUSPICION = 60
+    SHORT_PAUSE_MS = 4,
+    LONGEST_PAUSE_MS = 400
 };
 
 struct slots {
     const struct call *call;
-    const char *path; /* Slot N is a lock on the Nth record, which holds its owner's process id. */
-    unsigned count;
-    atomic_bool job_taken;
-    bool jobserver; /* make limits the jobs, whether or not it lets us ask for more. */
-    int tokens;
-
-    pthread_mutex_t queue; /* Of this call's waiting threads, only the first looks for a slot. */
-    pthread_mutex_t lock;
-    pthread_cond_t released;
-    unsigned held; /* By this call. */
+    const char *path;
+    struct resources limits;
+    struct jobserver jobserver;
+    struct run_queue *queue;
+    pthread_mutex_t turn; /* Of this call's waiting threads, only the first is in the queue. */
+    int released;         /* An eventfd, which spares that thread the rest of its pause. */
 };
 
-/* make closes the pipe for recipes that it does not take for a sub-make, and its number may be
- * reused. */
-static int open_jobserver(struct arena *arena, const char *auth)
+struct resources slots_limits(const struct settings *settings)
 {
-    const char *path = text_after(auth, "fifo:");
-    if (!path) {
-        int fd = (int)strtol(auth, NULL, 10);
-        if (fd <= STDERR_FILENO || fcntl(fd, F_GETFD) != 0)
-            return -1;
-        path = arena_printf(arena, "/proc/self/fd/%d", fd);
-    }
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISFIFO(status.st_mode)
-               ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC)
-               : -1;
+    struct resources limits = resources_available();
+    /* The rest is for the build tool, linkers, and the moment before an overflow is noticed. */
+    limits.memory = settings->memory ? settings->memory : limits.memory / 5 * 4;
+    if (settings->jobs)
+        limits.cores = settings->jobs < RUN_QUEUE_ROWS ? (unsigned)settings->jobs : RUN_QUEUE_ROWS;
+    return limits;
 }
 
 struct slots *slots_open(const struct call *call)
 {
     struct slots *slots = NEW(call->arena, struct slots);
     slots->call = call;
-    slots->path = path_join(call->arena, call->settings.dir, "slots");
-    slots->count = call->settings.jobs
-                       ? (unsigned)(call->settings.jobs < 4096 ? call->settings.jobs : 4096)
-                       : process_cores();
-    slots->tokens = -1;
-
-    const char *flags = env_get(&call->command.env, "MAKEFLAGS"), *auth = NULL;
-    struct strings words = strings_split(call->arena, flags ? flags : "", ' ');
-    EACH (word, &words) {
-        if (text_matches(*word, LIST("--jobserver-auth=*", "--jobserver-fds=*")))
-            auth = strchr(*word, '=') + 1;
-        slots->jobserver |= auth || text_equal(*word, "-j1");
-    }
-    if (auth)
-        slots->tokens = open_jobserver(call->arena, auth);
+    slots->path = path_join(call->arena, call->settings.dir, "run-queue");
+    slots->limits = slots_limits(&call->settings);
+    slots->queue = run_queue_map(slots->path);
+    slots->released = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    jobserver_open(&slots->jobserver, call);
     return slots;
 }
 
 void slots_close(struct slots *slots)
 {
-    close_at(&slots->tokens);
+    jobserver_release(&slots->jobserver);
+    run_queue_unmap(slots->queue);
+    close_at(&slots->released);
 }
 
-static bool is_suspended(pid_t pid)
+static _Atomic uint64_t *tool_peak(const struct slot *slot)
 {
-    AUTO(buf) status = {0};
-    AUTO_FREE char *path = xprintf("/proc/%d/status", pid);
-    return file_read(path, &status, NULL) && strstr(status.data, "\nState:\tT");
+    return &slot->slots->queue
+                ->tool_peaks[XXH3_64bits(slot->tool, strlen(slot->tool)) % RUN_QUEUE_TOOLS];
 }
 
-/* With `suspicious`, a build that was suspended with Ctrl-Z does not count against the limit. */
-static bool lock_one(struct slots *slots, struct slot *slot, bool suspicious)
+void slot_note_peak(const struct slot *slot, uint64_t peak)
 {
-    slot->lock = open(slots->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (slot->lock < 0)
+    uint64_t before = *tool_peak(slot);
+    *tool_peak(slot) = before ? before / 4 * 3 + peak / 4 : peak;
+}
+
+/* Never more than the limit, which already keeps every other tool from running beside it. */
+static uint64_t expected_memory(const struct slot *slot)
+{
+    uint64_t limit = slot->slots->limits.memory, peak = slot->peak ? slot->peak : *tool_peak(slot);
+    peak = peak ? peak : UNKNOWN_PEAK;
+    if (slot->alone || peak >= limit || peak / 8 >= limit - peak)
+        return limit;
+    return peak + peak / 8; /* The source may have grown since. */
+}
+
+static bool on_tick(struct monitor *monitor, struct tree_usage usage)
+{
+    struct slot *slot = (struct slot *)monitor;
+    struct slots *slots = slot->slots;
+    int64_t now = clock_wall_ms();
+    slot->row->used = usage.memory;
+    if (usage.stopped)
         return true;
-    for (unsigned i = 0, count = slots->count; i < count; i++) {
-        pid_t pid = getpid();
-        struct flock range = {.l_type = F_WRLCK,
-                              .l_whence = SEEK_SET,
-                              .l_start = (off_t)(i * sizeof pid),
-                              .l_len = sizeof pid};
-        if (fcntl(slot->lock, F_OFD_SETLK, &range) == 0 || (errno != EAGAIN && errno != EACCES)) {
-            (void)!pwrite(slot->lock, &pid, sizeof pid, range.l_start);
-            return true;
-        }
-        count += suspicious && pread(slot->lock, &pid, sizeof pid, range.l_start) == sizeof pid &&
-                 is_suspended(pid);
+    slot->row->heartbeat = now;
+    slot->gave_way = slot->may_give_way &&
+                     run_queue_overflows(slots->queue, slot->row, slots->limits.memory, now);
+    /* How far it would have grown is not known. */
+    if (slot->gave_way && usage.memory > slot->row->expected / 2) {
+        slot->peak = 2 * usage.memory;
+        slot_note_peak(slot, slot->peak);
     }
+    return !slot->gave_way;
+}
+
+static bool join_queue(struct slots *slots, struct slot *slot)
+{
+    if (!slot->slots) {
+        slot->slots = slots;
+        slot->monitor.tick = on_tick;
+        slot->gave_way = false;
+        slot->lock = open(slots->path, O_RDWR | O_CLOEXEC);
+    }
+    if (slot->row || (!slot->token.kind && !jobserver_take(&slots->jobserver, &slot->token)))
+        return slot->row;
+    if (!slot->ticket)
+        slot->ticket = ++slots->queue->tickets;
+    if ((slot->row = run_queue_claim(slots->queue, slot->lock))) {
+        slot->row->used = 0;
+        slot->row->ticket = slot->ticket;
+    }
+    return slot->row;
+}
+
+static bool fits(const struct slot *slot, int64_t now, unsigned *ahead)
+{
+    struct resources limits = slot->slots->limits;
+    struct run_queue_load load = run_queue_ahead(slot->slots->queue, slot->row, now);
+    *ahead = load.tools;
+    return !load.tools ||
+           (load.tools < limits.cores && load.memory <= limits.memory - slot->row->expected);
+}
+
+/* Two that start at once each say so first and look again, so at least one sees the other. */
+static bool take(struct slots *slots, struct slot *slot, unsigned *ahead)
+{
+    if (!join_queue(slots, slot))
+        return false;
+    int64_t now = clock_wall_ms();
+    slot->row->heartbeat = now;
+    slot->row->expected = expected_memory(slot);
+    if (!fits(slot, now, ahead))
+        return false;
+    slot->row->state = ROW_RUNNING;
+    if (fits(slot, now, ahead))
+        return true;
+    slot->row->state = ROW_WAITING;
     return false;
 }
 
-static bool take(struct slots *slots, struct slot *slot, bool suspicious)
+static void sweep(struct slots *slots)
 {
-    *slot = (struct slot){
-        .slots = slots, .lock = -1, .own_job = !atomic_exchange(&slots->job_taken, true)};
-    slot->token =
-        !slot->own_job && slots->tokens >= 0 && read(slots->tokens, &slot->token_byte, 1) == 1;
-    pthread_mutex_lock(&slots->lock);
-    slots->held++;
-    pthread_mutex_unlock(&slots->lock);
-    if ((slot->own_job || slot->token || !slots->jobserver) && lock_one(slots, slot, suspicious))
-        return true;
-    slot_release(slot);
-    return false;
+    AUTO_CLOSE int fd = open(slots->path, O_RDWR | O_CLOEXEC);
+    run_queue_sweep(slots->queue, fd, clock_wall_ms());
 }
 
 bool slot_try(struct slots *slots, struct slot *slot)
 {
-    return take(slots, slot, false);
+    unsigned ahead = 0;
+    if (take(slots, slot, &ahead))
+        return true;
+    slot_release(slot);
+    sweep(slots);
+    return false;
 }
 
-/* While this call holds every slot, there is no need to keep asking. */
-static void await_own(struct slots *slots)
+/* False if the call is cancelled. */
+static bool pause_for(const struct slots *slots, unsigned duration_ms)
 {
-    HOLD(&slots->lock);
-    while (slots->held >= slots->count)
-        pthread_cond_wait(&slots->released, &slots->lock);
+    struct pollfd fds[CANCEL_FDS + 1] = {[CANCEL_FDS] = {slots->released, POLLIN, 0}};
+    eventfd_t count;
+    cancel_fill(&slots->call->cancel, fds);
+    if (poll(fds, COUNT(fds), (int)duration_ms) > 0 && fds[CANCEL_FDS].revents)
+        eventfd_read(slots->released, &count);
+    return !fds[0].revents && !fds[1].revents;
 }
 
 bool slot_wait(struct slots *slots, struct slot *slot, struct error *err)
 {
-    HOLD(&slots->queue);
-    for (int pauses = 0; !cancel_wait(&slots->call->cancel,
-                                      pauses < LONGEST_PAUSE_MS ? pauses : LONGEST_PAUSE_MS);) {
-        await_own(slots);
-        if (take(slots, slot, ++pauses % PAUSES_BEFORE_SUSPICION == 0))
+    HOLD(&slots->turn);
+    for (unsigned pause = 0, ahead = 0; pause_for(slots, pause);) {
+        if (take(slots, slot, &ahead))
             return true;
+        sweep(slots);
+        /* One far back in the queue need not look as often. */
+        pause = SHORT_PAUSE_MS * (1 + ahead / slots->limits.cores);
+        pause = pause < LONGEST_PAUSE_MS ? pause : LONGEST_PAUSE_MS;
     }
+    slot_release(slot);
     return FAIL(err, ERR_CANCELLED, "interrupted");
 }
 
 void slot_release(struct slot *slot)
 {
-    if (!slot->slots)
+    struct slots *slots = slot->slots;
+    if (!slots)
         return;
+    if (slot->row)
+        slot->row->state = ROW_FREE;
     /* Unlocked by hand, because a child that is about to execute may share the descriptor. */
-    if (slot->lock >= 0)
-        fcntl(slot->lock, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
+    fcntl(slot->lock, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
     close_at(&slot->lock);
-    if (slot->token)
-        (void)!write(slot->slots->tokens, &slot->token_byte, 1);
-    if (slot->own_job)
-        slot->slots->job_taken = false;
-    HOLD(&slot->slots->lock);
-    slot->slots->held--;
-    pthread_cond_signal(&slot->slots->released);
+    jobserver_give_back(&slots->jobserver, &slot->token);
+    eventfd_write(slots->released, 1);
     slot->slots = NULL;
+    slot->row = NULL;
 }

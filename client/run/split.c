@@ -5,7 +5,6 @@
 #include "client/cache/result.h"
 #include "client/drivers/variables.h"
 #include "client/run/local.h"
-#include "client/run/slots.h"
 #include "common/clock.h"
 #include "common/file.h"
 
@@ -33,11 +32,13 @@ static bool run_part(const struct executor *executor, const struct step *known, 
                      bool *contained, struct error *err)
 {
     const struct plan *plan = executor->plan;
-    AUTO(slot) slot = {0};
-    struct watch watch = {.trace = observer_new_trace(executor->observer)};
+    AUTO(slot) slot = {.tool = "back end"};
+    struct watch watch = {.trace = observer_new_trace(executor->observer),
+                          .monitor = &slot.monitor};
     if (!slot_wait(executor->slots, &slot, err) ||
         !run_command(&executor->observer->runner, &known->command, &watch, run, err))
         return false;
+    slot_note_peak(&slot, run->peak_bytes);
     struct dependencies further = {0};
     struct strings written = {0};
     effects_add_dependencies(plan, known, watch.trace, &further);

@@ -7,7 +7,6 @@
 #include "client/remote/execute.h"
 #include "client/run/local.h"
 #include "client/run/pass.h"
-#include "client/run/slots.h"
 #include "client/run/split.h"
 #include "common/file.h"
 
@@ -70,7 +69,7 @@ static bool execute(const struct executor *executor, const struct lookup *lookup
                     struct step_result *result, struct trace **trace, struct error *err)
 {
     const struct step *step = &result->step;
-    AUTO(slot) slot = {0};
+    AUTO(slot) slot = local_slot(executor, step);
     if (wants_worker(executor, lookup, &slot)) {
         struct error problem = {0};
         if (remote_execute(lookup, executor->observer, executor->launcher, result, trace, &problem))
@@ -80,9 +79,7 @@ static bool execute(const struct executor *executor, const struct lookup *lookup
         result->remote_failure =
             arena_printf(executor->plan->arena, "%s ran locally: %s", step->tool, problem.message);
     }
-    *trace = observer_new_trace(executor->observer);
-    return (slot.slots || slot_wait(executor->slots, &slot, err)) &&
-           local_execute(executor, result, *trace, err);
+    return local_execute(executor, &slot, result, trace, err);
 }
 
 /* The key describes the sources only if they are still those that the pass read. */

@@ -173,7 +173,7 @@ bool wrapper_reveal(struct call *call, struct error *err)
     struct run run;
     command.env = env_with(call->arena, &command.env, NESTED_VARIABLE, "1");
     command.env = env_with(call->arena, &command.env, "CCACHE_DISABLE", "1");
-    if (!run_wrapper(&runner, &command, &interception, &run, err))
+    if (!run_wrapper(&runner, &command, &interception, NULL, &run, err))
         return false;
     if (!wrapping.compiles)
         return FAIL(err, ERR_UNSUPPORTED, "%s ran no compiler that Cubby knows",

@@ -1,7 +1,7 @@
 #include "proto/rpc/pool.h"
 
 #include "common/clock.h"
-#include "common/process.h"
+#include "common/resources.h"
 
 enum {
     IDLE_THREAD_MS = 10 * 1000,
@@ -100,7 +100,7 @@ static void run_monitor(void *context)
 
 bool pool_start(struct pool *pool, void (*serve)(void *), void *context, struct error *err)
 {
-    size_t cores = process_cores();
+    size_t cores = resources_available().cores;
     pool->permits = cores * PERMITS_PER_CORE;
     pool->most_listening = cores < MOST_LISTENING ? cores : MOST_LISTENING;
     pool->serve = serve;

@@ -39,18 +39,3 @@ struct memory_use memory_of_sandbox(pid_t first_process)
     usage.memory *= (uint64_t)sysconf(_SC_PAGESIZE);
     return usage;
 }
-
-uint64_t memory_available(void)
-{
-    uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    AUTO(buf) groups = {0};
-    AUTO(buf) limit = {0};
-    const char *line =
-        file_read("/proc/self/cgroup", &groups, NULL) ? strstr(groups.data, "0::") : NULL;
-    if (!line)
-        return machine;
-    line += strlen("0::");
-    AUTO_FREE char *path = xprintf("/sys/fs/cgroup%.*s/memory.max", (int)strcspn(line, "\n"), line);
-    uint64_t group = file_read(path, &limit, NULL) ? strtoull(limit.data, NULL, 10) : 0;
-    return group && group < machine ? group : machine;
-}

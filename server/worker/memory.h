@@ -1,4 +1,4 @@
-/* How much memory a sandbox uses, and how much there is. */
+/* How much memory a sandbox uses. */
 #pragma once
 
 #include <stdint.h>
@@ -10,4 +10,3 @@ struct memory_use {
 };
 
 struct memory_use memory_of_sandbox(pid_t first_process);
-uint64_t memory_available(void); /* The machine's, or the control group's if that is less. */

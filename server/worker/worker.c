@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/path.h"
+#include "common/resources.h"
 #include "common/text.h"
 #include "proto/rpc/status.h"
 #include "server/worker/gpus.h"
@@ -72,7 +73,7 @@ struct worker *worker_open(const struct settings *settings, struct error *err)
     }
     uname(&worker->machine);
     worker->memory_budget =
-        settings->worker_memory ? settings->worker_memory : memory_available() / 4 * 3;
+        settings->worker_memory ? settings->worker_memory : resources_available().memory / 4 * 3;
     struct strings patterns = settings_list(&worker->arena, settings->gpu_devices);
     worker->gpus = gpus_find(&worker->arena, &patterns);
     EACH (name, &worker->gpus.names)
