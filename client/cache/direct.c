@@ -75,11 +75,14 @@ static void add_facts(const struct plan *plan, const struct output *output,
         facts->doubt = from->doubt ? from->doubt : trace_doubted(from);
 }
 
-/* For these files, equal contents are not enough. */
+/* For these files, equal contents are not enough. Nor is it for a folder that it exists, since two
+ * search folders may be one. */
 static void pin_stamps(const struct inputs *inputs, const struct trace *facts)
 {
     EACH (access, &facts->accesses)
-        if (inputs->timed && access_reads_file(*access))
+        if ((*access)->seen->type == FILE_FOLDER
+                ? trace_find(inputs->files, (*access)->path) != NULL
+                : inputs->timed && access_reads_file(*access))
             (*access)->how |= ACCESS_STAMP;
     struct twins twins = twins_find(inputs->files);
     EACH (twin, &twins) {

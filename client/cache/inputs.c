@@ -29,6 +29,8 @@ static void add_text(struct inputs *inputs, const struct plan *plan,
     trace_merge(inputs->files, text->trace);
     if (text->names_root)
         dependencies_add(plan->arena, &inputs->others, DEPENDS_ON_LOCATION);
+    if (text->needs_layout)
+        dependencies_add(plan->arena, &inputs->others, DEPENDS_ON_LAYOUT);
     if (text->printed.out.size || text->printed.err.size)
         dependencies_add(plan->arena, &inputs->others, DEPENDS_ON_STYLE);
     inputs->dated |= text->dated;

@@ -108,7 +108,12 @@ static struct strings telltale_folders(const struct plan *plan, const struct ste
         (step->binds & BIND_VERBATIM) || ((step->binds & BIND_DEBUG) && !step->options.maps.count);
     if (bound)
         return (struct strings){0};
-    struct strings folders = unit_folders(unit_of(step), plan->arena);
+    struct strings all = unit_folders(unit_of(step), plan->arena), folders = {0};
+    /* A relative name that no map changes is in such a key as it stands. */
+    EACH (folder, &all)
+        if (**folder == '/' || !(step->binds & BIND_DEBUG) ||
+            step_map_path(plan->arena, step, MAP_DEBUG, *folder) != *folder)
+            strings_push(plan->arena, &folders, *folder);
     if (plan->call->cwd[1])
         strings_push(plan->arena, &folders, plan->call->cwd);
     if (!text_equal(plan->call->pwd, plan->call->cwd))
@@ -239,6 +244,9 @@ static void judge_sources(struct recording *recording, const struct trace *trace
                                    strings_join(plan->arena, &step->command.env, " "));
     if (step->traits.opaque && step->driver->plans_wrappers && strpbrk(words, "$`"))
         error_set(&recording->problem, ERR_UNSUPPORTED, "a shell expands its arguments");
+    if (step->traits.opaque && step->driver->variable_readers &&
+        hazards_mention(trace, step->driver->variable_readers))
+        error_set(&recording->problem, ERR_UNSUPPORTED, "its driver may read any variable");
     if (step->traits.opaque &&
         (strstr(all, "native") || trace->hardware || hazards_mention(trace, LIST("=native"))))
         depend_on(recording, DEPENDS_ON_MACHINE);

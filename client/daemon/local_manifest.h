@@ -16,7 +16,7 @@ struct local_manifest {
 bool local_manifest_get(struct daemon *daemon, const struct digest *key, struct trace *facts,
                         struct local_manifest *known);
 /* An entry for daemon_put(), or NULL if the facts are in doubt. A file with ACCESS_STAMP no longer
- * holds once it was touched or replaced. */
+ * holds once it was touched or replaced, and a folder once it was replaced. */
 Local__Entry *local_manifest_entry(const struct trace *facts, struct bytes value);
 
 /* The same for a value that is a digest. A failure to store is ignored. */

@@ -76,6 +76,9 @@ static bool fact_holds(struct reading *reading, struct fact *fact)
     struct seen now = look(reading, fact);
     if (now.type != fact->type || ((fact->how & ACCESS_LINK) && !link_holds(reading, fact, &now)))
         return false;
+    if (now.type == FILE_FOLDER && (fact->how & ACCESS_STAMP) &&
+        !stamp_same_file(&now.stamp, &fact_state(fact)->stamp))
+        return false;
     return !(fact->how & ACCESS_CONTENTS) || contents_hold(reading, fact, &now);
 }
 

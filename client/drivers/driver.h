@@ -22,6 +22,7 @@ struct driver {
     const char *const *option_variables;       /* Those that `explain` may show: no secrets. */
     const char *architecture_list_macro; /* Through which code can depend on the whole list. */
     const char *const *killed_messages;  /* What it says when one of its tools is killed. */
+    const char *const *variable_readers; /* With such a word in a file, it may read any variable. */
     /* Goes before an option that is meant for the host compiler. NULL if it is one itself. */
     const char *host_option;
     /* Whether the output of this command has random parts. */

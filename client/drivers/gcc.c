@@ -250,7 +250,8 @@ static bool plan(struct planner *planner, const struct command *original, struct
  * code and coverage notes. */
 static bool has_random_parts(const struct strings *argv)
 {
-    return arguments_find(argv, LIST("-fdump-*", "-fsave-optimization-record", "-f*mem-report*")) ||
+    return arguments_find(argv, LIST("-fdump-*", "-fsave-optimization-record", "-f*mem-report*",
+                                     "-fcompare-debug*")) ||
            (arguments_find(argv,
                            LIST("-flto", "-flto=*", "--coverage", "-coverage", "-ftest-coverage",
                                 "-fprofile-arcs", "-fprofile-generate*")) &&
@@ -276,6 +277,7 @@ const struct driver driver_gcc = {
     .signatures = LIST("%(cc1_options)"),
     .programs = LIST("cc1", "cc1plus", "cc1obj*", "as", "*-as", "objcopy", "*-objcopy"),
     .variables = variables,
+    .variable_readers = LIST("%:getenv"),
     .killed_messages = LIST("Killed signal terminated program", "error: Killed (program"),
     .varies = has_random_parts,
     .describe_pass = describe_pass,

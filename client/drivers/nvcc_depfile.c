@@ -3,6 +3,7 @@
 #include "client/drivers/arguments.h"
 #include "client/drivers/nvcc.h"
 #include "common/file.h"
+#include "common/path.h"
 #include "common/text.h"
 
 struct request {
@@ -39,12 +40,11 @@ static bool write_depfile(const struct plan *plan, const struct observations *ob
                           struct error *err)
 {
     const struct request *request = plan->driver_data;
-    const char *target = request->target ? request->target : plan->output;
     struct strings paths = dependencies(plan, observations, request);
     AUTO(buf) text = {0};
     if (request->directory)
         buf_printf(&text, "%s/", request->directory);
-    buf_printf(&text, "%s : %s\n", target, strings_join(plan->arena, &paths, " \\\n    "));
+    buf_printf(&text, "%s : %s\n", request->target, strings_join(plan->arena, &paths, " \\\n    "));
     for (size_t i = 1; request->phony_targets && i < paths.count; i++)
         buf_printf(&text, "\n%s:\n", paths.items[i]);
     return file_write(plan->depfile, buf_bytes(&text), 0666, err);
@@ -63,15 +63,18 @@ void nvcc_depfile_plan(struct plan *plan, const struct strings *words, const cha
     };
     if (!request->target)
         request->target = arguments_value(words, LIST("--output-file"));
-    if (!request->target)
-        request->directory = NULL; /* The plan's output has it already. */
+    if (!request->target) { /* It is the object then, even where none is made. */
+        const char *name = path_base(plan->roots.source), *dot = strrchr(name, '.');
+        request->target = arena_printf(plan->arena, "%.*s.o",
+                                       (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
+    }
     plan->depfile = path;
     plan->driver_data = request;
     plan->after_passes = write_depfile;
     strings_push(
         plan->arena, &plan->notes,
-        roots_hide(&plan->roots, arena_printf(plan->arena, "dependencies of %s in %s: %d %d",
-                                              request->target ? request->target : "the output",
-                                              request->directory ? request->directory : "",
-                                              request->system_headers, request->phony_targets)));
+        roots_hide(&plan->roots,
+                   arena_printf(plan->arena, "dependencies of %s in %s: %d %d", request->target,
+                                request->directory ? request->directory : "",
+                                request->system_headers, request->phony_targets)));
 }

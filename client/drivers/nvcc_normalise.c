@@ -193,12 +193,10 @@ static bool normalise(const struct plan *plan, const struct step *step, struct e
 /* These tools take no prefix maps, so Cubby applies those of `paths = relative` for them. */
 static void add_maps(const struct plan *plan, struct step *step)
 {
-    for (size_t i = plan->roots.all.count; i--;) {
-        const struct root *root = &plan->roots.all.items[i];
-        if (root->relative)
-            PUSH(plan->arena, &step->options.maps,
-                 (struct prefix_map){root->path, root->relative, MAP_DEBUG | MAP_MACRO});
-    }
+    struct relative_names names = roots_relative_names(&plan->roots, &plan->call->command.argv);
+    EACH (map, &names)
+        PUSH(plan->arena, &step->options.maps,
+             (struct prefix_map){map->path, map->name, MAP_DEBUG | MAP_MACRO});
 }
 
 static void bind_debug_information(struct step *step)

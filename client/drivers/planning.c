@@ -4,28 +4,44 @@
 #include "client/drivers/arguments.h"
 #include "client/drivers/cc_options.h"
 #include "client/drivers/driver.h"
+#include "client/observe/hazards.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
 
 #include <string.h>
 
+/* Of two maps for one folder, gcc takes the last and older clangs the first. So a kind of map that
+ * the user gives is left to the user. NULL if that leaves none. */
+static const char *kind_of_map(struct arena *arena, const struct strings *argv, const char *folder)
+{
+    const char *words = strings_join(arena, argv, " ");
+    bool file = strstr(words, arena_printf(arena, "-ffile-prefix-map=%s=", folder)),
+         debug = file || strstr(words, arena_printf(arena, "-fdebug-prefix-map=%s=", folder)),
+         macro = file || strstr(words, arena_printf(arena, "-fmacro-prefix-map=%s=", folder));
+    return debug && macro ? NULL : debug ? "macro" : macro ? "debug" : "file";
+}
+
 static struct command with_prefix_maps(const struct planner *planner, const struct command *command,
                                        const char *host_option)
 {
     if (planner->call->settings.paths != PATHS_RELATIVE)
         return *command;
-    struct strings maps = roots_prefix_maps(&planner->plan.roots);
-    struct command mapped = {
-        command->program, strings_from(planner->arena, LIST(command->argv.items[0])), command->env};
-    /* What is passed on goes through a shell. */
-    EACH (map, &maps)
-        if (!host_option || !strpbrk(*map, ", \t\n\"'\\$`&|;<>()*?[{"))
-            strings_push(
-                planner->arena, &mapped.argv,
-                arena_printf(planner->arena, "%s%s", host_option ? host_option : "", *map));
+    struct arena *arena = planner->arena;
+    struct relative_names names =
+        roots_relative_names(&planner->plan.roots, &planner->call->command.argv);
+    struct command mapped = {command->program, strings_from(arena, LIST(command->argv.items[0])),
+                             command->env};
+    EACH (map, &names) {
+        const char *kind = kind_of_map(arena, &command->argv, map->path);
+        /* What is passed on goes through a shell. */
+        if (kind && !(host_option && strpbrk(map->path, ", \t\n\"'\\$`&|;<>()*?[{")))
+            strings_push(arena, &mapped.argv,
+                         arena_printf(arena, "%s-f%s-prefix-map=%s=%s",
+                                      host_option ? host_option : "", kind, map->path, map->name));
+    }
     for (size_t i = 1; i < command->argv.count; i++)
-        strings_push(planner->arena, &mapped.argv, command->argv.items[i]);
+        strings_push(arena, &mapped.argv, command->argv.items[i]);
     return mapped;
 }
 
@@ -72,12 +88,15 @@ static bool plan_opaque(struct planner *planner, const struct command *command, 
     return true;
 }
 
-static void adopt_step(const struct planner *planner, const struct driver *driver,
-                       struct step *step)
+static void adopt_step(struct planner *planner, const struct driver *driver, struct step *step)
 {
     step->driver = driver;
     step->traits.varies |= driver->varies && (step->traits.opaque || step->driver_trace) &&
                            driver->varies(&step->command.argv);
+    /* The plan shows what such a variable does, but a worker's driver would lack it. */
+    if (driver->variable_readers && step->driver_trace &&
+        hazards_mention(step->driver_trace, driver->variable_readers))
+        planner->plan.is_fleeting = step->traits.local_only = true;
     EACH (tool, &step->tools)
         if ((*tool)->script && !driver_for(planner->arena, (*tool)->path))
             step->traits.foreign_code =

@@ -69,8 +69,9 @@ bool portable_cc_option(const char *word)
     const char *negated = text_after(word, "-fno-"),
                *name = negated ? negated : text_after(word, "-f");
     if (name)
-        return text_matches(name, language) || text_matches(name, arithmetic) ||
-               text_matches(name, code) || text_matches(name, gpu) || text_matches(name, messages);
+        return text_equal(negated, "implicit-modules") || text_matches(name, language) ||
+               text_matches(name, arithmetic) || text_matches(name, code) ||
+               text_matches(name, gpu) || text_matches(name, messages);
     return *word != '-' || !word[1] ||
            (text_matches(word, others) && !text_starts(word, "-module"));
 }

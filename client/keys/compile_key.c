@@ -83,6 +83,7 @@ bool manifest_key(const struct plan *plan, struct cache_key *out)
             add_command(plan, key, &(*pass)->command, &(struct strings){0});
     EACH (step, &plan->steps)
         add_step(plan, key, *step);
+    fields_add_same_folders(&fields, &plan->toolchain.header_dirs);
     /* Tools escape such a folder in ways that a placeholder cannot follow. */
     EACH (root, &roots->all)
         key_add_text(key, "odd folder", path_is_plain(root->path) ? NULL : root->path);

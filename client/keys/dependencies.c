@@ -140,6 +140,10 @@ bool dependency_add_state(struct key_fields *fields, const struct dependency *de
     case DEPENDS_ON_MACHINE:
         key_add_text(&fields->key, "machine", call_boot_id(fields->plan->arena));
         return true;
+    case DEPENDS_ON_LAYOUT:
+        EACH (root, &fields->plan->roots.all)
+            key_add_text(&fields->key, "layout", roots_name_from_above(&fields->plan->roots, root));
+        return true;
     default:
         return false;
     }
@@ -150,13 +154,17 @@ static void add_twins(struct key_fields *fields, const struct dependencies *all)
 {
     struct snapshot *snapshot = fields->plan->snapshot;
     AUTO(trace) files = {.snapshot = snapshot};
+    struct strings others = {0};
     EACH (dependency, all) {
-        const char *path = dependency->how & ACCESS_READ
-                               ? dependency_path(fields->plan, fields->step, dependency)
-                               : NULL;
-        if (path)
+        const char *path = dependency_path(fields->plan, fields->step, dependency);
+        if (path && (dependency->how & ACCESS_READ))
             trace_add_seen(&files, snapshot_see(snapshot, path), ACCESS_READ, false);
+        else if (path)
+            strings_push(fields->plan->arena, &others, path);
     }
+    /* Without a pass, the search folders are known only as dependencies. */
+    if (fields->step && !fields->step->text)
+        fields_add_same_folders(fields, &others);
     struct twins twins = twins_find(&files);
     EACH (twin, &twins) {
         key_add_number(&fields->key, "same file", twin->same_file);

@@ -13,6 +13,7 @@ enum dependency_kind {
     DEPENDS_ON_SEARCH,    /* The include path. */
     DEPENDS_ON_STYLE,     /* Terminal, colours and language. */
     DEPENDS_ON_MACHINE,   /* This machine's processors. */
+    DEPENDS_ON_LAYOUT,    /* Where the project's folders lie within each other. */
     DEPENDENCY_KINDS
 };
 

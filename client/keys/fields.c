@@ -1,6 +1,9 @@
 #include "client/keys/fields.h"
 
 #include "client/drivers/variables.h"
+#include "common/path.h"
+
+#include <inttypes.h>
 
 struct key_fields fields_start(const struct plan *plan, const struct step *step,
                                const char *purpose)
@@ -66,4 +69,25 @@ void fields_add_search(struct key_fields *fields)
         variables_select(fields->plan->arena, &fields->step->command.env, VARIABLES_SEARCH);
     fields_add_literals(fields, "search", &fields->step->options.search);
     fields_add_literals(fields, "search", &variables);
+}
+
+void fields_add_same_folders(struct key_fields *fields, const struct strings *paths)
+{
+    const struct plan *plan = fields->plan;
+    AUTO(table) first = {0};
+    for (size_t i = 0; i < paths->count; i++) {
+        const struct seen *seen =
+            snapshot_see(plan->snapshot, path_tidy(plan->arena, paths->items[i]));
+        if (seen->type != FILE_FOLDER)
+            continue;
+        struct bytes identity = bytes_of(arena_printf(plan->arena, "%" PRIu64 " %" PRIu64,
+                                                      seen->stamp.device, seen->stamp.inode));
+        const char **earlier = table_get(&first, identity);
+        if (!earlier) {
+            table_put(&first, identity, &paths->items[i]);
+            continue;
+        }
+        key_add_number(&fields->key, "folder", i);
+        key_add_number(&fields->key, "same folder", (uint64_t)(earlier - paths->items));
+    }
 }

@@ -26,4 +26,6 @@ void fields_add_literals(struct key_fields *fields, const char *label, const str
 /* The paths of the sources and of the directory, as they are. */
 void fields_add_location(struct key_fields *fields);
 void fields_add_search(struct key_fields *fields); /* The step's search path, likewise. */
+/* Which of these paths are one folder. A compiler drops a search folder that it has had before. */
+void fields_add_same_folders(struct key_fields *fields, const struct strings *paths);
 struct strings fields_source_paths(const struct key_fields *fields, bool with_directory);

@@ -6,6 +6,7 @@
 #include "common/text.h"
 
 #include <elf.h>
+#include <string.h>
 
 bool hazards_mention(const struct trace *trace, const char *const *words)
 {
@@ -24,17 +25,21 @@ bool hazards_mention(const struct trace *trace, const char *const *words)
     return false;
 }
 
-/* glibc looks for the time zone's file whatever TZ says. Other C libraries need not. */
+/* glibc looks for a file whatever zone TZ names. That shows only if the file is known for what it
+ * is, and with ":" alone it looks for none. Other C libraries need not look at all. */
 bool hazards_use_clock(const struct trace *trace, const struct command *command)
 {
     const char *zone = env_get(&command->env, "TZ"), *folder = env_get(&command->env, "TZDIR");
+    const char *file =
+        path_join(trace->snapshot->arena, folder && *folder ? folder : "/usr/share/zoneinfo",
+                  zone && *zone ? zone + (*zone == ':') : "UTC");
+    if (text_equal(zone, ":") || strstr(file, "..") || !path_is_time_zone(file))
+        return true;
     bool glibc = false;
     EACH (access, &trace->accesses) {
-        const char *path = (*access)->path;
-        if (path_is_time_zone(path) || (zone && text_equal(path, zone + (*zone == ':'))) ||
-            (folder && *folder && path_below(path, folder)))
+        if (path_is_time_zone((*access)->path))
             return true;
-        glibc |= text_equal(path_base(path), "libc.so.6");
+        glibc |= text_equal(path_base((*access)->path), "libc.so.6");
     }
     return zone && !glibc;
 }

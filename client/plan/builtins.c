@@ -68,13 +68,33 @@ static bool starts_with_any(const char *at, const char *const *prefixes)
     return false;
 }
 
+/* Whether the last line marker before `at` is that of a system header. */
+static bool is_in_system_header(const char *text, const char *at)
+{
+    while ((at = memrchr(text, '\n', (size_t)(at - text))) && !text_starts(at, "\n# ")) {
+    }
+    const char *flags = at ? memrchr(at, '"', 1 + strcspn(at + 1, "\n")) : NULL;
+    return flags && memchr(flags, '3', strcspn(flags, "\n"));
+}
+
+/* A project's own __assert_fail() may be inlined, and compute anything from the name. */
+static bool declares_own_assert(const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "__assert_fail")); at++)
+        if (!text_starts(at, "__assert_fail (\"") && !is_in_system_header(text, at))
+            return true;
+    return false;
+}
+
 static unsigned read_builtins(const char *text)
 {
     unsigned asks = 0;
+    bool asserts = false;
     for (const char *at = text; (at = strstr(at, "__")); at++) {
         if (!at[2] || !strchr("abBFP", at[2]))
             continue;
         const char *after_assert = skip_assert(at);
+        asserts |= after_assert != NULL;
         if (after_assert)
             at = after_assert - 1;
         else if (starts_with_any(at, LIST("__builtin_FILE", "__builtin_source_location", "__FILE__",
@@ -84,7 +104,7 @@ static unsigned read_builtins(const char *text)
                                           "__builtin_dump_struct")))
             asks |= ASKS_TYPE_NAME;
     }
-    return asks;
+    return asserts && declares_own_assert(text) ? asks | ASKS_TYPE_NAME : asks;
 }
 
 unsigned builtins_find(const struct buf *text)

@@ -27,10 +27,11 @@ struct preprocessed {
     struct trace *trace; /* NULL until then. */
     struct unit_text unit;
     struct printed printed;
-    unsigned directives;    /* DIRECTIVES_*, of all its sources. */
-    bool hooked;            /* The hook served it. */
-    bool dated;             /* Its tool asked for the date or time. */
-    bool names_root;        /* It holds only where the project's folders are as they are here. */
+    unsigned directives; /* DIRECTIVES_*, of all its sources. */
+    bool hooked;         /* The hook served it. */
+    bool dated;          /* Its tool asked for the date or time. */
+    bool names_root;     /* It holds only where the project's folders are as they are here. */
+    bool needs_layout;   /* Or at least, only where they lie within each other as they do here. */
     const char *unstorable; /* Why nothing that rests on it may be stored. */
 };
 

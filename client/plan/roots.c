@@ -139,6 +139,15 @@ bool roots_movable(const struct roots *roots, const char *path)
            !text_matches(path, LIST("/usr/*", "/opt/*", "/lib/*", "/nix/*"));
 }
 
+const char *roots_name_from_above(const struct roots *roots, const struct root *root)
+{
+    for (const struct root *above = root + 1; above < roots->all.items + roots->all.count; above++)
+        if (path_below(root->path, above->path))
+            return arena_printf(roots->arena, "%c%c%s", PLACEHOLDER, above->mark,
+                                root->path + strlen(above->path));
+    return NULL;
+}
+
 static const char *name_from(const struct roots *roots, const char *dir, const char *path)
 {
     const char *absolute = roots_absolute(roots, path), *below = path_below(absolute, dir);
@@ -163,15 +172,41 @@ const char *roots_unit_name(const struct roots *roots, const char *output, bool 
         name_from(roots, roots->build_known ? roots->build : roots->project, output));
 }
 
-struct strings roots_prefix_maps(const struct roots *roots)
+/* Compilers match a map as a string, so that of "/a/build" also takes "/a/builder". Where an
+ * argument names such a neighbour, a map of its own gives it its proper name. */
+static void add_neighbours(const struct roots *roots, const struct root *root,
+                           const struct strings *argv, struct relative_names *names)
 {
-    struct strings options = {0};
+    size_t length = strlen(root->path), first = names->count;
+    EACH (argument, argv) {
+        const char *start = strchr(*argument, '/');
+        if (!start || !text_starts(start, root->path) || start[length] == '/' ||
+            !path_is_name_char(start[length]) || strchr(start, '='))
+            continue;
+        const char *path = arena_copy(roots->arena, start, length + strcspn(start + length, "/,")),
+                   *name = path;
+        for (size_t i = 0; i < names->count; i++) {
+            const struct relative_name *known = &names->items[i];
+            if (path_below(path, known->path))
+                name = i < first ? arena_printf(roots->arena, "%s%s", known->name,
+                                                path + strlen(known->path))
+                                 : NULL;
+        }
+        const struct root *own = root_at(roots, bytes_of(path), 0);
+        if (name && !(own && text_equal(own->path, path)))
+            PUSH(roots->arena, names, (struct relative_name){path, name});
+    }
+}
+
+struct relative_names roots_relative_names(const struct roots *roots, const struct strings *argv)
+{
+    struct relative_names names = {0};
     for (size_t i = roots->all.count; i--;) {
         const struct root *root = &roots->all.items[i];
-        if (root->relative)
-            strings_push(
-                roots->arena, &options,
-                arena_printf(roots->arena, "-ffile-prefix-map=%s=%s", root->path, root->relative));
+        if (!root->relative)
+            continue;
+        PUSH(roots->arena, &names, (struct relative_name){root->path, root->relative});
+        add_neighbours(roots, root, argv, &names);
     }
-    return options;
+    return names;
 }

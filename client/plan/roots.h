@@ -46,9 +46,22 @@ bool roots_are_named(const struct roots *roots, struct bytes text); /* Hiding wo
 /* Whether a source's folder may be left out of a step's key. The system's own folders stay in. */
 bool roots_movable(const struct roots *roots, const char *path);
 
+/* The root's own path, with the placeholder of the next root above it. NULL if there is none. */
+const char *roots_name_from_above(const struct roots *roots, const struct root *root);
+
 const char *roots_source_name(const struct roots *roots); /* From the root. */
 /* Names a translation unit: the same in every checkout, and different for two objects that may be
  * linked together. Without a known root it holds absolute paths, unless `may_repeat`. */
 const char *roots_unit_name(const struct roots *roots, const char *output, bool may_repeat);
-/* The -ffile-prefix-map options for `paths = relative`, the most specific one last. */
-struct strings roots_prefix_maps(const struct roots *roots);
+
+struct relative_name {
+    const char *path, *name;
+};
+
+struct relative_names {
+    struct relative_name *items;
+    size_t count, capacity;
+};
+
+/* The prefix maps of `paths = relative` for a call with these arguments, the most specific last. */
+struct relative_names roots_relative_names(const struct roots *roots, const struct strings *argv);

@@ -166,6 +166,39 @@ static bool is_relocatable(const struct plan *plan, const struct preprocessed *t
            !strays_from_search_path(plan, text);
 }
 
+static bool has_input_in(const struct trace *trace, const char *folder)
+{
+    EACH (access, &trace->accesses)
+        if (access_is_input(*access) && path_below((*access)->path, folder))
+            return true;
+    return false;
+}
+
+/* A header is sought in the search folders, and beside the file that includes it. From a folder
+ * above a root, `#include "build/config.h"` spells that root's name, which then must not be
+ * relocated. */
+static void note_searches_from_above(const struct plan *plan, struct preprocessed *text)
+{
+    struct strings starts = {0};
+    strings_append(plan->arena, &starts, &plan->toolchain.header_dirs);
+    EACH (file, &text->unit.files)
+        if (file->movable)
+            strings_push(plan->arena, &starts, path_dir(plan->arena, file->path));
+    EACH (root, &plan->roots.all) {
+        bool above = false, outside = false;
+        EACH (start, &starts) {
+            const char *below =
+                **start == '/' ? path_below(root->path, path_tidy(plan->arena, *start)) : NULL;
+            above |= below && *below;
+            outside |= below && *below && !roots_hold(&plan->roots, *start);
+        }
+        if (above && has_input_in(text->trace, root->path)) {
+            text->needs_layout = true;
+            text->names_root |= outside;
+        }
+    }
+}
+
 bool pass_run(const struct executor *executor, struct preprocessed *text, struct error *err)
 {
     const struct plan *plan = executor->plan;
@@ -180,6 +213,7 @@ bool pass_run(const struct executor *executor, struct preprocessed *text, struct
     if ((text->directives & DIRECTIVES_MAKE_PRAGMAS) && opens_without_including(plan, text))
         text->directives |= DIRECTIVES_COMPARE_TIMES;
     text->names_root = !is_relocatable(plan, text);
+    note_searches_from_above(plan, text);
     if (!pass->for_key_only)
         text->printed = (struct printed){run.out, run.err};
 

@@ -158,3 +158,13 @@ EOF
     expect miss verified
   done
 }
+
+@test "without -o, the dependency file's target is the object, whatever is made" {
+  echo '__attribute__((global)) void k() {}' >a.cu
+  mkdir out
+  nvcc -MMD -ptx -odir out a.cu
+  mv out/a.d bare.d
+  cubby nvcc -MMD -ptx -odir out a.cu
+  expect miss
+  cmp out/a.d bare.d
+}

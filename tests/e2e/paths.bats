@@ -139,3 +139,122 @@ each_twin() {
     expect_has older "$BATS_TEST_TMPDIR/bare/stderr"
   done
 }
+
+@test "a folder whose name a source spells from above is that folder in every checkout" {
+  local top=$PWD
+  copied_tree a.c '#include "one/inc/t.h"'
+  (cd one && like_bare miss a.o gcc -MD "-I$top" -c "$PWD/a.c")
+  echo '#define TAG "second"' >one/inc/t.h
+  (cd two && like_bare miss a.o gcc -MD "-I$top" -c "$PWD/a.c")
+
+  mkdir {one,two}/build one/other
+  touch {one,two}/build/build.ninja one/other/build.ninja
+  echo 'int w = 1;' | tee {one,two}/build/config.h >one/other/config.h
+  echo '#include "build/config.h"' | tee one/b.c >two/b.c
+  (cd one/build && like_bare miss b.o gcc -c "$top/one/b.c")
+  (cd two/build && like_bare hit b.o gcc -c "$top/two/b.c")
+  expect_equal "$(last .found_by)" manifest
+  echo 'int w = 2;' >one/build/config.h
+  (cd one/other && like_bare miss b.o gcc -c "$top/one/b.c")
+}
+
+@test "two search folders that are one differ from two that are equal" {
+  local cc linked
+  for cc in gcc clang "gcc -save-temps"; do
+    for linked in one two; do
+      mkdir -p "$linked $cc"/{one,two}/{.git,inc,last}
+      cd "$linked $cc"
+      printf '#ifdef SEEN\nint twice;\n#endif\n#define SEEN\n#include_next <h.h>\n' | tee one/inc/h.h >two/inc/h.h
+      echo "char tag[] = \"$linked $cc\";" | tee one/last/h.h >two/last/h.h
+      echo '#include <h.h>' | tee one/a.c >two/a.c
+      ln -s inc "$linked/again"
+      for tree in one two; do
+        [ -e "$tree/again" ] || cp -r "$tree/inc" "$tree/again"
+        # shellcheck disable=SC2086 # It may have an option.
+        (cd "$tree" && like_bare miss a.o $cc -Iinc -Iagain -Ilast -c a.c)
+      done
+      cd ..
+    done
+  done
+}
+
+@test "a direct hit notices that a search folder has become another, or ceased to be one" {
+  local cc
+  mkdir inc
+  echo 'static int h(void) { int idle; return 1; }' >inc/h.h
+  echo '#include <h.h>' >a.c
+  for cc in gcc clang; do
+    rm -rf sys
+    cp -r inc sys
+    like_bare miss a.o "$cc" -Wunused-variable -Iinc -isystem sys -c a.c
+    rm -r sys
+    ln -s inc sys
+    like_bare miss a.o "$cc" -Wunused-variable -Iinc -isystem sys -c a.c
+    rm sys
+    cp -r inc sys
+    like_bare hit a.o "$cc" -Wunused-variable -Iinc -isystem sys -c a.c
+  done
+}
+
+@test "under paths = relative, a neighbour with a longer name and the user's own map keep theirs" {
+  local top=$PWD cc
+  export CUBBY_PATHS=relative
+  mkdir -p app/{.git,build,builder} app-deps
+  touch app/build/build.ninja
+  echo 'const char *d = __FILE__;' >app-deps/d.h
+  printf '#include "d.h"\nconst char *x = __FILE__;\n' >app/builder/x.c
+  cp app-deps/d.h app/own.c
+  cd app/build
+  for cc in gcc clang; do
+    cubby "$cc" "-I$top/app-deps" -c "$top/app/builder/x.c"
+    expect_has ./builder/x.c x.o
+    expect_has /app-deps/d.h x.o
+    cubby "$cc" "-ffile-prefix-map=$top/app=/mine" -c "$top/app/own.c"
+    expect_has /mine/own.c own.o
+  done
+}
+
+@test "checkouts share a source that is named by way of the parent, with debug information" {
+  local cc
+  export CUBBY_PATHS=relative
+  copied_tree a.c '#include "inc/t.h"'
+  mkdir {one,two}/build
+  touch {one,two}/build/build.ninja
+  for cc in gcc clang "clang++ -x c++ -std=c++20"; do
+    # shellcheck disable=SC2086 # It may have options.
+    (cd one/build && cubby $cc -g -c ../a.c && cd ../../two/build && cubby $cc -g -c ../a.c)
+    expect hit
+    # shellcheck disable=SC2086
+    (cd two/build && $cc -g "-ffile-prefix-map=${PWD%/*}=." -c ../a.c -o bare.o && cmp a.o bare.o)
+  done
+}
+
+@test "a project's own __assert_fail can compute with the path in a lambda's name" {
+  local tree
+  for tree in one longer; do
+    mkdir -p "$tree/.git"
+    cat >"$tree/a.cpp" <<'END'
+#include <assert.h>
+extern unsigned long code;
+extern "C" inline __attribute__((always_inline)) void
+__assert_fail(const char *, const char *, unsigned, const char *name) noexcept {
+  code = __builtin_strlen(name);
+  for (;;) asm volatile("" ::: "memory");
+}
+template <class F> void g(F f) { assert(f()); }
+int q;
+void f() { g([] { return q; }); }
+END
+    (cd "$tree" && like_bare miss a.o clang++ -O2 "-ffile-prefix-map=$PWD=." -c "$PWD/a.cpp")
+  done
+}
+
+@test "to gcc, a byte order mark does not make a header another" {
+  printf '#pragma once\n#ifdef SEEN\nint twice;\n#endif\n#define SEEN\n' >a.h
+  printf '\xef\xbb\xbf' | cat - a.h >b.h
+  printf '#include "a.h"\n#include "b.h"\n' >a.c
+  touch -d 2020-01-01 a.h b.h
+  like_bare miss a.o gcc -c a.c
+  touch b.h
+  like_bare miss a.o gcc -c a.c
+}

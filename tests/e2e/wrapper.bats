@@ -329,3 +329,26 @@ write_unit() {
     expect hit
   done
 }
+
+@test "the date is seen, or taken to be used, whatever the time zone is set to" {
+  local zone epoch=0
+  echo 'const char *s = __DATE__;' >a.c
+  for zone in TZ=: TZ=:/dev/null TZ= TZ=UTC0 TZ=../../../etc/passwd "TZ=null TZDIR=/dev"; do
+    for _ in 1 2; do
+      # shellcheck disable=SC2086,SC2163 # It holds assignments.
+      (export $zone SOURCE_DATE_EPOCH=$((epoch * 86400)) && like_bare miss a.o gcc -c a.c)
+      epoch=$((epoch + 1))
+    done
+  done
+}
+
+@test "a variable that a file of specs reads is an input" {
+  local value
+  printf '*cpp_unique_options:\n+ -DV=%%:getenv(OWN_OPTION 0)\n\n' >own.specs
+  echo 'int v = V;' | tee a.c >b.c
+  for value in 1 2; do
+    OWN_OPTION=$value like_bare miss a.o gcc -specs=own.specs -c a.c
+    OWN_OPTION=$value like_bare hit a.o gcc -specs=own.specs -c a.c
+    OWN_OPTION=$value like_bare miss a.o gcc -specs=own.specs -c a.c b.c
+  done
+}
