@@ -189,8 +189,8 @@ bool cmd_run(struct ctl *ctl, struct error *err)
     struct digest action;
     if (!ctl_connect(ctl, err) || !send_action(ctl, &action, err))
         return false;
-    const Reapi__ExecuteResponse *response =
-        remote_run_action(ctl->remote, &ctl->wait, &action, false, ctl->arena, err);
+    const Reapi__ExecuteResponse *response = remote_run_action(
+        ctl->remote, &ctl->wait, &(struct remote_action){.digest = action}, ctl->arena, err);
     const Reapi__ActionResult *result = response ? response->result : NULL;
     if (result &&
         (!show_stream(ctl, result->stdout_raw, result->stdout_digest, STDOUT_FILENO, err) ||

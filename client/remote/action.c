@@ -165,8 +165,8 @@ bool action_find_missing(struct daemon *daemon, const struct input_root *root,
     return find_missing(daemon, uploads, missing, err) && may_send(missing, &root->withheld, err);
 }
 
-bool action_run(struct daemon *daemon, struct input_root *root, Local__Execution **execution,
-                struct error *err)
+bool action_run(struct daemon *daemon, struct input_root *root, uint64_t expected_memory,
+                Local__Execution **execution, struct error *err)
 {
     struct arena *arena = daemon->call->arena;
     struct uploads uploads = {0};
@@ -185,6 +185,7 @@ bool action_run(struct daemon *daemon, struct input_root *root, Local__Execution
         Local__Request request = LOCAL__REQUEST__INIT;
         request.call_case = LOCAL__REQUEST__CALL_EXECUTE;
         request.execute = local_blob_of(arena, &name);
+        request.expected_memory = expected_memory;
         Local__Reply *reply = NULL;
         if (!action_find_missing(daemon, root, &uploads, &missing, err) ||
             !send_all(daemon, root, &missing, err))

@@ -224,6 +224,7 @@ static bool accept_run(const struct lookup *lookup, const Local__Execution *exec
     /* Under `require`, the workers' own results are the only cache. */
     result->outcome = execution->cached && plan->call->settings.require ? STEP_HIT : STEP_REMOTE;
     ancestry_add(plan->arena, &result->ancestry, &execution->source, execution->source != NULL);
+    result->peak_bytes = execution->peak_memory;
     result->repeatable = job_result->fixed_addresses;
     result->printed = (struct printed){field_bytes(job_result->out), field_bytes(job_result->err)};
     return !lookup->step->traits.follows_layout ||
@@ -231,8 +232,8 @@ static bool accept_run(const struct lookup *lookup, const Local__Execution *exec
 }
 
 bool remote_execute(const struct lookup *lookup, struct observer *observer,
-                    const struct tool *launcher, struct step_result *result, struct trace **trace,
-                    struct error *err)
+                    const struct tool *launcher, uint64_t expected_memory,
+                    struct step_result *result, struct trace **trace, struct error *err)
 {
     const struct plan *plan = lookup->plan;
     const struct step *step = lookup->step;
@@ -248,7 +249,7 @@ bool remote_execute(const struct lookup *lookup, struct observer *observer,
         size_t changes = root.changes;
         int64_t start = clock_steady_ms();
         *trace = observer_new_trace(observer);
-        if (!action_run(lookup->daemon, &root, &execution, err) ||
+        if (!action_run(lookup->daemon, &root, expected_memory, &execution, err) ||
             !read_job_result(lookup->daemon, execution, &job_result, err) ||
             !add_accesses(plan, step, job_result, &root, *trace, err))
             return false;

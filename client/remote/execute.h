@@ -14,5 +14,5 @@ MUST_CHECK bool remote_prepare(struct planner *planner, const struct tool **laun
 /* For the step that `lookup` has missed. On success its outputs are in place, and `trace` is as a
  * local run would have left it. After a failure, run the step here. */
 MUST_CHECK bool remote_execute(const struct lookup *lookup, struct observer *observer,
-                               const struct tool *launcher, struct step_result *result,
-                               struct trace **trace, struct error *err);
+                               const struct tool *launcher, uint64_t expected_memory,
+                               struct step_result *result, struct trace **trace, struct error *err);

@@ -72,7 +72,8 @@ static bool execute(const struct executor *executor, const struct lookup *lookup
     AUTO(slot) slot = local_slot(executor, step);
     if (wants_worker(executor, lookup, &slot)) {
         struct error problem = {0};
-        if (remote_execute(lookup, executor->observer, executor->launcher, result, trace, &problem))
+        if (remote_execute(lookup, executor->observer, executor->launcher, slot.peak, result, trace,
+                           &problem))
             return true;
         if (problem.code == ERR_CANCELLED)
             return FAIL(err, ERR_CANCELLED, "interrupted");

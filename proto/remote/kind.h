@@ -35,8 +35,7 @@ struct remote_kind {
                       const struct blob_source *source);
 
     /* Each of these may be NULL. */
-    Reapi__ExecuteResponse *(*run_action)(struct remote_op *op, const struct digest *action,
-                                          bool skip_cache);
+    Reapi__ExecuteResponse *(*run_action)(struct remote_op *op, const struct remote_action *action);
     Cubby__SyncResponse *(*read_decisions)(struct remote_op *op, Cubby__SyncRequest *request);
     Cubby__DisputeResponse *(*report_wrong)(struct remote_op *op, Cubby__DisputeRequest *request);
     Cubby__PatchResponse *(*put_patches)(struct remote_op *op, Cubby__PatchRequest *request);

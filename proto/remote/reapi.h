@@ -23,5 +23,4 @@ bool reapi_get_blobs(struct remote_op *op, const struct digests *blobs,
                      const struct blob_sink *sink);
 bool reapi_put_blobs(struct remote_op *op, const struct digests *blobs,
                      const struct blob_source *source);
-Reapi__ExecuteResponse *reapi_run_action(struct remote_op *op, const struct digest *action,
-                                         bool skip_cache);
+Reapi__ExecuteResponse *reapi_run_action(struct remote_op *op, const struct remote_action *action);

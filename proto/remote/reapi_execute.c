@@ -93,13 +93,13 @@ static bool is_worth_retrying(struct execution *execution, const struct error *c
            (cause->code == ERR_LIMIT && execution->reapi->balanced);
 }
 
-Reapi__ExecuteResponse *reapi_run_action(struct remote_op *op, const struct digest *action,
-                                         bool skip_cache)
+Reapi__ExecuteResponse *reapi_run_action(struct remote_op *op, const struct remote_action *action)
 {
     struct execution execution = {op, op->state, REAPI__EXECUTE_REQUEST__INIT, NULL, false};
     execution.request.instance_name = reapi_instance(op);
-    execution.request.action_digest = reapi_digest_of(op->arena, action);
-    execution.request.skip_cache_lookup = skip_cache;
+    execution.request.action_digest = reapi_digest_of(op->arena, &action->digest);
+    execution.request.skip_cache_lookup = action->skip_cache;
+    execution.request.cubby_expected_memory = action->expected_memory;
 
     Reapi__ExecuteResponse *response = NULL;
     for (int left = execution.reapi->balanced ? BALANCED_ATTEMPTS : ATTEMPTS; left; left--) {

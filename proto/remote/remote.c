@@ -229,14 +229,14 @@ bool remote_put_blobs(struct remote *remote, const struct wait_limit *wait,
 }
 
 Reapi__ExecuteResponse *remote_run_action(struct remote *remote, const struct wait_limit *wait,
-                                          const struct digest *action, bool skip_cache,
-                                          struct arena *arena, struct error *err)
+                                          const struct remote_action *action, struct arena *arena,
+                                          struct error *err)
 {
     struct remote_op op;
     if (!offers(remote, remote->kind->run_action, "workers", err) ||
         !begin(&op, remote, wait, arena, err))
         return NULL;
-    return end_with(&op, remote->kind->run_action(&op, action, skip_cache), err);
+    return end_with(&op, remote->kind->run_action(&op, action), err);
 }
 
 Cubby__SyncResponse *remote_read_decisions(struct remote *remote, const struct wait_limit *wait,

@@ -81,10 +81,16 @@ MUST_CHECK bool remote_guess_missing(struct remote *remote, const struct wait_li
 
 /* Not every remote can do what follows. */
 
+struct remote_action {
+    struct digest digest;
+    bool skip_cache;
+    uint64_t expected_memory; /* 0 if it is not known. */
+};
+
 /* Waits for as long as the remote stays alive. The response has a status of its own. */
 MUST_CHECK Reapi__ExecuteResponse *remote_run_action(struct remote *remote,
                                                      const struct wait_limit *wait,
-                                                     const struct digest *action, bool skip_cache,
+                                                     const struct remote_action *action,
                                                      struct arena *arena, struct error *err);
 /* True if the action ran to its end. Missing inputs give ERR_NOT_FOUND. */
 MUST_CHECK bool remote_response_check(const Reapi__ExecuteResponse *response, struct error *err);

@@ -134,6 +134,8 @@ static bool describe(struct local_request *request, const struct transfer *via,
     Local__Execution *execution = message_new(arena, &local__execution__descriptor);
     execution->exit_code = result->exit_code;
     execution->cached = response->cached_result;
+    execution->peak_memory =
+        result->execution_metadata ? result->execution_metadata->cubby_peak_memory : 0;
     execution->error_text = field_of(error_text(via, result, arena));
     for (size_t i = 0; i < result->n_output_files; i++) {
         struct digest digest;
@@ -160,8 +162,10 @@ bool request_execute(struct local_request *request, struct error *err)
     /* Another engine's cache may hold what a client wrote. */
     bool afresh = !await_first_poll(request->caller).own_workers && request->caller->require_worker;
     uint64_t epoch = request->cache->epoch;
-    Reapi__ExecuteResponse *response =
-        remote_run_action(via.remote, &via.wait, &action, afresh, request->arena, err);
+    Reapi__ExecuteResponse *response = remote_run_action(
+        via.remote, &via.wait,
+        &(struct remote_action){action, afresh, request->message->expected_memory}, request->arena,
+        err);
     if (!response || !remote_response_check(response, err)) {
         /* Engines differ in how they say that an input is missing. */
         if (err->code != ERR_CANCELLED)

@@ -107,10 +107,10 @@ static void run(void *context, struct operation *operation, struct job *job)
     operation_complete(operation, response);
 }
 
-static bool has_room(void *context)
+static bool has_room(void *context, uint64_t expected_memory)
 {
     const struct executor *executor = context;
-    return !executor->worker || worker_has_room(executor->worker);
+    return !executor->worker || worker_has_room(executor->worker, expected_memory);
 }
 
 static bool choose_backend(struct executor *executor, const struct settings *settings,

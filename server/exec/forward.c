@@ -13,12 +13,12 @@ static struct wait_limit wait_of(struct job *job)
 }
 
 static Reapi__ExecuteResponse *execute(struct job *job, struct remote *remote,
-                                       const struct digest *action, bool skip_cache,
+                                       const struct digest *digest, bool skip_cache,
                                        struct error *err)
 {
     struct wait_limit wait = wait_of(job);
-    Reapi__ExecuteResponse *response =
-        remote_run_action(remote, &wait, action, skip_cache, &job->arena, err);
+    struct remote_action action = {*digest, skip_cache, job->expected_memory};
+    Reapi__ExecuteResponse *response = remote_run_action(remote, &wait, &action, &job->arena, err);
     if (!response)
         namespace_tolerates(job->ns, err);
     return response;

@@ -44,6 +44,7 @@ struct scheduler {
     struct table by_name, by_merge_key;
     struct fair_queue queue;
     size_t watchers;
+    uint64_t expected_memory; /* Of the running actions. */
     bool draining, stopping;
 };
 
@@ -89,7 +90,8 @@ static void cancel(struct operation *operation)
     operation->job->cancelled = operation->cancelled = true;
     stop_joining(operation);
     if (operation->stage == STAGE(QUEUED))
-        fail_unstarted(operation, &(struct error){ERR_CANCELLED, .message = "the action was cancelled"});
+        fail_unstarted(operation,
+                       &(struct error){ERR_CANCELLED, .message = "the action was cancelled"});
 }
 
 static void run(void *context);
@@ -100,12 +102,15 @@ static void dispatch(struct scheduler *scheduler)
     for (struct operation *operation; scheduler->queue.running < config->slots &&
                                       (operation = fair_queue_next(&scheduler->queue));) {
         struct error err = {0};
-        if (scheduler->queue.running && config->has_room && !config->has_room(config->context))
+        uint64_t expected = scheduler->expected_memory + operation->job->expected_memory;
+        if (scheduler->queue.running && config->has_room &&
+            !config->has_room(config->context, expected))
             return;
         if (!thread_group_start(&scheduler->threads, run, operation, &err)) {
             fail_unstarted(operation, &err);
             continue;
         }
+        scheduler->expected_memory = expected;
         fair_queue_start(&scheduler->queue, &operation->entry);
         operation->stage = STAGE(EXECUTING);
         pthread_cond_broadcast(&operation->changed);
@@ -118,6 +123,7 @@ static void run(void *context)
     struct scheduler *scheduler = operation->scheduler;
     scheduler->config.run(scheduler->config.context, operation, operation->job);
     HOLD(&scheduler->lock);
+    scheduler->expected_memory -= operation->job->expected_memory;
     retire(operation);
     dispatch(scheduler);
 }

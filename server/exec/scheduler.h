@@ -12,8 +12,9 @@ struct scheduler_config {
     /* Runs on a thread of its own, and calls operation_complete() once. The slot is taken until it
      * returns. */
     void (*run)(void *context, struct operation *operation, struct job *job);
-    bool (*has_room)(
-        void *context); /* Asked before a second or later action starts. May be NULL. */
+    /* Asked before a second or later action starts, with the memory that it and the running ones
+     * are expected to need. May be NULL. */
+    bool (*has_room)(void *context, uint64_t expected_memory);
     void *context;
     struct metrics *metrics;
 };

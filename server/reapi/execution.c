@@ -91,6 +91,9 @@ bool handle_execute(struct request *request, struct error *err)
     const char *host = rpc_call_header(request->call, HOST_HEADER);
     job->host = host ? arena_strdup(&job->arena, host) : NULL;
     job->skip_cache = message->skip_cache_lookup;
+    uint64_t most = request->service->settings->action_memory;
+    job->expected_memory =
+        message->cubby_expected_memory < most ? message->cubby_expected_memory : most;
     bool prepared = prepare(request, job, err);
     if (!prepared || request->reply) {
         job_free(job);

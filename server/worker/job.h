@@ -22,6 +22,7 @@ struct job {
     VEC(struct job_output) outputs;
     bool is_rootfs; /* The input root is the whole file system. */
     int64_t timeout_ms;
+    uint64_t expected_memory; /* As its caller says, or 0. */
 
     struct trust *trust; /* The namespace's, which records the result. */
     const char *caller, *peer, *host;

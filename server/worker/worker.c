@@ -34,7 +34,7 @@ struct worker {
     struct gpus gpus;
     atomic_bool gpus_taken;
     uint64_t memory_budget;
-    _Atomic uint64_t memory;
+    _Atomic uint64_t memory, unexpected_memory;
 };
 
 static void remove_folders(const struct worker *worker)
@@ -103,9 +103,9 @@ uint64_t worker_memory(const struct worker *worker)
     return worker->memory;
 }
 
-bool worker_has_room(const struct worker *worker)
+bool worker_has_room(const struct worker *worker, uint64_t expected_memory)
 {
-    return worker->memory < worker->memory_budget;
+    return worker->unexpected_memory + expected_memory < worker->memory_budget;
 }
 
 static bool is_our_isa(const struct worker *worker, const char *isa)
@@ -146,13 +146,24 @@ bool worker_accepts(const struct worker *worker, struct job *job, struct error *
 struct attempt {
     struct worker *worker;
     struct job *job;
-    uint64_t memory;
+    uint64_t memory, unexpected_memory, peak_memory;
     bool has_gpus;
 };
 
+static void set_memory(struct attempt *attempt, uint64_t memory)
+{
+    uint64_t expected = attempt->job->expected_memory,
+             unexpected = memory > expected ? memory - expected : 0;
+    attempt->worker->memory += memory - attempt->memory;
+    attempt->worker->unexpected_memory += unexpected - attempt->unexpected_memory;
+    attempt->memory = memory;
+    attempt->unexpected_memory = unexpected;
+    attempt->peak_memory = memory > attempt->peak_memory ? memory : attempt->peak_memory;
+}
+
 static void attempt_release(struct attempt *attempt)
 {
-    attempt->worker->memory -= attempt->memory;
+    set_memory(attempt, 0);
     if (attempt->has_gpus)
         attempt->worker->gpus_taken = false;
 }
@@ -161,8 +172,7 @@ static bool watch(void *context, uint64_t memory, size_t processes, struct error
 {
     struct attempt *attempt = context;
     uint64_t most = attempt->worker->settings->action_memory;
-    attempt->worker->memory += memory - attempt->memory;
-    attempt->memory = memory;
+    set_memory(attempt, memory);
     if (attempt->job->cancelled)
         return FAIL(err, ERR_CANCELLED, "the action was cancelled");
     if (memory > most)
@@ -173,7 +183,7 @@ static bool watch(void *context, uint64_t memory, size_t processes, struct error
 }
 
 static bool run_command(struct worker *worker, struct job *job, const struct workspace *workspace,
-                        struct sandbox_outcome *outcome, struct error *err)
+                        struct sandbox_outcome *outcome, uint64_t *peak_memory, struct error *err)
 {
     AUTO(attempt) attempt = {.worker = worker, .job = job};
     bool wants_gpu = false;
@@ -186,7 +196,9 @@ static bool run_command(struct worker *worker, struct job *job, const struct wor
         clock_sleep_ms(GPU_POLL_MS);
     }
     struct sandbox_run run = {job, wants_gpu ? &worker->gpus.devices : NULL, watch, &attempt};
-    return sandbox_run(&worker->sandbox, workspace, &run, outcome, err);
+    bool ran = sandbox_run(&worker->sandbox, workspace, &run, outcome, err);
+    *peak_memory = attempt.peak_memory;
+    return ran;
 }
 
 static Reapi__Time *time_at(struct arena *arena, int64_t in_ns)
@@ -220,7 +232,7 @@ Reapi__ExecuteResponse *worker_run(struct worker *worker, struct job *job,
         time_at(arena, clock_wall_ns());
 
     struct sandbox_outcome outcome;
-    if (!run_command(worker, job, workspace, &outcome, err))
+    if (!run_command(worker, job, workspace, &outcome, &times->cubby_peak_memory, err))
         return NULL;
     result->exit_code = outcome.exit_code;
     times->execution_completed_timestamp = times->output_upload_start_timestamp =

@@ -12,7 +12,8 @@ void worker_close(struct worker *worker); /* Accepts NULL. */
 
 const struct strings *worker_gpus(const struct worker *worker);
 uint64_t worker_memory(const struct worker *worker); /* That running actions use. */
-bool worker_has_room(const struct worker *worker);
+/* Whether that much fits, beside what running actions use beyond their own expectation. */
+bool worker_has_room(const struct worker *worker, uint64_t expected_memory);
 /* Checks the action's platform properties. */
 MUST_CHECK bool worker_accepts(const struct worker *worker, struct job *job, struct error *err);
 /* The caller releases `workspace` afterwards. */

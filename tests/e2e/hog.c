@@ -1,5 +1,6 @@
-/* A preloaded library that makes the assembler need much memory. It takes HOG_MIB mebibytes over a
- * third of a second, and holds them for as long again. With HOG_STOPS it first stops itself. */
+/* A preloaded library that makes the assembler need much memory. It takes HOG_MIB mebibytes, or
+ * 100, over a third of a second, and holds them for as long again. With HOG_STOPS it first stops
+ * itself. */
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -14,11 +15,11 @@ enum {
 __attribute__((constructor)) static void hog(void)
 {
     const char *mebibytes = getenv("HOG_MIB");
-    if (!mebibytes || strcmp(program_invocation_short_name, "as") != 0)
+    if (strcmp(program_invocation_short_name, "as") != 0)
         return;
     if (getenv("HOG_STOPS"))
         raise(SIGSTOP);
-    size_t part = (strtoul(mebibytes, NULL, 10) << 20) / PARTS;
+    size_t part = (strtoul(mebibytes ? mebibytes : "100", NULL, 10) << 20) / PARTS;
     char *volatile memory = malloc(part * PARTS + 1);
     for (size_t i = 0; memory && i < PARTS; i++) {
         memset(memory + i * part, 1, part);

@@ -6,7 +6,7 @@ setup() {
   cubby_setup
   gcc -D_GNU_SOURCE -shared -fPIC "$BATS_TEST_DIRNAME/hog.c" -o hog.so
   export ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0
-  export LD_PRELOAD=$PWD/hog.so HOG_MIB=100 CUBBY_JOBS=8
+  export LD_PRELOAD=$PWD/hog.so CUBBY_JOBS=8
   write_units first
 }
 
@@ -108,4 +108,19 @@ stopped_below() { ps -o pid=,stat= -p "$(family "$1" | paste -sd,)" | awk '$2 ~ 
     expect_has "$stopped" u1.o
     expect_all miss 2
   done
+}
+
+@test "workers report a step's peak, and go by it" {
+  export CUBBY_EXEC=remote
+  LD_PRELOAD='' start_server --workers 4 --worker-memory 170M
+  build 1000 "cubby gcc"
+  jq -se 'all(.steps[0] | .outcome == "remote" and .peak_bytes > 90e6)' "$CUBBY_LOG"
+  expect_built first
+  new_client
+  write_units second
+  "$BATS_TEST_DIRNAME/limit_memory" --of "$SERVER_PID" 1000 figures \
+    make -B -s -j4 CC="cubby gcc" u{1..4}.o
+  expect_equal "$(cat figures)" "0 1"
+  jq -se 'all(.steps[0].outcome == "remote")' "$CUBBY_LOG"
+  expect_built second
 }

@@ -119,7 +119,8 @@ static void a_workers_result_is_shared_and_a_contributor_cannot_forge_one(void *
     upload(world, alice, form.command);
     upload(world, alice, form.action);
     response =
-        remote_run_action(alice, &world->wait, &form.digest, false, &world->arena, &world->err);
+        remote_run_action(alice, &world->wait, &(struct remote_action){.digest = form.digest},
+                          &world->arena, &world->err);
     assert_false(remote_response_check(response, &world->err));
     assert_null(remote_get_entry(bob, &world->wait, &form.digest, LIST(NULL), &world->arena, NULL));
 }

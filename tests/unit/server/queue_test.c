@@ -28,7 +28,7 @@ static void run(void *context, struct operation *operation, struct job *job)
     operation_complete(operation, &(Reapi__ExecuteResponse)REAPI__EXECUTE_RESPONSE__INIT);
 }
 
-static bool has_room(void *bench)
+static bool has_room(void *bench, uint64_t expected_memory)
 {
     return ((struct bench *)bench)->roomy;
 }

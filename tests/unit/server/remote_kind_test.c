@@ -108,14 +108,14 @@ static bool memory_put_blobs(struct remote_op *op, const struct digests *blobs,
 }
 
 /* Its one output is the Action that it was given. */
-static Reapi__ExecuteResponse *memory_run_action(struct remote_op *op, const struct digest *action,
-                                                 bool skip_cache)
+static Reapi__ExecuteResponse *memory_run_action(struct remote_op *op,
+                                                 const struct remote_action *action)
 {
     Reapi__ExecuteResponse *response = message_new(op->arena, &reapi__execute_response__descriptor);
     Reapi__OutputFile *file = message_new(op->arena, &reapi__output_file__descriptor);
     response->result = message_new(op->arena, &reapi__action_result__descriptor);
     file->path = field_of_text("out");
-    file->digest = reapi_digest_of(op->arena, action);
+    file->digest = reapi_digest_of(op->arena, &action->digest);
     MESSAGE_ADD(op->arena, response->result, output_files, file);
     return response;
 }

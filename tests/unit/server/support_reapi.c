@@ -159,8 +159,9 @@ Reapi__ExecuteResponse *plan_run(struct world *world, struct remote *remote, str
 {
     struct digest action = plan_upload(world, remote, plan);
     world->err = (struct error){0};
-    Reapi__ExecuteResponse *response =
-        remote_run_action(remote, &world->wait, &action, false, &world->arena, &world->err);
+    Reapi__ExecuteResponse *response = remote_run_action(
+        remote, &world->wait, &(struct remote_action){action, .skip_cache = false}, &world->arena,
+        &world->err);
     return response && remote_response_check(response, &world->err) ? response : NULL;
 }
 

@@ -141,10 +141,14 @@ static void an_action_that_varies_is_quarantined_only_for_a_trusted_caller(void 
     struct plan *plan = plan_new(world, "date +%N", NULL);
     struct digest action = plan_upload(world, team.ci, plan);
     assert_non_null(plan_run(world, team.ci, plan));
-    assert_non_null(remote_run_action(team.dev, &world->wait, &action, true, &world->arena, NULL));
+    assert_non_null(remote_run_action(team.dev, &world->wait,
+                                      &(struct remote_action){action, .skip_cache = true},
+                                      &world->arena, NULL));
     assert_string_equal(latest_report(&team), "conflict nondeterministic");
     assert_true(plan_run(world, team.other_dev, plan)->cached_result);
-    assert_non_null(remote_run_action(team.ci, &world->wait, &action, true, &world->arena, NULL));
+    assert_non_null(remote_run_action(team.ci, &world->wait,
+                                      &(struct remote_action){action, .skip_cache = true},
+                                      &world->arena, NULL));
     assert_false(plan_run(world, team.other_dev, plan)->cached_result);
 }
 
@@ -163,7 +167,8 @@ static void a_nodes_run_is_not_taken_for_a_trusted_writers_word(void **state)
 
     /* This is how a team server forwards a second run. */
     const Reapi__ExecuteResponse *again =
-        remote_run_action(node, &world->wait, &action, true, &world->arena, NULL);
+        remote_run_action(node, &world->wait, &(struct remote_action){action, .skip_cache = true},
+                          &world->arena, NULL);
     assert_string_not_equal(stdout_of(world, team.dev, again), "missing");
     assert_true(plan_run(world, team.other_dev, plan)->cached_result);
 
