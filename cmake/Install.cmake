@@ -46,6 +46,6 @@ install(CODE "
 install(FILES ${PROJECT_BINARY_DIR}/cubbyd.service DESTINATION lib/systemd/system)
 install(FILES ${ops}/systemd/cubby.sysusers DESTINATION lib/sysusers.d RENAME cubby.conf)
 
-install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ${ops}/systemd/cubbyd.conf DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
