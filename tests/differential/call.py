@@ -24,14 +24,23 @@ class Call:
         return f"cd {shlex.quote(self.directory)}; {umask}{' '.join(words)}"
 
 
-def relative_maps(project, root, directory, source):
+def kind_of_map(argv, folder):
+    """A kind of map that the call itself gives for this folder is left to it."""
+    file, debug, macro = (f"-f{kind}-prefix-map={folder}=" in " ".join(argv)
+                          for kind in ("file", "debug", "macro"))
+    if file or debug and macro:
+        return None
+    return "macro" if debug else "debug" if macro else "file"
+
+
+def relative_maps(project, argv, root, directory, source):
     """The root becomes ".", and so does the build folder unless the source is named from there.
     Behind a link, the directory's real name does too."""
     folders = [root] + [directory] * (directory != root and os.path.isabs(source))
     if os.path.realpath(directory) != directory:
         folders.append(os.path.realpath(directory))
-    return tuple(project.compiler.for_host(f"-ffile-prefix-map={folder}=.")
-                 for folder in sorted(folders, key=len))
+    return tuple(project.compiler.for_host(f"-f{kind}-prefix-map={folder}=.")
+                 for folder in sorted(folders, key=len) if (kind := kind_of_map(argv, folder)))
 
 
 def make_call(project):
@@ -64,4 +73,4 @@ def make_call(project):
                      for line in fill(f"{name}={value}").split("\n"))
     relative = variables.get("CUBBY_PATHS") == "relative"
     return Call(tuple(argv), directory, variables, settings.get("umask", 0o022),
-                relative_maps(project, root, directory, source) if relative else ())
+                relative_maps(project, argv, root, directory, source) if relative else ())
