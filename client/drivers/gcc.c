@@ -20,12 +20,13 @@ struct gcc_plan {
 };
 
 /* The driver describes itself, and echoes the variables that it sets for links. What a file of
- * specs changes shows in the commands. */
+ * specs changes shows in the commands. conda-forge's gcc always looks for an optional one. */
 static const char *const *const banner =
     LIST("Using built-in specs.", "Reading specs from *", "rename spec *", "Configured with: *",
          "Thread model: *", "Supported LTO compression algorithms: *", "COLLECT_GCC=*",
          "COLLECT_LTO_WRAPPER=*", "COLLECT_AS_OPTIONS=*", "OFFLOAD_TARGET_NAMES=*",
-         "OFFLOAD_TARGET_DEFAULT=*", "COMPILER_PATH=*", "LIBRARY_PATH=*", "MAKEFLAGS=*");
+         "OFFLOAD_TARGET_DEFAULT=*", "COMPILER_PATH=*", "LIBRARY_PATH=*", "MAKEFLAGS=*",
+         "could not find specs file conda.specs");
 
 /* The driver's temporary files have random names, which reach no output. */
 static void name_temporaries(struct planner *planner, struct strings *line)

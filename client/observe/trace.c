@@ -1,6 +1,7 @@
 #include "client/observe/trace.h"
 
 #include "client/observe/noise.h"
+#include "client/observe/stamp.h"
 #include "common/path.h"
 
 struct access *trace_find(const struct trace *trace, const char *path)
@@ -124,6 +125,22 @@ const char *trace_doubted(const struct trace *trace)
     return NULL;
 }
 
+/* Whether the work only looked at the path, and then wrote that file by another name. gcc resolves
+ * the name of its output, and before glibc 2.33, realpath() does so with lstat(). */
+static bool is_own_output(const struct trace *trace, const struct access *access)
+{
+    struct seen now = seen_now(access->path);
+    if (needs_contents(access) || !seen_is_file(&now))
+        return false;
+    EACH (other, &trace->accesses)
+        if ((*other)->how & ACCESS_WRITE) {
+            struct seen written = seen_now((*other)->path);
+            if (*other != access && stamp_same_file(&written.stamp, &now.stamp))
+                return true;
+        }
+    return false;
+}
+
 const char *trace_changed(const struct trace *trace, const struct trace *checked)
 {
     EACH (item, &trace->accesses) {
@@ -132,7 +149,8 @@ const char *trace_changed(const struct trace *trace, const struct trace *checked
         if (same && access_is_input(same) && needs_contents(same) >= needs_contents(access))
             continue;
         if (access_is_input(access) && !access->ambient &&
-            !snapshot_holds(trace->snapshot, access->seen, needs_contents(access)))
+            !snapshot_holds(trace->snapshot, access->seen, needs_contents(access)) &&
+            !is_own_output(trace, access))
             return access->path;
     }
     return trace_doubted(trace);

@@ -294,6 +294,13 @@ help_is_classed() {
     cached_in_steps gcc -specs=a.specs -pipe -Wa,--noexecstack -c a.c -o a.o
 }
 
+@test "the optional specs of conda-forge's gcc may be absent, and count once they appear" {
+  echo '%include_noerr <conda.specs>' >a.specs
+  cached_in_steps gcc -B. -specs=a.specs -c a.c -o a.o
+  printf '*cc1:\n+ -fno-ident\n' >conda.specs
+  like_bare miss a.o gcc -B. -specs=a.specs -c a.c -o a.o
+}
+
 @test "gcc's plan is understood in another language" {
   # A message catalogue with one entry, found through a language that is a relative path.
   mkdir -p german/LC_MESSAGES
