@@ -12,6 +12,10 @@ endif()
 add_library(cubby_hook MODULE observe/hook/library.c)
 set_target_properties(cubby_hook PROPERTIES COMPILE_OPTIONS "${CUBBY_WARNINGS}" LINK_OPTIONS "-nostdlib;-s"
                       PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Otherwise its atomic operations are calls into libgcc, which it is not linked with.
+  target_compile_options(cubby_hook PRIVATE -mno-outline-atomics)
+endif()
 set(hook ${CMAKE_CURRENT_BINARY_DIR}/cubby_hook${CMAKE_SHARED_MODULE_SUFFIX})
 add_dependencies(cubby_client_observe cubby_hook)
 set_source_files_properties(observe/hooked.c PROPERTIES OBJECT_DEPENDS ${hook}

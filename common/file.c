@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -111,8 +112,8 @@ const char *file_real_path(struct arena *arena, const char *path)
 
 static char *name_beside(const char *path)
 {
-    return xprintf("%.*s.cubby-%x-%llx", (int)(path_base(path) - path), path, (unsigned)gettid(),
-                   (unsigned long long)clock_wall_ns());
+    return xprintf("%.*s.cubby-%x-%llx", (int)(path_base(path) - path), path,
+                   (unsigned)syscall(SYS_gettid), (unsigned long long)clock_wall_ns());
 }
 
 bool atomic_file_open(struct atomic_file *file, const char *path, mode_t mode, struct error *err)

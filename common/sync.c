@@ -18,8 +18,16 @@ void sync_unlock_at(pthread_mutex_t **mutex)
 
 bool sync_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline_ms)
 {
+#if __GLIBC_PREREQ(2, 30)
     struct timespec until = {deadline_ms / 1000, deadline_ms % 1000 * NS_PER_MS};
     return pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until) != ETIMEDOUT;
+#else
+    /* A zeroed condition waits by the wall clock, so setting that back prolongs the wait. */
+    int64_t wall_ms = clock_wall_ns() / NS_PER_MS + 1 + (deadline_ms - clock_steady_ms());
+    struct timespec until = {wall_ms / 1000, wall_ms % 1000 * NS_PER_MS};
+    return pthread_cond_timedwait(condition, mutex, &until) != ETIMEDOUT ||
+           clock_steady_ms() < deadline_ms;
+#endif
 }
 
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, struct error *err)

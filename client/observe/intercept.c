@@ -1,5 +1,6 @@
 #include "client/observe/intercept.h"
 
+#include "client/observe/kernel.h"
 #include "client/observe/program.h"
 #include "client/observe/registers.h"
 #include "client/observe/stack.h"
@@ -14,9 +15,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/ptrace.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>

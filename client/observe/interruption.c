@@ -3,13 +3,13 @@
 #include "client/observe/method.h"
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/linux.h"
 #include "common/text.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <ucontext.h>
 #include <unistd.h>

@@ -1,10 +1,10 @@
 /* No observation: the process only runs. */
 #include "client/observe/method.h"
 #include "common/file.h"
+#include "common/linux.h"
 #include "common/text.h"
 
 #include <signal.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 bool method_has_own_proc(void)

@@ -1,5 +1,6 @@
 /* Observation by ptrace, where seccomp is refused. It stops at every system call, so it is slower.
  * A tracee belongs to one thread, so a thread of its own starts the process and waits for stops. */
+#include "client/observe/kernel.h"
 #include "client/observe/method.h"
 #include "client/observe/stamp.h"
 
@@ -8,7 +9,6 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>

@@ -3,6 +3,7 @@
  * speed. */
 #include "client/observe/hook/protocol.h"
 #include "client/observe/interruption.h"
+#include "client/observe/kernel.h"
 #include "client/observe/method.h"
 #include "client/observe/proxy.h"
 #include "common/clock.h"
@@ -11,23 +12,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/ioctl.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
-
-#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
-#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
-#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
-#endif
-
-#ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
-#define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
-#endif
 
 enum {
     STRAGGLER_WAIT_MS = 1500
@@ -99,7 +90,15 @@ static bool install(void *context)
     return true;
 }
 
-/* Before Linux 5.5 a held call cannot be continued: the flag is rejected before the id is. */
+/* From Linux 5.8 on, a listener hangs up when the last process with its filter has ended. Without
+ * that, every tool would seem to have left a process running. No call asks for the feature. */
+static bool reports_end(void)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "5.8") >= 0;
+}
+
+/* Where a held call cannot be continued, the flag is rejected before the id is. */
 static bool can_continue(int listener)
 {
     struct seccomp_notif_resp probe = {.id = UINT64_MAX, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
@@ -108,6 +107,8 @@ static bool can_continue(int listener)
 
 static bool start(struct watched *watched, struct error *err)
 {
+    if (!reports_end())
+        return FAIL(err, ERR_DENIED, "the kernel is too old for seccomp user notification");
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return FAIL_ERRNO(err, "cannot make a socket pair");

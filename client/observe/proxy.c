@@ -5,22 +5,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
-
-/* The kernel's struct seccomp_notif_addfd, which older headers lack. */
-struct handed_fd {
-    uint64_t id;
-    uint32_t flags, source, target, target_flags;
-};
-
-#define HAND_FD SECCOMP_IOW(3, struct handed_fd)
-
-enum {
-    HAND_AND_RETURN = 2 /* SECCOMP_ADDFD_FLAG_SEND, since Linux 5.14. */
-};
 
 /* An open must not wait here, whatever the path has become. */
 static long open_here(const struct query *query, const char *path, struct file_status *status)
@@ -71,9 +57,12 @@ static bool hand_descriptor(int listener, const struct seccomp_notif *held,
                             const struct query *query, const struct answer *answer)
 {
     AUTO_CLOSE int fd = (int)answer->result;
-    struct handed_fd handed = {held->id, HAND_AND_RETURN, (uint32_t)fd, 0,
-                               (uint32_t)query->flags & O_CLOEXEC};
-    return fcntl(fd, F_SETFL, query->flags) == 0 && ioctl(listener, HAND_FD, &handed) >= 0;
+    struct seccomp_notif_addfd handed = {.id = held->id,
+                                         .flags = SECCOMP_ADDFD_FLAG_SEND,
+                                         .srcfd = (uint32_t)fd,
+                                         .newfd_flags = (uint32_t)query->flags & O_CLOEXEC};
+    return fcntl(fd, F_SETFL, query->flags) == 0 &&
+           ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &handed) >= 0;
 }
 
 static bool hand_buffer(int listener, const struct seccomp_notif *held, const struct query *query,

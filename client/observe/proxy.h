@@ -2,9 +2,8 @@
  * query itself, and hands the tool the very answer that it has compared with the snapshot. */
 #pragma once
 
+#include "client/observe/kernel.h"
 #include "client/observe/watch.h"
-
-#include <linux/seccomp.h>
 
 enum proxy_outcome {
     PROXY_CONTINUE, /* The tool makes the call itself. */

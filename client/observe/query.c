@@ -1,12 +1,12 @@
 #include "client/observe/query.h"
 
 #include "client/observe/stamp.h"
+#include "common/linux.h"
 #include "common/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 const char *query_ending(const char *spelling)

@@ -1,8 +1,9 @@
 /* The system calls that reach a file by name. */
 #include "client/observe/watch.h"
 
+#include "common/linux.h"
+
 #include <linux/audit.h>
-#include <sys/syscall.h>
 
 static const struct syscall_rule rules[] = {
     {SYS_openat, SYSCALL_OPEN, 0, 1, 2, 0},

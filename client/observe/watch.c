@@ -4,6 +4,7 @@
 #include "client/observe/noise.h"
 #include "client/observe/program.h"
 #include "common/file.h"
+#include "common/linux.h"
 #include "common/path.h"
 #include "common/text.h"
 
@@ -12,7 +13,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>

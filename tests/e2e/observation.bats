@@ -408,3 +408,12 @@ write_mapped() {
   CUBBY_CHECK=contents like_bare miss a.o gcc -O1 -c a.c
   CUBBY_CHECK=contents like_bare hit a.o gcc -O1 -c a.c
 }
+
+@test "a kernel before 5.8 is observed with ptrace" {
+  echo 'int old;' >a.c
+  expect_match "$(setarch --uname-2.6 cubby doctor | grep observation)" ptrace
+  for outcome in miss hit; do
+    setarch --uname-2.6 cubby gcc -c a.c
+    expect "$outcome"
+  done
+}
