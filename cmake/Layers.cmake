@@ -3,6 +3,10 @@
 # docs/architecture.md does not compile.
 
 set(CUBBY_WARNINGS -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 12)
+  # These warn where an initialiser names its last fields, and not its first.
+  list(APPEND CUBBY_WARNINGS -Wno-missing-field-initializers)
+endif()
 if(CUBBY_WERROR)
   list(APPEND CUBBY_WARNINGS -Werror)
 endif()
@@ -59,15 +63,4 @@ endfunction()
 function(cubby_program name)
   add_executable(${name} ${ARGN})
   target_compile_options(${name} PRIVATE ${CUBBY_WARNINGS})
-endfunction()
-
-# cubby_use(TARGET PACKAGE...) links pkg-config packages by name rather than by file, which leaves
-# the choice between the static and the shared library to the program.
-function(cubby_use target)
-  foreach(package ${ARGN})
-    pkg_check_modules(PKG_${package} REQUIRED ${package})
-    target_include_directories(${target} SYSTEM PUBLIC ${PKG_${package}_INCLUDE_DIRS})
-    target_link_directories(${target} PUBLIC ${PKG_${package}_LIBRARY_DIRS})
-    target_link_libraries(${target} PUBLIC ${PKG_${package}_LIBRARIES})
-  endforeach()
 endfunction()

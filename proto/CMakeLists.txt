@@ -1,5 +1,8 @@
 find_program(PROTOC protoc REQUIRED)
 find_program(PROTOC_GEN_C protoc-gen-c REQUIRED)
+if(PKG_libprotobuf-c_VERSION VERSION_LESS 1.4)
+  list(PREPEND PROTOC ${PROJECT_SOURCE_DIR}/cmake/protoc-before-1.4)
+endif()
 
 set(generated_dir ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated_dir})

@@ -11,6 +11,9 @@
 #if __has_include(<grpc/credentials.h>)
 #include <grpc/credentials.h>
 #endif
+#ifdef CUBBY_GRPC_BEFORE_1_45
+#include "proto/rpc/before_1_45.h"
+#endif
 
 void core_start(void); /* Ends with grpc_shutdown(). */
 grpc_arg core_number_arg(const char *name, int value);

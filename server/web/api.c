@@ -167,7 +167,7 @@ static bool dispatch(struct http_request *request, struct error *err)
 {
     const char *path = text_after(request->path, API_PREFIX);
     if (request->body_size > MAX_BODY) {
-        request->status = MHD_HTTP_CONTENT_TOO_LARGE;
+        request->status = 413; /* Content Too Large, which libmicrohttpd has renamed twice. */
         return FAIL(err, ERR_LIMIT, "the body is larger than %d bytes", MAX_BODY);
     }
     for (const struct route *route = routes; route < routes + COUNT(routes); route++)
