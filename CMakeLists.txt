@@ -9,8 +9,12 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 
-set(CMAKE_C_STANDARD 17)
-set(CMAKE_C_STANDARD_REQUIRED ON)
+if(CMAKE_VERSION VERSION_LESS 3.21) # These do not know C17.
+  string(APPEND CMAKE_C_FLAGS " -std=gnu17")
+else()
+  set(CMAKE_C_STANDARD 17)
+  set(CMAKE_C_STANDARD_REQUIRED ON)
+endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Installed programs keep finding libraries from outside the system, such as a newer gRPC.
@@ -30,9 +34,7 @@ if(CUBBY_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-# pkgconf 1.8 takes minutes to walk all of Abseil below a current gRPC. Direct requirements suffice.
-set(ENV{PKG_CONFIG_MAXIMUM_TRAVERSE_DEPTH} 3)
+include(cmake/Libraries.cmake)
 include(cmake/Layers.cmake)
 
 add_subdirectory(common)
@@ -40,6 +42,7 @@ add_subdirectory(proto)
 add_subdirectory(storage)
 add_subdirectory(server)
 add_subdirectory(client)
+add_subdirectory(ops/archive)
 include(cmake/Install.cmake)
 if(CUBBY_TESTS)
   enable_testing()

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/linux.h"
 #include "common/path.h"
 #include "common/text.h"
 
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -60,7 +60,11 @@ static _Noreturn void become(const struct process_spec *spec, pid_t parent)
         (!spec->prepare || spec->prepare(spec->context)))
         execve(spec->program, (char *const *)spec->argv, (char *const *)spec->env);
 
+#if __GLIBC_PREREQ(2, 32)
     const char *cause = strerrordesc_np(errno);
+#else
+    const char *cause = strerror(errno); /* It only reads, since no program sets a locale. */
+#endif
     const char *parts[] = {"cannot run ", spec->program, ": ", cause ? cause : "unknown error",
                            "\n"};
     struct iovec pieces[COUNT(parts)];
@@ -132,7 +136,10 @@ void process_kill_marked(const char *assignment)
 
 const char *process_self(struct arena *arena)
 {
-    return file_link_target(arena, "/proc/self/exe");
+    const char *self = file_link_target(arena, "/proc/self/exe");
+    /* In a release archive, ops/archive/starter.c has run the loader, and stands for the program.
+     */
+    return self && text_starts(path_base(self), "ld.so") ? program_invocation_name : self;
 }
 
 struct strings process_candidates(struct arena *arena, const char *name, const char *search_path)
@@ -152,6 +159,17 @@ const char *process_find(struct arena *arena, const char *name, const char *sear
         if (file_is_program(*path))
             return *path;
     return NULL;
+}
+
+const char *process_find_helper(struct arena *arena, const char *name)
+{
+    const char *found = process_find(arena, name, getenv("PATH")), *self = process_self(arena);
+    if (found || !self)
+        return found;
+    const char *folder = path_dir(arena, self);
+    const char *beside = path_join(arena, folder, name),
+               *packed = arena_printf(arena, "%s/libexec/cubby/%s", path_dir(arena, folder), name);
+    return file_is_program(beside) ? beside : file_is_program(packed) ? packed : NULL;
 }
 
 static const char *value_of(const char *assignment, const char *name)

@@ -35,6 +35,9 @@ const char *process_self(struct arena *arena); /* This program's real path, or N
 /* The paths that a search for `name` would try, in order. A name with a slash is its own. */
 struct strings process_candidates(struct arena *arena, const char *name, const char *search_path);
 const char *process_find(struct arena *arena, const char *name, const char *search_path);
+/* A program that Cubby itself needs: from PATH, from beside this one, or from the release archive.
+ * The system's comes first, since a security policy may allow only that one. NULL if none is. */
+const char *process_find_helper(struct arena *arena, const char *name);
 
 /* An environment is a list of "NAME=value". */
 const char *env_get(const struct strings *env, const char *name);

@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # Installs what the scripts in this folder need.
 
+# For what a build needs and the system's packages cannot install.
+# shellcheck disable=SC2034 # For the scripts that read this file.
+BUILD_TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/cubby-build-tools
+
 die() {
   echo "${0##*/}: $*" >&2
   exit 1
@@ -46,12 +50,47 @@ need_packages() {
   apt_get install -y --no-install-recommends "${missing[@]}"
 }
 
+# What cmake/Libraries.cmake looks for, and what gRPC's own pkg-config file asks for.
+LIBRARY_PACKAGES=(libgrpc-dev libabsl-dev libc-ares-dev libre2-dev libelf-dev libinih-dev
+  libjansson-dev liblmdb-dev liblz4-dev libmicrohttpd-dev libprotobuf-c-dev libssl-dev
+  libxxhash-dev libzstd-dev zlib1g-dev)
+
 need_build_packages() {
-  need_packages build-essential cmake ninja-build pkg-config bubblewrap jq \
-    libgrpc-dev libabsl-dev libc-ares-dev libre2-dev zlib1g-dev \
-    libprotobuf-c-dev libprotobuf-dev protobuf-c-compiler protobuf-compiler \
-    libcmocka-dev libinih-dev libjansson-dev liblmdb-dev libmicrohttpd-dev libssl-dev \
-    libelf-dev liblz4-dev libxxhash-dev libzstd-dev
+  need_packages build-essential cmake ninja-build pkg-config bubblewrap jq libcmocka-dev \
+    libprotobuf-dev protobuf-c-compiler protobuf-compiler "${LIBRARY_PACKAGES[@]}"
+}
+
+# unpack_packages ARCHITECTURE FOLDER PACKAGE... makes FOLDER hold the packages and their
+# dependencies, for any processor. It installs nothing and runs none of their scripts. dpkg-query
+# can read the folder's var/lib/dpkg.
+unpack_packages() {
+  local folder=$2 state=$2.apt wanted deb package
+  local apt=(apt-get -qq -o "APT::Architecture=$1" -o "APT::Architectures=$1" -o "Dir::State=$state"
+    -o Dir::State::status=/dev/null -o "Dir::Cache=$state" -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p "$state"/{lists,archives}/partial
+  "${apt[@]}" update || true # One unreachable source fails it.
+  # With their versions, so that a security update is not missed.
+  wanted=$("${apt[@]}" install --simulate --no-install-recommends "${@:3}" | grep ^Inst) ||
+    die "this system's package sources have nothing for $1. Build on that processor, or on Debian."
+  [ "$(cat "$folder/.packages" 2>/dev/null)" != "$wanted" ] || return 0
+
+  echo "Unpacking packages for $1 in $folder"
+  rm -rf "$folder" "$state"/archives/*.deb
+  mkdir -p "$folder"/usr/{bin,lib,lib64,sbin} "$folder/var/lib/dpkg/info"
+  ln -s usr/{bin,lib,lib64,sbin} "$folder"
+  "${apt[@]}" install -y --download-only --no-install-recommends "${@:3}"
+  for deb in "$state"/archives/*.deb; do
+    package=$(dpkg-deb --field "$deb" Package)
+    dpkg-deb --fsys-tarfile "$deb" |
+      tar -xv --keep-directory-symlink --no-same-owner -C "$folder" --exclude='*/lib/modules' |
+      cut -c 2- >"$folder/var/lib/dpkg/info/$package.list"
+    printf 'Status: install ok unpacked\n%s\n\n' "$(dpkg-deb --field "$deb")" >>"$folder/var/lib/dpkg/status"
+    rm "$deb"
+  done
+  find "$folder" -type l -lname '/*' -printf '%l\t%p\n' | while IFS=$'\t' read -r target link; do
+    ln -sfnr "$folder$target" "$link"
+  done
+  echo "$wanted" >"$folder/.packages"
 }
 
 # offered_packages NAME... prints those that this release of the system has.
@@ -63,6 +102,11 @@ offered_packages() {
     [[ $(LC_ALL=C apt-cache policy "^${package//+/[+]}\$") != *"Candidate: "[0-9]* ]] || echo "$package"
   done
 }
+
+# conda-forge's gcc with glibc 2.28, which it both runs on and compiles for.
+CONDA_PLATFORM=linux-$(uname -m | sed s/x86_64/64/)
+# shellcheck disable=SC2034 # For the scripts that read this file.
+OLD_GLIBC_PACKAGES=("gcc_impl_$CONDA_PLATFORM=14" "sysroot_$CONDA_PLATFORM=2.28")
 
 # conda_prefix PREFIX SPEC... makes PREFIX hold these conda-forge packages, or fails.
 conda_prefix() {

@@ -6,6 +6,7 @@
 #include "server/team/server.h"
 
 #include <malloc.h>
+#include <sys/prctl.h>
 
 static int end(int code, const struct error *err)
 {
@@ -44,6 +45,7 @@ int main(int argc, char **argv)
     if (maintains)
         return end(maintain_run(&arguments, &err), &err);
     limit_heaps();
+    prctl(PR_SET_NAME, "cubbyd"); /* From a release archive, `top` would show the loader's name. */
     bool understood = settings_read(&settings, &arena, &arguments, &err);
     if (understood &&
         (settings.local ? agent_run(settings.dir, &err) : server_run(&settings, &arguments, &err)))

@@ -61,7 +61,7 @@ endfunction()
 
 # To save time, ops/test runs most files on one build only, and those labelled long not at all.
 # With --long it runs every file on both.
-label(plain 60 builds_cmake_gpu dashboard field_nvcc/cuda12/remote hip incident nvcc varying)
+label(plain 60 archive builds_cmake_gpu dashboard field_nvcc/cuda12/remote hip incident nvcc varying)
 label(plain 20 builds_cc checkouts command_lines_nvcc differential faults_kill field_cc/remote
       field_paths field_wrappers fingerprint install memory observation passes scheduling sharing uploads)
 label(sanitized 60 field_nvcc poisoning)

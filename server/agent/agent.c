@@ -171,7 +171,9 @@ bool agent_run(const char *dir, struct error *err)
     AUTO(daemon) daemon = {.dir = dir, .dir_fd = -1, .signal_fd = -1};
     daemon.connections = (struct connections){&daemon.agent, .listener = -1, .wake_fd = -1};
     daemon.program = process_self(&daemon.arena);
-    if (daemon.program && stat(daemon.program, &daemon.program_file) != 0)
+    /* While it is open, no file that replaces it can get its inode number. */
+    AUTO_CLOSE int program_fd = daemon.program ? open(daemon.program, O_PATH | O_CLOEXEC) : -1;
+    if (fstat(program_fd, &daemon.program_file) != 0)
         daemon.program = NULL;
     umask(077);
     /* By default the memory of a large reply goes back to the kernel, and the next hit spends most

@@ -94,7 +94,7 @@ bool webhook_start(struct webhook *webhook, struct arena *arena, const char *url
         return true;
     if (!text_matches(url, LIST("http://*", "https://*")) || strpbrk(url, " \r\n"))
         return FAIL(err, ERR_INVALID, "the webhook must be an http:// or https:// URL");
-    if (!(webhook->curl = process_find(arena, "curl", getenv("PATH"))))
+    if (!(webhook->curl = process_find_helper(arena, "curl")))
         return FAIL(err, ERR_NOT_FOUND, "the webhook needs curl, which is not on PATH");
     webhook->url = url;
     webhook->waiting = json_array();

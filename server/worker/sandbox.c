@@ -279,9 +279,7 @@ bool sandbox_open(struct sandbox *sandbox, struct arena *arena, const struct set
     *sandbox = (struct sandbox){.forbids_nesting = true, .max_file_size = settings->max_blob_size};
     if (!view_host(sandbox, arena, settings, err))
         return false;
-    const char *self = process_self(arena);
-    if (!(sandbox->program = process_find(arena, "bwrap", getenv("PATH"))) &&
-        !(self && (sandbox->program = process_find(arena, "bwrap", path_dir(arena, self)))))
+    if (!(sandbox->program = process_find_helper(arena, "bwrap")))
         return FAIL(err, ERR_UNAVAILABLE,
                     "bwrap is not on PATH or beside cubbyd; install the package bubblewrap");
     if (!end_strays(sandbox, arena, settings->dir, err))

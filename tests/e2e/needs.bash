@@ -10,6 +10,7 @@ is_here() {
   cuda-13) [[ $(nvcc --version 2>/dev/null) == *"release 13."* ]] ;;
   cuda-12) [ -x "${TEST_CUDA12-}/bin/nvcc" ] && [ -n "${TEST_CUDA12-}" ] ;;
   ccache-4.14) [ -x "${TEST_CCACHE-}/bin/ccache" ] && [ -n "${TEST_CCACHE-}" ] ;;
+  glibc-2.28) [ -x "${TEST_GLIBC-}/bin/$(uname -m)-conda-linux-gnu-gcc" ] && [ -n "${TEST_GLIBC-}" ] ;;
   hipcc-15) [[ $(hipcc --version 2>/dev/null) == *"clang version 15.0.6"* ]] ;;
   sandbox) "$REAL_BWRAP" --unshare-all --unshare-user --ro-bind / / --proc /proc true 2>/dev/null ;;
   *) command -v "$1" >/dev/null ;;
