@@ -260,9 +260,8 @@ static bool has_random_parts(const struct strings *argv)
 }
 
 static const struct variable_rule variables[] = {
-    {VARIABLES_SEARCH, LIST("GCC_EXEC_PREFIX=*")},
+    {VARIABLES_SEARCH, LIST("GCC_EXEC_PREFIX=*", "GCC_ROOT=*", "G++_ROOT=*", "BINUTILS_ROOT=*")},
     {VARIABLES_STYLE, LIST("GCC_COLORS=*", "GCC_URLS=*", "GCC_EXTRA_DIAGNOSTIC_OUTPUT=*")},
-    {VARIABLES_RUNTIME, LIST("GCC_ROOT=*", "G++_ROOT=*", "BINUTILS_ROOT=*")},
     {VARIABLES_DRIVER, LIST("DEPENDENCIES_OUTPUT=*", "SUNPRO_DEPENDENCIES=*")},
     /* Names that only look like members: build systems and images set them for their own use. */
     {VARIABLES_DRIVER,

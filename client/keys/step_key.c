@@ -4,7 +4,7 @@
  *   keyed, macros  as they stand
  *   search         each folder as the sources' are: by its path only where paths are bound
  *   naming         where paths are bound, and as a dependency if the step writes a side file
- *   styling        a dependency if the step prints something
+ *   styling        where all paths are bound, and as a dependency if the step prints something
  *   maps           by what they make of the paths that are bound
  *   directories    with the sources' paths, where those reach debug information
  */
@@ -73,6 +73,9 @@ static void add_bindings(struct key_fields *fields)
         struct strings paths = fields_source_paths(fields, false);
         fields_add_literals(fields, "path", &paths);
     }
+    /* An option that may record paths may record other options, as a precompiled header does. */
+    if (step->binds & BIND_VERBATIM)
+        fields_add_literals(fields, "styling", &step->options.styling);
     if (step->text && (step->binds & BIND_TIMES))
         EACH (access, &step->text->trace->accesses)
             if (access_reads_file(*access) && !(*access)->ambient &&

@@ -129,6 +129,12 @@ bool roots_are_named(const struct roots *roots, struct bytes text)
     return false;
 }
 
+bool roots_is_left_by(const struct roots *roots, const char *path)
+{
+    const struct root *root = strstr(path, "/..") ? root_at(roots, bytes_of(path), 0) : NULL;
+    return root && root != root_at(roots, bytes_of(path_fold(roots->arena, path)), 0);
+}
+
 bool roots_movable(const struct roots *roots, const char *path)
 {
     if (path[0] != '/')

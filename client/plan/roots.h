@@ -41,6 +41,7 @@ const char *roots_show(const struct roots *roots, const char *text);
 void roots_add_hidden(const struct roots *roots, struct key *key, const char *label,
                       const struct strings *list);
 bool roots_hold(const struct roots *roots, const char *path); /* It lies in one of the folders. */
+bool roots_is_left_by(const struct roots *roots, const char *path); /* Through "..". */
 bool roots_appear(const struct roots *roots, struct bytes text);
 bool roots_are_named(const struct roots *roots, struct bytes text); /* Hiding would change it. */
 /* Whether a source's folder may be left out of a step's key. The system's own folders stay in. */

@@ -155,6 +155,16 @@ static bool has_absolute_input(const struct plan *plan, const struct trace *trac
     return false;
 }
 
+/* gcc may turn "BUILD/../a.h" into "ROOT/a.h", which then passes for a path of the other root. */
+static bool resolves_across_roots(const struct plan *plan, const struct preprocessed *text)
+{
+    EACH (access, &text->trace->accesses)
+        if (text->pass->resolves_paths && roots_is_left_by(&plan->roots, (*access)->path) &&
+            roots_hold(&plan->roots, path_fold(plan->arena, (*access)->path)))
+            return true;
+    return false;
+}
+
 /* The manifest has a placeholder wherever a path lies in one of the project's folders. That is
  * right only for a path that came from an argument. */
 static bool is_relocatable(const struct plan *plan, const struct preprocessed *text)
@@ -163,7 +173,7 @@ static bool is_relocatable(const struct plan *plan, const struct preprocessed *t
            !(text->directives & DIRECTIVES_SPELL_ROOT) &&
            !((text->directives & DIRECTIVES_MAY_SPELL_ROOT) &&
              has_absolute_input(plan, text->trace)) &&
-           !strays_from_search_path(plan, text);
+           !strays_from_search_path(plan, text) && !resolves_across_roots(plan, text);
 }
 
 static bool has_input_in(const struct trace *trace, const char *folder)

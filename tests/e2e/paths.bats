@@ -258,3 +258,15 @@ END
   touch b.h
   like_bare miss a.o gcc -c a.c
 }
+
+@test "a search folder that is named by way of the build folder's parent follows the build folder" {
+  local top=$PWD build
+  mkdir -p app/{.git,src,inc} build other/{build,app/inc}
+  touch build/build.ninja other/build/build.ninja
+  echo 'int one;' >app/inc/h.h
+  echo 'int two;' >other/app/inc/h.h
+  echo '#include <h.h>' >app/src/a.c
+  for build in build other/build; do
+    (cd "$build" && like_bare miss a.o gcc -isystem "$PWD/../app/inc" -c "$top/app/src/a.c")
+  done
+}

@@ -352,3 +352,20 @@ write_unit() {
     OWN_OPTION=$value like_bare miss a.o gcc -specs=own.specs -c a.c b.c
   done
 }
+
+@test "GCC_ROOT, which moves gcc's own headers, is an input" {
+  local own
+  own=moved/lib/gcc/$(gcc -dumpmachine)/$(gcc -dumpversion)/include
+  mkdir -p "$own"
+  echo 'int moved;' >"$own/stddef.h"
+  echo '#include <stddef.h>' >a.c
+  like_bare miss a.o gcc -c a.c
+  GCC_ROOT=$PWD/moved like_bare miss a.o gcc -c a.c
+}
+
+@test "a precompiled header, which records the colour setting, is not shared across it" {
+  echo 'int f();' >a.h
+  for colour in always never; do
+    like_bare miss a.pch clang "-fdiagnostics-color=$colour" -x c-header a.h -o a.pch
+  done
+}
