@@ -91,7 +91,7 @@ static bool add_shared(const struct lookup *lookup, struct result *shared,
     file.path = field_of_text(file.role ? "" : roots_hide(&plan->roots, path));
     file.relocated = file.role == ROLE_DEPFILE;
     if (!file.role && !result_may_share_side_file(plan, path))
-        shared->entry->kind = LOCAL__KIND__KIND_MEMO;
+        shared->entry->kind = LOCAL__KIND__KIND_LOCAL;
     if (file.relocated &&
         (!file_read(path, &text, NULL) ||
          !daemon_store_bytes(lookup->daemon,

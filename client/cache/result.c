@@ -107,7 +107,7 @@ const char *result_side_path(const struct plan *plan, const struct result *resul
 {
     const char *hidden = field_text(plan->arena, output->path);
     const char *path = hidden ? roots_show(&plan->roots, hidden) : NULL;
-    return path && (result->entry->kind == LOCAL__KIND__KIND_MEMO ||
+    return path && (result->entry->kind == LOCAL__KIND__KIND_LOCAL ||
                     result_may_share_side_file(plan, path))
                ? path
                : NULL;

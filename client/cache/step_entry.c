@@ -195,7 +195,7 @@ static bool add_side_files(struct recording *recording, const struct trace *trac
             return false;
         depend_on(recording, DEPENDS_ON_NAMING);
         if (!result_may_share_side_file(plan, name))
-            recording->result.entry->kind = LOCAL__KIND__KIND_MEMO;
+            recording->result.entry->kind = LOCAL__KIND__KIND_LOCAL;
         strings_push(plan->arena, side_files, name);
     }
     return true;

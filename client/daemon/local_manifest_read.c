@@ -186,7 +186,7 @@ bool local_manifest_get_digest(struct daemon *daemon, const struct digest *key, 
 static struct digest digest_key(const struct seen *file)
 {
     struct key key;
-    key_start(&key, "digest memo");
+    key_start(&key, "digest");
     key_add(&key, "stamp", (struct bytes){(const char *)&file->stamp, sizeof file->stamp});
     key_add_number(&key, "boot", local_manifest_boot());
     key_add_text(&key, "path", file->path);

@@ -95,7 +95,7 @@ static bool add_built_in_dirs(struct planner *planner, const struct strings *lin
     for (const char *const *name = LIST("GCC_EXEC_PREFIX", "LD_LIBRARY_PATH"); *name; name++)
         command.env = env_with(arena, &command.env, *name, env_get(env, *name));
     struct key key;
-    key_start(&key, "search path memo");
+    key_start(&key, "search path");
     key_add_list(&key, "argument", &command.argv);
     key_add_list(&key, "variable", &command.env);
     struct digest name = key_finish(&key);

@@ -94,10 +94,10 @@ static void tell_daemon(const struct planner *planner, const struct compilation 
         if (!text_equal(part->name, PART_ARCHITECTURES))
             MESSAGE_ADD(arena, &finish, toolchain, publish_part(arena, part));
     AUTO_FREE char *text = json_dumps(line, JSON_COMPACT | JSON_REAL_PRECISION(14));
-    Local__Entry *entry = daemon_entry(arena, LOCAL__KIND__KIND_MEMO, bytes_of(text ? text : ""));
+    Local__Entry *entry = daemon_entry(arena, LOCAL__KIND__KIND_LOCAL, bytes_of(text ? text : ""));
     EACH (file, files) {
         struct digest key = latest_key(*file);
-        MESSAGE_ADD(arena, &finish, memos, daemon_put_message(arena, &key, entry));
+        MESSAGE_ADD(arena, &finish, local_entries, daemon_put_message(arena, &key, entry));
     }
     Local__Request request = LOCAL__REQUEST__INIT;
     request.call_case = LOCAL__REQUEST__CALL_FINISH;

@@ -125,7 +125,7 @@ const Entry__CompileRecord *record_previous(const struct planner *planner, const
 void record_store(const struct planner *planner, const Entry__CompileRecord *record, bool shared)
 {
     Local__Entry *entry =
-        daemon_entry(planner->arena, shared ? LOCAL__KIND__KIND_NOTE : LOCAL__KIND__KIND_MEMO,
+        daemon_entry(planner->arena, shared ? LOCAL__KIND__KIND_NOTE : LOCAL__KIND__KIND_LOCAL,
                      message_bytes(planner->arena, &record->base));
     for (int with_output = 0; with_output <= 1; with_output++) {
         struct digest key = record_key(&planner->plan, with_output);

@@ -66,7 +66,7 @@ static bool add_member(struct planner *planner, struct part *part, const char *d
     struct member member = {.path = path_tidy(planner->arena, dir)};
     struct strings list = strings_from(planner->arena, names);
     struct key key;
-    key_start(&key, "collection memo");
+    key_start(&key, "known collection");
     key_add_text(&key, "folder", member.path);
     key_add_list(&key, "name", &list);
     struct digest name = key_finish(&key);

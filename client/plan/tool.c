@@ -87,7 +87,7 @@ bool tool_load(struct planner *planner, const char *name, const struct strings *
     if (!path)
         return FAIL(err, ERR_UNSUPPORTED, "%s is not on PATH", name);
     struct key key;
-    key_start(&key, "tool memo");
+    key_start(&key, "known tool");
     key_add_text(&key, "path", path);
     key_add_text(&key, "libraries", env_get(env, "LD_LIBRARY_PATH"));
     key_add_text(&key, "preload", env_get(env, "LD_PRELOAD"));

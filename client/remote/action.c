@@ -63,7 +63,7 @@ static struct digest add_command(struct arena *arena, Reapi__Platform *platform,
     for (unsigned slot = 0; slot < LAUNCHER_SLOTS; slot++)
         MESSAGE_ADD(arena, &command, output_paths,
                     field_of_text(arena_printf(arena, LAUNCHER_OUTPUTS "/%u", slot)));
-    MESSAGE_ADD(arena, &command, output_paths, field_of_text(LAUNCHER_REPORT));
+    MESSAGE_ADD(arena, &command, output_paths, field_of_text(LAUNCHER_RESULT));
     /* Engines of API version 2.0 know only the older field. */
     command.output_files = command.output_paths;
     command.n_output_files = command.n_output_paths;

@@ -130,7 +130,7 @@ static bool read_job_result(struct daemon *daemon, const Local__Execution *execu
                             Entry__JobResult **job_result, struct error *err)
 {
     AUTO(buf) packed = {0};
-    Local__Blob *blob = action_output(execution, LAUNCHER_REPORT);
+    Local__Blob *blob = action_output(execution, LAUNCHER_RESULT);
     struct bytes said = field_bytes(execution->error_text);
     struct bytes first = said;
     bytes_next_line(&said, &first);

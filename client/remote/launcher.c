@@ -171,7 +171,7 @@ static bool launch(struct arena *arena, const char *job_path, struct error *err)
     EACH (access, &trace.accesses)
         if (!add_access(arena, *access, &unwanted, &job_result, &slots, err))
             return false;
-    return file_write("/" LAUNCHER_REPORT, message_bytes(arena, &job_result.base), 0666, err) &&
+    return file_write("/" LAUNCHER_RESULT, message_bytes(arena, &job_result.base), 0666, err) &&
            (!run.status || FAIL(err, ERR_FAILED, "the tool failed"));
 }
 

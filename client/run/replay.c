@@ -108,7 +108,7 @@ static bool run(struct arena *arena, const char *path, struct error *err)
     if (done.inputs.unstorable)
         return FAIL(err, ERR_FAILED, "%s", done.inputs.unstorable);
     store.replayed.version = LAUNCHER_VERSION;
-    return file_write("/" LAUNCHER_REPORT, message_bytes(arena, &store.replayed.base), 0666, err);
+    return file_write("/" LAUNCHER_RESULT, message_bytes(arena, &store.replayed.base), 0666, err);
 }
 
 int replay_main(const char *path)

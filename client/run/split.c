@@ -95,7 +95,7 @@ static Local__Entry *entry_of(struct daemon *daemon, const char *object, uint64_
     if (object)
         result_add_output(arena, &result, &(Entry__Result__Output)ENTRY__RESULT__OUTPUT__INIT,
                           blob);
-    result.entry->kind = LOCAL__KIND__KIND_MEMO;
+    result.entry->kind = LOCAL__KIND__KIND_LOCAL;
     result.entry->cost_ms = cost_ms;
     result_seal(arena, &result);
     return result.entry;

@@ -10,7 +10,7 @@
 #define LAUNCHER_JOB LAUNCHER_FOLDER "/job"
 #define REPLAY_GUIDANCE LAUNCHER_FOLDER "/guidance"
 #define LAUNCHER_OUTPUTS LAUNCHER_FOLDER "/out"
-#define LAUNCHER_REPORT LAUNCHER_OUTPUTS "/report"
+#define LAUNCHER_RESULT LAUNCHER_OUTPUTS "/report"
 #define REPLAY_FILES LAUNCHER_OUTPUTS "/files"
 
 /* An action that sets this to "/" brings a whole file system as its input root. */

@@ -109,7 +109,7 @@ bool local_cache_put(struct local_cache *cache, const uint8_t *key, Local__Entry
     if (tombstones_cover(cache, entry))
         return FAIL(err, ERR_DENIED, "a result that it was built from has been withdrawn");
     struct digests blobs = entry_blobs(&arena, entry);
-    bool replaces = entry->kind == LOCAL__KIND__KIND_MEMO || entry->kind == LOCAL__KIND__KIND_NOTE;
+    bool replaces = entry->kind == LOCAL__KIND__KIND_LOCAL || entry->kind == LOCAL__KIND__KIND_NOTE;
     return store_put(cache->store, (struct entry_key){key, SCOPE},
                      message_bytes(&arena, &entry->base), &blobs, replaces ? NULL : gives_way,
                      cache, err);

@@ -174,7 +174,7 @@ static bool handle_put(struct local_request *request, struct error *err)
     Local__Publish alone = LOCAL__PUBLISH__INIT;
     alone.keys = &put->key;
     alone.n_keys = 1;
-    if (put->entry->kind != LOCAL__KIND__KIND_MEMO && !put->deferred)
+    if (put->entry->kind != LOCAL__KIND__KIND_LOCAL && !put->deferred)
         upload(request->caller, &alone);
     return true;
 }
@@ -224,10 +224,10 @@ static bool handle_finish(struct local_request *request, struct error *err)
     counters_add(&request->caller->agent->counters, finish->add, finish->n_add);
     if (request->caller->remote)
         poller_add_usage(&request->caller->remote->poller, finish);
-    for (size_t i = 0; i < finish->n_memos; i++) {
-        const Local__Put *memo = finish->memos[i];
-        if (!request_check_key(memo->key, err) ||
-            !local_cache_put(request->cache, memo->key.data, memo->entry, err))
+    for (size_t i = 0; i < finish->n_local_entries; i++) {
+        const Local__Put *local = finish->local_entries[i];
+        if (!request_check_key(local->key, err) ||
+            !local_cache_put(request->cache, local->key.data, local->entry, err))
             return false;
     }
     return true;

@@ -89,7 +89,7 @@ static bool send_compile(struct upload_queue *queue, struct upload *upload, stru
     for (; upload->done < compile->n_keys; upload->done++) {
         const uint8_t *key = compile->keys[upload->done].data;
         const Local__Entry *entry = local_cache_get(queue->cache, key, &arena);
-        if (!entry || entry->kind == LOCAL__KIND__KIND_MEMO || entry->fetched)
+        if (!entry || entry->kind == LOCAL__KIND__KIND_LOCAL || entry->fetched)
             continue;
         if (!entry_upload(&via, compile, key, entry, cursor, err))
             return false;

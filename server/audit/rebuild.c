@@ -187,9 +187,9 @@ static bool add_replay(const struct rebuild_context *context, const Cubby__Origi
          word++)
         MESSAGE_ADD(arena, &command, arguments, field_of_text(*word));
     MESSAGE_ADD(arena, &command, output_paths, field_of_text(REPLAY_FILES));
-    MESSAGE_ADD(arena, &command, output_paths, field_of_text(LAUNCHER_REPORT));
+    MESSAGE_ADD(arena, &command, output_paths, field_of_text(LAUNCHER_RESULT));
     MESSAGE_ADD(arena, &command, output_directories, field_of_text(REPLAY_FILES));
-    MESSAGE_ADD(arena, &command, output_files, field_of_text(LAUNCHER_REPORT));
+    MESSAGE_ADD(arena, &command, output_files, field_of_text(LAUNCHER_RESULT));
 
     Reapi__Action action = REAPI__ACTION__INIT;
     Reapi__Digest *name = NULL;

@@ -36,13 +36,13 @@ static Local__Kind kind_of_path(ProtobufCBinaryData path)
     for (size_t kind = LOCAL__KIND__KIND_RESULT; kind < COUNT(body_paths); kind++)
         if (bytes_equal(field_bytes(path), bytes_of(body_paths[kind])))
             return (Local__Kind)kind;
-    return LOCAL__KIND__KIND_MEMO;
+    return LOCAL__KIND__KIND_LOCAL;
 }
 
 Local__Kind entry_kind_of(const Reapi__ActionResult *result)
 {
     return result->n_output_files ? kind_of_path(result->output_files[0]->path)
-                                  : LOCAL__KIND__KIND_MEMO;
+                                  : LOCAL__KIND__KIND_LOCAL;
 }
 
 static void add_file(struct arena *arena, Reapi__ActionResult *result, const char *path,
@@ -85,7 +85,7 @@ Local__Entry *entry_from_result(struct arena *arena, const Reapi__ActionResult *
 {
     Local__Entry *entry = message_new(arena, &local__entry__descriptor);
     entry->kind = entry_kind_of(result);
-    bool formed = entry->kind != LOCAL__KIND__KIND_MEMO && !result->exit_code;
+    bool formed = entry->kind != LOCAL__KIND__KIND_LOCAL && !result->exit_code;
     for (size_t i = 1; formed && i < result->n_output_files; i++) {
         const char *path = field_text(arena, result->output_files[i]->path);
         const char *name =

@@ -20,7 +20,7 @@ struct entry_action {
 
 struct entry_action entry_action_of(struct arena *arena, const uint8_t *key);
 
-/* KIND_MEMO, which is never shared, for a result that is not an entry. */
+/* KIND_LOCAL, which is never shared, for a result that is not an entry. */
 Local__Kind entry_kind_of(const Reapi__ActionResult *result);
 Reapi__ActionResult *entry_to_result(struct arena *arena, const Local__Entry *entry);
 /* Adds what its writer says of it, for a Cubby server, to a result from entry_to_result(). */

@@ -51,7 +51,7 @@ static bool inline_outputs(struct request *request, Reapi__ActionResult *result)
     for (size_t i = 0; i < message->n_inline_output_files; i++)
         table_put(&asked, field_bytes(message->inline_output_files[i]), request);
     /* Whoever asks for an entry's body cannot know its files' names, and wants them next. */
-    bool whole_entry = asked.count && entry_kind_of(result) != LOCAL__KIND__KIND_MEMO;
+    bool whole_entry = asked.count && entry_kind_of(result) != LOCAL__KIND__KIND_LOCAL;
     for (size_t i = 0; i < result->n_output_files; i++) {
         Reapi__OutputFile *file = result->output_files[i];
         if (table_get(&asked, field_bytes(file->path)) ||

@@ -126,7 +126,7 @@ Cubby__Event *provenance_describe(struct trust *trust, const struct digest *acti
 {
 
     struct digest key;
-    bool keyed = entry_kind_of(result) != LOCAL__KIND__KIND_MEMO &&
+    bool keyed = entry_kind_of(result) != LOCAL__KIND__KIND_LOCAL &&
                  find_key(trust, action, claims, &key, arena);
     Cubby__Write *write = result_describe(arena, action, keyed ? key.hash : NULL, result);
     write->action_size = action->size;

@@ -58,11 +58,11 @@ static void local_hit(void **state)
     AUTO(buf) object = {0};
     assert_true(file_read(BIN_DIR "/cubbyd", &object, NULL));
     Local__Entry *result = entry_new(world, LOCAL__KIND__KIND_RESULT, "body");
-    Local__Entry *memo = entry_new(world, LOCAL__KIND__KIND_MEMO, "");
+    Local__Entry *local = entry_new(world, LOCAL__KIND__KIND_LOCAL, "");
     entry_add(world, result, "object", (struct bytes){object.data, 8 * KIB});
-    memo->body = field_of(noise(world, 1, 256 * KIB));
+    local->body = field_of(noise(world, 1, 256 * KIB));
     printf("local Get: an 8 KiB file %.0f us, ", median_get_us(world, fd, "result", result));
-    printf("a 256 KiB memo %.0f us; ", median_get_us(world, fd, "memo", memo));
+    printf("a 256 KiB local entry %.0f us; ", median_get_us(world, fd, "local", local));
     printf("daemon %ld MiB resident\n", status_mib(daemon, "VmRSS:"));
 }
 

@@ -31,7 +31,8 @@ static void a_second_machine_gets_what_the_first_put(void **state)
     assert_true(local_put(world, first, "result", entry));
     assert_true(local_put(world, first, "pointer", pointer));
     assert_true(local_put(world, first, "note", entry_new(world, LOCAL__KIND__KIND_NOTE, "")));
-    assert_true(local_put(world, first, "memo", entry_new(world, LOCAL__KIND__KIND_MEMO, "mine")));
+    assert_true(
+        local_put(world, first, "local", entry_new(world, LOCAL__KIND__KIND_LOCAL, "mine")));
     local_simple(world, first, LOCAL__REQUEST__CALL_STOP);
 
     int second = client(world, "second", server, PATIENCE_MS);
@@ -44,7 +45,7 @@ static void a_second_machine_gets_what_the_first_put(void **state)
     assert_int_equal(reply->entry->kind, LOCAL__KIND__KIND_POINTER);
     assert_true(bytes_equal(field_bytes(reply->entry->body), field_bytes(pointer->body)));
     assert_string_equal(body_of(world, local_get(world, second, "note", true, 0)), "");
-    reply = local_get(world, second, "memo", true, 0);
+    reply = local_get(world, second, "local", true, 0);
     assert_null(reply->entry);
     assert_int_equal(reply->warning.len, 0);
 }

@@ -36,7 +36,7 @@ static void the_kind_decides_whether_a_later_entry_replaces(void **state)
     struct world *world = *state;
     int fd = local_connect(world, start_local(world, "a"), NULL);
     static const char *const expected[] = {"second", "first", "first", "second"};
-    for (Local__Kind kind = KIND(MEMO); kind <= KIND(NOTE); kind++) {
+    for (Local__Kind kind = KIND(LOCAL); kind <= KIND(NOTE); kind++) {
         const char *key = arena_printf(&world->arena, "%d", kind);
         assert_true(local_put(world, fd, key, entry_new(world, kind, "first")));
         assert_true(local_put(world, fd, key, entry_new(world, kind, "second")));
@@ -122,11 +122,11 @@ static void memos_counters_and_the_limit_outlive_a_stop(void **state)
     hits.name = "hits";
     hits.value = 3;
     Local__Finish finish = LOCAL__FINISH__INIT;
-    Local__Entry *memo = entry_new(world, KIND(MEMO), "");
-    memo->body = field_of(noise(world, 1, MIB));
+    Local__Entry *local = entry_new(world, KIND(LOCAL), "");
+    local->body = field_of(noise(world, 1, MIB));
     MESSAGE_ADD(&world->arena, &finish, add, &hits);
     MESSAGE_ADD(&world->arena, &finish, add, &hits);
-    MESSAGE_ADD(&world->arena, &finish, memos, put_message(world, "memo", memo));
+    MESSAGE_ADD(&world->arena, &finish, local_entries, put_message(world, "local", local));
     Local__Request request = LOCAL__REQUEST__INIT;
     request.call_case = LOCAL__REQUEST__CALL_FINISH;
     request.finish = &finish;
@@ -136,12 +136,12 @@ static void memos_counters_and_the_limit_outlive_a_stop(void **state)
 
     fd = local_connect(world, start_local(world, "a"), NULL);
     assert_int_equal(daemon_wait(first), 0);
-    assert_int_equal(local_get(world, fd, "memo", false, 0)->entry->body.len, MIB);
+    assert_int_equal(local_get(world, fd, "local", false, 0)->entry->body.len, MIB);
     assert_int_equal(local_counter(world, fd, "hits"), 6);
     assert_int_equal(local_simple(world, fd, LOCAL__REQUEST__CALL_STATUS)->status->max_size,
                      50 * MIB);
     local_simple(world, fd, LOCAL__REQUEST__CALL_CLEAR);
-    assert_string_equal(body_of(world, local_get(world, fd, "memo", false, 0)), "miss");
+    assert_string_equal(body_of(world, local_get(world, fd, "local", false, 0)), "miss");
     assert_int_equal(local_counter(world, fd, "hits"), 6);
     local_simple(world, fd, LOCAL__REQUEST__CALL_ZERO_COUNTERS);
     assert_int_equal(local_counter(world, fd, "hits"), 0);
