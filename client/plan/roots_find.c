@@ -104,6 +104,7 @@ static void add_temporaries(struct roots *roots, const struct call *call)
     char mark = '0';
     EACH (argument, &call->command.argv) {
         const char *path = strchr(*argument, '/');
+        path = path ? arena_copy(arena, path, strcspn(path, "=")) : NULL; /* As in a prefix map. */
         const char *below = path ? path_below(path, base) : NULL;
         if (!below || !*below || mark > '9' || roots_hold(roots, path))
             continue;

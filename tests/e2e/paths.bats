@@ -211,6 +211,8 @@ each_twin() {
     expect_has /app-deps/d.h x.o
     cubby "$cc" "-ffile-prefix-map=$top/app=/mine" -c "$top/app/own.c"
     expect_has /mine/own.c own.o
+    cubby "$cc" "-fmacro-prefix-map=$top/app=/macro" -c "$top/app/own.c"
+    expect_has /macro/own.c own.o
   done
 }
 
