@@ -11,8 +11,8 @@ enum {
 };
 
 static const struct subcommand *const commands[] = {
-    &command_stats,  &command_explain, &command_fingerprint, &command_doctor,
-    &command_report, &command_config,  &command_clear,       &command_stop};
+    &command_stats,  &command_explain, &command_fingerprint, &command_doctor, &command_report,
+    &command_config, &command_clear,   &command_start,       &command_stop};
 
 const struct subcommand *command_named(const char *name)
 {
@@ -49,7 +49,7 @@ int command_refuse_option(const char *option)
         {"use 'cubby clear'", {"-C", "--clear"}},
         {"use 'cubby config'", {"-p", "--show-config", "-k", "--get-config*"}},
         {"use 'cubby stop'", {"--stop-server"}},
-        {"the first compile starts the daemon", {"--start-server"}},
+        {"use 'cubby start'", {"--start-server"}},
         {"set max_size; see 'cubby config --help'", {"-M", "--max-size*"}},
         {"see 'cubby config --help'", {"--set-config*"}},
     };
@@ -69,11 +69,16 @@ static void print_usage(const struct subcommand *command, FILE *stream)
         fprintf(stream, "  %s\n", *example);
 }
 
-static int refuse(const struct subcommand *command, const char *problem)
+static void complain(const struct subcommand *command, const char *problem)
 {
     AUTO(buf) text = {0};
     text_add_printable(&text, problem);
     fprintf(stderr, "cubby %s: %s\n", command->name, buf_text(&text));
+}
+
+static int refuse(const struct subcommand *command, const char *problem)
+{
+    complain(command, problem);
     print_usage(command, stderr);
     return EXIT_USAGE;
 }
@@ -113,17 +118,16 @@ int command_run(const struct subcommand *command, struct call *call, const char 
     if (rest.count < command->fewest)
         return refuse(command, "an argument is missing");
 
-    if (command != &command_doctor)
+    if (!command->checks_settings)
         settings_complain(&call->settings);
     struct error err = {0};
     json_t *answer = command->gather(&request, &err);
     daemon_release(&request.daemon);
-    AUTO(buf) out = {0};
     if (!answer) {
-        text_add_printable(&out, err.message);
-        fprintf(stderr, "cubby %s: %s\n", command->name, buf_text(&out));
+        complain(command, err.message);
         return err.code == ERR_INVALID ? EXIT_USAGE : 1;
     }
+    AUTO(buf) out = {0};
     if (as_json) {
         AUTO_FREE char *text = json_dumps(answer, JSON_INDENT(2) | JSON_REAL_PRECISION(14));
         buf_printf(&out, "%s\n", text);
@@ -131,7 +135,10 @@ int command_run(const struct subcommand *command, struct call *call, const char 
         command->show(answer, &out);
     }
     json_decref(answer);
-    return fd_write_all(STDOUT_FILENO, buf_bytes(&out), NULL) ? request.exit_code : 1;
+    bool written = fd_write_all(STDOUT_FILENO, buf_bytes(&out), NULL);
+    if (request.exit_code && err.code)
+        complain(command, err.message);
+    return written ? request.exit_code : 1;
 }
 
 void show_text(struct buf *out, const json_t *object, const char *field)

@@ -17,14 +17,16 @@ struct subcommand {
     const char *name, *arguments, *summary;
     const char *details, *examples[3]; /* For its --help. */
     const char *option;                /* The one that it has besides --json, or NULL. */
-    size_t fewest, most; /* Arguments. With SIZE_MAX they are a compiler's, and stay as typed. */
-    /* NULL on failure. */
+    size_t fewest, most;  /* Arguments. With SIZE_MAX they are a compiler's, and stay as typed. */
+    bool checks_settings; /* Its answer says what is wrong with them. */
+    /* NULL on failure. A command that fails with an answer to show sets `exit_code`, and may give
+     * the cause in `err`. */
     json_t *(*gather)(struct request *request, struct error *err);
     void (*show)(json_t *answer, struct buf *out);
 };
 
 extern const struct subcommand command_stats, command_explain, command_fingerprint, command_doctor,
-    command_config, command_stop, command_report, command_clear;
+    command_config, command_start, command_stop, command_report, command_clear;
 
 const struct subcommand *command_named(const char *name); /* NULL if it is none. */
 int command_run(const struct subcommand *command, struct call *call, const char *const *args);

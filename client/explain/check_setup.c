@@ -34,6 +34,15 @@ static struct finding check_store(struct daemon *daemon)
     return (struct finding){.check = "store", .detail = detail};
 }
 
+static const char *daemon_cure(const char *message)
+{
+    return text_matches(message, LIST("*error while loading shared libraries*",
+                                      "*version `*' not found*", "*symbol lookup error*"))
+               ? "install the libraries that cubbyd was built with, or use the release archive, "
+                 "which brings its own"
+               : "keep cubbyd beside cubby, and read cubbyd.log in the store";
+}
+
 static struct finding check_daemon(struct daemon *daemon)
 {
     struct arena *arena = daemon->call->arena;
@@ -41,7 +50,7 @@ static struct finding check_daemon(struct daemon *daemon)
     Local__Reply *reply = NULL;
     if (!daemon_tell(daemon, LOCAL__REQUEST__CALL_STATUS, &reply, &err) || !reply->status)
         return (struct finding){"daemon", FINDING_PROBLEM, arena_strdup(arena, err.message),
-                                "keep cubbyd beside cubby, and read cubbyd.log in the store", NULL};
+                                daemon_cure(err.message), NULL};
     const char *detail =
         arena_printf(arena, "version %s, process %u", reply->status->version, reply->status->pid);
     if (!text_equal(reply->status->version, CUBBY_VERSION))
@@ -78,6 +87,9 @@ static struct finding check_server(struct daemon *daemon)
                                 NULL};
     if (!settings->remote)
         return (struct finding){.check = "server", .detail = "none is set"};
+    if (daemon->lost.code)
+        return (struct finding){"server", FINDING_PROBLEM,
+                                "it cannot be reached without the daemon", NULL, NULL};
     struct error err = {0};
     Local__Reply *reply = NULL;
     if (!daemon_tell(daemon, LOCAL__REQUEST__CALL_CHECK_REMOTE, &reply, &err) || !reply->remote)
@@ -132,10 +144,10 @@ static struct finding check_observation(struct daemon *daemon)
     return (struct finding){.check = "observation", .detail = runner_method_name(&runner)};
 }
 
-static void warn_of_setting(struct arena *arena, struct findings *findings, const char *detail,
-                            const char *cure)
+static void warn_of_setting(struct arena *arena, struct findings *findings,
+                            enum finding_status status, const char *detail, const char *cure)
 {
-    PUSH(arena, findings, (struct finding){"settings", FINDING_WARNING, detail, cure, NULL});
+    PUSH(arena, findings, (struct finding){"settings", status, detail, cure, NULL});
 }
 
 /* Besides what was not understood, there are values that are valid and hardly what was meant. */
@@ -149,18 +161,21 @@ static void check_settings(const struct call *call, struct findings *findings)
              (struct finding){"settings", FINDING_PROBLEM, *problem,
                               "correct it; 'cubby config' shows what applies", NULL});
     if (settings->disable)
-        warn_of_setting(arena, findings, "'disable' is on, so nothing is cached",
+        warn_of_setting(arena, findings, FINDING_NO_CACHING,
+                        "'disable' is on, so nothing is cached",
                         "turn it off; 'cubby config' shows where it is set");
     if (settings->max_size < UINT64_C(1) << 20)
-        warn_of_setting(arena, findings,
+        warn_of_setting(arena, findings, FINDING_NO_CACHING,
                         arena_printf(arena, "'max_size' is %" PRIu64 " bytes", settings->max_size),
                         "give a size with its unit, such as 50G");
     if (settings->root && access(settings->root, X_OK) != 0)
-        warn_of_setting(arena, findings, arena_printf(arena, "'root' is %s: %m", settings->root),
+        warn_of_setting(arena, findings, FINDING_WARNING,
+                        arena_printf(arena, "'root' is %s: %m", settings->root),
                         "name the project's top folder, or leave it unset");
     const char *log = settings->log;
     if (log && access(file_exists(log) ? log : path_dir(arena, log), W_OK) != 0)
-        warn_of_setting(arena, findings, arena_printf(arena, "cannot write the log %s: %m", log),
+        warn_of_setting(arena, findings, FINDING_WARNING,
+                        arena_printf(arena, "cannot write the log %s: %m", log),
                         "set 'log' to a file in a folder that you can write to");
     if (findings->count == before)
         PUSH(arena, findings, (struct finding){.check = "settings", .detail = "all understood"});

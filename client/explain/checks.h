@@ -1,4 +1,4 @@
-/* The checks of `cubby doctor`. Each adds findings to a list. */
+/* The checks of `cubby doctor` and `cubby start`. Each adds findings to a list. */
 #pragma once
 
 #include "client/daemon/daemon.h"
@@ -6,6 +6,7 @@
 enum finding_status {
     FINDING_OK,
     FINDING_WARNING,
+    FINDING_NO_CACHING, /* Nothing is broken, but the settings let nothing be cached. */
     FINDING_PROBLEM
 };
 
