@@ -9,6 +9,8 @@
 #include <ini.h>
 #include <string.h>
 
+#define DEFAULT_PLACE "default"
+
 static char *plain_name(struct arena *arena, const char *typed)
 {
     char *name = arena_strdup(arena, typed);
@@ -107,7 +109,7 @@ void config_start(struct config *config, struct arena *arena, const struct setti
     for (size_t i = 0; i < count; i++) {
         const char *value = table[i].fallback ? table[i].fallback : "";
         if (config_value_parse(arena, &table[i], value, (char *)values + table[i].offset, NULL))
-            config->origins[i] = (struct config_origin){value, "default"};
+            config->origins[i] = (struct config_origin){value, DEFAULT_PLACE};
     }
 }
 
@@ -142,11 +144,31 @@ static void set_or_complain(struct config *config, const char *name, const char 
         add_problem(config, err.message);
 }
 
+/* An unknown name is let through, for config_set() to name the nearest. */
+static bool admit_in_project(struct config *config, const char *name, const char *place)
+{
+    struct arena *arena = config->arena;
+    size_t distance = 0;
+    const struct setting *setting = nearest(config, plain_name(arena, name), &distance);
+    if (distance || setting->project)
+        return true;
+    struct strings allowed = {0};
+    for (size_t i = 0; i < config->count; i++)
+        if (config->table[i].project)
+            strings_push(arena, &allowed, config->table[i].name);
+    add_problem(config, arena_printf(arena,
+                                     "%s: a project's file cannot set '%s', only %s; put it in "
+                                     "your own config file or in a variable",
+                                     place, setting->name, strings_join(arena, &allowed, ", ")));
+    return false;
+}
+
 struct line {
     const char *text;
     size_t head; /* How much of it inih is shown. */
     struct config *config;
     const char *place;
+    bool in_project;
 };
 
 static int take_pair(void *context, const char *section, const char *name, const char *value)
@@ -155,17 +177,18 @@ static int take_pair(void *context, const char *section, const char *name, const
     (void)value;
     const struct line *line = context;
     const char *whole_value = unquoted(line->config->arena, line->text + line->head, true);
-    set_or_complain(line->config, unquoted(line->config->arena, name, false), whole_value,
-                    line->place);
+    name = unquoted(line->config->arena, name, false);
+    if (!line->in_project || admit_in_project(line->config, name, line->place))
+        set_or_complain(line->config, name, whole_value, line->place);
     return 1;
 }
 
 /* inih gets one line at a time, up to its separator. Its packaged builds cut lines at 200 bytes,
  * read an indented line as a continuation, and report only a file's first error. */
-static void read_line(struct config *config, const char *text, const char *place)
+static void read_line(struct config *config, const char *text, const char *place, bool in_project)
 {
     const char *exported = text_after(text, "export ");
-    struct line line = {exported ? exported : text, 0, config, place};
+    struct line line = {exported ? exported : text, 0, config, place, in_project};
     if (!*line.text || strchr("#;", *line.text))
         return;
     line.head = strcspn(line.text, "=:");
@@ -174,7 +197,7 @@ static void read_line(struct config *config, const char *text, const char *place
         add_problem(config, arena_printf(config->arena, "%s: expected 'key = value'", place));
 }
 
-void config_read_file(struct config *config, const char *path, bool required)
+static void read_file(struct config *config, const char *path, bool required, bool in_project)
 {
     AUTO(buf) text = {0};
     struct error err = {0};
@@ -193,9 +216,25 @@ void config_read_file(struct config *config, const char *path, bool required)
     for (unsigned number = 1; *at; number++) {
         size_t length = strcspn(at, "\r\n");
         read_line(config, trimmed(config->arena, at, length),
-                  arena_printf(config->arena, "%s:%u", path, number));
+                  arena_printf(config->arena, "%s:%u", path, number), in_project);
         at += length + (text_starts(at + length, "\r\n") ? 2 : at[length] != '\0');
     }
+}
+
+void config_read_file(struct config *config, const char *path, bool required)
+{
+    read_file(config, path, required, false);
+}
+
+/* Every line is checked, whether or not it applies. Then the user's own values are put back. */
+void config_read_project(struct config *config, const char *path)
+{
+    size_t size = config->count * sizeof *config->origins;
+    struct config_origin *own = memcpy(arena_alloc(config->arena, size), config->origins, size);
+    read_file(config, path, true, true);
+    for (size_t i = 0; i < config->count; i++)
+        if (config->table[i].project && !text_equal(own[i].place, DEFAULT_PLACE))
+            set_or_complain(config, config->table[i].name, own[i].value, own[i].place);
 }
 
 void config_read_env(struct config *config, const struct strings *env)

@@ -25,7 +25,8 @@ struct setting {
     const char *fallback; /* The default, as a user would type it. */
     const char *help;
     const char *const *choices;
-    bool secret; /* Never shown. */
+    bool secret;  /* Never shown. */
+    bool project; /* A project's file may set it, and so may whoever wrote that project. */
 };
 
 struct config_origin {
@@ -48,6 +49,9 @@ void config_start(struct config *config, struct arena *arena, const struct setti
 MUST_CHECK bool config_set(struct config *config, const char *name, const char *value,
                            const char *place, struct error *err);
 void config_read_file(struct config *config, const char *path, bool required);
+/* Reads a project's file, after all the others. It may name only settings that are marked
+ * `project`, and changes only those that still have their default. */
+void config_read_project(struct config *config, const char *path);
 /* Reads CUBBY_* variables. An unknown one is a problem only if it looks like a misspelt setting. */
 void config_read_env(struct config *config, const struct strings *env);
 

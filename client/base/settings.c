@@ -10,6 +10,9 @@
 #define SETTING(key, kind, field)                                                                  \
     .name = key, .type = SETTING_##kind, .offset = offsetof(struct settings, field)
 
+/* `project` is for settings that are safe from a stranger's repository: they name no server, secret
+ * or path, and their other values make Cubby no less careful than the default. One that changes a
+ * result must be in direct_key(). */
 static const struct setting table[] = {
     {SETTING("dir", PATH, dir), .help = "the local store (default: ~/.cache/cubby)"},
     {SETTING("max_size", SIZE, max_size), .fallback = "10 GiB",
@@ -40,7 +43,7 @@ static const struct setting table[] = {
     {SETTING("recache", BOOL, recache), .fallback = "false",
      .help = "compile everything again, and replace what differs"},
     {SETTING("require", CHOICE, require), .fallback = "any", .help = "whose results are accepted",
-     .choices = LIST("any", "worker")},
+     .choices = LIST("any", "worker"), .project = true},
     {SETTING("ci_job", TEXT, ci_job),
      .help = "this job's name in the server's ledger (default: from the CI system)"},
     {SETTING("commit", TEXT, commit),
@@ -52,15 +55,17 @@ static const struct setting table[] = {
     {SETTING("root", PATH, root), .help = "the project's root, where it is not found by itself"},
     {SETTING("paths", CHOICE, paths), .fallback = "exact",
      .help = "whether objects name sources in full or from the root",
-     .choices = LIST("exact", "relative")},
+     .choices = LIST("exact", "relative"), .project = true},
     {SETTING("split_hip", BOOL, split_hip), .fallback = "false",
-     .help = "skip HIP code generation where an edit leaves the device bitcode unchanged"},
+     .help = "skip HIP code generation where an edit leaves the device bitcode unchanged",
+     .project = true},
     {SETTING("log", PATH, log), .help = "file that gets one JSON line for each call"},
     {SETTING("observe", CHOICE, observe), .fallback = "seccomp",
      .help = "the first method of observation to try",
      .choices = LIST("seccomp", "ptrace", "none")},
     {SETTING("check", CHOICE, check), .fallback = "stamps",
-     .help = "how an input is known to be unchanged", .choices = LIST("stamps", "contents")},
+     .help = "how an input is known to be unchanged", .choices = LIST("stamps", "contents"),
+     .project = true},
     {SETTING("idle_timeout", DURATION, idle_ms), .fallback = "10 min",
      .help = "how long the local daemon stays without a call"},
     {SETTING("disable", BOOL, disable), .fallback = "false", .help = "run every command as it is"},
@@ -121,6 +126,12 @@ void settings_load(struct settings *settings, struct arena *arena, const struct 
     require_readable(settings, settings->tls_ca);
     require_readable(settings, settings->tls_cert);
     require_readable(settings, settings->tls_key);
+}
+
+void settings_add_project(struct settings *settings, const char *path)
+{
+    settings->project_file = path;
+    config_read_project(&settings->config, path);
 }
 
 void settings_make_absolute(struct settings *settings)

@@ -1,4 +1,5 @@
-/* The wrapper's settings: defaults, /etc/cubby/config, the user's file, then CUBBY_* variables. */
+/* The wrapper's settings: defaults, /etc/cubby/config, the user's file, then CUBBY_* variables.
+ * A project's file can replace some of the defaults. */
 #pragma once
 
 #include "common/config.h"
@@ -41,11 +42,14 @@ struct settings {
     bool dir_is_public;       /* It is the one for a user without a home. */
     struct strings variables; /* That they were loaded from. */
     const char *base;         /* Where their relative paths start. */
+    const char *project_file; /* The one that was read, or NULL. */
+    const char *foreign_file; /* One that was passed over for its owner, or NULL. */
     struct config config;     /* Where each value came from, and what was wrong. */
 };
 
 /* Never fails: what is wrong is listed in settings->config.problems. `dir` ends up absolute. */
 void settings_load(struct settings *settings, struct arena *arena, const struct strings *env,
                    const char *cwd);
+void settings_add_project(struct settings *settings, const char *path);
 void settings_make_absolute(struct settings *settings);  /* For use in another directory. */
 void settings_complain(const struct settings *settings); /* Prints the problems. */

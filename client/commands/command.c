@@ -1,5 +1,6 @@
 #include "client/commands/command.h"
 
+#include "client/run/project_file.h"
 #include "common/file.h"
 #include "common/text.h"
 
@@ -118,6 +119,7 @@ int command_run(const struct subcommand *command, struct call *call, const char 
     if (rest.count < command->fewest)
         return refuse(command, "an argument is missing");
 
+    project_file_apply(call, command->most == SIZE_MAX ? &rest : &(struct strings){0});
     if (!command->checks_settings)
         settings_complain(&call->settings);
     struct error err = {0};

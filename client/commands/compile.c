@@ -3,6 +3,7 @@
 #include "client/explain/call_log.h"
 #include "client/explain/hint.h"
 #include "client/run/cleanup.h"
+#include "client/run/project_file.h"
 #include "client/run/wrapper.h"
 #include "common/clock.h"
 #include "common/file.h"
@@ -117,6 +118,7 @@ int command_compile(struct call *call, const char *const *argv)
     }
     if (env_get(&call->command.env, NESTED_VARIABLE))
         return become(&call->command);
+    project_file_apply(call, &call->command.argv);
     settings_complain(&call->settings);
 
     signal(SIGCHLD, SIG_DFL); /* If it is ignored, children cannot be waited for. */

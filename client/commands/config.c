@@ -35,9 +35,10 @@ static json_t *gather(struct request *request, struct error *err)
                                                                : "";
         json_object_set_new(
             answer, setting->name,
-            json_pack("{s:o, s:s, s:o, s:s}", "value",
+            json_pack("{s:o, s:s, s:o, s:s, s:b}", "value",
                       value_of(setting, (const char *)config->values + setting->offset), "unit",
-                      unit, "from", text_json(config->origins[i].place), "help", setting->help));
+                      unit, "from", text_json(config->origins[i].place), "help", setting->help,
+                      "project", setting->project));
     }
     return answer;
 }
@@ -84,7 +85,8 @@ const struct subcommand command_config = {
     .summary = "each setting, and where it came from",
     .details =
         "To change one, put a line such as 'max_size = 50G' into ~/.config/cubby/config, or set\n"
-        "a variable such as CUBBY_MAX_SIZE. --json also says what each setting means.",
+        "a variable such as CUBBY_MAX_SIZE. A project's .cubby.conf, in this folder or above it,\n"
+        "can replace some defaults. --json also says what each setting means.",
     .examples = {"cubby config | grep -v default$", "cubby config --json | jq .max_size"},
     .gather = gather,
     .show = show,

@@ -172,6 +172,11 @@ static void check_settings(const struct call *call, struct findings *findings)
         warn_of_setting(arena, findings, FINDING_WARNING,
                         arena_printf(arena, "'root' is %s: %m", settings->root),
                         "name the project's top folder, or leave it unset");
+    if (settings->foreign_file)
+        warn_of_setting(arena, findings, FINDING_WARNING,
+                        arena_printf(arena, "%s is ignored, because it belongs to another user",
+                                     settings->foreign_file),
+                        "if you trust it, make a copy of your own in the project's top folder");
     const char *log = settings->log;
     if (log && access(file_exists(log) ? log : path_dir(arena, log), W_OK) != 0)
         warn_of_setting(arena, findings, FINDING_WARNING,

@@ -30,6 +30,9 @@ struct roots {
 void roots_find(struct roots *roots, const struct call *call, const char *source,
                 const char *scratch);
 
+/* The source folder of the CMake build that `dir` lies in, or NULL. */
+const char *roots_configured_from(struct arena *arena, const char *dir);
+
 const char *roots_absolute(const struct roots *roots, const char *path);
 /* Whether both spell one path. False if `right` is NULL. */
 bool roots_same(const struct roots *roots, const char *left, const char *right);

@@ -64,6 +64,13 @@ static const char *cmake_source_dir(struct arena *arena, const char *build)
     return line ? arena_copy(arena, line + strlen(name), strcspn(line + strlen(name), "\n")) : NULL;
 }
 
+const char *roots_configured_from(struct arena *arena, const char *dir)
+{
+    while (dir && !has_any(arena, dir, LIST("CMakeCache.txt")))
+        dir = parent_of(arena, dir);
+    return dir ? cmake_source_dir(arena, dir) : NULL;
+}
+
 static void find_root(struct roots *roots, const struct call *call)
 {
     struct arena *arena = roots->arena;

@@ -16,6 +16,8 @@
 /* A wrapper may change or clear the variables that the settings come from, so the first call's
  * travel beside them under this prefix. */
 #define OUTER "CUBBY_OUTER_"
+/* So does its project's file, since a wrapper may compile a copy of the source somewhere else. */
+#define OUTER_PROJECT "PROJECT_FILE"
 
 struct wrapping {
     struct call *call;
@@ -56,6 +58,9 @@ static struct command as_cubby(const struct wrapping *wrapping, const struct com
     EACH (variable, &call->settings.variables)
         if (text_matches(*variable, LIST("CUBBY_*", "HOME=*", "XDG_*")))
             strings_push(arena, &cubby.env, arena_printf(arena, OUTER "%s", *variable));
+    if (call->settings.project_file)
+        strings_push(arena, &cubby.env,
+                     arena_printf(arena, OUTER OUTER_PROJECT "=%s", call->settings.project_file));
     return cubby;
 }
 
@@ -72,6 +77,8 @@ const char *const *wrapper_call_start(struct call *call, struct arena *arena,
     bool moved = here >= 0 && chdir(argv[1]) == 0;
     settings_load(&call->settings, arena, &outer, argv[1]);
     settings_make_absolute(&call->settings);
+    if (env_get(&outer, OUTER_PROJECT))
+        settings_add_project(&call->settings, env_get(&outer, OUTER_PROJECT));
     if (moved)
         (void)!fchdir(here);
     call->settings.config.problems.count = 0; /* The first call has printed them. */
