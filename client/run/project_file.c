@@ -1,5 +1,5 @@
-/* This runs before a direct hit, so it costs one lstat() for each folder. The search for the
- * project's root in plan/roots_find.c makes ten, and does not have to agree with this one. */
+/* This runs before a direct hit, so it asks for one name in each folder. The search for the
+ * project's root in plan/roots_find.c asks for ten, and need not agree with this one. */
 #include "client/run/project_file.h"
 
 #include "client/drivers/arguments.h"
@@ -63,8 +63,12 @@ void project_file_apply(struct call *call, const struct strings *argv)
         source ? path_dir(arena, path_fold(arena, path_join(arena, call->cwd, source))) : call->cwd;
     if (search(call, dir, NULL) || search(call, call->cwd, dir))
         return;
-    /* A generated source, in a build folder outside the project. */
-    const char *configured = roots_configured_from(arena, dir);
+    /* A source may have been generated in a build folder outside the project. The compiler then
+     * runs in that folder too. */
+    const char *common = dir;
+    while (common[0] == '/' && common[1] && !path_below(call->cwd, common))
+        common = path_dir(arena, common);
+    const char *configured = roots_configured_from(arena, common);
     if (configured)
         search(call, path_fold(arena, configured), dir);
 }
