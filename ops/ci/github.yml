@@ -1,4 +1,5 @@
-# A workflow for runners that have cubby and the compilers installed.
+# A workflow for runners that have the compilers. Copy the folder action/ to .github/actions/cubby in
+# your repository, and set CUBBY_ARCHIVE and CUBBY_SHA256 among its variables.
 #
 # A pull request can edit this file, so no condition here can protect the trusted token. Keep that
 # token as the secret CUBBY_TOKEN of an environment "main" that only the main branch may use. Keep a
@@ -21,12 +22,10 @@ jobs:
       CUBBY_EXEC: auto
     steps:
       - uses: actions/checkout@v4
-      # A store that outlived the job would carry a pull request's entries into main's builds.
-      - run: echo "CUBBY_DIR=$RUNNER_TEMP/cubby" >>"$GITHUB_ENV"
-      - run: >-
-          cmake -B build -G Ninja -DCMAKE_C_COMPILER_LAUNCHER=cubby
-          -DCMAKE_CXX_COMPILER_LAUNCHER=cubby -DCMAKE_CUDA_COMPILER_LAUNCHER=cubby
+      - uses: ./.github/actions/cubby
+        with:
+          archive: ${{ vars.CUBBY_ARCHIVE }}
+          sha256: ${{ vars.CUBBY_SHA256 }}
+          required: ${{ !github.event.pull_request.head.repo.fork }}
+      - run: cmake -B build -G Ninja
       - run: cmake --build build
-      - name: Finish the uploads
-        if: always()
-        run: cubby stats && cubby stop

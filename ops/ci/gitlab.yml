@@ -1,14 +1,17 @@
-# A job for runners that have cubby and the compilers installed.
+# A job for an image that has the compilers. Copy cubby.gitlab-ci.yml into your repository, and set
+# CUBBY_CI_ARCHIVE and CUBBY_CI_SHA256 among the project's variables.
 #
 # A merge request can edit this file, so no rule here can protect the trusted token. Make
 # CUBBY_TRUSTED a protected variable, which only protected branches get, and CUBBY_CONTRIBUTOR an
-# ordinary masked one.
+# ordinary masked one. A merge request from a fork gets neither, and compiles without the server.
+include:
+  - local: cubby.gitlab-ci.yml
+
 build:
+  extends: .cubby
   variables:
     CUBBY_REMOTE: grpcs://cubby.example:9092
     CUBBY_EXEC: auto
-    # A store that outlived the job would carry a merge request's entries into main's builds.
-    CUBBY_DIR: /tmp/cubby-$CI_JOB_ID
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
       variables:
@@ -16,13 +19,7 @@ build:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
       variables:
         CUBBY_TOKEN: $CUBBY_CONTRIBUTOR
+        CUBBY_CI_REQUIRED: "false"
   script:
-    - >-
-      cmake -B build -G Ninja -DCMAKE_C_COMPILER_LAUNCHER=cubby
-      -DCMAKE_CXX_COMPILER_LAUNCHER=cubby -DCMAKE_CUDA_COMPILER_LAUNCHER=cubby
+    - cmake -B build -G Ninja
     - cmake --build build
-  after_script:
-    - cubby stats
-    # Finishes the uploads.
-    - cubby stop
-    - rm -rf "$CUBBY_DIR"

@@ -1,0 +1,30 @@
+# Builds a CMake project through Cubby, with a store that BuildKit keeps from one build to the next.
+# Put this file and a release archive, as cubby.tar.gz, into the project's top folder. Then:
+#   docker build --build-arg BASE=IMAGE [--secret id=cubby,src=FILE] .
+# IMAGE has the compilers, CMake and Ninja. FILE is a config file that names a server and a token.
+ARG BASE
+# hadolint ignore=DL3006
+FROM ${BASE}
+
+RUN --mount=type=bind,source=cubby.tar.gz,target=/mnt/cubby.tar.gz \
+    mkdir -p /opt/cubby \
+    && tar -xzf /mnt/cubby.tar.gz -C /opt/cubby --strip-components=1 --no-same-owner
+ENV PATH=/opt/cubby/bin:$PATH \
+    CUBBY_DIR=/var/cache/cubby \
+    CUBBY_PATHS=relative \
+    CMAKE_C_COMPILER_LAUNCHER=cubby \
+    CMAKE_CXX_COMPILER_LAUNCHER=cubby \
+    CMAKE_CUDA_COMPILER_LAUNCHER=cubby \
+    CMAKE_HIP_COMPILER_LAUNCHER=cubby
+
+WORKDIR /usr/src/project
+COPY . .
+
+# The daemon is killed when its RUN ends. So the same RUN stops it, and holds the store alone.
+RUN --mount=type=cache,id=cubby,target=/var/cache/cubby,sharing=locked \
+    --mount=type=secret,id=cubby,target=/etc/cubby/config \
+    trap 'cubby stop; cubby stats; cubby stop' EXIT \
+    && cubby stats --zero >/dev/null \
+    && cubby start \
+    && cmake -B build -G Ninja \
+    && cmake --build build

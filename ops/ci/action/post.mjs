@@ -1,0 +1,29 @@
+// Runs at the end of the job, however that went. It finishes the uploads and prints the figures,
+// and never changes the job's result.
+import { appendFileSync } from "node:fs";
+import { annotate, run } from "./runner.mjs";
+
+function report(cubby) {
+  const figures = run(cubby, "stats");
+  process.stdout.write(figures);
+  if (process.env.GITHUB_STEP_SUMMARY)
+    appendFileSync(process.env.GITHUB_STEP_SUMMARY, `### Cubby\n\n~~~\n${figures}~~~\n`);
+  const faults = Object.entries(JSON.parse(run(cubby, "stats", "--json")).faults);
+  if (faults.length)
+    annotate("warning", `Caching met faults: ${faults.map((fault) => fault.join(" ")).join(", ")}`);
+}
+
+const cubby = process.env.STATE_cubby;
+try {
+  if (cubby) {
+    // The daemon forgets the server's last error when it stops. Only then do the figures have all
+    // failed uploads, and reading them starts a daemon again.
+    const lastError = JSON.parse(run(cubby, "stats", "--json")).remote.last_error;
+    if (lastError) console.log(`Last error  ${lastError}`);
+    run(cubby, "stop");
+    report(cubby);
+    run(cubby, "stop");
+  }
+} catch (error) {
+  annotate("warning", error.message);
+}
