@@ -10,8 +10,7 @@ setup() {
 
 # check_build CMAKE_OPTION... builds and installs, and then compiles on a worker and hits.
 check_build() {
-  cmake -S "$SOURCE" -B build -G Ninja "$@"
-  cmake --build build
+  "$SOURCE/ops/build" "$PWD/build" "$@"
   cmake --install build --prefix "$BATS_TEST_TMPDIR/prefix"
   echo 'int built;' >a.c
   start_server
@@ -28,10 +27,44 @@ check_build() {
   (cd build && ctest --output-on-failure --no-tests=error -R 'unit/(common|client)')
 }
 
-@test "the server builds against a current gRPC, and passes its tests" {
-  grpc=${TEST_GRPC:-$TEST_TOOLS/grpc}
-  [ -n "${TEST_GRPC-}" ] || (. "$SOURCE/ops/packages.bash" && need_conda_prefix "$grpc" libgrpc)
-  PKG_CONFIG_PATH=$grpc/lib/pkgconfig check_build
-  expect_match "$(ldd "$(command -v cubbyd)")" "$grpc/lib/libgrpc.so"
+# offer_old NAME VERSION puts a pkg-config file in front of the system's.
+offer_old() {
+  printf 'Name: %s\nDescription: old\nVersion: %s\n' "$1" "$2" >"$1.pc"
+  export PKG_CONFIG_PATH=$PWD
+}
+
+@test "one message names every library that is too old, and the cure" {
+  offer_old grpc 6.0.0
+  offer_old libzstd 1.3.8
+  run -1 cmake -S "$SOURCE" -B build
+  expect_match "$output" "grpc >= 10 (found 6.0.0; Debian's is libgrpc-dev)"
+  expect_match "$output" "libzstd >= 1.4.8 (found 1.3.8; Debian's is libzstd-dev)"
+  expect_match "$output" "ops/build installs them"
+
+  XDG_CACHE_HOME=$PWD PATH=/usr/bin:/bin run -1 "$SOURCE/ops/build" "$PWD/build"
+  expect_match "$output" "put micromamba on PATH"
+}
+
+@test "where the system's gRPC is too old, ops/build takes a current one, which passes the tests" {
+  offer_old grpc 6.0.0
+  XDG_CACHE_HOME=${TEST_TOOLS%/*} check_build
+  expect_match "$(ldd "$(command -v cubbyd)")" cubby-build-tools/grpc/lib/libgrpc.so
   (cd build && ctest --output-on-failure --no-tests=error -R 'unit/server/(access|cache|worker)_')
+}
+
+@test "on Debian 11, ops/build needs only the system's packages, and the result works" {
+  [ "$(id -u)" = 0 ] || skip "debootstrap needs root"
+  root=$TEST_TOOLS/debian-11
+  [ -e "$root/.complete" ] || { debootstrap --variant=minbase bullseye "$root" && touch "$root/.complete"; }
+  inside() {
+    bwrap --bind "$root" / --dev /dev --bind /proc /proc --ro-bind "$SOURCE" /source --chdir /source \
+      --cap-add ALL --setenv PATH /usr/sbin:/usr/bin:/sbin:/bin "$@"
+  }
+  inside ops/build /build
+  inside sh -c 'cd /build && ctest --output-on-failure --no-tests=error -L unit'
+  # Its own bats is too old. Its glibc resolves paths with other system calls than later ones do.
+  tar -C / -c usr/bin/bats usr/lib{,exec}/bats-core | tar -C "$root" -x
+  inside bash -c '. ops/packages.bash && need_packages curl git openssl procps strace'
+  inside env BIN_DIR=/build/bin TEST_LEFT_OUT=/dev/null bats tests/e2e/{checkouts,field_cc,server}.bats
+  STORES=()
 }

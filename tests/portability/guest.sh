@@ -1,9 +1,19 @@
 #!/bin/busybox sh
 # shellcheck shell=sh
 # The first process of the emulated machine. It prints each compile's outcome and its object's tag.
+
+# bubblewrap cannot leave the kernel's first root, so that is mounted once more.
+if [ ! -e /moved ]; then
+  /bin/busybox mkdir /moved
+  /bin/busybox mount --bind / /moved
+  cd /moved || exit
+  /bin/busybox mount --move . /
+  exec /bin/busybox chroot . /init
+fi
+
 /bin/busybox mkdir -p /tools /proc /dev /tmp
 /bin/busybox --install -s /tools
-export PATH=/tools:/usr/bin HOME=/tmp CUBBY_LOG=/tmp/log
+export PATH=/tools:/usr/bin:/opt/bin HOME=/tmp CUBBY_LOG=/tmp/log
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 mkdir /dev/pts
@@ -26,6 +36,27 @@ for method in seccomp ptrace; do
     compile
     compile
   done
+  cubby stop
+done
+unset CUBBY_OBSERVE
+
+echo 'int library;' >a.c
+cubby stats >/dev/null # Otherwise strace would wait for the daemon.
+strace -f -qq -v -e trace=execve -o calls cubby gcc -c a.c
+echo "library: $(grep -c 'execve("[^"]*/cc1"' calls) runs of cc1," \
+  "$(grep -c 'execve("[^"]*/cc1".*LD_PRELOAD=' calls) with the library"
+
+ip link set lo up
+cubbyd --dir /tmp/server --listen 127.0.0.1:9092 --workers 1 --audit-share 0 &
+export CUBBY_REMOTE=127.0.0.1:9092 CUBBY_REMOTE_TIMEOUT=300 CUBBY_EXEC=remote
+until cubbyctl status >/dev/null 2>&1; do
+  kill -0 $! || break
+  sleep 1
+done
+echo 'int remote;' >a.c
+for CUBBY_DIR in /tmp/first /tmp/second; do
+  cubby gcc -c a.c
+  echo "worker: $(tail -n 1 "$CUBBY_LOG" | grep -o '"outcome":"[a-z]*' | cut -d '"' -f 4 | xargs)"
   cubby stop
 done
 cat "$CUBBY_LOG"
