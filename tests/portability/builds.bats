@@ -52,6 +52,21 @@ offer_old() {
   (cd build && ctest --output-on-failure --no-tests=error -R 'unit/server/(access|cache|worker)_')
 }
 
+@test "it builds and runs with a compiler and libraries that are made for glibc 2.28" {
+  old=$TEST_TOOLS/libraries-2.28
+  (. "$SOURCE/ops/packages.bash" && need_conda_prefix "$old" "${OLD_GLIBC_PACKAGES[@]}" cmocka elfutils \
+    jansson libgrpc libmicrohttpd lmdb lz4-c openssl protobuf-c xxhash zlib zstd)
+  # conda-forge has no inih. Debian's needs nothing of a later glibc.
+  mkdir inih
+  cp /usr/include/ini.h "$(pkg-config --variable=libdir inih)/libinih.a" inih
+  printf 'Name: inih\nDescription:\nVersion: 0\nCflags: -I%s\nLibs: -L%s -linih\n' "$PWD"/inih{,} >inih/inih.pc
+  PATH=$PATH:$old/bin PKG_CONFIG_LIBDIR=$old/lib/pkgconfig:$PWD/inih check_build \
+    -DCMAKE_C_COMPILER="$(uname -m)-conda-linux-gnu-gcc" -DPROTOC="$old/bin/protoc" \
+    -DPROTOC_GEN_C="$old/bin/protoc-gen-c"
+  expect_equal "$(objdump -T build/bin/cubbyd | grep -oE 'GLIBC_2\.(29|[3-9][0-9])')" ""
+  (cd build && ctest --output-on-failure --no-tests=error -R 'unit/(common|server/worker)')
+}
+
 @test "on Debian 11, ops/build needs only the system's packages, and the result works" {
   [ "$(id -u)" = 0 ] || skip "debootstrap needs root"
   root=$TEST_TOOLS/debian-11
@@ -66,5 +81,6 @@ offer_old() {
   tar -C / -c usr/bin/bats usr/lib{,exec}/bats-core | tar -C "$root" -x
   inside bash -c '. ops/packages.bash && need_packages curl git openssl procps strace'
   inside env BIN_DIR=/build/bin TEST_LEFT_OUT=/dev/null bats tests/e2e/{checkouts,field_cc,server}.bats
+  # shellcheck disable=SC2034 # For the teardown, which has no cubby to stop.
   STORES=()
 }

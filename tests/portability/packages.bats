@@ -45,6 +45,7 @@ holds_the_archive() {
   holds_the_archive "$PREFIX"
   works
   cubby stop
+  # shellcheck disable=SC2034 # For the teardown, which has no cubby to stop.
   STORES=()
   pip uninstall -q -y cubby
   expect_equal "$(find "$PREFIX" -type f -path "$PREFIX/*cubby*")" ""
