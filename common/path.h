@@ -15,4 +15,4 @@ const char *path_fold(struct arena *arena, const char *path);
 const char *path_below(const char *path, const char *dir);
 
 bool path_is_name_char(char byte);
-bool path_is_plain(const char *path); /* Only such, and slashes: no tool would quote or escape it. */
+bool path_is_plain(const char *path); /* Only such and slashes, which no tool escapes. */

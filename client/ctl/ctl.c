@@ -1,7 +1,7 @@
 #include "client/ctl/ctl.h"
 
-#include "client/ctl/print.h"
 #include "client/base/settings.h"
+#include "client/ctl/print.h"
 #include "common/file.h"
 #include "proto/rpc/client.h"
 #include "proto/wire/json.h"

@@ -30,11 +30,12 @@ static void add_finding(struct exam *exam, struct finding finding)
 }
 
 static void add_failure(struct exam *exam, const char *check, const struct failure *failure,
-                           const char *evidence)
+                        const char *evidence)
 {
-    add_finding(exam, (struct finding){check, FINDING_PROBLEM,
-                                  arena_printf(exam->arena, "%s (%s)", failure->cause, evidence),
-                                  failure->cure, failure->name});
+    add_finding(exam,
+                (struct finding){check, FINDING_PROBLEM,
+                                 arena_printf(exam->arena, "%s (%s)", failure->cause, evidence),
+                                 failure->cure, failure->name});
 }
 
 static const char *telling_line(struct arena *arena, struct bytes messages,
@@ -61,9 +62,9 @@ static void add_messages(struct exam *exam, const char *check, struct bytes mess
         }
     }
     if (!added.count)
-        add_finding(exam,
-               (struct finding){check, FINDING_PROBLEM, telling_line(exam->arena, messages, NULL),
-                                "run the compiler without Cubby to see all its messages", NULL});
+        add_finding(exam, (struct finding){
+                              check, FINDING_PROBLEM, telling_line(exam->arena, messages, NULL),
+                              "run the compiler without Cubby to see all its messages", NULL});
 }
 
 static bool check_compile(struct exam *exam, const char *check, const char *text, bool link)
@@ -72,11 +73,11 @@ static bool check_compile(struct exam *exam, const char *check, const char *text
     struct run run;
     if (!probe_compile(&exam->probe, text, link, &run, &err))
         add_finding(exam, (struct finding){.check = check,
-                                      .status = FINDING_PROBLEM,
-                                      .detail = arena_strdup(exam->arena, err.message)});
+                                           .status = FINDING_PROBLEM,
+                                           .detail = arena_strdup(exam->arena, err.message)});
     else if (run.status)
         add_messages(exam, check,
-                        bytes_of(arena_printf(exam->arena, "%s%s", run.err.data, run.out.data)));
+                     bytes_of(arena_printf(exam->arena, "%s%s", run.err.data, run.out.data)));
     else
         return true;
     return false;
@@ -149,19 +150,19 @@ static void add_older_runtime(struct exam *exam, long needed, const char *eviden
     if (!programs_load(exam, &own) || (own && newest_symbols(own) < needed))
         add_failure(exam, "runtime", failure, evidence);
     else if (!own)
-        add_finding(exam,
-               (struct finding){.check = "runtime", .detail = "libstdc++ is linked statically"});
+        add_finding(
+            exam, (struct finding){.check = "runtime", .detail = "libstdc++ is linked statically"});
     else
-        add_finding(exam,
-               (struct finding){
-                   "runtime", FINDING_WARNING,
-                   arena_printf(exam->arena,
-                                "programs load %s and work, but a library can fail in a program "
-                                "of the system's, such as its Python (%s)",
-                                own, evidence),
-                   "load such libraries from programs of the same toolchain, or link them with "
-                   "-static-libstdc++",
-                   failure->name});
+        add_finding(
+            exam, (struct finding){
+                      "runtime", FINDING_WARNING,
+                      arena_printf(exam->arena,
+                                   "programs load %s and work, but a library can fail in a program "
+                                   "of the system's, such as its Python (%s)",
+                                   own, evidence),
+                      "load such libraries from programs of the same toolchain, or link them with "
+                      "-static-libstdc++",
+                      failure->name});
 }
 
 static void check_runtime(struct exam *exam, const char *host)
@@ -205,10 +206,11 @@ static const char *check_plan(struct exam *exam)
     struct error err = {0};
     if (!probe_plan(&exam->probe, &err)) {
         if (err.detail != CAUSE_COMPILE_ERROR)
-            add_finding(exam, (struct finding){.check = "caching",
-                                          .status = FINDING_WARNING,
-                                          .detail = arena_printf(exam->arena, "passed through: %s",
-                                                                 err.message)});
+            add_finding(exam,
+                        (struct finding){.check = "caching",
+                                         .status = FINDING_WARNING,
+                                         .detail = arena_printf(exam->arena, "passed through: %s",
+                                                                err.message)});
         return NULL;
     }
     struct strings parts = {0};
@@ -217,22 +219,21 @@ static const char *check_plan(struct exam *exam)
         strings_push(exam->arena, &parts,
                      arena_printf(exam->arena, "%s %s", part->name, part->version));
         if (text_equal(part->name, "host compiler") && part->members.count)
-            host =
-                plan->toolchain.gpu_name ? part->members.items[0].path : exam->probe.compiler;
+            host = plan->toolchain.gpu_name ? part->members.items[0].path : exam->probe.compiler;
     }
     add_finding(exam, (struct finding){.check = "toolchain",
-                                  .detail = strings_join(exam->arena, &parts, "; ")});
+                                       .detail = strings_join(exam->arena, &parts, "; ")});
     if (plan->opaque_because)
-        add_finding(exam,
-               (struct finding){.check = "caching",
-                                .status = FINDING_WARNING,
-                                .detail = arena_printf(exam->arena, "only as a whole, because %s",
-                                                       plan->opaque_because)});
+        add_finding(exam, (struct finding){.check = "caching",
+                                           .status = FINDING_WARNING,
+                                           .detail = arena_printf(exam->arena,
+                                                                  "only as a whole, because %s",
+                                                                  plan->opaque_because)});
     else
         add_finding(exam, (struct finding){.check = "caching",
-                                      .detail = arena_printf(
-                                          exam->arena, "in %zu step%s", plan->steps.count,
-                                          plan->steps.count == 1 ? "" : "s")});
+                                           .detail = arena_printf(
+                                               exam->arena, "in %zu step%s", plan->steps.count,
+                                               plan->steps.count == 1 ? "" : "s")});
     return host;
 }
 
@@ -246,8 +247,8 @@ void check_toolchain(struct call *call, const char *const *argv, struct findings
             add_failure(&exam, "compiler", failure, err.message);
         else
             add_finding(&exam, (struct finding){"compiler", FINDING_PROBLEM,
-                                           arena_strdup(call->arena, err.message),
-                                           "install it, or correct PATH", NULL});
+                                                arena_strdup(call->arena, err.message),
+                                                "install it, or correct PATH", NULL});
         return;
     }
     bool cxx = !text_equal(exam.probe.suffix, ".c");
@@ -255,8 +256,9 @@ void check_toolchain(struct call *call, const char *const *argv, struct findings
     bool link = arguments_need_toolkit_to_link(&exam.probe.flags, exam.probe.suffix);
     if (check_compile(&exam, "probe", cxx ? cxx_probe : c_probe, link) &&
         (!exam.probe.source || check_compile(&exam, "source", NULL, false)))
-        add_finding(&exam, (struct finding){.check = "probe",
-                                       .detail = "the standard headers compile with these flags"});
+        add_finding(&exam,
+                    (struct finding){.check = "probe",
+                                     .detail = "the standard headers compile with these flags"});
     if (host && cxx)
         check_runtime(&exam, host);
     probe_release(&exam.probe);

@@ -152,7 +152,7 @@ static bool attend(struct runner *runner, const struct method *method, struct wa
             watch_stop(watched->watch);
             return false;
         }
-        if (fds[EVENTS].revents & POLLIN)
+        if ((fds[EVENTS].revents & POLLIN) && method->serve)
             method->serve(watched);
         else if (fds[EVENTS].revents)
             fds[EVENTS].fd = -1;

@@ -214,7 +214,7 @@ bool pass_run(const struct executor *executor, struct preprocessed *text, struct
     const struct plan *plan = executor->plan;
     const struct pass *pass = text->pass;
     AUTO(slot) slot = {.tool = "preprocessor", .peak = PREPROCESSOR_PEAK};
-    struct run run;
+    struct run run = {0};
     if (!slot_wait(executor->slots, &slot, err) ||
         !read_text(executor, text, &slot.monitor, &run, err))
         return false;

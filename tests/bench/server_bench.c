@@ -94,6 +94,7 @@ static void staging(void **state)
 
 static bool count_bytes(void *total, struct bytes piece, struct error *err)
 {
+    (void)err;
     *(uint64_t *)total += piece.size;
     return true;
 }
@@ -106,6 +107,7 @@ struct repeats {
 
 static void *open_repeats(void *context, const struct digest *digest, bool zstd, struct error *err)
 {
+    (void)err;
     struct repeats *blob = context;
     blob->piece = zstd ? blob->frame : blob->block;
     blob->size = digest->size / blob->block.size * blob->piece.size;
@@ -115,6 +117,7 @@ static void *open_repeats(void *context, const struct digest *digest, bool zstd,
 
 static bool read_repeats(void *opened, char *out, size_t room, size_t *got, struct error *err)
 {
+    (void)err;
     struct repeats *blob = opened;
     for (*got = 0; *got < room && blob->offset < blob->size;) {
         size_t start = blob->offset % blob->piece.size, left = blob->piece.size - start;

@@ -140,7 +140,7 @@ static void measure_stores(struct arena *arena, const char *top)
     printf("1,000,000 entries\tevicting %d\t%d\tms\n", (int)store_usage(large).evicted,
            (int)(clock_steady_ms() - start));
     print_times("hits during that eviction", &evicting);
-    must(!store_usage(large).renewed, &(struct error){.message = "the index was found damaged"});
+    must(!store_usage(large).resets, &(struct error){.message = "the index was found damaged"});
     store_close(small);
     store_close(large);
 }

@@ -91,7 +91,7 @@ each_twin() {
 
 @test "workers and audits see equal headers as their client does" {
   twin_headers
-  CUBBY_SHIP_SOURCES=yes
+  export CUBBY_SHIP_SOURCES=yes
   start_server
   CUBBY_EXEC=remote CC=gcc each_twin miss hit hit miss
   expect_equal "$(last '.steps[].outcome')" remote
@@ -173,7 +173,7 @@ each_twin() {
         # shellcheck disable=SC2086 # It may have an option.
         (cd "$tree" && like_bare miss a.o $cc -Iinc -Iagain -Ilast -c a.c)
       done
-      cd ..
+      cd "$OLDPWD"
     done
   done
 }

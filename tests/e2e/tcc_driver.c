@@ -12,16 +12,15 @@ static const char *const *const known_options = LIST("-c", "-o", "-D?*", "-U?*",
 static bool plan(struct planner *planner, const struct command *command, struct error *err)
 {
     struct plan *plan = &planner->plan;
-    struct strings line = {0};
+    struct strings line = strings_from(planner->arena, LIST(command->program));
     size_t files = 0;
-    EACH (word, &command->argv) {
+    for (const char **word = command->argv.items + 1; *word; word++) {
         if (**word == '@' || (**word == '-' && !text_matches(*word, known_options)))
             return FAIL(err, ERR_UNSUPPORTED, "the option %s is not known", *word);
-        files += word > command->argv.items && **word != '-';
+        files += **word != '-';
         if (!text_equal(*word, "-c"))
             strings_push(planner->arena, &line, *word);
     }
-    line.items[0] = command->program;
 
     struct step *step = plan_add_step(planner->arena, plan, "tcc", command);
     const char *output = cc_options_sort(planner, step, &line);

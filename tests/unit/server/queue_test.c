@@ -30,6 +30,7 @@ static void run(void *context, struct operation *operation, struct job *job)
 
 static bool has_room(void *bench, uint64_t expected_memory)
 {
+    (void)expected_memory;
     return ((struct bench *)bench)->roomy;
 }
 

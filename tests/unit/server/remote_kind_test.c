@@ -36,6 +36,7 @@ static void bucket_put(struct table *table, const struct digest *name, struct by
 
 static void *memory_open(const struct remote_config *config, struct error *err)
 {
+    (void)config, (void)err;
     return &bucket;
 }
 
@@ -45,6 +46,7 @@ static void memory_close(void *state)
 
 static bool memory_features(struct remote_op *op, struct remote_features *features)
 {
+    (void)op;
     features->accepts_results = true;
     return true;
 }
@@ -52,6 +54,7 @@ static bool memory_features(struct remote_op *op, struct remote_features *featur
 static Reapi__ActionResult *memory_get_entry(struct remote_op *op, const struct digest *action,
                                              const char *const *inline_paths)
 {
+    (void)inline_paths;
     const struct bytes *packed = bucket_get(&bucket.entries, action);
     bucket.look_ups++;
     if (bucket.down) {
@@ -68,6 +71,7 @@ static Reapi__ActionResult *memory_get_entry(struct remote_op *op, const struct 
 static bool memory_put_entry(struct remote_op *op, const struct digest *action,
                              const Reapi__ActionResult *result)
 {
+    (void)op;
     AUTO(arena) arena = {0};
     bucket_put(&bucket.entries, action, message_bytes(&arena, &result->base));
     return true;

@@ -42,16 +42,19 @@ bool has_blob(struct world *world, struct remote *remote, const struct digest *d
 
 void *sink_open_context(void *context, const struct digest *digest, bool zstd, struct error *err)
 {
+    (void)digest, (void)zstd, (void)err;
     return context;
 }
 
 bool sink_close_unchecked(void *blob, bool all_written, struct error *err)
 {
+    (void)blob, (void)err;
     return all_written;
 }
 
 static bool gather(void *out, struct bytes piece, struct error *err)
 {
+    (void)err;
     buf_add(out, piece.data, piece.size);
     return true;
 }
