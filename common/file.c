@@ -239,8 +239,9 @@ static bool remove_at(struct removal *removal, int parent, const char *name, uns
     fchmodat(parent, name, 0700, 0);
     if (depth > MAX_OPEN_DEPTH) {
         AUTO_FREE char *number = xprintf("%u", removal->lifted);
+        struct stat taken;
         removal->lifted += renameat(parent, name, removal->top_fd, number) == 0 ||
-                           faccessat(removal->top_fd, number, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+                           fstatat(removal->top_fd, number, &taken, AT_SYMLINK_NOFOLLOW) == 0;
         return false;
     }
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

@@ -91,7 +91,7 @@ struct resources resources_available(void)
     return limits;
 }
 
-static void add_children(struct arena *arena, const char *process, struct strings *processes)
+void resources_add_children(struct arena *arena, const char *process, struct strings *processes)
 {
     const char *tasks = arena_printf(arena, "/proc/%s/task", process);
     struct strings threads = {0};
@@ -117,9 +117,11 @@ struct tree_usage resources_used_by(pid_t pid)
         if (!file_read(arena_printf(&arena, "/proc/%s/status", processes.items[i]), &status, NULL))
             continue;
         const char *size = strstr(buf_text(&status), "\nRssAnon:");
-        usage.memory += size ? strtoull(size + strlen("\nRssAnon:"), NULL, 10) << 10 : 0;
+        if (!size) /* gVisor gives only the sum with what is mapped from files. */
+            size = strstr(buf_text(&status), "\nVmRSS:");
+        usage.memory += size ? strtoull(strchr(size, ':') + 1, NULL, 10) << 10 : 0;
         usage.stopped |= bytes_contain_any(buf_bytes(&status), LIST("\nState:\tT", "\nState:\tt"));
-        add_children(&arena, processes.items[i], &processes);
+        resources_add_children(&arena, processes.items[i], &processes);
     }
     return usage;
 }

@@ -2,7 +2,7 @@
  * container's limits are those of its control group, in version 1 or 2. */
 #pragma once
 
-#include "common/mem.h"
+#include "common/arena.h"
 
 #include <sys/types.h>
 
@@ -22,3 +22,5 @@ struct tree_usage {
 };
 
 struct tree_usage resources_used_by(pid_t pid); /* With all of its descendants. */
+/* Adds the numbers of a process's children. All of these are names in /proc. */
+void resources_add_children(struct arena *arena, const char *process, struct strings *processes);

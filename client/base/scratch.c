@@ -93,7 +93,7 @@ static void sweep(const struct call *call, const char *base)
             !file_exists(path_join(call->arena, path, MARK)))
             continue;
         AUTO_CLOSE int lock = open_locked(path);
-        if (lock >= 0 && faccessat(lock, MARK, F_OK, 0) == 0 && remove_marked(path))
+        if (lock >= 0 && fstatat(lock, MARK, &status, 0) == 0 && remove_marked(path))
             spool_add_fault(call, FAULT_KILLED,
                             arena_printf(call->arena, "a call was killed, and left %s", path));
     }

@@ -137,9 +137,12 @@ bool dependency_add_state(struct key_fields *fields, const struct dependency *de
     case DEPENDS_ON_STYLE:
         add_style(fields);
         return true;
-    case DEPENDS_ON_MACHINE:
-        key_add_text(&fields->key, "machine", call_boot_id(fields->plan->arena));
-        return true;
+    case DEPENDS_ON_MACHINE: {
+        /* An older gVisor has no boot id, and then nothing tells one machine from another. */
+        const char *boot = call_boot_id(fields->plan->arena);
+        key_add_text(&fields->key, "machine", boot);
+        return boot;
+    }
     case DEPENDS_ON_LAYOUT:
         EACH (root, &fields->plan->roots.all)
             key_add_text(&fields->key, "layout", roots_name_from_above(&fields->plan->roots, root));

@@ -147,13 +147,12 @@ static void on_exec(struct tracer *tracer, pid_t pid)
  * this one steps aside. */
 static void on_call(struct tracer *tracer, pid_t pid)
 {
-    struct __ptrace_syscall_info info = {0};
-    if (ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof info, &info) <= 0 ||
-        info.op != PTRACE_SYSCALL_INFO_ENTRY || info.entry.nr != SYS_ptrace) {
+    struct syscall_stop call;
+    if (!registers_read_syscall(pid, &call) || !call.entering || call.number != SYS_ptrace) {
         resume(pid, STOP_AT_CALL);
         return;
     }
-    pid_t wanted = (pid_t)info.entry.args[1];
+    pid_t wanted = (pid_t)call.args[1];
     int stop = 0;
     if (wanted > 0 && wanted != pid && ptrace(PTRACE_INTERRUPT, wanted, NULL, NULL) == 0 &&
         await_stop(tracer, wanted, &stop))

@@ -1,5 +1,6 @@
 #include "client/observe/interruption.h"
 
+#include "client/observe/memory.h"
 #include "client/observe/method.h"
 #include "common/clock.h"
 #include "common/file.h"
@@ -10,7 +11,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/uio.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -74,8 +74,6 @@ bool interruption_is_pending(pid_t pid)
 #endif
     mcontext_t context;
     uintptr_t stack = stack_pointer(pid);
-    struct iovec here = {&context, sizeof context},
-                 there = {(void *)(stack + offset), sizeof context};
-    return !stack || process_vm_readv(pid, &here, 1, &there, 1, 0) != sizeof context ||
+    return !stack || !memory_read(pid, stack + offset, &context, sizeof context) ||
            shows_interruption(&context);
 }

@@ -1,7 +1,9 @@
 /* Observation by ptrace, where seccomp is refused. It stops at every system call, so it is slower.
  * A tracee belongs to one thread, so a thread of its own starts the process and waits for stops. */
 #include "client/observe/kernel.h"
+#include "client/observe/memory.h"
 #include "client/observe/method.h"
+#include "client/observe/registers.h"
 #include "client/observe/stamp.h"
 
 #include <errno.h>
@@ -9,7 +11,6 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,11 +41,6 @@ static bool trace_me(void *context)
     return kill(getpid(), SIGSTOP) == 0;
 }
 
-static bool syscall_info(pid_t pid, struct __ptrace_syscall_info *info)
-{
-    return ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof *info, info) > 0;
-}
-
 static bool attach(struct watched *watched, struct error *err)
 {
     long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
@@ -55,10 +51,10 @@ static bool attach(struct watched *watched, struct error *err)
     if (!process_start(&spec, &pid, err))
         return false;
     watched->watch->first = pid;
-    struct __ptrace_syscall_info info;
+    struct syscall_stop call;
     if (WIFSTOPPED(process_wait(pid))) {
-        if (ptrace(PTRACE_SETOPTIONS, pid, NULL, options) == 0 && syscall_info(pid, &info) &&
-            ptrace(PTRACE_SYSCALL, pid, NULL, NULL) == 0)
+        if (ptrace(PTRACE_SETOPTIONS, pid, NULL, options) == 0 &&
+            registers_read_syscall(pid, &call) && ptrace(PTRACE_SYSCALL, pid, NULL, NULL) == 0)
             return true;
         kill(pid, SIGKILL);
         process_wait(pid);
@@ -83,16 +79,15 @@ static bool read_answer(pid_t pid, const struct query *query, struct answer *ans
     if (query->kind == QUERY_OPEN && answer->result >= 0)
         return status_read(AT_FDCWD, arena_printf(&arena, "/proc/%d/fd/%ld", pid, answer->result),
                            0, &answer->status);
-    size_t size = query_answer_size(query, answer->result);
-    struct iovec here = {answer->target, size}, there = {(void *)(uintptr_t)query->buffer, size};
-    return !size || process_vm_readv(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+    return memory_read(pid, query->buffer, answer->target,
+                       query_answer_size(query, answer->result));
 }
 
 static void on_entry(struct watch *watch, struct askers *askers, pid_t pid,
-                     const struct __ptrace_syscall_info *info)
+                     const struct syscall_stop *call)
 {
     const struct query *query = &watch->query;
-    if (!watch_syscall(watch, pid, info->arch, (long)info->entry.nr, info->entry.args) ||
+    if (!watch_syscall(watch, pid, call->architecture, call->number, call->args) ||
         query->kind == QUERY_NONE)
         return;
     if (query->kind == QUERY_OTHER || (query->kind == QUERY_EXECUTE && query->starts) ||
@@ -120,16 +115,18 @@ static void on_return(struct watch *watch, const struct askers *askers, pid_t pi
 static long on_stop(struct watch *watch, struct askers *askers, pid_t pid, int status)
 {
     int signal = WSTOPSIG(status);
-    struct __ptrace_syscall_info info = {0};
     if (signal != (SIGTRAP | 0x80))
         return status >> 16 || signal == SIGSTOP ? 0 : signal; /* An event, or a new tracee. */
     struct query query = take_query(askers, pid);
-    if (!syscall_info(pid, &info))
-        return 0;
-    if (info.op == PTRACE_SYSCALL_INFO_ENTRY)
-        on_entry(watch, askers, pid, &info);
-    else if (info.op == PTRACE_SYSCALL_INFO_EXIT)
-        on_return(watch, askers, pid, &query, info.exit.rval);
+    struct syscall_stop call;
+    if (!registers_read_syscall(pid, &call)) {
+        if (errno != ESRCH) /* Then it has been killed, and its call does nothing. */
+            watch->trace->doubt = "a system call of a tool cannot be read";
+    } else if (call.entering) {
+        on_entry(watch, askers, pid, &call);
+    } else {
+        on_return(watch, askers, pid, &query, call.result);
+    }
     return 0;
 }
 

@@ -149,7 +149,7 @@ static bool returns_from_handler(int listener, struct watch *watch,
         watch_stop(watch);
     }
     if (watch->stopping && ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &held->id) == 0)
-        kill((pid_t)held->pid, SIGKILL);
+        processes_kill_held(&watch->processes, watch->trace->snapshot->arena, (pid_t)held->pid);
     return !watch->stopping;
 }
 
@@ -229,6 +229,7 @@ static void finish(struct watched *watched)
 {
     struct watch *watch = watched->watch;
     method_none.finish(watched);
+    processes_reap(&watch->processes, watch->first); /* A zombie may still count as a user. */
     if (!serve_rest(watched->events, watched, clock_steady_ms() + STRAGGLER_WAIT_MS) &&
         !watch->stopping) {
         watch->trace->doubt = "a tool left a process running";

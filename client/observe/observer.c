@@ -16,6 +16,7 @@ void observer_release(struct observer *observer)
     EACH (trace, &observer->traces)
         trace_release(*trace);
     snapshot_release(&observer->snapshot);
+    processes_stop_adopting();
 }
 
 struct trace *observer_new_trace(struct observer *observer)

@@ -1,11 +1,11 @@
 #include "client/observe/proxy.h"
 
+#include "client/observe/memory.h"
 #include "client/observe/stamp.h"
 #include "common/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 /* An open must not wait here, whatever the path has become. */
@@ -68,10 +68,9 @@ static bool hand_descriptor(int listener, const struct seccomp_notif *held,
 static bool hand_buffer(int listener, const struct seccomp_notif *held, const struct query *query,
                         struct answer *answer)
 {
-    size_t size = query_answer_size(query, answer->result);
-    struct iovec here = {answer->target, size}, there = {(void *)(uintptr_t)query->buffer, size};
     return ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &held->id) == 0 &&
-           process_vm_writev((pid_t)held->pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+           memory_write((pid_t)held->pid, query->buffer, answer->target,
+                        query_answer_size(query, answer->result));
 }
 
 enum proxy_outcome proxy_answer(struct watch *watch, int listener, const struct seccomp_notif *held,

@@ -1,8 +1,12 @@
 #include "client/observe/registers.h"
 
+#include "client/observe/kernel.h"
+
 #include <elf.h>
+#include <errno.h>
+#include <linux/audit.h>
 #include <stddef.h>
-#include <sys/ptrace.h>
+#include <string.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 
@@ -17,7 +21,7 @@ enum {
     NUMBER = AT(rax),
     ENTERED = AT(orig_rax),
 };
-static const size_t arguments[] = {AT(rdi), AT(rsi), AT(rdx)};
+static const size_t arguments[] = {AT(rdi), AT(rsi), AT(rdx), AT(r10), AT(r8), AT(r9)};
 #elif defined(__aarch64__)
 enum {
     SIZE = sizeof(struct user_regs_struct),
@@ -45,6 +49,49 @@ bool registers_read(pid_t pid, struct registers *registers)
     struct iovec place = {registers, sizeof *registers};
     return ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &place) == 0 && place.iov_len == SIZE;
 }
+
+#ifdef __x86_64__
+/* "int $0x80" has the numbers of i386, even in a 64-bit process. "syscall" ends in the byte 5. */
+static bool ends_syscall_instruction(pid_t pid, uint64_t next)
+{
+    uint64_t last = next - 1, offset = last % sizeof(long);
+    unsigned long word = (unsigned long)ptrace(PTRACE_PEEKTEXT, pid, last - offset, NULL);
+    return (word >> 8 * offset & 0xff) == 5;
+}
+
+/* gVisor lacks PTRACE_GET_SYSCALL_INFO, as does Linux before 5.3. Like Linux, it presets the result
+ * to -ENOSYS on entry. Counting stops instead would go wrong, since it reports only the return of a
+ * call that a filter refuses. */
+bool registers_read_syscall(pid_t pid, struct syscall_stop *stop)
+{
+    struct registers registers;
+    errno = 0;
+    *stop = (struct syscall_stop){.entering = true};
+    if (!registers_read(pid, &registers))
+        return !errno; /* A 32-bit process. */
+    stop->result = (long)registers.words[NUMBER];
+    stop->entering = stop->result == -ENOSYS;
+    stop->number = (int)registers.words[ENTERED];
+    for (size_t i = 0; i < sizeof arguments / sizeof *arguments; i++)
+        stop->args[i] = registers.words[arguments[i]];
+    if (stop->entering && ends_syscall_instruction(pid, registers.words[NEXT]))
+        stop->architecture = AUDIT_ARCH_X86_64;
+    return !errno;
+}
+#else
+/* The registers would not do for gVisor here: on aarch64 it overwrites the first argument before it
+ * reports a call. */
+bool registers_read_syscall(pid_t pid, struct syscall_stop *stop)
+{
+    struct __ptrace_syscall_info info = {0};
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof info, &info) <= 0)
+        return false;
+    *stop = (struct syscall_stop){
+        info.op == PTRACE_SYSCALL_INFO_ENTRY, info.arch, (long)info.entry.nr, info.exit.rval, {0}};
+    memcpy(stop->args, info.entry.args, sizeof stop->args);
+    return true;
+}
+#endif
 
 uint64_t registers_stack(const struct registers *registers)
 {

@@ -1,9 +1,10 @@
 #include "client/observe/stack.h"
 
+#include "client/observe/memory.h"
+
 #include <elf.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
 
 enum {
     PAGE = 4096,   /* Or a part of one. */
@@ -50,9 +51,7 @@ static bool copy_up_to(struct stack *stack, pid_t pid, uint64_t address)
     while (stack->top + stack->copy.size <= address) {
         uint64_t from = stack->top + stack->copy.size;
         size_t size = (size_t)(address / PAGE * PAGE + PAGE - from);
-        struct iovec here = {buf_reserve(&stack->copy, size), size},
-                     there = {(void *)(uintptr_t)from, size};
-        if (process_vm_readv(pid, &here, 1, &there, 1, 0) != (ssize_t)size)
+        if (!memory_read(pid, from, buf_reserve(&stack->copy, size), size))
             return false;
         buf_commit(&stack->copy, size);
     }
@@ -126,8 +125,13 @@ bool stack_write_command(pid_t pid, uint64_t top, const struct command *command,
     args[0] = start + texts;
     args[1] = start;
     args[2] = start + variables;
-    /* The first call grows the stack where that is needed, which the second cannot. */
-    struct iovec here = {block.data, block.size}, there = {(void *)(uintptr_t)start, block.size};
-    return ptrace(PTRACE_POKEDATA, pid, there.iov_base, NULL) == 0 &&
-           process_vm_writev(pid, &here, 1, &there, 1, 0) == (ssize_t)block.size;
+    /* Word by word is slow, but works wherever ptrace does, and it alone grows the stack. */
+    for (size_t at = 0; at < block.size; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, block.data + at,
+               block.size - at < sizeof word ? block.size - at : sizeof word);
+        if (ptrace(PTRACE_POKEDATA, pid, start + at, word) != 0)
+            return false;
+    }
+    return true;
 }

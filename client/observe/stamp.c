@@ -38,9 +38,10 @@ bool status_read(int folder_fd, const char *name, int flags, struct file_status 
     if (syscall(SYS_statx, folder_fd, name, flags | AT_NO_AUTOMOUNT,
                 STATUS_BASIC | STATUS_BORN | STATUS_MOUNT, status) == 0)
         return true;
-    /* Older containers refuse the call. */
+    /* Older containers refuse the call, and an older gVisor the flag. */
     struct stat old;
-    if ((errno != ENOSYS && errno != EPERM) || fstatat(folder_fd, name, &old, flags) != 0)
+    if ((errno != ENOSYS && errno != EPERM && errno != EINVAL) ||
+        fstatat(folder_fd, name, &old, flags) != 0)
         return false;
     *status = status_from_stat(&old);
     return true;

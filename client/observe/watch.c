@@ -1,6 +1,7 @@
 #include "client/observe/watch.h"
 
 #include "client/observe/hook/protocol.h"
+#include "client/observe/memory.h"
 #include "client/observe/noise.h"
 #include "client/observe/program.h"
 #include "common/file.h"
@@ -10,10 +11,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -28,8 +27,7 @@ struct event {
 
 static bool peek(const struct event *event, uint64_t address, void *data, size_t size)
 {
-    struct iovec here = {data, size}, there = {(void *)(uintptr_t)address, size};
-    if (process_vm_readv(event->pid, &here, 1, &there, 1, 0) == (ssize_t)size)
+    if (memory_read(event->pid, address, data, size))
         return true;
     /* With a bad pointer or a dead caller, the call itself does nothing either. */
     if (errno != EFAULT && errno != ESRCH)
@@ -111,11 +109,6 @@ static unsigned open_access(uint64_t flags)
     return (flags & O_APPEND) || (flags & O_ACCMODE) == O_RDONLY ? ACCESS_APPEND : ACCESS_UPDATE;
 }
 
-static void signal_process(int pidfd)
-{
-    syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
-}
-
 static bool executes(const struct event *event, const char *path)
 {
     enum {
@@ -131,11 +124,7 @@ static bool executes(const struct event *event, const char *path)
         return false;
     }
     watch->executed++;
-    int pidfd = (int)syscall(SYS_pidfd_open, event->pid, 0);
-    pthread_mutex_lock(&watch->lock);
-    if (pidfd >= 0)
-        PUSH(watch->trace->snapshot->arena, &watch->processes, pidfd);
-    pthread_mutex_unlock(&watch->lock);
+    processes_add(&watch->processes, watch->trace->snapshot->arena, event->pid);
 
     const char *opened = path;
     for (int depth = 0; opened && depth < KERNEL_SCRIPT_DEPTH; depth++) {
@@ -227,22 +216,19 @@ bool watch_syscall(struct watch *watch, pid_t pid, uint32_t architecture, long n
                                         watch->query.ending);
     if (!watch->stopping)
         return true;
-    kill(pid, SIGKILL); /* It is held in this call, so the number is still its own. */
+    processes_kill_held(&watch->processes, watch->trace->snapshot->arena, pid);
     return false;
 }
 
 void watch_stop(struct watch *watch)
 {
     watch->stopping = true;
-    pthread_mutex_lock(&watch->lock);
-    EACH (pidfd, &watch->processes)
-        signal_process(*pidfd);
-    pthread_mutex_unlock(&watch->lock);
+    processes_kill(&watch->processes);
 }
 
 void watch_release(struct watch *watch)
 {
-    EACH (pidfd, &watch->processes)
-        close_at(pidfd);
+    processes_reap(&watch->processes, watch->first);
+    processes_release(&watch->processes);
     routes_finish(&watch->routes, watch->trace);
 }

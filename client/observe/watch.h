@@ -3,6 +3,7 @@
 #pragma once
 
 #include "client/observe/monitor.h"
+#include "client/observe/processes.h"
 #include "client/observe/route.h"
 
 #include <stdatomic.h>
@@ -55,8 +56,7 @@ struct watch {
     struct routes routes;
     bool interrupted; /* The run was stopped because a signal may have made a held call fail. */
     atomic_bool stopping;
-    pthread_mutex_t lock;
-    VEC(int) processes; /* pidfds */
+    struct processes processes;
 };
 
 /* Whether such a call goes unseen if it bears the hook's mark. */
