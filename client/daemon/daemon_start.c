@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -63,7 +64,7 @@ bool daemon_dial(const struct call *call, int *fd, struct error *err)
            FAIL_ERRNO(err, "cannot keep the connection");
 }
 
-static const char *find_daemon(const struct call *call)
+const char *daemon_program(const struct call *call)
 {
     const char *self = process_self(call->arena);
     const char *beside = self ? path_join(call->arena, path_dir(call->arena, self), "cubbyd") : "";
@@ -73,10 +74,9 @@ static const char *find_daemon(const struct call *call)
 }
 
 /* Forks once more, so that the daemon is nobody's child when this process becomes the compiler. */
-static bool detach(void *context)
+static bool detach(void *clone_flags)
 {
-    (void)context;
-    long pid = syscall(SYS_clone, SIGCHLD, NULL, NULL, NULL, NULL);
+    long pid = syscall(SYS_clone, SIGCHLD | *(const long *)clone_flags, NULL, NULL, NULL, NULL);
     if (pid > 0)
         _exit(0);
     return pid == 0;
@@ -100,9 +100,10 @@ static bool await_ready(const struct call *call, int pipe_fd, struct buf *said, 
     }
 }
 
-static bool launch(struct call *call, const struct strings *inherited, int *fd, struct error *err)
+static bool launch(struct call *call, const struct strings *inherited, long clone_flags, int *fd,
+                   struct error *err)
 {
-    const char *program = find_daemon(call), *dir = call->settings.dir;
+    const char *program = daemon_program(call), *dir = call->settings.dir;
     if (!program)
         return FAIL(err, ERR_UNAVAILABLE, "cubbyd is neither beside cubby nor on PATH");
     int ends[2];
@@ -126,7 +127,8 @@ static bool launch(struct call *call, const struct strings *inherited, int *fd, 
                                 .stdio = {-1, -1, ends[1]},
                                 .new_session = true,
                                 .outlives_parent = true,
-                                .prepare = detach};
+                                .prepare = detach,
+                                .context = &clone_flags};
     pid_t pid = 0;
     bool started = process_start(&spec, &pid, err);
     close(ends[1]);
@@ -144,14 +146,35 @@ static bool launch(struct call *call, const struct strings *inherited, int *fd, 
     return false;
 }
 
+static bool is_worth_another_try(const struct call *call, const struct error *err)
+{
+    return err->code == ERR_UNAVAILABLE && !daemon_seems_frozen(call);
+}
+
 /* A build's library path may hold an older libstdc++ than gRPC needs, or cubbyd's own libraries. */
-static bool start(struct call *call, int *fd, struct error *err)
+static bool launch_with_libraries(struct call *call, long clone_flags, int *fd, struct error *err)
 {
     const struct strings *env = &call->command.env;
     struct strings plain = env_with(call->arena, env, "LD_LIBRARY_PATH", NULL);
-    return launch(call, &plain, fd, err) ||
-           (plain.count != env->count && err->code == ERR_UNAVAILABLE &&
-            !daemon_seems_frozen(call) && launch(call, env, fd, err));
+    return launch(call, &plain, clone_flags, fd, err) ||
+           (plain.count != env->count && is_worth_another_try(call, err) &&
+            launch(call, env, clone_flags, fd, err));
+}
+
+static bool is_traced(void)
+{
+    AUTO(buf) status = {0};
+    return file_read("/proc/self/status", &status, NULL) &&
+           !strstr(buf_text(&status), "\nTracerPid:\t0\n");
+}
+
+/* A tracer such as `strace -f` would wait for the daemon to end. But where a tracer has a filter
+ * hand it system calls, a process that it does not follow cannot even execute a program. */
+static bool start(struct call *call, int *fd, struct error *err)
+{
+    return launch_with_libraries(call, CLONE_UNTRACED, fd, err) ||
+           (is_worth_another_try(call, err) && is_traced() &&
+            launch_with_libraries(call, 0, fd, err));
 }
 
 /* Whether a daemon that was found frozen while it started or ended still holds the folder. */

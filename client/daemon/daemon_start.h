@@ -3,6 +3,7 @@
 
 #include "client/base/call.h"
 
+const char *daemon_program(const struct call *call); /* The path of cubbyd, or NULL. */
 /* Fails with ERR_NOT_FOUND if none runs, and with ERR_LIMIT if it is frozen. */
 MUST_CHECK bool daemon_dial(const struct call *call, int *fd, struct error *err);
 /* Fails with ERR_NOT_FOUND if none runs and `may_start` is false. */

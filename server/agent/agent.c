@@ -6,6 +6,7 @@
 #include "common/process.h"
 #include "proto/wire/frame.h"
 #include "server/agent/connections.h"
+#include "server/agent/subreaper.h"
 #include "server/core/lock.h"
 #include "server/core/signals.h"
 
@@ -13,6 +14,7 @@
 #include <malloc.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -129,6 +131,8 @@ static const char *watch(struct daemon *daemon)
             continue;
         if ((uint64_t)unused_ms >= daemon->agent.idle_ms)
             return "idle";
+        if (subreaper_waits())
+            return "a subreaper waits";
         if (daemon->program && !is_still(daemon->program, &daemon->program_file))
             return "program replaced";
     }
@@ -176,6 +180,9 @@ bool agent_run(const char *dir, struct error *err)
     if (fstat(program_fd, &daemon.program_file) != 0)
         daemon.program = NULL;
     umask(077);
+    /* gRPC would apply these of the first caller to the proxies of all later ones. */
+    unsetenv("no_grpc_proxy");
+    unsetenv("no_proxy");
     /* By default the memory of a large reply goes back to the kernel, and the next hit spends most
      * of its time faulting it in again. */
     mallopt(M_MMAP_THRESHOLD, REUSED_MEMORY / 2);

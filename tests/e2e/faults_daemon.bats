@@ -25,7 +25,7 @@ release() { TEST_VERSION=$1 TEST_FRAME=$2 PATH=$BIN_DIR/../tests/other:$PATH "${
 @test "a wrapper that is killed just after it forks leaves no child behind" {
   needs strace
   unit a
-  cubby stats >/dev/null # strace would wait for a daemon that starts under it.
+  cubby stats >/dev/null # Starting the daemon is not what strace is to delay.
   # A child asks for a signal at its parent's death. This holds it just before that.
   ASAN_OPTIONS=detect_leaks=0 strace -f -o trace -e trace=prctl -e inject=prctl:delay_enter=2000000:when=1 \
     cubby gcc -c a.c 3>&- &

@@ -1,0 +1,33 @@
+#include "server/agent/subreaper.h"
+
+#include "common/file.h"
+#include "common/resources.h"
+#include "common/text.h"
+#include "proto/wire/release.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool is_local_daemon(struct arena *arena, const char *process)
+{
+    static const char start[] = "/cubbyd\0--local";
+    AUTO(buf) command = {0};
+    return file_read(arena_printf(arena, "/proc/%s/cmdline", process), &command, NULL) &&
+           command.size && memmem(command.data, command.size, start, sizeof start);
+}
+
+bool subreaper_waits(void)
+{
+    /* Unless `cubby` started it, the parent is whoever did, and wants it to run. */
+    pid_t parent = getppid();
+    if (parent <= 1 || !getenv(RELEASE_STARTER_VARIABLE))
+        return false;
+    AUTO(arena) arena = {0};
+    struct strings children = {0};
+    resources_add_children(&arena, arena_printf(&arena, "%d", parent), &children);
+    EACH (child, &children)
+        if (!is_local_daemon(&arena, *child))
+            return false;
+    return strings_have(&children, arena_printf(&arena, "%d", getpid()));
+}
