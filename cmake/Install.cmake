@@ -45,6 +45,7 @@ install(CODE "
   configure_file(\"${ops}/systemd/cubbyd.service.in\" \"${PROJECT_BINARY_DIR}/cubbyd.service\" @ONLY)")
 install(FILES ${PROJECT_BINARY_DIR}/cubbyd.service DESTINATION lib/systemd/system)
 install(FILES ${ops}/systemd/cubby.sysusers DESTINATION lib/sysusers.d RENAME cubby.conf)
+install(FILES ${ops}/apparmor/cubbyd DESTINATION ${data}/cubby/apparmor)
 
 install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -1,5 +1,6 @@
 #include "common/resources.h"
 #include "common/text.h"
+#include "common/userns.h"
 #include "server/agent/agent.h"
 #include "server/core/settings.h"
 #include "server/maintain/maintain.h"
@@ -24,6 +25,16 @@ static void limit_heaps(void)
     mallopt(M_ARENA_MAX, (int)resources_available().cores);
 }
 
+/* `cubby doctor` has this program ask, because AppArmor answers by the program. */
+static int check_userns(struct arena *arena)
+{
+    struct error err = {0};
+    if (userns_check(&err))
+        return 0;
+    printf("%s\n%s\n", err.message, userns_cure(arena, "/proc"));
+    return 1;
+}
+
 int main(int argc, char **argv)
 {
     AUTO(arena) arena = {0};
@@ -40,6 +51,8 @@ int main(int argc, char **argv)
         puts("cubbyd " CUBBY_VERSION);
         return 0;
     }
+    if (strings_have(&arguments, USERNS_CHECK_OPTION))
+        return check_userns(&arena);
     struct settings settings = {0};
     struct error err = {0};
     if (maintains)

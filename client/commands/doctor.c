@@ -30,6 +30,7 @@ static json_t *diagnose(struct request *request, struct error *err)
     (void)err;
     struct findings findings = {0};
     check_setup(&request->daemon, &findings);
+    check_sandbox(request->call, &findings);
     if (request->args[0])
         check_toolchain(request->call, request->args, &findings);
     return answer_of(request, &findings, FINDING_PROBLEM);

@@ -24,4 +24,5 @@ struct findings {
 };
 
 void check_setup(struct daemon *daemon, struct findings *findings);
+void check_sandbox(struct call *call, struct findings *findings);
 void check_toolchain(struct call *call, const char *const *argv, struct findings *findings);

@@ -4,6 +4,7 @@
 #include "client/observe/twins.h"
 #include "common/file.h"
 #include "common/text.h"
+#include "common/userns.h"
 #include "proto/wire/launch.h"
 
 #include <entry.pb-c.h>
@@ -14,32 +15,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool write_setting(const char *path, const char *value)
-{
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && fd_write_all(fd, bytes_of(value), NULL);
-}
-
-static bool enter_user_namespace(struct arena *arena)
-{
-    unsigned user = geteuid(), group = getegid();
-    return unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
-           write_setting("/proc/self/setgroups", "deny") &&
-           write_setting("/proc/self/uid_map", arena_printf(arena, "%u %u 1", user, user)) &&
-           write_setting("/proc/self/gid_map", arena_printf(arena, "%u %u 1", group, group));
-}
-
 bool launcher_enter_root(struct arena *arena, struct error *err)
 {
     if (text_equal(file_real_path(arena, "."), "/"))
         return true;
-    bool entered = (unshare(CLONE_NEWNS) == 0 || enter_user_namespace(arena)) &&
+    bool entered = (unshare(CLONE_NEWNS) == 0 || userns_enter(CLONE_NEWNS)) &&
                    mount("none", "/", "", MS_REC | MS_PRIVATE, NULL) == 0 &&
                    mount("/proc", "proc", "", MS_REC | MS_BIND, NULL) == 0 &&
                    mount("/dev", "dev", "", MS_REC | MS_BIND, NULL) == 0 && chroot(".") == 0;
-    return entered ||
-           FAIL_ERRNO(err,
-                      "this engine does not let an action make its input root the root folder");
+    return entered || FAIL(err, ERR_DENIED,
+                           "this engine does not let an action make its input root the root "
+                           "folder: %m; its runners must allow user namespaces");
 }
 
 static struct strings texts_of(struct arena *arena, const ProtobufCBinaryData *fields, size_t count)
@@ -130,14 +116,15 @@ static bool add_access(struct arena *arena, const struct access *access,
            FAIL_ERRNO(err, "cannot move %s", access->path);
 }
 
-static bool launch(struct arena *arena, const char *job_path, struct error *err)
+/* `unfit` tells whether any other step would fail here too. */
+static bool launch(struct arena *arena, const char *job_path, bool *unfit, struct error *err)
 {
     AUTO(buf) packed = {0};
     const Entry__Job *job =
         file_read(job_path, &packed, err)
             ? message_unpack(arena, &entry__job__descriptor, buf_bytes(&packed), err)
             : NULL;
-    if (!job || !launcher_enter_root(arena, err))
+    if (!job || (*unfit = !launcher_enter_root(arena, err)))
         return false;
     if (job->version != LAUNCHER_VERSION || !job->n_arguments || !job->n_variables)
         return FAIL(err, ERR_INVALID, "the job is incomplete or of another version");
@@ -156,6 +143,8 @@ static bool launch(struct arena *arena, const char *job_path, struct error *err)
     AUTO(fixed_addresses) addresses = fixed_addresses_begin(job->fixed_addresses);
     if (!run_command(&runner, &command, &watch, &run, err))
         return false;
+    if ((*unfit = runner.method == OBSERVE_NONE))
+        return FAIL(err, ERR_DENIED, "%s", trace.doubt);
 
     Entry__JobResult job_result = ENTRY__JOB_RESULT__INIT;
     job_result.version = LAUNCHER_VERSION;
@@ -179,8 +168,9 @@ int launcher_main(const char *job_path)
 {
     AUTO(arena) arena = {0};
     struct error err = {0};
-    if (launch(&arena, job_path, &err))
+    bool unfit = false;
+    if (launch(&arena, job_path, &unfit, &err))
         return 0;
     fprintf(stderr, "%s\n", err.message);
-    return 1;
+    return unfit ? LAUNCHER_UNFIT : 1;
 }

@@ -9,7 +9,8 @@
 
 #include <entry.pb-c.h>
 
-/* Runs in the input root. Returns the exit code: 0 if the step succeeded and was reported. */
+/* Runs in the input root. Returns the exit code: 0 if the step succeeded and was reported, and
+ * LAUNCHER_UNFIT if the runner keeps every step from being run or observed. */
 int launcher_main(const char *job_path);
 
 /* Cubby's workers mount the input root as "/". Other engines put it anywhere. */

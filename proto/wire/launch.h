@@ -21,5 +21,6 @@
 
 enum {
     LAUNCHER_VERSION = 1,
-    LAUNCHER_SLOTS = 10
+    LAUNCHER_SLOTS = 10,
+    LAUNCHER_UNFIT = 78 /* Its exit code where no step at all can run: EX_CONFIG. */
 };

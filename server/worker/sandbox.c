@@ -4,6 +4,7 @@
 #include "common/path.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "common/userns.h"
 #include "server/worker/memory.h"
 
 #include <fcntl.h>
@@ -288,6 +289,11 @@ bool sandbox_open(struct sandbox *sandbox, struct arena *arena, const struct set
     if (works(sandbox, probe, err))
         return true;
     sandbox->forbids_nesting = false;
-    return works(sandbox, probe, err) ||
-           FAIL(err, ERR_UNAVAILABLE, "%s does not work here: %s", sandbox->program, err->message);
+    if (works(sandbox, probe, err))
+        return true;
+    struct error denial = {0};
+    if (!userns_check(&denial))
+        return FAIL(err, ERR_UNAVAILABLE, "%s does not work here, because %s; %s", sandbox->program,
+                    denial.message, userns_cure(arena, "/proc"));
+    return FAIL(err, ERR_UNAVAILABLE, "%s does not work here: %s", sandbox->program, err->message);
 }

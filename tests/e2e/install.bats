@@ -67,6 +67,17 @@ EOF
   expect_match "$(mandoc -T ascii root/usr/share/man/man8/cubbyd.8.gz)" "remote compilation server"
   expect_equal "$(PREFIX=$PWD/root/usr in_bash cubby expl)" explain
   [ -e root/usr/share/zsh/vendor-completions/_cubby ]
+
+  # The AppArmor profile is put in force only where it can be parsed.
+  profile=root/etc/apparmor.d/cubbyd
+  mkdir -p root/etc/apparmor.d/abi
+  DPKG_ROOT=$PWD/root root/DEBIAN/postinst configure
+  [ ! -L $profile ]
+  touch root/etc/apparmor.d/abi/4.0
+  DPKG_ROOT=$PWD/root root/DEBIAN/postinst configure
+  expect_has userns, "root$(readlink $profile)"
+  DPKG_ROOT=$PWD/root root/DEBIAN/postrm remove
+  [ ! -L $profile ]
 }
 
 @test "the man pages are sound, and hold every word of --help and every setting" {
