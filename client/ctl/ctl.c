@@ -3,6 +3,7 @@
 #include "client/base/settings.h"
 #include "client/ctl/print.h"
 #include "common/file.h"
+#include "common/proxy.h"
 #include "proto/rpc/client.h"
 #include "proto/wire/json.h"
 #include "proto/wire/methods.h"
@@ -34,6 +35,7 @@ bool ctl_connect(struct ctl *ctl, struct error *err)
         .headers = settings_list(arena, settings.headers),
         .instance = settings.namespace,
         .token = settings.token,
+        .proxy = proxy_choose(arena, &env, settings.remote),
     };
     return settings_file(arena, settings.tls_ca, &config.ca, err) &&
            settings_file(arena, settings.tls_cert, &config.certificate, err) &&

@@ -3,6 +3,7 @@
 #include "client/daemon/daemon_start.h"
 #include "client/daemon/daemon_wait.h"
 #include "common/file.h"
+#include "common/proxy.h"
 #include "proto/wire/frame.h"
 #include "proto/wire/release.h"
 
@@ -68,6 +69,8 @@ static Local__Session *session_of(const struct call *call)
     session->ca = file_field(call, settings->tls_ca);
     session->certificate = file_field(call, settings->tls_cert);
     session->certificate_key = file_field(call, settings->tls_key);
+    session->proxy = text_field(proxy_choose(call->arena, &call->command.env, settings->remote));
+    session->platform = text_field(settings->platform);
     session->max_size = settings->max_size;
     session->idle_ms = settings->idle_ms;
     session->remote_timeout_ms = settings->remote_timeout_ms;

@@ -31,5 +31,8 @@ const char *connection_cure(const char *message)
     for (size_t i = 0; i < COUNT(rules); i++)
         if (text_starts(message, rules[i].scheme) && strstr(cause, rules[i].symptom))
             return rules[i].cure;
-    return NULL;
+    const char *proxy = strstr(message, " through the proxy ");
+    return proxy && proxy < cause ? "check that the proxy lets you connect to this host and port, "
+                                    "or list the server in no_proxy"
+                                  : NULL;
 }

@@ -121,12 +121,13 @@ static bool send_all(struct daemon *daemon, const struct input_root *root,
     return true;
 }
 
-static bool find_missing(struct daemon *daemon, const struct uploads *uploads,
+static bool find_missing(struct daemon *daemon, const struct uploads *uploads, bool to_execute,
                          struct uploads *missing, struct error *err)
 {
     struct arena *arena = daemon->call->arena;
     AUTO(table) by_hash = {0};
     Local__Blobs all = LOCAL__BLOBS__INIT;
+    all.to_execute = to_execute;
     EACH (upload, uploads) {
         Local__Blob *blob = local_blob_of(arena, &upload->digest);
         blob->made = !upload->path;
@@ -162,7 +163,8 @@ static bool may_send(const struct uploads *missing, const struct table *withheld
 bool action_find_missing(struct daemon *daemon, const struct input_root *root,
                          const struct uploads *uploads, struct uploads *missing, struct error *err)
 {
-    return find_missing(daemon, uploads, missing, err) && may_send(missing, &root->withheld, err);
+    return find_missing(daemon, uploads, false, missing, err) &&
+           may_send(missing, &root->withheld, err);
 }
 
 bool action_run(struct daemon *daemon, struct input_root *root, uint64_t expected_memory,
@@ -187,8 +189,8 @@ bool action_run(struct daemon *daemon, struct input_root *root, uint64_t expecte
         request.execute = local_blob_of(arena, &name);
         request.expected_memory = expected_memory;
         Local__Reply *reply = NULL;
-        if (!action_find_missing(daemon, root, &uploads, &missing, err) ||
-            !send_all(daemon, root, &missing, err))
+        if (!find_missing(daemon, &uploads, true, &missing, err) ||
+            !may_send(&missing, &root->withheld, err) || !send_all(daemon, root, &missing, err))
             return false;
         if (daemon_ask(daemon, &request, -1, &reply, err))
             return (*execution = reply->execution) ||

@@ -13,8 +13,8 @@ enum {
 static void *open_reapi(const struct remote_config *config, struct error *err)
 {
     AUTO(arena) arena = {0};
-    struct rpc_target target = {config->url, config->balanced,    {0},
-                                config->ca,  config->certificate, config->key};
+    struct rpc_target target = {config->url,         config->balanced, {0},          config->ca,
+                                config->certificate, config->key,      config->proxy};
     strings_append(&arena, &target.headers, &config->headers);
     if (config->token && *config->token)
         strings_push(&arena, &target.headers,

@@ -2,6 +2,7 @@
 #include "proto/remote/kind.h"
 
 #include "common/clock.h"
+#include "common/proxy.h"
 #include "common/sync.h"
 #include "common/text.h"
 
@@ -18,7 +19,7 @@ enum {
 struct remote {
     const struct remote_kind *kind;
     void *state;
-    char *url;
+    char *name; /* For errors: the URL, and any proxy. */
     bool balanced;
     atomic_bool is_cubby;
     struct existence_cache existing;
@@ -49,7 +50,11 @@ struct remote *remote_open(const struct remote_config *config, struct error *err
     if (!state)
         return NULL;
     struct remote *remote = xmalloc(sizeof *remote);
-    *remote = (struct remote){kind, state, xstrdup(config->url), .balanced = config->balanced};
+    AUTO(arena) arena = {0};
+    char *name = config->proxy ? xprintf("%s through the proxy %s", config->url,
+                                         proxy_address(&arena, config->proxy))
+                               : xstrdup(config->url);
+    *remote = (struct remote){kind, state, name, .balanced = config->balanced};
     return remote;
 }
 
@@ -59,7 +64,7 @@ void remote_close(struct remote *remote)
         return;
     remote->kind->close(remote->state);
     existence_cache_clear(&remote->existing);
-    free(remote->url);
+    free(remote->name);
     free(remote);
 }
 
@@ -88,7 +93,7 @@ static bool end(struct remote_op *op, bool succeeded, struct error *err)
 {
     struct remote *remote = op->remote;
     if (!succeeded) {
-        error_prefix(&op->err, "%s", remote->url);
+        error_prefix(&op->err, "%s", remote->name);
         error_set(err, op->err.code, "%s", op->err.message);
     }
     HOLD(&remote->lock);
@@ -114,7 +119,7 @@ static bool offers(const struct remote *remote, bool has_member, const char *wha
                    struct error *err)
 {
     return has_member ||
-           FAIL(err, ERR_UNSUPPORTED, "%s: this kind of remote has no %s", remote->url, what);
+           FAIL(err, ERR_UNSUPPORTED, "%s: this kind of remote has no %s", remote->name, what);
 }
 
 static bool kept_features(struct remote *remote, struct remote_features *features)

@@ -21,6 +21,7 @@ struct remote_config {
     struct strings headers;             /* NAME=VALUE, sent with every request. */
     const char *ca, *certificate, *key; /* PEM text. */
     bool balanced;                      /* The URL names several nodes, any of which may answer. */
+    const char *proxy;                  /* From proxy_choose(). */
 };
 
 struct remote_features {

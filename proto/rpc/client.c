@@ -1,6 +1,7 @@
 #include "proto/rpc/client.h"
 
 #include "common/clock.h"
+#include "common/proxy.h"
 #include "common/sync.h"
 #include "common/text.h"
 #include "proto/rpc/core.h"
@@ -22,6 +23,7 @@ enum {
 struct rpc_channel {
     struct arena arena;
     const char *address;
+    const char *proxy; /* Its URL, or NULL. */
     bool balanced;
     grpc_channel_credentials *credentials;
     VEC(grpc_metadata) headers;
@@ -72,6 +74,11 @@ static bool configure(struct rpc_channel *channel, const struct rpc_target *targ
         !check_pem(target->certificate, "client certificate", err) ||
         !check_pem(target->key, "client key", err))
         return false;
+    if (target->proxy && !(channel->proxy = proxy_url(&channel->arena, target->proxy)))
+        return FAIL(err, ERR_INVALID,
+                    "the proxy %s is not http://HOST:PORT; set grpc_proxy to one that is, or list "
+                    "the server in no_proxy",
+                    proxy_address(&channel->arena, target->proxy));
     EACH (header, &target->headers)
         if (!add_header(channel, *header, err))
             return false;
@@ -124,7 +131,10 @@ static void refresh(struct rpc_channel *channel)
         core_number_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, RPC_MAX_MESSAGE),
         core_number_arg(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, MAX_BACKOFF_MS),
         core_number_arg(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1),
-        core_number_arg(GRPC_ARG_ENABLE_HTTP_PROXY, 0),
+        core_number_arg(GRPC_ARG_ENABLE_HTTP_PROXY, channel->proxy != NULL),
+        {.type = GRPC_ARG_STRING,
+         .key = GRPC_ARG_HTTP_PROXY,
+         .value.string = (char *)(channel->proxy ? channel->proxy : "")},
         core_number_arg(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1),
         {.type = GRPC_ARG_STRING,
          .key = GRPC_ARG_LB_POLICY_NAME,

@@ -17,6 +17,7 @@ struct rpc_target {
     struct strings headers;        /* NAME=VALUE, sent with every call. */
     const char *ca;                /* PEM text; NULL for the system's. */
     const char *certificate, *key; /* PEM text, or NULL. */
+    const char *proxy;             /* From proxy_choose(). gRPC's own choice is turned off. */
 };
 
 struct rpc_channel;

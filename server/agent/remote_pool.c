@@ -28,6 +28,7 @@ static struct remote *open_remote(const Local__Session *session, struct error *e
         .url = session->remote,
         .instance = session->instance,
         .token = session->token,
+        .proxy = *session->proxy ? session->proxy : NULL,
         .ca = *session->ca ? session->ca : NULL,
         .certificate = *session->certificate ? session->certificate : NULL,
         .key = *session->certificate_key ? session->certificate_key : NULL,

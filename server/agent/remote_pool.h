@@ -4,6 +4,7 @@
 
 #include "common/table.h"
 #include "server/agent/poller.h"
+#include "server/agent/runners.h"
 #include "server/remote/transfer.h"
 
 struct pooled_remote {
@@ -12,6 +13,7 @@ struct pooled_remote {
     struct remote *remote; /* NULL if the settings are wrong, as `problem` then says. */
     struct error problem;
     struct poller poller;
+    struct runners runners;
 };
 
 struct remote_pool {

@@ -1,6 +1,8 @@
 /* The requests of the local socket that go on to the remote. */
 #include "server/agent/requests.h"
 
+#include "common/clock.h"
+#include "proto/wire/launch.h"
 #include "server/agent/remote_entries.h"
 #include "server/diff/result_id.h"
 
@@ -48,7 +50,9 @@ bool request_find_missing(struct local_request *request, struct error *err)
     const Local__Blobs *asked = request->message->find_missing;
     struct arena *arena = request->arena;
     struct transfer via;
-    if (!reach(request, &via, err))
+    if (!reach(request, &via, err) ||
+        (asked->to_execute &&
+         !runners_check(&request->caller->remote->runners, clock_steady_ms(), err)))
         return false;
     struct digests blobs = {0}, unasked = {0}, missing;
     uint64_t room = UNASKED_SIZE;
@@ -151,6 +155,31 @@ static bool describe(struct local_request *request, const struct transfer *via,
     return true;
 }
 
+/* The launcher's result shows that a step was started, however it ended. */
+static void judge_runners(struct local_request *request)
+{
+    struct runners *runners = &request->caller->remote->runners;
+    const Local__Execution *execution = request->reply->execution;
+    if (execution->cached)
+        return;
+    for (size_t i = 0; i < execution->n_outputs; i++)
+        if (bytes_equal(field_bytes(execution->outputs[i]->path), bytes_of(LAUNCHER_RESULT))) {
+            runners_reset(runners);
+            return;
+        }
+    runners_note_failure(runners, clock_steady_ms(), execution->exit_code == LAUNCHER_UNFIT,
+                         execution->error_text.len
+                             ? field_text(request->arena, execution->error_text)
+                             : arena_printf(request->arena, "exit code %d", execution->exit_code));
+}
+
+/* Some engines fail the whole action if its program cannot be executed. A lack of inputs, time or
+ * memory is the step's own, and a remote that is unavailable is skipped anyway. */
+static bool may_be_runners_fault(enum error_code code)
+{
+    return code != ERR_NOT_FOUND && code != ERR_LIMIT && code != ERR_UNAVAILABLE;
+}
+
 bool request_execute(struct local_request *request, struct error *err)
 {
     struct digest action;
@@ -160,7 +189,8 @@ bool request_execute(struct local_request *request, struct error *err)
         return false;
 
     /* Another engine's cache may hold what a client wrote. */
-    bool afresh = !await_first_poll(request->caller).own_workers && request->caller->require_worker;
+    bool foreign = !await_first_poll(request->caller).own_workers;
+    bool afresh = foreign && request->caller->require_worker;
     uint64_t epoch = request->cache->epoch;
     Reapi__ExecuteResponse *response = remote_run_action(
         via.remote, &via.wait,
@@ -170,11 +200,16 @@ bool request_execute(struct local_request *request, struct error *err)
         /* Engines differ in how they say that an input is missing. */
         if (err->code != ERR_CANCELLED)
             existence_cache_clear(remote_existence_cache(via.remote));
+        if (foreign && response && may_be_runners_fault(err->code))
+            runners_note_failure(&request->caller->remote->runners, clock_steady_ms(), false,
+                                 err->message);
         return false;
     }
     if (!transfer_result_down(&via, response->result, request->arena, &blobs, err) ||
         !describe(request, &via, response, err))
         return false;
+    if (foreign)
+        judge_runners(request);
     EACH (blob, &blobs)
         existence_cache_add(remote_existence_cache(via.remote), blob);
     struct digest id = result_id(&action, response->result);
@@ -191,6 +226,7 @@ bool request_check_remote(struct local_request *request, struct error *err)
     if (!reach(request, &via, err))
         return false;
     remote_reset(via.remote);
+    runners_reset(&request->caller->remote->runners);
     if (!remote_features(via.remote, &via.wait, &features, err))
         return false;
     Local__Remote *remote = message_new(request->arena, &local__remote__descriptor);

@@ -1,10 +1,12 @@
 #include "server/cache/namespace.h"
 
+#include "common/proxy.h"
 #include "common/text.h"
 #include "common/tokens.h"
 #include "proto/rpc/client.h"
 
 #include <string.h>
+#include <unistd.h>
 
 struct quota {
     const char *name;
@@ -61,11 +63,13 @@ static const char *instance_of(struct arena *arena, const char *prefix, const ch
 static bool open_upstream(struct namespace *ns, const struct settings *settings, struct error *err)
 {
     AUTO(arena) arena = {0};
+    struct strings env = strings_from(&arena, (const char *const *)environ);
     struct remote_config config = {
         .url = settings->upstream,
         .headers = settings_list(&arena, settings->upstream_headers),
         .instance = instance_of(&arena, settings->upstream_instance, ns->name),
         .token = settings->upstream_token,
+        .proxy = proxy_choose(&arena, &env, settings->upstream),
     };
     return (settings_file(&arena, settings->upstream_ca, &config.ca, err) &&
             settings_file(&arena, settings->upstream_cert, &config.certificate, err) &&

@@ -5,6 +5,7 @@
 #include "common/sync.h"
 #include "common/table.h"
 #include "proto/rpc/server.h"
+#include "server/agent/runners.h"
 
 #include <stdatomic.h>
 
@@ -18,7 +19,7 @@ struct engine {
     const char *url;
     pthread_mutex_t lock;
     struct table blobs, results; /* By hash in hex. */
-    atomic_bool lies, probed;
+    atomic_bool lies, probed, prompt;
     _Atomic unsigned violations, resumptions;
 };
 
@@ -158,7 +159,7 @@ static const void *execute(struct engine *engine, struct rpc_call *call)
     operation->name = "the operation";
     engine->probed = false;
     engine->violations += !rpc_call_send(call, &operation->base, NULL);
-    while (!engine->probed && !rpc_call_cancelled(call))
+    while (!engine->probed && !engine->prompt && !rpc_call_cancelled(call))
         clock_sleep_ms(10);
     return operation;
 }
@@ -274,11 +275,54 @@ static void a_silent_action_is_waited_for_and_a_broken_stream_is_resumed(void **
     engine_stop(engine);
 }
 
+static void runners_that_give_no_result_three_times_are_skipped(void **state)
+{
+    struct world *world = *state;
+    struct engine *engine = engine_start(world);
+    engine->prompt = true;
+    int fd = client(engine, "local", "x-api-key=a=b c", PATIENCE_MS);
+    Local__Blobs none = LOCAL__BLOBS__INIT;
+    Local__Request ask = LOCAL__REQUEST__INIT, run = LOCAL__REQUEST__INIT;
+    ask.call_case = LOCAL__REQUEST__CALL_FIND_MISSING;
+    ask.find_missing = &none;
+    none.to_execute = true;
+    run.call_case = LOCAL__REQUEST__CALL_EXECUTE;
+    run.execute = inlined_blob(world, bytes_of("action"));
+    for (int i = 0; i < 3; i++) {
+        assert_non_null(local_call(world, fd, &ask, -1)->missing);
+        assert_non_null(local_call(world, fd, &run, -1)->execution);
+    }
+    local_call(world, fd, &ask, -1);
+    ASSERT_ERROR(world, ERR_UNAVAILABLE, "they start no step: exit code 7");
+    none.to_execute = false;
+    assert_non_null(local_call(world, fd, &ask, -1)->missing);
+    engine_stop(engine);
+}
+
+static void skipped_runners_get_one_more_try_after_five_minutes(void **state)
+{
+    (void)state;
+    enum {
+        MINUTE = 60 * 1000
+    };
+    struct runners runners = {0};
+    runners_note_failure(&runners, 0, true, "cause");
+    assert_false(runners_check(&runners, 4 * MINUTE, NULL));
+    assert_true(runners_check(&runners, 5 * MINUTE, NULL));
+    runners_note_failure(&runners, 5 * MINUTE, false, "cause");
+    assert_false(runners_check(&runners, 9 * MINUTE, NULL));
+    runners_reset(&runners);
+    runners_note_failure(&runners, 9 * MINUTE, false, "cause");
+    assert_true(runners_check(&runners, 9 * MINUTE, NULL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(entries_pass_through_a_plain_cache_and_its_lies_are_caught),
         TEST(a_silent_action_is_waited_for_and_a_broken_stream_is_resumed),
+        TEST(runners_that_give_no_result_three_times_are_skipped),
+        TEST(skipped_runners_get_one_more_try_after_five_minutes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
