@@ -64,8 +64,8 @@ endfunction()
 label(plain 60 archive builds_cmake_gpu dashboard field_nvcc/cuda12/remote hip incident nvcc varying)
 label(plain 20 builds_cc checkouts command_lines_nvcc differential faults_kill field_cc/remote
       field_paths field_wrappers fingerprint install memory observation passes scheduling sharing uploads)
-label(plain 20 ci_jobs compile_commands)
-label(sanitized 20 project_file start)
+label(plain 20 ci_jobs compile_commands containers)
+label(sanitized 20 project_file proxies start)
 label(sanitized 60 field_nvcc poisoning)
 label(sanitized 20 planning command_lines_clang ctl dashboard_routes doctor faults_daemon faults_folders
       faults_server field_cc field_hip maintenance scripts server server_fleet wrapped)
