@@ -1,5 +1,5 @@
 /* Heap allocation and scope-bound cleanup. Running out of memory aborts: no caller could do
- * better, and the wrapper answers an abort by running the original command. */
+ * better, and the client answers an abort by running the original command. */
 #pragma once
 
 #include <stdbool.h>

@@ -84,7 +84,7 @@ set_target_properties(nvcc_classes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_C
 target_link_libraries(nvcc_classes cubby_client)
 add_subdirectory(fuzz)
 
-# The wrapper and the daemon once more, as whichever release a test names.
+# The client and the daemon once more, as whichever release a test names.
 foreach(pair cubby:client cubbyd:server)
   string(REPLACE : ";" pair ${pair})
   list(GET pair 0 name)
@@ -95,7 +95,7 @@ foreach(pair cubby:client cubbyd:server)
   target_link_libraries(other_${name} cubby_${layer})
 endforeach()
 
-# The wrapper with one more compiler: one file, and one row in a copy of the table of drivers.
+# The client with one more compiler: one file, and one row in a copy of the table of drivers.
 set(table ${PROJECT_SOURCE_DIR}/client/drivers/table.c)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
 file(READ ${table} rows)

@@ -63,5 +63,5 @@ enum fault {
 };
 
 const char *fault_name(enum fault fault);
-const char *fault_counter(enum fault fault); /* Which the wrapper or the daemon adds to. */
+const char *fault_counter(enum fault fault); /* Which the client or the daemon adds to. */
 const char *fault_label(enum fault fault);

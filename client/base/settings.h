@@ -1,4 +1,4 @@
-/* The wrapper's settings: defaults, /etc/cubby/config, the user's file, then CUBBY_* variables.
+/* The client's settings: defaults, /etc/cubby/config, the user's file, then CUBBY_* variables.
  * A project's file can replace some of the defaults. */
 #pragma once
 

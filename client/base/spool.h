@@ -1,4 +1,4 @@
-/* The counts of `cubby stats` that the wrapper keeps itself: the faults that calls met, and the
+/* The counts of `cubby stats` that the client keeps itself: the faults that calls met, and the
  * calls that reached no daemon. They are in a small file in the store's folder or, where that
  * cannot be written, in the temporary folder. A call without trouble never touches it. */
 #pragma once

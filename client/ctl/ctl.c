@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    /* The wrapper's timeout suits a look-up, not a diff of large objects or a wide revocation. */
+    /* The client's timeout suits a look-up, not a diff of large objects or a wide revocation. */
     LEAST_TIMEOUT_MS = 120 * 1000
 };
 

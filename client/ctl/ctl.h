@@ -1,4 +1,4 @@
-/* One run of cubbyctl: its arguments, and the server that the wrapper's settings name. */
+/* One run of cubbyctl: its arguments, and the server that the client's settings name. */
 #pragma once
 
 #include "client/ctl/arguments.h"

@@ -7,7 +7,7 @@
 
 const Cubby__Write *entry_write(struct arena *arena, const Cubby__Entry *entry); /* Never NULL. */
 
-/* The wrapper's entries number their files, and keep the compiler's messages in their body. */
+/* The client's entries number their files, and keep the compiler's messages in their body. */
 const char *shown_file_name(struct arena *arena, const char *name);
 
 /* Where one result came from. */

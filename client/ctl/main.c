@@ -17,7 +17,7 @@ static void print_help(FILE *out)
         fprintf(out, "  cubbyctl %s\n      %s\n", command->usage, command->help);
     fputs("  cubbyctl [COMMAND] --help | --version\n\n"
           "All but 'run' and 'token' take --json. Times are in UTC. The server is CUBBY_REMOTE,\n"
-          "with CUBBY_TOKEN and the wrapper's other settings. An incident may go like this:\n\n"
+          "with CUBBY_TOKEN and the client's other settings. An incident may go like this:\n\n"
           "    export CUBBY_REMOTE=grpc://127.0.0.1:9092 CUBBY_TOKEN=...\n"
           "    cubbyctl reports --open\n"
           "    cubbyctl report 3\n"

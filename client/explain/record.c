@@ -83,6 +83,11 @@ Entry__CompileRecord *record_of(const struct plan *plan, const struct inputs *in
         if (variables_may_show(*variable))
             MESSAGE_ADD(arena, record, variables,
                         field_of_text(roots_hide(&plan->roots, *variable)));
+    /* These settings are in every key. */
+    if (call->settings.paths == PATHS_RELATIVE)
+        MESSAGE_ADD(arena, record, variables, field_of_text("CUBBY_PATHS=relative"));
+    if (call->settings.check == CHECK_CONTENTS)
+        MESSAGE_ADD(arena, record, variables, field_of_text("CUBBY_CHECK=contents"));
     add_planned(plan, record);
     add_files(plan, inputs, record);
     return record;

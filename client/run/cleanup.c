@@ -20,7 +20,7 @@ static bool was_written(const struct watched_file *output)
             clock_ns_of(now.st_ctim) != clock_ns_of(output->before.st_ctim));
 }
 
-static _Noreturn void attend(struct planner *planner, pid_t wrapper,
+static _Noreturn void attend(struct planner *planner, pid_t client,
                              const struct watched_file *outputs, size_t count)
 {
     sigset_t all;
@@ -28,7 +28,7 @@ static _Noreturn void attend(struct planner *planner, pid_t wrapper,
     sigprocmask(SIG_SETMASK, &all, NULL);
     setpgid(0, 0); /* A build is often killed as a group. */
     prctl(PR_SET_PDEATHSIG, SIGHUP);
-    while (getppid() == wrapper)
+    while (getppid() == client)
         sigwaitinfo(&all, NULL);
 
     observer_kill_tools(planner->observer);
@@ -49,9 +49,9 @@ void cleanup_start(struct planner *planner)
     for (size_t i = 0; i < COUNT(outputs); i++)
         if (outputs[i].path)
             lstat(outputs[i].path, &outputs[i].before);
-    pid_t wrapper = getpid();
+    pid_t client = getpid();
     if ((planner->daemon->call->cleanup = fork()) == 0)
-        attend(planner, wrapper, outputs, COUNT(outputs));
+        attend(planner, client, outputs, COUNT(outputs));
 }
 
 void cleanup_dismiss(struct call *call)

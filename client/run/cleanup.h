@@ -1,5 +1,5 @@
-/* A process that waits while steps run, and acts only if the wrapper is killed. Tools that outlive
- * the wrapper have lost their observer, so their system calls fail: an assembler could leave half
+/* A process that waits while steps run, and acts only if the client is killed. Tools that outlive
+ * the client have lost their observer, so their system calls fail: an assembler could leave half
  * an object that looks up to date. The cleanup ends them, and removes what they wrote. */
 #pragma once
 

@@ -9,7 +9,7 @@
 #include <sys/un.h>
 
 #define FRAME_SOCKET_NAME "cubbyd.sock"
-#define FRAME_FROZEN_NAME "frozen" /* Beside it, once a wrapper has waited in vain. */
+#define FRAME_FROZEN_NAME "frozen" /* Beside it, once a client has waited in vain. */
 
 enum {
     FRAME_VERSION = 1,

@@ -1,4 +1,4 @@
-/* Which Cubby this is, as a wrapper and a daemon tell each other. */
+/* Which Cubby this is, as a client and a daemon tell each other. */
 #pragma once
 
 #include <stdint.h>
@@ -9,7 +9,7 @@ enum {
     KEY_VERSION = 2
 };
 
-/* The daemon learns from this variable which wrapper started it, as "FRAME VERSION". */
+/* The daemon learns from this variable which client started it, as "FRAME VERSION". */
 #define RELEASE_STARTER_VARIABLE "CUBBY_STARTED_BY"
 
 struct release {

@@ -55,7 +55,7 @@ static bool is_later(struct release one, struct release other)
                                     : strverscmp(one.version, other.version) > 0;
 }
 
-/* The later of its own and its starter's: a wrapper beside an old cubbyd would only start that
+/* The later of its own and its starter's: a client beside an old cubbyd would only start that
  * again. */
 static struct release latest_release(void)
 {

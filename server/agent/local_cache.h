@@ -1,4 +1,4 @@
-/* The wrapper's entries in the local store, less those that have been withdrawn.
+/* The client's entries in the local store, less those that have been withdrawn.
  *
  * Each entry lists its sources, the shared results that it is or was built from, with the epoch at
  * which they came. A withdrawal starts a new epoch and leaves a tombstone in the store. So a hit

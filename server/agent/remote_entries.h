@@ -1,4 +1,4 @@
-/* Copies the wrapper's entries between the local cache and a remote. */
+/* Copies the client's entries between the local cache and a remote. */
 #pragma once
 
 #include "server/agent/local_cache.h"

@@ -1,6 +1,6 @@
 /* Makes a client's result again on a worker.
  *
- * For one of the wrapper's entries the whole compile is replayed, in the rootfs that the client
+ * For one of the client's entries the whole compile is replayed, in the rootfs that the client
  * sent and by this server's own `cubby`. So the keys are worked out again too, and a result that
  * was filed under another compile's key does not come back. Any other result's Action runs as it
  * is. */
@@ -38,6 +38,6 @@ MUST_CHECK bool rebuild_run(struct auditor *auditor, struct trust *trust, const 
                             const struct guidance *guidance, struct arena *arena,
                             struct rebuild *rebuild, struct error *err);
 /* The writer sent all that an audit needs, but for keys that this server's `cubby` no longer makes.
- * It cannot feign that: a wrapper with today's keys takes no result that states older ones. */
+ * It cannot feign that: a client with today's keys takes no result that states older ones. */
 bool rebuild_has_old_keys(struct trust *trust, const Cubby__Write *write);
 const struct rebuilt *rebuild_find(const struct rebuild *rebuild, const char *action);

@@ -1,4 +1,4 @@
-/* How one of the wrapper's entries looks in a REAPI action cache (docs/remote.md). The entry's body
+/* How one of the client's entries looks in a REAPI action cache (docs/remote.md). The entry's body
  * is an output file, whose path says the kind. */
 #pragma once
 

@@ -74,7 +74,7 @@ NAMED_ENUM(audit_outcome, AUDIT_OUTCOMES)
     ROW(KIND_MANIFEST, "manifest")                                                                 \
     ROW(KIND_STEP, "step")                                                                         \
     ROW(KIND_POINTER, "pointer")                                                                   \
-    ROW(KIND_ACTION, "action") /* Not one of the wrapper's entries. */
+    ROW(KIND_ACTION, "action") /* Not one of the client's entries. */
 NAMED_ENUM(result_kind, RESULT_KINDS)
 
 /* Who made a result. The store keeps these numbers, as Record.source. */

@@ -1,5 +1,5 @@
 /* cubbyd's settings. Each is a flag, a key in the config file and a CUBBYD_* variable; a flag beats
- * a variable, which beats the file. The prefix differs from the wrapper's so that a server started
+ * a variable, which beats the file. The prefix differs from the client's so that a server started
  * in a build's environment does not take the build's settings. */
 #pragma once
 

@@ -28,7 +28,7 @@ MUST_CHECK bool transfer_down(const struct transfer *via, const struct digests *
 MUST_CHECK bool transfer_result_down(const struct transfer *via, Reapi__ActionResult *result,
                                      struct arena *arena, struct digests *blobs, struct error *err);
 
-/* Asks for the body of one of the wrapper's entries inline. transfer_result_down() gets the rest.
+/* Asks for the body of one of the client's entries inline. transfer_result_down() gets the rest.
  * Fails with ERR_NOT_FOUND on a miss. */
 MUST_CHECK Reapi__ActionResult *transfer_get_entry(const struct transfer *via,
                                                    const struct digest *action, struct arena *arena,
@@ -36,7 +36,7 @@ MUST_CHECK Reapi__ActionResult *transfer_get_entry(const struct transfer *via,
 
 struct outgoing_entry {
     struct digest action;
-    const uint8_t *key; /* Of one of the wrapper's entries; else NULL. */
+    const uint8_t *key; /* Of one of the client's entries; else NULL. */
     Reapi__ActionResult *result;
     struct digests blobs; /* Those that the result needs, in the store. */
     struct bytes body;    /* One more, in memory, or empty. */

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Shared by the wrapper's end-to-end tests. Each test runs in an empty folder with its own home,
+# Shared by the client's end-to-end tests. Each test runs in an empty folder with its own home,
 # store and log. A missing compiler fails the test; see needs.bash.
 bats_require_minimum_version 1.5.0
 # shellcheck source=tests/e2e/needs.bash

@@ -272,3 +272,11 @@ END
     (cd "$build" && like_bare miss a.o gcc -isystem "$PWD/../app/inc" -c "$top/app/src/a.c")
   done
 }
+
+@test "explain names the setting when paths = relative causes a miss" {
+  echo 'const char *name = __FILE__;' >a.c
+  cubby gcc -c "$PWD/a.c"
+  CUBBY_PATHS=relative cubby gcc -c "$PWD/a.c"
+  expect miss environment_changed
+  expect_match "$(last .reason)" "CUBBY_PATHS=relative here"
+}

@@ -31,7 +31,7 @@ export function command(words) {
   return words.map(quote).join(" ");
 }
 
-// The wrapper's entries number their files, and keep the compiler's messages in their body.
+// The client's entries number their files, and keep the compiler's messages in their body.
 export function fileName(name) {
   const numbered = /^file\.(\d{6})\./.exec(name);
   if (numbered) return `output ${Number(numbered[1]) + 1}`;
