@@ -51,12 +51,13 @@ bool registers_read(pid_t pid, struct registers *registers)
 }
 
 #ifdef __x86_64__
-/* "int $0x80" has the numbers of i386, even in a 64-bit process. "syscall" ends in the byte 5. */
-static bool ends_syscall_instruction(pid_t pid, uint64_t next)
+/* "int $0x80" has the numbers of i386, even in a 64-bit process. Not every other call comes from a
+ * "syscall": gVisor replaces some of those with jumps. */
+static bool follows_int_80(pid_t pid, uint64_t next)
 {
     uint64_t last = next - 1, offset = last % sizeof(long);
     unsigned long word = (unsigned long)ptrace(PTRACE_PEEKTEXT, pid, last - offset, NULL);
-    return (word >> 8 * offset & 0xff) == 5;
+    return (word >> 8 * offset & 0xff) == 0x80;
 }
 
 /* gVisor lacks PTRACE_GET_SYSCALL_INFO, as does Linux before 5.3. Like Linux, it presets the result
@@ -74,7 +75,7 @@ bool registers_read_syscall(pid_t pid, struct syscall_stop *stop)
     stop->number = (int)registers.words[ENTERED];
     for (size_t i = 0; i < sizeof arguments / sizeof *arguments; i++)
         stop->args[i] = registers.words[arguments[i]];
-    if (stop->entering && ends_syscall_instruction(pid, registers.words[NEXT]))
+    if (stop->entering && !follows_int_80(pid, registers.words[NEXT]))
         stop->architecture = AUDIT_ARCH_X86_64;
     return !errno;
 }

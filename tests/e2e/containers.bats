@@ -64,6 +64,18 @@ caches_under() {
   caches_under gvisor
 }
 
+@test "under ptrace, a call with the numbers of another processor keeps a result out of the store" {
+  [ "$(uname -m)" = x86_64 ] || skip "only x86-64 has such calls"
+  # Number 20 is getpid() on i386.
+  echo '__attribute__((constructor)) static void start(void)
+    { int call = 20; __asm__ volatile("int $0x80" : "+a"(call) : : "r8", "r9", "r10", "r11"); }' >old.c
+  gcc -shared -fPIC old.c -o old.so
+  env LD_PRELOAD="$PWD/old.so" true || skip "this kernel has no such calls"
+  CUBBY_OBSERVE=ptrace LD_PRELOAD=$PWD/old.so cubby gcc -Ifar -c a.c
+  expect_match "$(last .reason)" "another kind of processor"
+  expect_has first a.o
+}
+
 @test "where a tool's memory cannot be read, nothing is stored" {
   needs sandbox
   cubby stats >/dev/null

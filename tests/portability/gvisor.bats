@@ -39,6 +39,19 @@ compile_with_gcc() {
   cmp a.o bare.o
 }
 
+compile_with_nvcc() {
+  echo '__global__ void k(int *p) { *p = 1; }' >k.cu
+  for outcome in miss hit; do
+    cubby nvcc -arch=sm_80 -c k.cu
+    expect $outcome
+  done
+}
+
+@test "in gVisor, nvcc's steps are stored" {
+  needs nvcc
+  in_gvisor compile_with_nvcc
+}
+
 @test "in gVisor, compiles are stored, changes are noticed, and wrappers are followed" {
   in_gvisor compile_with_gcc
 }
