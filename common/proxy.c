@@ -30,7 +30,7 @@ static struct endpoint endpoint_of(struct arena *arena, const char *text)
         host++;
     }
     for (char *at = host; *at; at++)
-        *at = *at == '.' && !at[1] ? '\0' : (char)tolower((unsigned char)*at);
+        *at = (char)(*at == '.' && !at[1] ? '\0' : tolower((unsigned char)*at));
     return (struct endpoint){host, has_port ? colon + 1 : NULL};
 }
 
