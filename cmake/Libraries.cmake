@@ -57,6 +57,8 @@ endfunction()
 cubby_check_grpc()
 if(CUBBY_GRPC_BEFORE_1_45)
   add_compile_definitions(CUBBY_GRPC_BEFORE_1_45)
+  message(WARNING "With a gRPC this old, a flood of idle connections can make a team's server stop "
+          "answering. Run a server that faces a network from an archive made on Debian 12 or later.")
 endif()
 
 # cubby_use(TARGET PACKAGE...) links packages by name rather than by file, which leaves the choice

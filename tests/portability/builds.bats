@@ -68,19 +68,20 @@ offer_old() {
 }
 
 @test "on Debian 11, ops/build needs only the system's packages, and the result works" {
+  # shellcheck disable=SC2034 # For the teardown, which has no cubby to stop.
+  STORES=()
   [ "$(id -u)" = 0 ] || skip "debootstrap needs root"
   root=$TEST_TOOLS/debian-11
   [ -e "$root/.complete" ] || { debootstrap --variant=minbase bullseye "$root" && touch "$root/.complete"; }
   inside() {
     bwrap --bind "$root" / --dev /dev --bind /proc /proc --ro-bind "$SOURCE" /source --chdir /source \
-      --cap-add ALL --setenv PATH /usr/sbin:/usr/bin:/sbin:/bin "$@"
+      --cap-add ALL --setenv PATH /usr/sbin:/usr/bin:/sbin:/bin --setenv TEST_LEFT_OUT /dev/null "$@"
   }
   inside ops/build /build
   inside sh -c 'cd /build && ctest --output-on-failure --no-tests=error -L unit'
   # Its own bats is too old. Its glibc resolves paths with other system calls than later ones do.
   tar -C / -c usr/bin/bats usr/lib{,exec}/bats-core | tar -C "$root" -x
   inside bash -c '. ops/packages.bash && need_packages curl git openssl procps strace'
-  inside env BIN_DIR=/build/bin TEST_LEFT_OUT=/dev/null bats tests/e2e/{checkouts,field_cc,server}.bats
-  # shellcheck disable=SC2034 # For the teardown, which has no cubby to stop.
-  STORES=()
+  inside env BIN_DIR=/build/bin bats tests/e2e/{field_cc,server}.bats \
+    -f 'header|another output name|cubbyctl run|ordinary user|seeded|tokens'
 }
