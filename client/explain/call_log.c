@@ -30,18 +30,21 @@ static json_t *steps_of(struct arena *arena, const struct compilation *done)
 {
     json_t *steps = json_array();
     const Entry__Result *result = done->output.result.message;
-    for (size_t i = 0; result && i < result->n_steps; i++) {
+    for (size_t i = 0; result && i < result->n_steps; i++)
         json_array_append_new(steps, json_pack("{s:o, s:o, s:s}", "tool",
                                                text_json(field_text(arena, result->steps[i]->tool)),
                                                "arch",
                                                text_json(field_text(arena, result->steps[i]->arch)),
                                                "outcome", step_outcome_name(done, i)));
-        uint64_t peak = i < done->results.count ? done->results.items[i]->peak_bytes : 0;
-        if (peak)
-            json_object_set_new(json_array_get(steps, i), "peak_bytes",
-                                json_integer((json_int_t)peak));
-    }
     return steps;
+}
+
+static json_t *peaks_of_steps(const struct compilation *done)
+{
+    json_t *peaks = json_array();
+    EACH (result, &done->results)
+        json_array_append_new(peaks, json_integer((json_int_t)(*result)->peak_bytes));
+    return peaks;
 }
 
 static uint64_t time_saved(const struct compilation *done, uint64_t spent)
@@ -158,6 +161,8 @@ void call_log_add(const struct planner *planner, const struct compilation *done,
     if (result)
         json_object_set_new(line, "local_key",
                             json_string(digest_hex(&done->output.local_key).text));
+    if (done->outcome == OUTCOME_MISS || done->outcome == OUTCOME_PARTIAL)
+        json_object_set_new(line, "peak_bytes", peaks_of_steps(done));
     if (call->settings.log)
         write_log(call->settings.log, line);
 

@@ -40,7 +40,7 @@ expect_built() {
 @test "a fresh runner knows each step's peak, and runs as many as fit" {
   start_server --workers 0
   build 1000 "cubby gcc"
-  jq -se 'all(.steps[0].peak_bytes | . > 100e6 and . < 200e6)' "$CUBBY_LOG"
+  jq -se 'all(.peak_bytes[0] | . > 100e6 and . < 200e6)' "$CUBBY_LOG"
   expect_built first
   # A step that nothing is known of would run alone in either.
   for case in "300M 2" "200M 1"; do
@@ -114,7 +114,7 @@ stopped_below() { ps -o pid=,stat= -p "$(family "$1" | paste -sd,)" | awk '$2 ~ 
   export CUBBY_EXEC=remote
   LD_PRELOAD='' start_server --workers 4 --worker-memory 170M
   build 1000 "cubby gcc"
-  jq -se 'all(.steps[0] | .outcome == "remote" and .peak_bytes > 90e6)' "$CUBBY_LOG"
+  jq -se 'all(.steps[0].outcome == "remote" and .peak_bytes[0] > 90e6)' "$CUBBY_LOG"
   expect_built first
   new_client
   write_units second
