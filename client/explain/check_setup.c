@@ -115,8 +115,7 @@ static struct finding check_server(struct daemon *daemon)
 static struct finding check_observation(struct daemon *daemon)
 {
     struct call *call = daemon->call;
-    const char *cure =
-        "allow the seccomp system call, which needs Linux 5.8, or ptrace, which needs 5.3";
+    const char *cure = "allow the seccomp system call, which needs Linux 5.8, or at least ptrace";
     if (call->settings.observe == OBSERVE_NONE)
         return (struct finding){"observation", FINDING_PROBLEM,
                                 "'observe' is none, so hits are served and nothing is stored",
