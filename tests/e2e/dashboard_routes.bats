@@ -55,7 +55,7 @@ certify() {
   while IFS='"' read -r _ name _ label _; do
     grep -qF "$name: \"$label\"," body
     count=$((count + 1))
-  done < <(grep -P 'CAUSE_\w+\] = \{"\w' "$root/client/cause.c")
+  done < <(grep -P 'CAUSE_\w+\] = \{"\w' "$root/client/base/cause.c")
   [ "$count" -gt 20 ]
 }
 
