@@ -62,5 +62,8 @@ endfunction()
 # cubby_program(NAME SOURCE...) makes an executable in bin/.
 function(cubby_program name)
   add_executable(${name} ${ARGN})
+  if(CUBBY_SANITIZE MATCHES address)
+    target_sources(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/asan_options.c)
+  endif()
   target_compile_options(${name} PRIVATE ${CUBBY_WARNINGS})
 endfunction()

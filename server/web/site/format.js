@@ -44,7 +44,7 @@ const naming = (labels) => {
   return (name) => known.get(name) || name;
 };
 
-// As in client/cause.c.
+// As in client/base/cause.c.
 const BYPASSES = {
   link: "linking",
   no_object: "makes no object",
