@@ -188,6 +188,16 @@ const char *env_get(const struct strings *env, const char *name)
     return NULL;
 }
 
+const char *env_get_first(const struct strings *env, const char *const *names)
+{
+    for (; *names; names++) {
+        const char *value = env_get(env, *names);
+        if (value && *value)
+            return value;
+    }
+    return NULL;
+}
+
 struct strings env_with(struct arena *arena, const struct strings *env, const char *name,
                         const char *value)
 {

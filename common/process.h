@@ -41,6 +41,8 @@ const char *process_find_helper(struct arena *arena, const char *name);
 
 /* An environment is a list of "NAME=value". */
 const char *env_get(const struct strings *env, const char *name);
+/* The value of the first of these that is set and not empty, or NULL. */
+const char *env_get_first(const struct strings *env, const char *const *names);
 /* A copy of `env` with one variable set, or removed if `value` is NULL. */
 struct strings env_with(struct arena *arena, const struct strings *env, const char *name,
                         const char *value);

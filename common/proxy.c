@@ -122,24 +122,14 @@ static bool is_exempted_by(struct arena *arena, struct endpoint remote, const ch
            text_ends(remote.host, arena_printf(arena, ".%s", domain));
 }
 
-static const char *first_set(const struct strings *env, const char *const *names)
-{
-    for (; *names; names++) {
-        const char *value = env_get(env, *names);
-        if (value && *value)
-            return value;
-    }
-    return NULL;
-}
-
 const char *proxy_choose(struct arena *arena, const struct strings *env, const char *url)
 {
-    const char *proxy = first_set(env, LIST("grpc_proxy", "GRPC_PROXY", "https_proxy",
-                                            "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"));
+    const char *proxy = env_get_first(env, LIST("grpc_proxy", "GRPC_PROXY", "https_proxy",
+                                                "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"));
     if (!proxy || !url)
         return NULL;
     struct endpoint remote = endpoint_of(arena, authority_of(arena, url));
-    const char *exempt = first_set(env, LIST("no_grpc_proxy", "no_proxy", "NO_PROXY"));
+    const char *exempt = env_get_first(env, LIST("no_grpc_proxy", "no_proxy", "NO_PROXY"));
     struct strings entries = words_of(arena, exempt ? exempt : "", ", \t");
     EACH (entry, &entries)
         if (is_exempted_by(arena, remote, *entry))

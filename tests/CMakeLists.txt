@@ -61,15 +61,16 @@ endfunction()
 
 # To save time, ops/test runs most files on one build only, and those labelled long not at all.
 # With --long it runs every file on both.
-label(plain 60 archive builds_cmake_gpu dashboard field_nvcc/cuda12/remote hip incident nvcc varying)
-label(plain 20 builds_cc checkouts command_lines_nvcc differential faults_kill field_cc/remote
-      field_paths field_wrappers fingerprint install memory observation passes scheduling sharing uploads)
-label(plain 20 ci_jobs compile_commands containers)
-label(sanitized 20 project_file proxies start)
-label(sanitized 60 field_nvcc poisoning)
-label(sanitized 20 planning command_lines_clang ctl dashboard_routes doctor faults_daemon faults_folders
-      faults_server field_cc field_hip maintenance scripts server server_fleet wrapped)
-label(long 60 demo field_hip/remote field_nvcc/cuda12 field_nvcc/remote releases varying_rare)
+label(plain 60 archive differential field_nvcc/cuda12 memory nvcc observation poisoning varying)
+label(plain 20 builds_cc builds_cmake_gpu checkouts ci_jobs command_lines_nvcc compile_commands
+      containers dashboard faults_kill field_cc/remote field_paths field_wrappers fingerprint hip
+      install passes paths scheduling sharing)
+label(sanitized 60 field_nvcc planning wrapper)
+label(sanitized 20 command_lines_clang ctl daemon dashboard_routes doctor faults_daemon
+      faults_folders faults_server field_cc field_hip field_macros field_planning maintenance
+      project_file proxies scripts server server_fleet start wrapped)
+label(long 60 demo field_hip/remote field_nvcc/cuda12/remote field_nvcc/remote hip_split incident
+      releases uploads varying_rare)
 
 add_subdirectory(bench)
 

@@ -21,16 +21,6 @@ static char *printable(struct arena *arena, const char *text)
     return arena_strdup(arena, buf_text(&out));
 }
 
-static const char *first_set(const struct strings *env, const char *const *names)
-{
-    for (; *names; names++) {
-        const char *value = env_get(env, *names);
-        if (value && *value)
-            return value;
-    }
-    return NULL;
-}
-
 static const char *first_line(struct arena *arena, const char *dir, const char *name)
 {
     AUTO(buf) text = {0};
@@ -68,10 +58,11 @@ static void add_claims(const struct plan *plan, Cubby__Origin *origin)
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     const char *job =
-        first_set(env, LIST("CI_JOB_URL", "BUILDKITE_BUILD_URL", "CIRCLE_BUILD_URL", "BUILD_URL",
-                            "GITHUB_RUN_ID", "CI_JOB_ID", "BUILD_BUILDID"));
-    const char *commit = first_set(env, LIST("CI_COMMIT_SHA", "BUILDKITE_COMMIT", "CIRCLE_SHA1",
-                                             "GIT_COMMIT", "GITHUB_SHA", "BUILD_SOURCEVERSION"));
+        env_get_first(env, LIST("CI_JOB_URL", "BUILDKITE_BUILD_URL", "CIRCLE_BUILD_URL",
+                                "BUILD_URL", "GITHUB_RUN_ID", "CI_JOB_ID", "BUILD_BUILDID"));
+    const char *commit =
+        env_get_first(env, LIST("CI_COMMIT_SHA", "BUILDKITE_COMMIT", "CIRCLE_SHA1", "GIT_COMMIT",
+                                "GITHUB_SHA", "BUILD_SOURCEVERSION"));
     commit = settings->commit ? settings->commit : commit;
     origin->host = printable(arena, host);
     origin->ci_job = printable(arena, settings->ci_job ? settings->ci_job : job);

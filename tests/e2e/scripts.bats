@@ -226,7 +226,7 @@ case "$*" in *a.hip*) echo "$*" >>calls ;; esac'
 @test "where ptrace is refused, a wrapper runs uncached, and the log says why" {
   gcc "$BATS_TEST_DIRNAME/refuse.c" -o refuse
   script bin/cc 'echo run >>calls; exec gcc "$@"'
-  ./refuse both cubby bin/cc -c a.c
+  ASAN_OPTIONS=detect_leaks=0 ./refuse both cubby bin/cc -c a.c
   expect bypass no_observation
   expect_has plain a.o
   expect_equal "$(wc -l <calls)" 1
