@@ -4,7 +4,7 @@
 #include "common/resources.h"
 
 enum {
-    MONITOR_EVERY_MS = 50
+    MONITOR_EVERY_MS = 100
 };
 
 struct monitor {

@@ -23,7 +23,8 @@ struct slots {
     struct jobserver jobserver;
     struct run_queue *queue;
     pthread_mutex_t turn; /* Of this call's waiting threads, only the first is in the queue. */
-    int released;         /* An eventfd, which spares that thread the rest of its pause. */
+    atomic_uint held;
+    int released; /* An eventfd, which spares that thread the rest of its pause. */
 };
 
 struct resources slots_limits(const struct settings *settings)
@@ -135,8 +136,10 @@ static bool take(struct slots *slots, struct slot *slot, unsigned *ahead)
     if (!fits(slot, now, ahead))
         return false;
     slot->row->state = ROW_RUNNING;
-    if (fits(slot, now, ahead))
+    if (fits(slot, now, ahead)) {
+        slots->held++;
         return true;
+    }
     slot->row->state = ROW_WAITING;
     return false;
 }
@@ -177,7 +180,9 @@ bool slot_wait(struct slots *slots, struct slot *slot, struct error *err)
         sweep(slots);
         /* One far back in the queue need not look as often. */
         pause = SHORT_PAUSE_MS * (1 + ahead / slots->limits.cores);
-        pause = pause < LONGEST_PAUSE_MS ? pause : LONGEST_PAUSE_MS;
+        /* While this call holds every slot, only its own release, which wakes it, can help. */
+        if (pause > LONGEST_PAUSE_MS || slots->held >= slots->limits.cores)
+            pause = LONGEST_PAUSE_MS;
     }
     slot_release(slot);
     return FAIL(err, ERR_CANCELLED, "interrupted");
@@ -188,8 +193,8 @@ void slot_release(struct slot *slot)
     struct slots *slots = slot->slots;
     if (!slots)
         return;
-    if (slot->row)
-        slot->row->state = ROW_FREE;
+    if (slot->row && atomic_exchange(&slot->row->state, ROW_FREE) == ROW_RUNNING)
+        slots->held--;
     /* Unlocked by hand, because a child that is about to execute may share the descriptor. */
     fcntl(slot->lock, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
     close_at(&slot->lock);

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # hipcc and clang's GPU modes, step by step and architecture by architecture.
+# shellcheck disable=SC2154 # split() sets `parts`.
 load helpers
 load gpu_helpers
 load hip_split

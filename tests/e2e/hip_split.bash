@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # The tests read the variables.
 # Shared by the tests of the setting split_hip.
 
 # split ARGS... compiles under split_hip, and lists in `parts` how clang ran for the device.

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The setting split_hip, beyond the one case that hip.bats has.
+# shellcheck disable=SC2154 # split() sets `parts`.
 load helpers
 load gpu_helpers
 load hip_split
