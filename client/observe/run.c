@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
@@ -104,28 +105,30 @@ static bool has_ended(pid_t pid)
 }
 
 struct ticks {
-    int64_t next_ms;
     uint64_t peak;
     bool refused; /* The monitor has ended the run. */
 };
 
-/* Returns how long it is until the next tick, or -1 if there is none. */
-static int tick(struct watch *watch, struct ticks *ticks)
+/* -1 without a monitor. A timeout for poll() would set a timer anew for each held system call. */
+static int open_timer(const struct watch *watch)
 {
-    if (!watch->monitor)
-        return -1;
-    int64_t now = clock_steady_ms();
-    if (ticks->next_ms && now >= ticks->next_ms) {
-        struct tree_usage usage = watch->first && method_has_own_proc()
-                                      ? resources_used_by(watch->first)
-                                      : (struct tree_usage){0};
-        ticks->peak = usage.memory > ticks->peak ? usage.memory : ticks->peak;
-        if ((ticks->refused = !watch->monitor->tick(watch->monitor, usage)))
-            watch_stop(watch);
-    }
-    if (now >= ticks->next_ms)
-        ticks->next_ms = now + MONITOR_EVERY_MS;
-    return ticks->refused ? 0 : (int)(ticks->next_ms - now);
+    struct timespec period = {0, MONITOR_EVERY_MS * NS_PER_MS};
+    int timer = watch->monitor ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC) : -1;
+    if (timer >= 0)
+        timerfd_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
+    return timer;
+}
+
+static void tick(struct watch *watch, int timer, struct ticks *ticks)
+{
+    uint64_t periods;
+    (void)!read(timer, &periods, sizeof periods);
+    struct tree_usage usage = watch->first && method_has_own_proc()
+                                  ? resources_used_by(watch->first)
+                                  : (struct tree_usage){0};
+    ticks->peak = usage.memory > ticks->peak ? usage.memory : ticks->peak;
+    if ((ticks->refused = !watch->monitor->tick(watch->monitor, usage)))
+        watch_stop(watch);
 }
 
 /* Returns when the first process has ended or is being stopped. False if cancelled. */
@@ -137,16 +140,18 @@ static bool attend(struct runner *runner, const struct method *method, struct wa
         DONE,
         OUT,
         ERRORS,
+        TIMER,
         CANCEL
     };
     struct pollfd fds[CANCEL + CANCEL_FDS] = {{watched->events, POLLIN, 0},
                                               {watched->done, POLLIN, 0}};
+    AUTO_CLOSE int timer = open_timer(watched->watch);
+    fds[TIMER] = (struct pollfd){timer, POLLIN, 0};
     cancel_fill(runner->cancel, fds + CANCEL);
     while (!watched->watch->stopping) {
         fds[OUT] = (struct pollfd){out->ours, POLLIN, 0};
         fds[ERRORS] = (struct pollfd){errors->ours, POLLIN, 0};
-        int patience = tick(watched->watch, ticks);
-        if (poll(fds, COUNT(fds), watched->done < 0 ? 5 : patience) < 0)
+        if (poll(fds, COUNT(fds), watched->done < 0 ? 5 : -1) < 0)
             continue;
         if (fds[CANCEL].revents || fds[CANCEL + 1].revents) {
             watch_stop(watched->watch);
@@ -156,6 +161,8 @@ static bool attend(struct runner *runner, const struct method *method, struct wa
             method->serve(watched);
         else if (fds[EVENTS].revents)
             fds[EVENTS].fd = -1;
+        if (fds[TIMER].revents)
+            tick(watched->watch, timer, ticks);
         if (fds[OUT].revents)
             capture_drain(out);
         if (fds[ERRORS].revents)
