@@ -32,6 +32,7 @@ cubby_find(grpc 10 libgrpc-dev) # The C core has its own numbers: this is gRPC 1
 cubby_find(inih any libinih-dev) # Debian 11's does not state its version.
 cubby_find(jansson 2.13 libjansson-dev)
 cubby_find(libcrypto 1.1.1 libssl-dev)
+cubby_find(libcurl 7.74 libcurl4-openssl-dev)
 cubby_find(libelf 0.183 libelf-dev)
 cubby_find(liblz4 1.9 liblz4-dev)
 cubby_find(libmicrohttpd 0.9.72 libmicrohttpd-dev)

@@ -16,7 +16,8 @@ enum error_code {
     ERR_DENIED,
     ERR_LIMIT,
     ERR_CANCELLED,
-    ERR_FAILED, /* A program that was run reported failure. */
+    ERR_FAILED,   /* A program that was run reported failure. */
+    ERR_CONFLICT, /* Someone else has written it meanwhile. */
 };
 
 struct error {

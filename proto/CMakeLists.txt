@@ -23,7 +23,7 @@ cubby_use(cubby_generated libprotobuf-c)
 
 cubby_layers(cubby_messages proto FOLDERS wire LIBRARIES cubby_common cubby_generated)
 
-# Everything that needs gRPC. The client must not link it: loading gRPC takes longer than a hit.
-cubby_layers(cubby_proto proto FOLDERS rpc remote
-             LIBRARIES cubby_messages ${CMAKE_DL_LIBS} PACKAGES grpc libzstd)
+# Everything that needs gRPC or libcurl. The client must not link it: loading them takes longer than a hit.
+cubby_layers(cubby_proto proto FOLDERS rpc http bucket remote
+             LIBRARIES cubby_messages ${CMAKE_DL_LIBS} PACKAGES grpc libcurl libzstd)
 target_link_options(cubby_proto INTERFACE -Wl,--as-needed)

@@ -36,6 +36,7 @@ bool ctl_connect(struct ctl *ctl, struct error *err)
         .instance = settings.namespace,
         .token = settings.token,
         .proxy = proxy_choose(arena, &env, settings.remote),
+        .env = remote_variables(arena, &env, settings.remote),
     };
     return settings_file(arena, settings.tls_ca, &config.ca, err) &&
            settings_file(arena, settings.tls_cert, &config.certificate, err) &&

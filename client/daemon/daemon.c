@@ -6,6 +6,7 @@
 #include "common/proxy.h"
 #include "proto/wire/frame.h"
 #include "proto/wire/release.h"
+#include "proto/wire/remote_config.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -70,6 +71,9 @@ static Local__Session *session_of(const struct call *call)
     session->certificate = file_field(call, settings->tls_cert);
     session->certificate_key = file_field(call, settings->tls_key);
     session->proxy = text_field(proxy_choose(call->arena, &call->command.env, settings->remote));
+    struct strings variables = remote_variables(call->arena, &call->command.env, settings->remote);
+    session->variables = (char **)variables.items;
+    session->n_variables = variables.count;
     session->platform = text_field(settings->platform);
     session->max_size = settings->max_size;
     session->idle_ms = settings->idle_ms;

@@ -7,22 +7,14 @@
  * took. Calls fail at once meanwhile, with ERR_UNAVAILABLE. */
 #pragma once
 
-#include "proto/remote/blobs.h"
 #include "proto/remote/existence_cache.h"
+#include "proto/wire/blobs.h"
 #include "proto/wire/message.h"
+#include "proto/wire/remote_config.h"
 #include "proto/wire/wait.h"
 
 #include <cubby.pb-c.h>
 #include <trust.pb-c.h>
-
-/* All but the URL may be left zeroed. */
-struct remote_config {
-    const char *url, *instance, *token;
-    struct strings headers;             /* NAME=VALUE, sent with every request. */
-    const char *ca, *certificate, *key; /* PEM text. */
-    bool balanced;                      /* The URL names several nodes, any of which may answer. */
-    const char *proxy;                  /* From proxy_choose(). */
-};
 
 struct remote_features {
     bool executes, accepts_results, zstd;

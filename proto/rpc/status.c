@@ -38,6 +38,7 @@ static const enum rpc_code by_error[] = {
     [ERR_LIMIT] = RPC_RESOURCE_EXHAUSTED,
     [ERR_CANCELLED] = RPC_CANCELLED,
     [ERR_FAILED] = RPC_FAILED_PRECONDITION,
+    [ERR_CONFLICT] = RPC_ABORTED,
 };
 
 const char *rpc_code_name(enum rpc_code code)

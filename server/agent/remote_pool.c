@@ -35,6 +35,8 @@ static struct remote *open_remote(const Local__Session *session, struct error *e
     };
     for (size_t i = 0; i < session->n_headers; i++)
         strings_push(&arena, &config.headers, session->headers[i]);
+    for (size_t i = 0; i < session->n_variables; i++)
+        strings_push(&arena, &config.env, session->variables[i]);
     strings_push(&arena, &config.headers, host_header(&arena));
     return remote_open(&config, err);
 }

@@ -70,6 +70,7 @@ static bool open_upstream(struct namespace *ns, const struct settings *settings,
         .instance = instance_of(&arena, settings->upstream_instance, ns->name),
         .token = settings->upstream_token,
         .proxy = proxy_choose(&arena, &env, settings->upstream),
+        .env = remote_variables(&arena, &env, settings->upstream),
     };
     return (settings_file(&arena, settings->upstream_ca, &config.ca, err) &&
             settings_file(&arena, settings->upstream_cert, &config.certificate, err) &&

@@ -179,13 +179,11 @@ static bool dispatch(struct http_request *request, struct error *err)
 
 static unsigned status_of(enum error_code code)
 {
-    static const unsigned statuses[] = {[ERR_INVALID] = MHD_HTTP_BAD_REQUEST,
-                                        [ERR_DENIED] = MHD_HTTP_FORBIDDEN,
-                                        [ERR_NOT_FOUND] = MHD_HTTP_NOT_FOUND,
-                                        [ERR_FAILED] = MHD_HTTP_CONFLICT,
-                                        [ERR_UNSUPPORTED] = MHD_HTTP_CONFLICT,
-                                        [ERR_LIMIT] = MHD_HTTP_TOO_MANY_REQUESTS,
-                                        [ERR_UNAVAILABLE] = MHD_HTTP_SERVICE_UNAVAILABLE};
+    static const unsigned statuses[] = {
+        [ERR_INVALID] = MHD_HTTP_BAD_REQUEST,     [ERR_DENIED] = MHD_HTTP_FORBIDDEN,
+        [ERR_NOT_FOUND] = MHD_HTTP_NOT_FOUND,     [ERR_FAILED] = MHD_HTTP_CONFLICT,
+        [ERR_CONFLICT] = MHD_HTTP_CONFLICT,       [ERR_UNSUPPORTED] = MHD_HTTP_CONFLICT,
+        [ERR_LIMIT] = MHD_HTTP_TOO_MANY_REQUESTS, [ERR_UNAVAILABLE] = MHD_HTTP_SERVICE_UNAVAILABLE};
     return code < COUNT(statuses) && statuses[code] ? statuses[code]
                                                     : MHD_HTTP_INTERNAL_SERVER_ERROR;
 }
