@@ -3,6 +3,7 @@
 #include "common/config_value.h"
 #include "common/file.h"
 #include "common/text.h"
+#include "common/url.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -122,9 +123,10 @@ bool config_set(struct config *config, const char *name, const char *value, cons
         return FAIL(err, ERR_INVALID, "%s: unknown setting '%s'; the nearest is '%s'", place, name,
                     setting->name);
     value = arena_strdup(config->arena, value);
+    const char *shown = setting->type == SETTING_URL ? url_shown(config->arena, value) : value;
     if (!config_value_parse(config->arena, setting, value, (char *)config->values + setting->offset,
                             err))
-        return FAIL_IN(err, "%s: bad value '%s' for '%s'", place, setting->secret ? "..." : value,
+        return FAIL_IN(err, "%s: bad value '%s' for '%s'", place, setting->secret ? "..." : shown,
                        setting->name);
     config->origins[setting - config->table] =
         (struct config_origin){value, arena_strdup(config->arena, place)};

@@ -9,7 +9,7 @@
 enum setting_type {
     SETTING_TEXT,     /* const char *; NULL when empty */
     SETTING_PATH,     /* const char *; a leading "~/" is the home folder */
-    SETTING_URL,      /* const char *, as grpc://HOST:PORT or grpcs://HOST:PORT */
+    SETTING_URL,      /* const char *, from url_parse(); it may hold a password */
     SETTING_BOOL,     /* bool */
     SETTING_CHOICE,   /* int or enum: the index in `choices` */
     SETTING_COUNT,    /* uint64_t */

@@ -2,8 +2,8 @@
 
 #include "common/path.h"
 #include "common/text.h"
+#include "common/url.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -66,26 +66,6 @@ static bool parse_amount(const char *text, const struct unit *units, uint64_t *f
     return true;
 }
 
-static bool parse_url(struct arena *arena, const char *text, const char **field, struct error *err)
-{
-    const char *scheme = "grpc", *separator = strstr(text, "://");
-    if (separator) {
-        const char *typed = arena_copy(arena, text, (size_t)(separator - text));
-        if (!is_among(typed, "grpc grpcs"))
-            return FAIL(err, ERR_INVALID, "the scheme must be grpc:// or grpcs://");
-        scheme = is_among(typed, "grpcs") ? "grpcs" : "grpc";
-        text = separator + 3;
-    }
-    char *address = arena_copy(arena, text, strlen(text) - text_ends(text, "/"));
-    const char *colon = strrchr(address, ':');
-    char *end = NULL;
-    long port = colon && isdigit((unsigned char)colon[1]) ? strtol(colon + 1, &end, 10) : 0;
-    if (port < 1 || port > 65535 || *end || colon == address || strpbrk(address, " \t/@"))
-        return FAIL(err, ERR_INVALID, "expected HOST:PORT, such as grpc://cache.example:9092");
-    *field = arena_printf(arena, "%s://%s", scheme, address);
-    return true;
-}
-
 static bool parse_choice(struct arena *arena, const char *const *choices, const char *text,
                          int *field, struct error *err)
 {
@@ -118,7 +98,7 @@ bool config_value_parse(struct arena *arena, const struct setting *setting, cons
         return true;
     case SETTING_URL:
         if (*text)
-            return parse_url(arena, text, string, err);
+            return url_parse(arena, text, string, err);
         *string = NULL;
         return true;
     case SETTING_BOOL:

@@ -70,3 +70,5 @@ struct bucket_kind {
     bool (*list)(const struct bucket_op *op, const char *word, struct arena *arena,
                  struct strings *names);
 };
+
+extern const struct bucket_kind folder_bucket, http_bucket, s3_bucket;

@@ -145,6 +145,8 @@ static bool check(const struct settings *settings, struct error *err)
         {settings->tls_client_ca && (!settings->tls_cert || !settings->tokens),
          "--tls-client-ca needs --tls-cert, and --tokens for the certificates' roles"},
         {settings->retention < 1000, "--retention must be a second at least"},
+        {settings->executors && !text_matches(settings->executors, LIST("grpc://*", "grpcs://*")),
+         "--executors must start with grpc:// or grpcs://"},
         {settings->executors && settings->workers, "give --workers or --executors, not both"},
         {settings->workers > MAX_SLOTS || settings->forward_slots > MAX_SLOTS,
          "--workers and --forward-slots can be 4096 at most"},

@@ -131,7 +131,7 @@ static void a_doubtful_value_is_refused_and_the_default_stays(void **state)
 {
     static const char *const lines[] = {
         "max_size = 1,5G",    "max_size = -1",           "max_size = 1e3",
-        "max_size = 10 Gbit", "max_size = 99999999999T", "remote = http://h:1",
+        "max_size = 10 Gbit", "max_size = 99999999999T", "remote = ftp://h:1",
         "remote = host",      "remote = h:99999",        "flag = maybe"};
     AUTO(arena) arena = {0};
     (void)state;
