@@ -1,8 +1,8 @@
 #include "server/agent/remote_entries.h"
 
+#include "proto/entry/entry_form.h"
+#include "proto/entry/result_id.h"
 #include "server/agent/upload_batch.h"
-#include "server/core/entry_form.h"
-#include "server/diff/result_id.h"
 
 enum {
     MAX_BODY = 32 << 20,

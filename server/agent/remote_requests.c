@@ -2,9 +2,9 @@
 #include "server/agent/requests.h"
 
 #include "common/clock.h"
+#include "proto/entry/result_id.h"
 #include "proto/wire/launch.h"
 #include "server/agent/remote_entries.h"
-#include "server/diff/result_id.h"
 
 #include <poll.h>
 

@@ -1,9 +1,9 @@
 #include "server/agent/requests.h"
 
+#include "proto/entry/entry_form.h"
+#include "proto/entry/result_id.h"
 #include "proto/wire/frame.h"
 #include "proto/wire/release.h"
-#include "server/core/entry_form.h"
-#include "server/diff/result_id.h"
 
 #include <unistd.h>
 

@@ -2,8 +2,8 @@
  * again, and the remote is told. */
 #include "server/agent/requests.h"
 
-#include "server/core/entry_form.h"
-#include "server/diff/result_id.h"
+#include "proto/entry/entry_form.h"
+#include "server/diff/results.h"
 
 static void ban_sources(struct local_request *request, const Local__Entry *entry, size_t count)
 {

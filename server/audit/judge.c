@@ -1,7 +1,7 @@
 #include "server/audit/judge.h"
 
 #include "common/text.h"
-#include "server/diff/result_id.h"
+#include "server/diff/results.h"
 #include "server/trust/result_set.h"
 
 #define SAME_RESULT "a worker's rebuild gives the same result"

@@ -2,10 +2,10 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "proto/entry/entry_form.h"
 #include "proto/wire/launch.h"
 #include "proto/wire/release.h"
-#include "server/core/entry_form.h"
-#include "server/diff/result_id.h"
+#include "server/diff/results.h"
 #include "server/trust/provenance.h"
 
 #include <entry.pb-c.h>

@@ -1,8 +1,8 @@
 /* The service ActionCache. */
 #include "server/reapi/request.h"
 
+#include "proto/entry/entry_form.h"
 #include "proto/wire/methods.h"
-#include "server/core/entry_form.h"
 #include "server/trust/results.h"
 
 /* An admin names a contributor in this header to see what that contributor is served. */

@@ -1,7 +1,7 @@
 #include "server/remote/transfer.h"
 
 #include "common/text.h"
-#include "server/core/entry_form.h"
+#include "proto/entry/entry_form.h"
 
 #include <stdlib.h>
 

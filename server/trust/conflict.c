@@ -2,7 +2,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
-#include "server/diff/result_id.h"
+#include "server/diff/results.h"
 #include "server/trust/decisions.h"
 #include "server/trust/nondeterminism.h"
 #include "server/trust/provenance.h"

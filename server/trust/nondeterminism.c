@@ -1,7 +1,7 @@
 #include "server/trust/nondeterminism.h"
 
 #include "common/text.h"
-#include "server/diff/result_id.h"
+#include "server/diff/results.h"
 #include "server/trust/provenance.h"
 #include "server/trust/result_set.h"
 

@@ -2,8 +2,8 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "server/core/entry_form.h"
-#include "server/diff/result_id.h"
+#include "proto/entry/entry_form.h"
+#include "server/diff/results.h"
 
 #include <inttypes.h>
 #include <string.h>

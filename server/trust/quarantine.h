@@ -10,7 +10,7 @@
 
 #include "common/arena.h"
 #include "common/table.h"
-#include "server/core/ledger_enums.h"
+#include "proto/entry/ledger_enums.h"
 
 struct restriction {
     uint64_t revoked; /* The serial of its latest revocation. */

@@ -4,7 +4,7 @@
 #include "common/log.h"
 #include "common/sync.h"
 #include "common/text.h"
-#include "server/diff/result_id.h"
+#include "proto/entry/result_id.h"
 #include "server/trust/evidence.h"
 
 #include <inttypes.h>

@@ -5,7 +5,7 @@
 #include "common/buf.h"
 #include "common/error.h"
 #include "common/table.h"
-#include "server/core/ledger_enums.h"
+#include "proto/entry/ledger_enums.h"
 
 struct trust;
 

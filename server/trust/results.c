@@ -2,8 +2,8 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "server/core/entry_form.h"
-#include "server/diff/result_id.h"
+#include "proto/entry/entry_form.h"
+#include "server/diff/results.h"
 #include "server/trust/conflict.h"
 #include "server/trust/provenance.h"
 

@@ -1,7 +1,7 @@
 #include "server/trust/selection.h"
 
 #include "common/text.h"
-#include "server/core/entry_form.h"
+#include "proto/entry/entry_form.h"
 
 #include <string.h>
 

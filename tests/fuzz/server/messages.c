@@ -2,9 +2,9 @@
 #include "targets.h"
 
 #include "common/file.h"
+#include "proto/entry/entry_form.h"
 #include "proto/wire/frame.h"
 #include "proto/wire/json.h"
-#include "server/core/entry_form.h"
 
 #include <sys/socket.h>
 #include <trust.pb-c.h>

@@ -1,7 +1,7 @@
 /* Roles, scopes and namespaces. In these tests, a name is its own token. */
 #include "support.h"
 
-#include "server/core/entry_form.h"
+#include "proto/entry/entry_form.h"
 
 static struct daemon *guarded_server(struct world *world)
 {

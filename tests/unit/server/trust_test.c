@@ -1,9 +1,9 @@
 /* Evidence and remedies, through plain REAPI calls. In these tests, a name is its own token. */
 #include "support.h"
 
+#include "proto/entry/entry_form.h"
+#include "proto/entry/result_id.h"
 #include "proto/rpc/status.h"
-#include "server/core/entry_form.h"
-#include "server/diff/result_id.h"
 #include "server/trust/provenance.h"
 
 #include <stdlib.h>

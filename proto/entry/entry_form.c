@@ -1,4 +1,4 @@
-#include "server/core/entry_form.h"
+#include "proto/entry/entry_form.h"
 
 #include "common/clock.h"
 #include "common/text.h"

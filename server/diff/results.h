@@ -1,16 +1,8 @@
-/* What tells two results for one action apart. The server and the local daemon must agree on it. */
+/* Compares results by their files, which it reads from a store. */
 #pragma once
 
-#include "proto/wire/message.h"
-#include "server/core/ledger_enums.h"
+#include "proto/entry/result_id.h"
 #include "storage/store/store.h"
-
-/* Covers the action and all that the result says, but not when or where it was made. */
-struct digest result_id(const struct digest *action, const Reapi__ActionResult *result);
-
-/* A write with the result's id, action, kind and outputs, and its key if that is not NULL. */
-Cubby__Write *result_describe(struct arena *arena, const struct digest *action, const uint8_t *key,
-                              const Reapi__ActionResult *result);
 
 /* True for the same id, and for entries that differ only in the line breaks of dependency files
  * or in the times that a tool prints. Reads the files in question, bodies too, from the store. */
@@ -25,6 +17,3 @@ bool result_is_whole(struct store *store, const Cubby__Write *write); /* Its fil
 
 /* The key version that an entry's body states, or 0 if there is no such body in the store. */
 uint32_t result_key_version(struct store *store, const Cubby__Write *write);
-
-/* The file that a person would call the result, such as the object. May be NULL. */
-const Cubby__File *result_main_file(const Cubby__Write *write);
