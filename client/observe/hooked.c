@@ -139,10 +139,8 @@ static bool run_again(struct runner *runner, const struct command *command, stru
 bool hooked_pass(struct runner *runner, const struct command *command, enum hook_report greeting,
                  struct watch *watch, bool *served, struct run *run, struct error *err)
 {
-    AUTO(hook) hook = {
-        -1, -1,
-        .watch = {.trace = watch->trace, .expected = watch->expected, .monitor = watch->monitor},
-        .links = watch->trace};
+    AUTO(hook) hook = {-1, -1, .watch = *watch, .links = watch->trace};
+    hook.watch.links = false;
     struct command hooked = *command;
     struct trace empty = *watch->trace;
     if (!hook_attach(&hook, runner->arena, &hooked.env))
@@ -159,10 +157,7 @@ bool hooked_compile(struct runner *runner, const struct command *command, struct
 {
     /* The pass has recorded the links. Here they are only compared with what it found. */
     AUTO(trace) links = {.snapshot = watch->trace->snapshot, .scratch = watch->trace->scratch};
-    AUTO(hook) hook = {
-        -1, -1,
-        .watch = {.trace = watch->trace, .expected = watch->expected, .monitor = watch->monitor},
-        .links = &links};
+    AUTO(hook) hook = {-1, -1, .watch = *watch, .links = &links};
     struct command hooked = *command;
     struct trace empty = *watch->trace;
     if (!hook_attach(&hook, runner->arena, &hooked.env))

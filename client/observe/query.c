@@ -67,9 +67,8 @@ struct query query_of(const struct trace *trace, long number, const uint64_t *ar
     struct query query = decode(number, args);
     const struct access *access = query.kind ? trace_find(trace, path) : NULL;
     /* A compile does not record the links that it reads, but they must be those of its pass. */
-    query.seen = access                         ? access->seen
-                 : query.kind == QUERY_READLINK ? snapshot_find(trace->snapshot, path)
-                                                : NULL;
+    bool for_link = query.kind != QUERY_OPEN && (query.flags & AT_SYMLINK_NOFOLLOW);
+    query.seen = access ? access->seen : for_link ? snapshot_find(trace->snapshot, path) : NULL;
     /* After a doubt, the tool's paths may not mean what they mean here. */
     if (!query.seen || trace->doubt ||
         (access && (access->ambient || (access->how & ACCESS_CHANGE))))

@@ -155,6 +155,14 @@ bool watch_holds_readlink(const struct watch *watch)
     return watch->links || (!watch->catch_up && watch->trace->snapshot->has_links);
 }
 
+static bool asks_for_link(const struct watch *watch, const struct syscall_rule *rule,
+                          uint64_t extra)
+{
+    bool is_lstat =
+        rule->kind == SYSCALL_STAT_AT ? extra & AT_SYMLINK_NOFOLLOW : rule->how & ACCESS_LINK;
+    return rule->kind == SYSCALL_READLINK || (watch->lstat_resolves && is_lstat);
+}
+
 static bool follow(struct event *event, const struct syscall_rule *rule)
 {
     const struct watch *watch = event->watch;
@@ -163,12 +171,13 @@ static bool follow(struct event *event, const struct syscall_rule *rule)
     if (watch->catch_up)
         watch->catch_up(watch->context);
     uint64_t extra = rule->extra < 0 ? 0 : event->args[rule->extra];
+    bool for_link = asks_for_link(watch, rule, extra);
     if ((rule->kind == SYSCALL_STAT_AT && (extra & AT_EMPTY_PATH)) ||
-        (rule->kind == SYSCALL_READLINK && !watch_holds_readlink(watch)))
+        (for_link && !watch_holds_readlink(watch)))
         return true;
     const char *path = event->path = path_argument(event, rule->dir, rule->path);
-    if (rule->kind == SYSCALL_READLINK && !watch->links)
-        return true;
+    if (for_link)
+        return !watch->links || note(event, path, ACCESS_LINK);
     switch (rule->kind) {
     case SYSCALL_OPEN_HOW:
         return !peek(event, extra, &extra, sizeof extra) || note(event, path, open_access(extra));

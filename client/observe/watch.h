@@ -41,6 +41,9 @@ struct expected {
 struct watch {
     struct trace *trace;
     bool links; /* Also follow readlink(), which triples the calls of a gcc. */
+    /* Take lstat() for readlink(). Before glibc 2.33, realpath() asks with the one where it later
+     * asks with the other, and a compiler uses neither to find a header. */
+    bool lstat_resolves;
     struct expected expected;
     struct monitor *monitor; /* May be NULL. */
     /* Set for a hooked run. It comes before each held call, which keeps the trace in order. */

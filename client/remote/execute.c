@@ -50,6 +50,7 @@ static struct bytes job_of(const struct plan *plan, const struct step *step)
     Entry__Job job = ENTRY__JOB__INIT;
     job.fixed_addresses =
         step->traits.follows_layout && repeatable_command(plan, SCRATCH_ALIAS, &command);
+    job.lstat_resolves = step_compiles_sources(step);
     job.version = LAUNCHER_VERSION;
     job.program = field_of_text(step->command.program);
     job.directory = field_of_text(plan->call->cwd);

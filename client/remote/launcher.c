@@ -138,7 +138,7 @@ static bool launch(struct arena *arena, const char *job_path, bool *unfit, struc
     struct runner runner = {arena, &never, {job->terminal, job->columns}, OBSERVE_SECCOMP};
     AUTO(snapshot) snapshot = {.arena = arena};
     AUTO(trace) trace = {.snapshot = &snapshot, .scratch = SCRATCH_ALIAS};
-    struct watch watch = {.trace = &trace};
+    struct watch watch = {.trace = &trace, .lstat_resolves = job->lstat_resolves};
     struct run run;
     AUTO(fixed_addresses) addresses = fixed_addresses_begin(job->fixed_addresses);
     if (!run_command(&runner, &command, &watch, &run, err))

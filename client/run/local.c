@@ -29,6 +29,7 @@ static bool run_tool(struct observer *observer, const struct step *step,
 {
     struct watch watch = {.trace = trace,
                           .links = step->traits.local_only && !step->pass,
+                          .lstat_resolves = step_compiles_sources(step),
                           .monitor = &slot->monitor,
                           .expected = driver_expected_of_step(step)};
     const char *doubt = step->traits.foreign_code;

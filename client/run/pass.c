@@ -70,6 +70,7 @@ static bool run_observed(const struct executor *executor, struct preprocessed *t
     struct runner *runner = &executor->observer->runner;
     struct watch watch = {.trace = text->trace,
                           .links = true,
+                          .lstat_resolves = true,
                           .monitor = monitor,
                           .expected =
                               driver_expected(driver_for(plan->arena, pass->command.program))};

@@ -34,6 +34,7 @@ static bool run_part(const struct executor *executor, const struct step *known, 
     const struct plan *plan = executor->plan;
     AUTO(slot) slot = {.tool = "back end"};
     struct watch watch = {.trace = observer_new_trace(executor->observer),
+                          .lstat_resolves = step_compiles_sources(known),
                           .monitor = &slot.monitor};
     if (!slot_wait(executor->slots, &slot, err) ||
         !run_command(&executor->observer->runner, &known->command, &watch, run, err))
