@@ -223,6 +223,14 @@ static void read_file(struct config *config, const char *path, bool required, bo
     }
 }
 
+bool config_is_default(const struct config *config, const char *name)
+{
+    for (size_t i = 0; i < config->count; i++)
+        if (text_equal(config->table[i].name, name))
+            return text_equal(config->origins[i].place, DEFAULT_PLACE);
+    return false;
+}
+
 void config_read_file(struct config *config, const char *path, bool required)
 {
     read_file(config, path, required, false);

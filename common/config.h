@@ -48,6 +48,7 @@ void config_start(struct config *config, struct arena *arena, const struct setti
 /* `name` may differ in letter case and have '-' for '_'. The error names `place`. */
 MUST_CHECK bool config_set(struct config *config, const char *name, const char *value,
                            const char *place, struct error *err);
+bool config_is_default(const struct config *config, const char *name); /* Nothing has set it. */
 void config_read_file(struct config *config, const char *path, bool required);
 /* Reads a project's file, after all the others. It may name only settings that are marked
  * `project`, and changes only those that still have their default. */

@@ -6,6 +6,7 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,7 +40,7 @@ static const char *authority_of(struct arena *arena, const char *url)
 {
     const char *mark = strstr(url, "://"), *start = mark ? mark + strlen("://") : url;
     const char *user_end = strrchr(start, '@'), *host = user_end ? user_end : start;
-    return arena_copy(arena, start, (size_t)(host - start) + strcspn(host, "/"));
+    return arena_copy(arena, start, (size_t)(host - start) + strcspn(host, "/ \t\r\n"));
 }
 
 static struct strings words_of(struct arena *arena, const char *text, const char *separators)
@@ -144,13 +145,38 @@ const char *proxy_address(struct arena *arena, const char *proxy)
     return endpoint_of(arena, address).port ? address : arena_printf(arena, "%s:80", address);
 }
 
+static bool is_port(const char *text)
+{
+    return *text && !text[strspn(text, "0123456789")] && strtoul(text, NULL, 10) <= UINT16_MAX;
+}
+
 const char *proxy_url(struct arena *arena, const char *proxy)
 {
-    const char *authority = authority_of(arena, proxy), *user_end = strrchr(authority, '@');
     const char *address = proxy_address(arena, proxy);
+    struct endpoint endpoint = endpoint_of(arena, address);
     if ((strstr(proxy, "://") && strncasecmp(proxy, "http://", strlen("http://")) != 0) ||
-        !*endpoint_of(arena, address).host)
+        !*endpoint.host || !endpoint.port || !is_port(endpoint.port))
         return NULL;
-    return arena_printf(arena, "http://%.*s%s", user_end ? (int)(user_end + 1 - authority) : 0,
-                        authority, address);
+    return arena_printf(arena, "http://%s", address);
+}
+
+const char *proxy_login(struct arena *arena, const char *proxy)
+{
+    const char *authority = authority_of(arena, proxy), *end = strrchr(authority, '@');
+    if (!end)
+        return NULL;
+    AUTO(buf) login = {0};
+    for (const char *at = authority; at < end; at++) {
+        char byte = *at;
+        if (byte == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            byte = (char)strtoul(arena_copy(arena, at + 1, 2), NULL, 16);
+            at += 2;
+        }
+        buf_add_char(&login, byte);
+    }
+    if (!strchr(buf_text(&login), ':'))
+        buf_add_char(&login, ':');
+    unsigned char *encoded = arena_alloc(arena, (login.size + 2) / 3 * 4 + 1);
+    EVP_EncodeBlock(encoded, (const unsigned char *)login.data, (int)login.size);
+    return (const char *)encoded;
 }

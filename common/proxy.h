@@ -10,5 +10,7 @@
 const char *proxy_choose(struct arena *arena, const struct strings *env, const char *url);
 /* Such a value's HOST:PORT, without any user and password. */
 const char *proxy_address(struct arena *arena, const char *proxy);
-/* Such a value as http://[USER:PASSWORD@]HOST:PORT. NULL if it has another scheme, or no host. */
+/* Such a value as http://HOST:PORT. NULL if it has another scheme, no host or a bad port. */
 const char *proxy_url(struct arena *arena, const char *proxy);
+/* Such a value's USER:PASSWORD in base64, as Basic authentication sends it. NULL without one. */
+const char *proxy_login(struct arena *arena, const char *proxy);

@@ -1,9 +1,11 @@
 #include "client/base/settings.h"
 
+#include "common/file.h"
 #include "common/path.h"
 #include "common/process.h"
 #include "common/text.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -81,6 +83,22 @@ static const char *user_path(struct arena *arena, const struct strings *env, con
     return home && home[0] == '/' ? arena_printf(arena, "%s/%s/%s", home, in_home, name) : NULL;
 }
 
+/* A container that is started under another user's id has "/" for a home, or its image's. */
+static bool is_foreign_home(const char *home)
+{
+    return home && access(home, X_OK) != 0 && errno == EACCES;
+}
+
+/* Whether the folder can be neither written nor made. One that is only mounted read-only may have a
+ * daemon outside. */
+static bool is_out_of_reach(struct arena *arena, const char *dir)
+{
+    for (const char *at = dir; access(at, W_OK | X_OK) != 0; at = path_dir(arena, at))
+        if (errno != ENOENT || !at[1])
+            return errno != EROFS || at != dir;
+    return false;
+}
+
 /* Without such a file, the server would be trusted or entered in another way than was asked. */
 static void require_readable(struct settings *settings, const char *path)
 {
@@ -104,15 +122,16 @@ void settings_load(struct settings *settings, struct arena *arena, const struct 
         config_read_file(config, chosen, true);
     } else {
         config_read_file(config, "/etc/cubby/config", false);
-        if (own)
+        if (own && (file_exists(own) || !is_foreign_home(env_get(env, "HOME"))))
             config_read_file(config, own, false);
     }
     config_read_env(config, env);
     settings->variables = *env;
     settings->base = cwd;
 
-    if (!settings->dir)
-        settings->dir = user_path(arena, env, "XDG_CACHE_HOME", ".cache", "cubby");
+    const char *usual = user_path(arena, env, "XDG_CACHE_HOME", ".cache", "cubby");
+    if (!settings->dir && usual && !is_out_of_reach(arena, usual))
+        settings->dir = usual;
     settings->dir_is_public = !settings->dir;
     if (settings->dir_is_public)
         settings->dir = arena_printf(arena, "/var/tmp/cubby-%u", (unsigned)geteuid());

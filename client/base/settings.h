@@ -39,7 +39,7 @@ struct settings {
     const char *ci_job, *commit;
     uint64_t max_size, idle_ms, remote_timeout_ms, jobs, memory;
     bool disable, read_only, ship_toolchain, ship_sources, recache, split_hip;
-    bool dir_is_public;       /* It is the one for a user without a home. */
+    bool dir_is_public;       /* It is the one for a user without a usable home. */
     struct strings variables; /* That they were loaded from. */
     const char *base;         /* Where their relative paths start. */
     const char *project_file; /* The one that was read, or NULL. */

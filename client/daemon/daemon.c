@@ -77,6 +77,7 @@ static Local__Session *session_of(const struct call *call)
     session->platform = text_field(settings->platform);
     session->max_size = settings->max_size;
     session->idle_ms = settings->idle_ms;
+    session->idle_is_default = config_is_default(&settings->config, "idle_timeout");
     session->remote_timeout_ms = settings->remote_timeout_ms;
     session->read_only = settings->read_only;
     session->require_worker = settings->require == REQUIRE_WORKER;
@@ -241,7 +242,7 @@ static Local__Blob *inlined(struct arena *arena, struct bytes data)
     struct digest digest = digest_of(data);
     Local__Blob *blob = local_blob_of(arena, &digest);
     blob->inlined = true;
-    blob->data = field_of((struct bytes){arena_copy(arena, data.data, data.size), data.size});
+    blob->data = field_of(arena_bytes(arena, data));
     return blob;
 }
 

@@ -6,10 +6,25 @@
 #include "common/path.h"
 #include "common/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+
+/* A part of the store that another user's daemon has left, as after `sudo make`. Files that lie
+ * deeper are only blobs, which the store replaces. NULL if there is none. */
+static const char *foreign_part(struct arena *arena, const char *path, int depth)
+{
+    struct strings names = {0};
+    if (access(path, R_OK | W_OK) != 0)
+        return errno == EACCES ? path : NULL;
+    const char *found = NULL;
+    if (depth && dir_list(arena, path, &names, NULL))
+        for (size_t i = 0; !found && i < names.count; i++)
+            found = foreign_part(arena, path_join(arena, path, names.items[i]), depth - 1);
+    return found;
+}
 
 static struct finding check_store(struct daemon *daemon)
 {
@@ -24,6 +39,14 @@ static struct finding check_store(struct daemon *daemon)
         !fd_write_all(draft.fd, bytes_of("probe"), &err))
         return (struct finding){"store", FINDING_PROBLEM, arena_strdup(call->arena, err.message),
                                 cure, NULL};
+    const char *foreign = foreign_part(call->arena, path_join(call->arena, dir, "store"), 2);
+    if (foreign)
+        return (struct finding){
+            "store", FINDING_PROBLEM,
+            arena_printf(call->arena, "cannot write to %s: Permission denied", foreign),
+            "if another user has used the folder, take it back with 'chown -R', and give each "
+            "user a CUBBY_DIR of their own",
+            NULL};
     AUTO(buf) free_space = {0};
     uint64_t available = statvfs(dir, &space) == 0 ? (uint64_t)space.f_bavail * space.f_frsize : 0;
     text_add_size(&free_space, available);
@@ -36,11 +59,15 @@ static struct finding check_store(struct daemon *daemon)
 
 static const char *daemon_cure(const char *message)
 {
-    return text_matches(message, LIST("*error while loading shared libraries*",
-                                      "*version `*' not found*", "*symbol lookup error*"))
-               ? "install the libraries that cubbyd was built with, or use the release archive, "
-                 "which brings its own"
-               : "keep cubbyd beside cubby, and read cubbyd.log in the store";
+    if (text_matches(message, LIST("*error while loading shared libraries*",
+                                   "*version `*' not found*", "*symbol lookup error*")))
+        return "install the libraries that cubbyd was built with, or use the release archive, "
+               "which brings its own";
+    if (text_matches(message, LIST("cannot create the folder *", "cannot write to *",
+                                   "cannot reach the daemon *: Permission denied",
+                                   "* belongs to another user*")))
+        return "set CUBBY_DIR to a folder that you can write to, and that no other user uses";
+    return "keep cubbyd beside cubby, and read cubbyd.log in the store";
 }
 
 static struct finding check_daemon(struct daemon *daemon)
@@ -149,6 +176,21 @@ static void warn_of_setting(struct arena *arena, struct findings *findings,
     PUSH(arena, findings, (struct finding){"settings", status, detail, cure, NULL});
 }
 
+/* A build calls its compilers in other folders than the one where it is checked. */
+static void check_relative_paths(const struct config *config, struct findings *findings)
+{
+    for (size_t i = 0; i < config->count; i++) {
+        const char *value = config->origins[i].value;
+        if (config->table[i].type == SETTING_PATH && value && *value && !strchr("/~", *value))
+            warn_of_setting(config->arena, findings, FINDING_WARNING,
+                            arena_printf(config->arena,
+                                         "'%s' is %s, which is another path in each folder of a "
+                                         "build",
+                                         config->table[i].name, value),
+                            "write the path in full");
+    }
+}
+
 /* Besides what was not understood, there are values that are valid and hardly what was meant. */
 static void check_settings(const struct call *call, struct findings *findings)
 {
@@ -167,6 +209,13 @@ static void check_settings(const struct call *call, struct findings *findings)
         warn_of_setting(arena, findings, FINDING_NO_CACHING,
                         arena_printf(arena, "'max_size' is %" PRIu64 " bytes", settings->max_size),
                         "give a size with its unit, such as 50G");
+    if (settings->memory && settings->memory < UINT64_C(1) << 20)
+        warn_of_setting(arena, findings, FINDING_WARNING,
+                        arena_printf(arena,
+                                     "'memory' is %" PRIu64 " bytes, so steps run one by one",
+                                     settings->memory),
+                        "give a size with its unit, such as 24G");
+    check_relative_paths(&settings->config, findings);
     if (settings->root && access(settings->root, X_OK) != 0)
         warn_of_setting(arena, findings, FINDING_WARNING,
                         arena_printf(arena, "'root' is %s: %m", settings->root),

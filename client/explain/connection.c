@@ -16,6 +16,8 @@ static const struct {
     {"grpcs://", "empty address list",
      "check that CUBBY_TLS_CA and CUBBY_TLS_CERT name certificates, and CUBBY_TLS_KEY a key, in "
      "PEM"},
+    {"grpc", "response code 407",
+     "the proxy wants a login: check the USER:PASSWORD@ in the variable that names it"},
     {"grpc://", "http1.x",
      "this is a web port: use the server's --listen port, not its --http port"},
     {"grpc://", "Socket closed", "if the server has TLS, use grpcs:// in CUBBY_REMOTE"},
@@ -24,6 +26,9 @@ static const struct {
 
 const char *connection_cure(const char *message)
 {
+    if (text_starts(message, "this system has no certificate authorities"))
+        return "install that package, or set CUBBY_TLS_CA to the authority that signed the "
+               "server's certificate";
     /* What a server says of its own upstream comes later in a message, and is not ours to cure. */
     const char *cause = strstr(message, ": ");
     if (!cause || !text_matches(cause + 2, LIST("failed to connect*", "empty address list*")))

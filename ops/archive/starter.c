@@ -5,6 +5,7 @@
  *   bin/NAME, libexec/cubby/NAME   copies of this program, which is linked statically
  *   lib/cubby/NAME                 the real program, beside ld.so and the libraries
  */
+#include "common/authorities.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -15,20 +16,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
-
-/* The archive's curl knows only where Debian keeps the certificates of authorities. */
-static void name_authorities(void)
-{
-    static const char *const bundles[] = {
-        "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Ubuntu, Arch, Alpine */
-        "/etc/pki/tls/certs/ca-bundle.crt",                  /* Red Hat, and so manylinux */
-        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Fedora */
-        "/etc/ssl/ca-bundle.pem",                            /* SUSE */
-    };
-    for (size_t i = 0; i < COUNT(bundles) && !getenv("SSL_CERT_FILE"); i++)
-        if (access(bundles[i], R_OK) == 0)
-            setenv("SSL_CERT_FILE", bundles[i], 0);
-}
 
 static int fail(const char *what, const char *path)
 {
@@ -51,9 +38,11 @@ int main(int argc, char **argv)
     const char *libraries = path_fold(&arena, path_join(&arena, folder, way));
     const char *loader = path_join(&arena, libraries, "ld.so");
 
-    /* bubblewrap hands its variables on to the action. */
-    if (!text_equal(name, "bwrap"))
-        name_authorities();
+    /* The archive's curl knows only where Debian keeps the certificates of authorities. bubblewrap
+     * would hand the variable on to the action. */
+    const char *bundle = authorities_bundle();
+    if (bundle && !text_equal(name, "bwrap"))
+        setenv("SSL_CERT_FILE", bundle, 0);
 
     /* The loader would split the folder's own name at a colon. process_self() reads argv[0]. */
     struct strings command =

@@ -1,6 +1,8 @@
 #include "proto/rpc/client.h"
 
+#include "common/authorities.h"
 #include "common/clock.h"
+#include "common/file.h"
 #include "common/proxy.h"
 #include "common/sync.h"
 #include "common/text.h"
@@ -23,7 +25,8 @@ enum {
 struct rpc_channel {
     struct arena arena;
     const char *address;
-    const char *proxy; /* Its URL, or NULL. */
+    const char *proxy;         /* Its URL, or NULL. */
+    const char *proxy_headers; /* For the request that opens a tunnel. May be NULL. */
     bool balanced;
     grpc_channel_credentials *credentials;
     VEC(grpc_metadata) headers;
@@ -60,6 +63,32 @@ static bool check_pem(const char *text, const char *what, struct error *err)
            FAIL(err, ERR_INVALID, "the TLS %s is not in PEM format", what);
 }
 
+/* gRPC would fail with "empty address list", and never look for them again. */
+static bool check_authorities(struct arena *arena, struct error *err)
+{
+    struct strings loose = {0};
+    return authorities_bundle() || getenv("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH") ||
+           getenv("GRPC_SYSTEM_SSL_ROOTS_DIR") ||
+           (dir_list(arena, "/etc/ssl/certs", &loose, NULL) && loose.count) ||
+           FAIL(err, ERR_INVALID,
+                "this system has no certificate authorities to check the server with, as its "
+                "package ca-certificates is missing");
+}
+
+/* The login is kept out of the URL. With an '@' in it, gRPC would go around the proxy. */
+static bool use_proxy(struct rpc_channel *channel, const char *proxy, struct error *err)
+{
+    struct arena *arena = &channel->arena;
+    const char *login = proxy_login(arena, proxy);
+    if (login)
+        channel->proxy_headers = arena_printf(arena, "Proxy-Authorization:Basic %s", login);
+    return (channel->proxy = proxy_url(arena, proxy)) ||
+           FAIL(err, ERR_INVALID,
+                "the proxy %s is not http://HOST:PORT; set grpc_proxy to one that is, or list "
+                "the server in no_proxy",
+                proxy_address(arena, proxy));
+}
+
 static bool configure(struct rpc_channel *channel, const struct rpc_target *target,
                       struct error *err)
 {
@@ -74,11 +103,9 @@ static bool configure(struct rpc_channel *channel, const struct rpc_target *targ
         !check_pem(target->certificate, "client certificate", err) ||
         !check_pem(target->key, "client key", err))
         return false;
-    if (target->proxy && !(channel->proxy = proxy_url(&channel->arena, target->proxy)))
-        return FAIL(err, ERR_INVALID,
-                    "the proxy %s is not http://HOST:PORT; set grpc_proxy to one that is, or list "
-                    "the server in no_proxy",
-                    proxy_address(&channel->arena, target->proxy));
+    if ((secure && !target->ca && !check_authorities(&channel->arena, err)) ||
+        (target->proxy && !use_proxy(channel, target->proxy, err)))
+        return false;
     EACH (header, &target->headers)
         if (!add_header(channel, *header, err))
             return false;
@@ -139,9 +166,13 @@ static void refresh(struct rpc_channel *channel)
         {.type = GRPC_ARG_STRING,
          .key = GRPC_ARG_LB_POLICY_NAME,
          .value.string = channel->balanced ? "round_robin" : "pick_first"},
+        {.type = GRPC_ARG_STRING,
+         .key = "grpc.http_connect_headers",
+         .value.string = (char *)channel->proxy_headers},
     };
+    size_t count = COUNT(args) - !channel->proxy_headers;
     channel->current = grpc_channel_create(channel->address, channel->credentials,
-                                           &(grpc_channel_args){COUNT(args), args});
+                                           &(grpc_channel_args){count, args});
     channel->created_ms = clock_steady_ms();
     channel->suspect = false;
 }

@@ -5,8 +5,8 @@
 #include "common/log.h"
 #include "common/process.h"
 #include "proto/wire/frame.h"
+#include "server/agent/adopter.h"
 #include "server/agent/connections.h"
-#include "server/agent/subreaper.h"
 #include "server/core/lock.h"
 #include "server/core/signals.h"
 
@@ -129,9 +129,13 @@ static const char *watch(struct daemon *daemon)
         int64_t unused_ms = connections_idle_ms(&daemon->connections);
         if (unused_ms < 0 || daemon->agent.uploads.pending)
             continue;
-        if ((uint64_t)unused_ms >= daemon->agent.idle_ms)
-            return "idle";
-        if (subreaper_waits())
+        if ((uint64_t)unused_ms >= daemon->agent.idle_ms) {
+            /* One daemon that stays is better than a zombie after each pause in the work. */
+            if (!daemon->agent.idle_is_default || !adopter_never_reaps())
+                return "idle";
+            remote_pool_close_unused(&daemon->agent.remotes);
+        }
+        if (adopter_waits())
             return "a subreaper waits";
         if (daemon->program && !is_still(daemon->program, &daemon->program_file))
             return "program replaced";

@@ -48,14 +48,15 @@ static void close_pooled(struct pooled_remote *pooled)
     free(pooled);
 }
 
-static void close_one_unused(struct remote_pool *pool)
+static bool close_one_unused(struct remote_pool *pool)
 {
     size_t cursor = 0;
     for (struct pooled_remote *pooled; (pooled = table_next(&pool->by_settings, &cursor));)
         if (!pooled->users) {
             close_pooled(table_remove(&pool->by_settings, digest_key(&pooled->settings)));
-            return;
+            return true;
         }
+    return false;
 }
 
 struct pooled_remote *remote_pool_take(struct remote_pool *pool, const Local__Session *session,
@@ -65,11 +66,17 @@ struct pooled_remote *remote_pool_take(struct remote_pool *pool, const Local__Se
     Local__Session relevant = *session;
     relevant.max_size = relevant.idle_ms = relevant.remote_timeout_ms = 0;
     relevant.after_others = relevant.read_only = relevant.require_worker = false;
+    relevant.idle_is_default = false;
     relevant.version = "";
     struct digest settings = digest_of(message_bytes(&arena, &relevant.base));
 
     HOLD(&pool->lock);
     struct pooled_remote *pooled = table_get(&pool->by_settings, digest_key(&settings));
+    /* What the system lacked may have been installed since. */
+    if (pooled && !pooled->remote && !pooled->users) {
+        close_pooled(table_remove(&pool->by_settings, digest_key(&settings)));
+        pooled = NULL;
+    }
     if (!pooled) {
         if (pool->by_settings.count >= MAX_REMOTES)
             close_one_unused(pool);
@@ -97,6 +104,13 @@ void remote_pool_reset(struct remote_pool *pool)
     for (struct pooled_remote *pooled; (pooled = table_next(&pool->by_settings, &cursor));)
         if (pooled->remote)
             remote_reset(pooled->remote);
+}
+
+void remote_pool_close_unused(struct remote_pool *pool)
+{
+    HOLD(&pool->lock);
+    while (close_one_unused(pool)) {
+    }
 }
 
 void remote_pool_release(struct remote_pool *pool)

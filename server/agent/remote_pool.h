@@ -30,4 +30,5 @@ MUST_CHECK bool pooled_remote_reach(const struct pooled_remote *pooled, struct w
                                     struct transfer *via, struct error *err);
 /* Lets the next call to each remote try again, however it fared before. */
 void remote_pool_reset(struct remote_pool *pool);
+void remote_pool_close_unused(struct remote_pool *pool); /* Which ends their polling. */
 void remote_pool_release(struct remote_pool *pool);

@@ -47,8 +47,10 @@ static void apply_session(struct caller *caller, const Local__Session *session)
         caller->remote = remote_pool_take(&agent->remotes, session, caller->timeout_ms);
     caller->read_only = session->read_only;
     caller->require_worker = session->require_worker;
-    if (session->idle_ms)
+    if (session->idle_ms) {
         agent->idle_ms = session->idle_ms;
+        agent->idle_is_default = session->idle_is_default;
+    }
     if (session->max_size)
         local_cache_set_limit(&agent->cache, session->max_size);
 }

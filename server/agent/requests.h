@@ -12,6 +12,7 @@ struct agent {
     struct upload_queue uploads;
     struct file_uploads file_uploads;
     _Atomic uint64_t idle_ms;
+    atomic_bool idle_is_default;
     atomic_bool stopping;
 };
 

@@ -177,7 +177,7 @@ static bool move_in(struct store *store, const char *temporary, const char *name
 {
     if (renameat(AT_FDCWD, temporary, store->blobs_fd, name) == 0)
         return true;
-    AUTO_FREE char *folder = xprintf("%.2s", name);
+    const char folder[] = {name[0], name[1], '\0'}; /* An allocation may change errno. */
     return errno == ENOENT && mkdirat(store->blobs_fd, folder, 0700) == 0 &&
            renameat(AT_FDCWD, temporary, store->blobs_fd, name) == 0;
 }

@@ -102,14 +102,28 @@ trust() { install -D "$1" "$ETC/pki/tls/certs/ca-bundle.crt"; }
   done
 }
 
+@test "the old realpath() leaves the same inputs with and without the library, and none above the project" {
+  enter_old_system
+  mkdir -p first/app/{.git,include}
+  printf '#include <stdio.h>\n#include <t.h>\n' >first/app/a.c
+  touch first/app/include/t.h
+  compile() (cd "$1/app" && cubby gcc -isystem "$PWD/include" -c "$PWD/a.c")
+  export CUBBY_PATHS=relative
+  compile first
+  key=$(last .key)
+  cubby clear
+  (ulimit -f 60000 && compile first)
+  expect miss
+  expect_equal "$(last .key)" "$key"
+  mv first second
+  compile second
+  expect_equal "$(last .found_by)" manifest
+}
+
 @test "its server runs a step on a worker, and shares it" {
   enter_old_system
   printf '#include <stdio.h>\nint remote;\n' >a.c
-  start_server
-  CUBBY_EXEC=remote like_bare miss a.o gcc -c a.c
-  expect_equal "$(last '.steps[0].outcome')" remote
-  new_client
-  like_bare hit a.o gcc -c a.c
+  expect_remote_build
   cubbyctl status
 }
 
@@ -118,6 +132,10 @@ trust() { install -D "$1" "$ETC/pki/tls/certs/ca-bundle.crt"; }
   certify_name
   start_server --workers 0 --listen cubby.example:0 --tls-cert server.pem --tls-key server.key
   CUBBY_REMOTE=grpcs://cubby.example:${CUBBY_REMOTE##*:}
+  run -1 cubbyctl status
+  expect_match "$output" "package ca-certificates is missing"
+  run -1 cubby start
+  expect_match "$output" "cure: install that package, or set CUBBY_TLS_CA"
   trust stranger.pem
   run -1 cubbyctl status
   trust authority.pem

@@ -142,6 +142,34 @@ leave_zombies() {
   done
 }
 
+# Prints the daemon's state after an hour without calls, and then after a short time-out of its own.
+outlast_idleness() {
+  state() { ps -o state= -p "$daemon"; }
+  daemon=$(cubby stats --json | jq .daemon.pid)
+  sleep 0.1
+  touch "$LATER"
+  sleep 1.3
+  state
+  CUBBY_IDLE_TIMEOUT=10ms cubby stats >/dev/null
+  until [ "$(state)" = Z ]; do sleep 0.05; done
+  state
+}
+
+@test "under an init that does not reap, an idle daemon stays, unless it is given a time-out" {
+  needs sandbox
+  gcc -shared -fPIC "$BATS_TEST_DIRNAME/an_hour_later.c" -o later.so
+  cp "$BIN_DIR/cubby" near
+  printf '#!/bin/bash\nLD_PRELOAD=%q exec %q "$@"\n' "$PWD/later.so" "$BIN_DIR/cubbyd" >near/cubbyd
+  chmod +x near/cubbyd
+  export -f outlast_idleness
+  export ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 LATER=$PWD/later
+  mkfifo said
+  PATH=$PWD/near:$PATH run -0 env -u CUBBY_IDLE_TIMEOUT timeout 60 bwrap --unshare-user --unshare-pid \
+    --as-pid-1 --die-with-parent --dev-bind / / --proc /proc \
+    bash -c 'bash -ec outlast_idleness >said & exec cat said'
+  expect_equal "${lines[*]}" "S Z"
+}
+
 @test "a subreaper that waits for every child gets its turn, with the uploads done" {
   start_server --workers 0
   export CUBBY_IDLE_TIMEOUT=1h

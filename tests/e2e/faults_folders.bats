@@ -111,6 +111,18 @@ without_a_home() {
   inside --bind public /var/tmp --bind "$BATS_TEST_TMPDIR"{,} -- without_a_home
 }
 
+@test "a HOME that cannot be written or entered, as under docker run --user" {
+  needs sandbox
+  mkdir public
+  for mode in 555 000; do
+    chmod "$mode" "$HOME"
+    run -0 --separate-stderr env -u CUBBY_DIR bwrap --unshare-user --cap-drop ALL --dev-bind / / \
+      --bind public /var/tmp --bind "$BATS_TEST_TMPDIR"{,} sh -c 'cubby start && cubby stop'
+    chmod 700 "$HOME"
+    expect_match "$output" "/var/tmp/cubby-$UID"
+  done
+}
+
 @test "a cache path that is too long for a socket" {
   unit a
   CUBBY_DIR=$BATS_TEST_TMPDIR/$(printf 'long%.0s' {1..50})/not/there/yet

@@ -77,6 +77,15 @@ stop_server() {
   SERVER_PID=
 }
 
+# Starts a server, has a worker compile a.c, and expects another client to hit.
+expect_remote_build() {
+  start_server
+  CUBBY_EXEC=remote like_bare miss a.o gcc -c a.c
+  expect_equal "$(last '.steps[0].outcome')" remote
+  new_client
+  like_bare hit a.o gcc -c a.c
+}
+
 # From now on, every folder looks to cubbyd as if it were on NFS.
 pretend_nfs() {
   gcc -shared -fPIC "$BATS_TEST_DIRNAME/on_nfs.c" -o on_nfs.so

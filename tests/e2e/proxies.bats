@@ -27,9 +27,9 @@ behind_proxy() { echo "${CUBBY_REMOTE/127.0.0.1/cache.invalid}"; }
 
 @test "results are shared through a proxy that wants a password, and no message shows it" {
   start_server --workers 0
-  start_proxy requests ann:secret
+  start_proxy requests "ann@corp:se#cret"
   CUBBY_REMOTE=$(behind_proxy)
-  export HTTPS_PROXY=http://ann:secret@$PROXY/
+  export HTTPS_PROXY=http://ann%40corp:se#cret@$PROXY/
   like_bare miss a.o gcc -c a.c
   new_client
   like_bare hit a.o gcc -c a.c
@@ -37,7 +37,7 @@ behind_proxy() { echo "${CUBBY_REMOTE/127.0.0.1/cache.invalid}"; }
   cubbyctl status
 
   HTTPS_PROXY=http://ann:stale@$PROXY run -1 cubby doctor
-  [[ $output == *"through the proxy $PROXY: "*407*"cure: check that the proxy"* ]]
+  [[ $output == *"through the proxy $PROXY: "*407*"cure: the proxy wants a login"* ]]
   [[ $output != *stale* ]]
   HTTPS_PROXY=socks5://ann:stale@$PROXY run -1 cubby doctor
   expect_match "$output" "the proxy $PROXY is not http://HOST:PORT"

@@ -42,6 +42,22 @@ lose_a_library() {
   fails_with observation "nothing is stored" ./refuse both
 }
 
+@test "start fails if a part of the store is another user's, and names the cure" {
+  needs sandbox
+  cubby start
+  chmod 500 "$CUBBY_DIR/store/blobs"
+  cubby stop
+  fails_with store store/blobs bwrap --unshare-user --cap-drop ALL --dev-bind / /
+  expect_match "$output" "chown -R"
+  chmod 700 "$CUBBY_DIR/store/blobs"
+}
+
+@test "start warns of a size without its unit, and of a path that moves with the folder" {
+  CUBBY_MEMORY=24 CUBBY_LOG=calls run -0 cubby start
+  expect_match "$output" "'memory' is 24 bytes"
+  expect_match "$output" "'log' is calls, which is another path in each folder"
+}
+
 @test "start fails on settings that are wrong, or let nothing be cached" {
   CUBBY_REMOT=127.0.0.1:1 fails_with settings "the nearest is 'remote'"
   CUBBY_DISABLE=1 fails_with settings "'disable' is on"

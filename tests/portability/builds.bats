@@ -13,11 +13,7 @@ check_build() {
   "$SOURCE/ops/build" "$PWD/build" "$@"
   cmake --install build --prefix "$BATS_TEST_TMPDIR/prefix"
   echo 'int built;' >a.c
-  start_server
-  CUBBY_EXEC=remote like_bare miss a.o gcc -c a.c
-  expect_equal "$(last '.steps[0].outcome')" remote
-  new_client
-  like_bare hit a.o gcc -c a.c
+  expect_remote_build
 }
 
 @test "a clone from a git URL builds with clang" {
@@ -85,6 +81,6 @@ offer_old() {
   # Its own bats is too old. Its glibc resolves paths with other system calls than later ones do.
   tar -C / -c usr/bin/bats usr/lib{,exec}/bats-core | tar -C "$root" -x
   inside bash -c '. ops/packages.bash && need_packages curl git openssl procps strace'
-  inside env BIN_DIR=/build/bin bats tests/e2e/{field_cc,server}.bats \
-    -f 'header|another output name|cubbyctl run|ordinary user|seeded|tokens'
+  inside env BIN_DIR=/build/bin bats tests/e2e/{field_cc,passes,server}.bats \
+    -f 'header|hook finds|another output name|cubbyctl run|ordinary user|seeded|tokens'
 }

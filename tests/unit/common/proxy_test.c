@@ -86,10 +86,17 @@ static void a_proxy_is_an_http_url_and_is_shown_without_its_password(void **stat
     (void)state;
     AUTO(arena) arena = {0};
     assert_string_equal(proxy_url(&arena, "p:3128"), "http://p:3128");
-    assert_string_equal(proxy_url(&arena, "HTTP://ann:x@p/"), "http://ann:x@p:80");
+    assert_string_equal(proxy_url(&arena, "HTTP://ann:x@p/"), "http://p:80");
     assert_string_equal(proxy_url(&arena, "http://[::1]"), "http://[::1]:80");
     assert_null(proxy_url(&arena, "https://p:1"));
     assert_null(proxy_url(&arena, "http://"));
+    assert_null(proxy_url(&arena, "http://p:99999"));
+    assert_null(proxy_url(&arena, "http://ann:secret"));
+    assert_string_equal(proxy_url(&arena, "http://p:3128\r"), "http://p:3128");
+    assert_null(proxy_login(&arena, "http://p:3128"));
+    assert_string_equal(proxy_login(&arena, "ann@p"), "YW5uOg==");
+    assert_string_equal(proxy_login(&arena, "http://a%40b:#%2f%z@p"), "YUBiOiMvJXo=");
+    assert_string_equal(proxy_login(&arena, "http://a@b:#/%z@p"), "YUBiOiMvJXo=");
     assert_string_equal(proxy_address(&arena, "socks5://ann:a/b@c@p:1/"), "p:1");
 }
 
