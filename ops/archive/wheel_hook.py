@@ -1,7 +1,8 @@
 """Fills the wheel from a release archive: the one that ARCHIVE names, or else a new one.
 
-An installer puts a wheel's scripts into PREFIX/bin and its data into PREFIX, so the environment
-gets the archive's own layout.
+An installer puts a wheel's data into PREFIX, so the environment gets the archive's own layout. The
+programs are data too: uv may only link to the unpacked wheel, and they must find their libraries
+there as well.
 """
 import os
 import pathlib
@@ -11,8 +12,7 @@ import tempfile
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # The systemd unit names /usr/local, and is of no use in an environment.
-FOLDERS = {"bin": "scripts", "lib/cubby": "data/lib/cubby", "libexec": "data/libexec",
-           "share": "data/share"}
+FOLDERS = ["bin", "lib/cubby", "libexec", "share"]
 
 
 class ArchiveHook(BuildHookInterface):
@@ -29,8 +29,8 @@ class ArchiveHook(BuildHookInterface):
             raise ValueError(f"{archive} is not release {self.metadata.version}, as this source is")
         build_data["tag"] = f"py3-none-manylinux_2_28_{processor}"
         build_data["pure_python"] = False
-        for folder, place in FOLDERS.items():
-            build_data["force_include"][str(top / folder)] = f"{release}.data/{place}"
+        for folder in FOLDERS:
+            build_data["force_include"][str(top / folder)] = f"{release}.data/data/{folder}"
 
     def finalize(self, version, build_data, artifact_path):
         self.unpacked.cleanup()

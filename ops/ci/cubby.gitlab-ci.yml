@@ -36,12 +36,15 @@
         [ -f "$cubby_archive" ] || cubby_fail "no such file: $cubby_archive"
         if [ -n "${CUBBY_CI_SHA256-}" ]; then
           cubby_digest=$(sha256sum <"$cubby_archive" | cut -d ' ' -f 1)
-          [ "$(printf %s "$CUBBY_CI_SHA256" | tr A-F a-f)" = "$cubby_digest" ] ||
+          cubby_wanted=$(printf %s "${CUBBY_CI_SHA256#sha256:}" | cut -d ' ' -f 1 | tr A-F a-f)
+          [ "$cubby_wanted" = "$cubby_digest" ] ||
             cubby_fail "the archive's SHA-256 is $cubby_digest, and not $CUBBY_CI_SHA256"
         fi
         mkdir "$cubby_folder/release"
         tar -xzf - -C "$cubby_folder/release" --strip-components=1 --no-same-owner <"$cubby_archive"
         [ -e "$cubby_folder/release/bin/cubby" ] || cubby_fail "the archive has no bin/cubby"
+        "$cubby_folder/release/bin/cubby" --version ||
+          cubby_fail "the archive's cubby does not run: is it for this processor, and is TMPDIR noexec?"
         export PATH="$cubby_folder/release/bin:$PATH"
       }
 
@@ -89,7 +92,7 @@
       [ "$cubby_required" = true ] || [ "$cubby_required" = false ] ||
         cubby_fail "CUBBY_CI_REQUIRED is '$cubby_required', and must be true or false"
       cubby_program=
-      cubby_folder=$(mktemp -d)
+      cubby_folder=$(cd "$(mktemp -d)" && pwd)
       trap cubby_finish EXIT
       trap 'exit 143' TERM
       if [ -n "${CUBBY_CI_ARCHIVE-}" ]; then

@@ -43,7 +43,7 @@ expect_figures() { [[ $output =~ Hits\ +$1\ .*Misses\ +$2\  ]] || fail "expected
 @test "a job that fails still uploads and prints its figures, and a job elsewhere gets the hit" {
   start_server --workers 0
   export ARCHIVE=$PACKED GITHUB_STEP_SUMMARY=$PWD/summary SHA256
-  SHA256=$(sha256sum <"$PACKED" | cut -d ' ' -f 1 | tr a-f A-F)
+  SHA256="sha256:$(sha256sum <"$PACKED" | tr a-f A-F)"
   JOB_PATH=${PATH//"$BIN_DIR:"/}
   for system in "${SYSTEMS[@]}"; do
     mkdir -p "$system"/{first,second}/.git
@@ -140,9 +140,12 @@ expect_figures() { [[ $output =~ Hits\ +$1\ .*Misses\ +$2\  ]] || fail "expected
   only_programs
   mkdir other
   tar -czf other.tar.gz other
+  printf '\177ELF(' | install -D /dev/stdin other/bin/cubby
+  tar -czf foreign.tar.gz other
   for system in "${SYSTEMS[@]}"; do
     ARCHIVE=$PACKED SHA256='$(>pasted)' refused 'and not $(>pasted)'
     ARCHIVE=other.tar.gz refused "the archive has no bin/cubby"
+    ARCHIVE=foreign.tar.gz refused "is it for this processor"
     ARCHIVE=--absent refused "no such file"
     SHA256=00 refused "but no archive"
     REQUIRED=perhaps refused "must be true or false"

@@ -22,10 +22,8 @@ works() {
   echo 'int packaged;' >a.c
   like_bare miss a.o gcc -c a.c
   like_bare hit a.o gcc -c a.c
-  start_server
   echo 'int remote;' >a.c
-  CUBBY_EXEC=remote like_bare miss a.o gcc -c a.c
-  expect_equal "$(last '.steps[0].outcome')" remote
+  expect_remote_build
   cubbyctl status
 }
 
@@ -55,6 +53,13 @@ holds_the_archive() {
   UV_TOOL_DIR=$PWD/tools UV_TOOL_BIN_DIR=$PREFIX/bin "$TOOLS/bin/uv" tool install --offline \
     --no-index --python "$TOOLS/bin/python" "$BATS_FILE_TMPDIR"/*.whl
   holds_the_archive tools/cubby
+  works
+}
+
+@test "uv installs the wheel as links into its cache" {
+  export UV_CACHE_DIR=$PWD/cache UV_OFFLINE=1
+  "$TOOLS/bin/uv" venv --python "$TOOLS/bin/python" "$PREFIX"
+  VIRTUAL_ENV=$PREFIX "$TOOLS/bin/uv" pip install --link-mode symlink "$BATS_FILE_TMPDIR"/*.whl
   works
 }
 

@@ -2,6 +2,7 @@
 // same for GitLab, and tests/e2e/ci_jobs.bats holds the two together.
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { machine } from "node:os";
 import { join, resolve } from "node:path";
 import { addToPath, annotate, input, run, saveState, setVariable } from "./runner.mjs";
 
@@ -37,13 +38,18 @@ async function install(archive, sha256, folder) {
   const file = isUrl ? join(folder, "archive.tar.gz") : resolve(archive);
   if (isUrl) await download(archive, file);
   const digest = createHash("sha256").update(readFileSync(file)).digest("hex");
-  if (sha256 && sha256.toLowerCase() !== digest)
+  if (sha256 && sha256.replace(/^sha256:| .*/g, "").toLowerCase() !== digest)
     throw new Error(`the archive's SHA-256 is ${digest}, and not ${sha256}`);
 
   const prefix = join(folder, "release");
   mkdirSync(prefix);
   run("tar", "-xzf", file, "-C", prefix, "--strip-components=1", "--no-same-owner");
   if (!existsSync(join(prefix, "bin/cubby"))) throw new Error("the archive has no bin/cubby");
+  try {
+    process.stdout.write(run(join(prefix, "bin/cubby"), "--version"));
+  } catch (cause) {
+    throw new Error(`the archive's cubby does not run; is it for this processor, ${machine()}?`, { cause });
+  }
   addToPath(join(prefix, "bin"));
 }
 
