@@ -91,7 +91,9 @@ static void index_movable(const struct unit_text *unit, struct table *by_path)
     }
 }
 
-void unit_rename_markers(const struct unit_text *unit, struct bytes text, struct buf *out)
+/* Gives each movable file its number if there are `roots` to hide, and otherwise its alias. */
+static void rewrite_markers(const struct unit_text *unit, const struct roots *roots,
+                            struct bytes text, struct buf *out)
 {
     AUTO(table) by_path = {0};
     AUTO(buf) path = {0};
@@ -100,32 +102,27 @@ void unit_rename_markers(const struct unit_text *unit, struct bytes text, struct
         buf_add(out, marker.before.data, marker.before.size);
         marker_unescape(marker.name, &path);
         const struct unit_file *file = table_get(&by_path, buf_bytes(&path));
-        if (file && file->alias)
+        if (file && roots)
+            add_number(out, (size_t)(file - unit->files.items));
+        else if (file && file->alias)
             marker_escape(file->alias, out);
+        else if (roots && path_below(buf_text(&path), roots->scratch))
+            marker_escape(roots_alias_scratch(roots, buf_text(&path)), out);
         else
             buf_add(out, marker.name.data, marker.name.size);
     }
     buf_add(out, text.data, text.size);
 }
 
+void unit_rename_markers(const struct unit_text *unit, struct bytes text, struct buf *out)
+{
+    rewrite_markers(unit, NULL, text, out);
+}
+
 void unit_hide_markers(const struct unit_text *unit, const struct roots *roots, struct bytes text,
                        struct buf *out)
 {
-    AUTO(table) by_path = {0};
-    AUTO(buf) path = {0};
-    index_movable(unit, &by_path);
-    for (struct marker marker; marker_next(&text, &marker);) {
-        buf_add(out, marker.before.data, marker.before.size);
-        marker_unescape(marker.name, &path);
-        const struct unit_file *file = table_get(&by_path, buf_bytes(&path));
-        if (file)
-            add_number(out, (size_t)(file - unit->files.items));
-        else if (path_below(buf_text(&path), roots->scratch))
-            marker_escape(roots_alias_scratch(roots, buf_text(&path)), out);
-        else
-            buf_add(out, marker.name.data, marker.name.size);
-    }
-    buf_add(out, text.data, text.size);
+    rewrite_markers(unit, roots, text, out);
 }
 
 /* Reads a number that add_number() wrote at the start of `text`, and steps past it. */

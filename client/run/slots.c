@@ -13,7 +13,8 @@
 
 enum {
     SHORT_PAUSE_MS = 4,
-    LONGEST_PAUSE_MS = 400
+    LONGEST_PAUSE_MS = 400,
+    SWEEP_EVERY_MS = 1000
 };
 
 struct slots {
@@ -24,6 +25,7 @@ struct slots {
     struct run_queue *queue;
     pthread_mutex_t turn; /* Of this call's waiting threads, only the first is in the queue. */
     atomic_uint held;
+    _Atomic int64_t next_sweep_ms;
     int released; /* An eventfd, which spares that thread the rest of its pause. */
 };
 
@@ -146,6 +148,10 @@ static bool take(struct slots *slots, struct slot *slot, unsigned *ahead)
 
 static void sweep(struct slots *slots)
 {
+    int64_t now = clock_steady_ms();
+    if (now < slots->next_sweep_ms)
+        return;
+    slots->next_sweep_ms = now + SWEEP_EVERY_MS;
     AUTO_CLOSE int fd = open(slots->path, O_RDWR | O_CLOEXEC);
     run_queue_sweep(slots->queue, fd, clock_wall_ms());
 }
