@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "common/url.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -165,18 +166,10 @@ const char *proxy_login(struct arena *arena, const char *proxy)
     const char *authority = authority_of(arena, proxy), *end = strrchr(authority, '@');
     if (!end)
         return NULL;
-    AUTO(buf) login = {0};
-    for (const char *at = authority; at < end; at++) {
-        char byte = *at;
-        if (byte == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            byte = (char)strtoul(arena_copy(arena, at + 1, 2), NULL, 16);
-            at += 2;
-        }
-        buf_add_char(&login, byte);
-    }
-    if (!strchr(buf_text(&login), ':'))
-        buf_add_char(&login, ':');
-    unsigned char *encoded = arena_alloc(arena, (login.size + 2) / 3 * 4 + 1);
-    EVP_EncodeBlock(encoded, (const unsigned char *)login.data, (int)login.size);
+    const char *login = url_decoded(arena, arena_copy(arena, authority, (size_t)(end - authority)));
+    if (!strchr(login, ':'))
+        login = arena_printf(arena, "%s:", login);
+    unsigned char *encoded = arena_alloc(arena, (strlen(login) + 2) / 3 * 4 + 1);
+    EVP_EncodeBlock(encoded, (const unsigned char *)login, (int)strlen(login));
     return (const char *)encoded;
 }
