@@ -72,9 +72,7 @@ struct slot local_slot(const struct executor *executor, const struct step *step)
                          .may_give_way = true};
 }
 
-/* The kernel ends a process with SIGKILL when memory runs out. A driver or a shell then fails, and
- * says so. */
-static bool was_killed(const struct run *run)
+bool local_was_killed(const struct run *run)
 {
     return process_exit_code(run->status) == 128 + SIGKILL ||
            (run->status && driver_says_killed(run->err));
@@ -98,7 +96,7 @@ bool local_execute(const struct executor *executor, struct slot *slot, struct st
         *trace = observer_new_trace(executor->observer);
         bool ran = run_tool(executor->observer, step, &command, slot, *trace, &run, err);
         result->cost_ms = (uint64_t)(clock_steady_ms() - start);
-        if (ran && (slot->alone || !was_killed(&run)))
+        if (ran && (slot->alone || !local_was_killed(&run)))
             break;
         remove_partial_outputs(plan, step, *trace);
         if (!ran && !slot->gave_way)

@@ -14,3 +14,6 @@ MUST_CHECK bool local_execute(const struct executor *executor, struct slot *slot
 /* Takes what a run of the step printed and how it ended, and fails likewise. */
 MUST_CHECK bool local_accept(const struct executor *executor, const struct run *run,
                              struct step_result *result, struct error *err);
+/* The kernel ends a process with SIGKILL when memory runs out. A driver or a shell then fails, and
+ * says so. */
+bool local_was_killed(const struct run *run);

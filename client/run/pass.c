@@ -10,7 +10,7 @@
 #include "client/observe/twins.h"
 #include "client/plan/directives.h"
 #include "client/plan/generated.h"
-#include "client/run/slots.h"
+#include "client/run/local.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -118,6 +118,23 @@ static bool read_text(const struct executor *executor, struct preprocessed *text
     return true;
 }
 
+/* One that is killed runs once more alone, as a step does. To give up would start the original
+ * command, which nothing holds back, just when memory is short. A wrapper must run only once. */
+static bool read_text_in_slot(const struct executor *executor, struct preprocessed *text,
+                              struct slot *slot, struct run *run, struct error *err)
+{
+    for (;; slot->alone = true) {
+        if (!slot_wait(executor->slots, slot, err))
+            return false;
+        if (read_text(executor, text, &slot->monitor, run, err))
+            return true;
+        if (slot->alone || text->pass->ran || text->pass->wrapped || err->code != ERR_FAILED ||
+            !local_was_killed(run))
+            return false;
+        slot_release(slot);
+    }
+}
+
 static bool is_named_by(const struct command *command, const char *path)
 {
     EACH (argument, &command->argv)
@@ -216,8 +233,7 @@ bool pass_run(const struct executor *executor, struct preprocessed *text, struct
     const struct pass *pass = text->pass;
     AUTO(slot) slot = {.tool = "preprocessor", .peak = PREPROCESSOR_PEAK};
     struct run run = {0};
-    if (!slot_wait(executor->slots, &slot, err) ||
-        !read_text(executor, text, &slot.monitor, &run, err))
+    if (!read_text_in_slot(executor, text, &slot, &run, err))
         return false;
     text->dated = !pass->wrapped && hazards_use_clock(text->trace, &pass->command);
     text->directives = scanner_read(executor->scanner, &plan->roots, text->trace, &pass->command);

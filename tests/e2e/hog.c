@@ -1,6 +1,6 @@
 /* A preloaded library that makes the assembler need much memory. It takes HOG_MIB mebibytes, or
  * 100, over a third of a second, and holds them for as long again. With HOG_STOPS it first stops
- * itself. */
+ * itself. HOG_TOOL names another tool than the assembler. */
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -14,8 +14,8 @@ enum {
 
 __attribute__((constructor)) static void hog(void)
 {
-    const char *mebibytes = getenv("HOG_MIB");
-    if (strcmp(program_invocation_short_name, "as") != 0)
+    const char *mebibytes = getenv("HOG_MIB"), *tool = getenv("HOG_TOOL");
+    if (strcmp(program_invocation_short_name, tool ? tool : "as") != 0)
         return;
     if (getenv("HOG_STOPS"))
         raise(SIGSTOP);

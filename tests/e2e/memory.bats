@@ -110,6 +110,19 @@ stopped_below() { ps -o pid=,stat= -p "$(family "$1" | paste -sd,)" | awk '$2 ~ 
   done
 }
 
+@test "a preprocessor that is killed runs once more, and the original command does not" {
+  HOG_TOOL=cc1 HOG_STOPS=1 HOG_MIB=0 cubby gcc -c u1.c 3>&- &
+  call=$!
+  signal=KILL
+  while kill -0 "$call" 2>/dev/null; do
+    if pid=$(stopped_below "$call") && kill "-$signal" "$pid"; then signal=CONT; fi
+    sleep 0.05
+  done
+  wait "$call"
+  expect miss
+  expect_has first u1.o
+}
+
 @test "workers report a step's peak, and go by it" {
   export CUBBY_EXEC=remote
   LD_PRELOAD='' start_server --workers 4 --worker-memory 170M
