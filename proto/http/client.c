@@ -40,7 +40,9 @@ struct http_client {
 struct exchange {
     const struct http_request *request;
     struct http_response *response;
+    const struct wait_limit *wait;
     CURL *easy;
+    size_t piece_size; /* Of the request's body, as the wait's pace asks. */
     size_t sent;
     uint64_t received;
     bool sink_started, truncated;
@@ -160,12 +162,9 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
     return size; /* A short count ends the transfer. */
 }
 
-static size_t on_read(char *out, size_t one, size_t room, void *context)
+static size_t read_body(struct exchange *exchange, char *out, size_t room)
 {
-    (void)one;
-    struct exchange *exchange = context;
     const struct http_request *request = exchange->request;
-    exchange->heard_ms = clock_steady_ms();
     size_t got = request->body.size - exchange->sent;
     if (request->source)
         return request->source->read(request->source->context, out, room, &got, &exchange->err)
@@ -175,6 +174,19 @@ static size_t on_read(char *out, size_t one, size_t room, void *context)
     if (got)
         memcpy(out, request->body.data + exchange->sent, got);
     exchange->sent += got;
+    return got;
+}
+
+static size_t on_read(char *out, size_t one, size_t room, void *context)
+{
+    (void)one;
+    struct exchange *exchange = context;
+    size_t got =
+        read_body(exchange, out, room < exchange->piece_size ? room : exchange->piece_size);
+    /* A POST asks for credentials, for which the look-up of a pace would wait. */
+    if (got && got != CURL_READFUNC_ABORT && text_equal(exchange->request->method, "PUT"))
+        exchange->piece_size = wait_pace(exchange->wait, got);
+    exchange->heard_ms = clock_steady_ms();
     return got;
 }
 
@@ -257,7 +269,7 @@ static bool run(struct exchange *exchange, CURLM *multi, const struct wait_limit
             return FAIL(err, ERR_IO, "libcurl failed");
         if (!running)
             break;
-        if (wait->cancelled && wait->cancelled(wait->context))
+        if (wait_is_cancelled(wait))
             return FAIL(err, ERR_CANCELLED, "the request was cancelled");
         if (clock_steady_ms() - exchange->heard_ms > wait->timeout_ms)
             return FAIL(err, ERR_UNAVAILABLE, "no answer within %" PRId64 " ms", wait->timeout_ms);
@@ -338,14 +350,15 @@ bool http_send(struct http_client *client, const struct http_request *request,
     int64_t paused_ms = 0;
     for (int try = 1;; try++) {
         http_response_release(response);
-        struct exchange exchange = {request, response, .heard_ms = clock_steady_ms()};
+        struct exchange exchange = {request, response, wait, .piece_size = wait_pace(wait, 0),
+                                    .heard_ms = clock_steady_ms()};
         bool transient = false, answered = try_once(client, &exchange, wait, &transient, err);
         int64_t pause = pause_before(try);
         if (!transient || request->no_retry || try == MAX_TRIES ||
             (paused_ms += pause) > wait->timeout_ms)
             return answered;
         clock_sleep_ms(pause);
-        if (wait->cancelled && wait->cancelled(wait->context))
+        if (wait_is_cancelled(wait))
             return FAIL(err, ERR_CANCELLED, "the request was cancelled");
     }
 }

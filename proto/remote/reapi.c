@@ -7,7 +7,9 @@
 #include <stdlib.h>
 
 enum {
-    DEFAULT_BATCH_SIZE = 4000 << 10 /* Under gRPC's usual limit for a message. */
+    LARGEST_BATCH_SIZE = 4000 << 10, /* Under gRPC's usual limit for a message. */
+    /* Buildbarn names no limit, but has one, and is commonly set up with this. */
+    DEFAULT_BATCH_SIZE = 2 << 20,
 };
 
 static void *open_reapi(const struct remote_config *config, struct error *err)
@@ -24,7 +26,7 @@ static void *open_reapi(const struct remote_config *config, struct error *err)
         return NULL;
     struct reapi *reapi = xmalloc(sizeof *reapi);
     *reapi = (struct reapi){channel, xstrdup(config->instance ? config->instance : ""),
-                            config->balanced};
+                            .balanced = config->balanced};
     return reapi;
 }
 
@@ -52,6 +54,13 @@ void *reapi_call(struct remote_op *op, const struct rpc_unary *call, struct aren
         clock_steady_ms() - op->sent_ms < op->wait->timeout_ms / 4)
         reply = rpc_call_unary(reapi->channel, call, op->wait, arena, &op->err);
     return reply;
+}
+
+bool reapi_may_be_too_large(const struct remote_op *op)
+{
+    enum error_code code = op->err.code;
+    return code == ERR_INVALID || code == ERR_LIMIT || code == ERR_IO || code == ERR_UNSUPPORTED ||
+           code == ERR_FAILED;
 }
 
 void reapi_stream_start(struct remote_op *op, struct rpc_stream *stream, const char *method)
@@ -84,6 +93,8 @@ static bool read_features(struct remote_op *op, struct remote_features *features
     const Reapi__ServerCapabilities *reply = reapi_call(op, &call, &arena);
     if (!reply)
         return false;
+    struct reapi *reapi = op->state;
+    reapi->working_batch_size = 0;
     features->wants_actions = true;
     features->batch.size = DEFAULT_BATCH_SIZE;
     features->executes =
@@ -93,9 +104,10 @@ static bool read_features(struct remote_op *op, struct remote_features *features
         return true;
     features->accepts_results = cache->action_cache_update_capabilities &&
                                 cache->action_cache_update_capabilities->update_enabled;
-    if (cache->max_batch_total_size_bytes > 0 &&
-        cache->max_batch_total_size_bytes < DEFAULT_BATCH_SIZE)
-        features->batch.size = (uint64_t)cache->max_batch_total_size_bytes;
+    if (cache->max_batch_total_size_bytes > 0)
+        features->batch.size = cache->max_batch_total_size_bytes < LARGEST_BATCH_SIZE
+                                   ? (uint64_t)cache->max_batch_total_size_bytes
+                                   : LARGEST_BATCH_SIZE;
     features->zstd = lists_zstd(cache->supported_compressors, cache->n_supported_compressors);
     features->batch.zstd = lists_zstd(cache->supported_batch_update_compressors,
                                       cache->n_supported_batch_update_compressors);
@@ -113,8 +125,14 @@ static Reapi__ActionResult *get_entry(struct remote_op *op, const struct digest 
     request.action_digest = reapi_digest_of(op->arena, action);
     for (; *inline_paths; inline_paths++)
         MESSAGE_ADD(op->arena, &request, inline_output_files, field_of_text(*inline_paths));
-    return call_method(op, &(struct rpc_unary){METHOD_GET_RESULT, &request.base,
-                                               &reapi__action_result__descriptor, 0});
+    struct rpc_unary call = {METHOD_GET_RESULT, &request.base, &reapi__action_result__descriptor,
+                             0};
+    Reapi__ActionResult *result = call_method(op, &call);
+    if (result || !request.n_inline_output_files || !reapi_may_be_too_large(op))
+        return result;
+    /* A service should leave out what does not fit its reply, but some fail instead. */
+    request.n_inline_output_files = 0;
+    return call_method(op, &call);
 }
 
 static bool put_entry(struct remote_op *op, const struct digest *action,

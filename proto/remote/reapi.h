@@ -5,16 +5,23 @@
 #include "proto/rpc/client.h"
 #include "proto/wire/methods.h"
 
+#include <stdatomic.h>
+
 struct reapi {
     struct rpc_channel *channel;
     char *instance;
     bool balanced;
+    /* The size of a batch that worked after a larger one was refused, or 0. It is forgotten when
+     * the features are read again. */
+    _Atomic uint64_t working_batch_size;
 };
 
 ProtobufCBinaryData reapi_instance(const struct remote_op *op);
 /* One message each way, for a method that is safe to repeat. */
 MUST_CHECK void *reapi_call(struct remote_op *op, const struct rpc_unary *call,
                             struct arena *arena);
+/* Whether the last call may have failed for its size. Services and proxies say so in many ways. */
+bool reapi_may_be_too_large(const struct remote_op *op);
 /* Starts a call of any other method. */
 void reapi_stream_start(struct remote_op *op, struct rpc_stream *stream, const char *method);
 

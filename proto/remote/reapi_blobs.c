@@ -1,11 +1,16 @@
-/* REAPI's blobs. Small ones travel in batches, and large ones by ByteStream. */
+/* REAPI's blobs. Small ones travel in batches, and large ones by ByteStream. A service may
+ * have a lower limit than it names, so a batch that is refused is split until it passes. */
 #include "proto/remote/reapi.h"
 
 #include "common/random.h"
 
 enum {
     PIECE_SIZE = 256 << 10,
-    BATCH_ITEM_COST = 256, /* What a blob adds to a batch besides its bytes, generously. */
+    SMALLEST_PIECE = 16 << 10,
+    /* What a message, and each blob in it, adds besides the bytes and the instance, generously. */
+    MESSAGE_COST = 256,
+    BATCH_ITEM_COST = 256,
+    SMALL_DOWNLOAD = 256 << 10, /* It delays look-ups less than a connection takes to open. */
     DIGESTS_PER_QUERY = 8192,
 };
 
@@ -36,38 +41,78 @@ bool reapi_find_missing(struct remote_op *op, const struct digests *blobs, struc
 /* Blobs on their way in one direction. */
 struct traffic {
     struct remote_op *op;
-    bool (*batch)(const struct traffic *traffic, const struct digests *blobs);
+    bool (*batch)(struct traffic *traffic, const struct digests *blobs);
     bool (*stream)(const struct traffic *traffic, const struct digest *blob);
     const struct blob_sink *sink;
     const struct blob_source *source;
     struct remote_features features;
+    uint64_t limit; /* Of a message. */
+    bool refused;   /* The last batch failed, perhaps for its size. */
 };
 
-/* Splits blobs into batches, and single ones that are too large for a batch. */
-static bool move_blobs(struct traffic *traffic, const struct digests *blobs)
+static uint64_t smaller(uint64_t one, uint64_t other)
 {
+    return one < other ? one : other;
+}
+
+static bool read_limit(struct traffic *traffic)
+{
+    const struct reapi *reapi = traffic->op->state;
     if (!remote_op_features(traffic->op, &traffic->features))
         return false;
-    AUTO(arena) arena = {0};
-    struct digests batch = {0};
-    uint64_t used = 0, most = traffic->features.batch.size;
-    EACH (digest, blobs) {
+    uint64_t working = reapi->working_batch_size;
+    traffic->limit = smaller(traffic->features.batch.size, working ? working : UINT64_MAX);
+    return true;
+}
+
+/* For a batch that has failed. Returns false. */
+static bool note_refusal(struct traffic *traffic)
+{
+    traffic->refused = reapi_may_be_too_large(traffic->op);
+    return false;
+}
+
+/* The blobs from `first` on that fit one batch, which may be none, and the size of that message. */
+static struct digests next_batch(const struct traffic *traffic, const struct digests *blobs,
+                                 size_t first, uint64_t *size)
+{
+    const struct reapi *reapi = traffic->op->state;
+    uint64_t most = smaller(traffic->limit, wait_pace(traffic->op->wait, 0));
+    struct digests batch = {.items = blobs->items + first};
+    for (*size = MESSAGE_COST + strlen(reapi->instance); first + batch.count < blobs->count;) {
         /* Data that does not compress grows a little. */
-        uint64_t cost = digest->size + digest->size / 128 + BATCH_ITEM_COST;
-        if (cost > most) {
-            if (!traffic->stream(traffic, digest))
-                return false;
-            continue;
-        }
-        if (used + cost > most) {
-            if (!traffic->batch(traffic, &batch))
-                return false;
-            batch.count = used = 0;
-        }
-        PUSH(&arena, &batch, *digest);
-        used += cost;
+        uint64_t plain = batch.items[batch.count].size,
+                 cost = plain + plain / 128 + BATCH_ITEM_COST;
+        if (*size + cost > most)
+            break;
+        *size += cost;
+        batch.count++;
     }
-    return !batch.count || traffic->batch(traffic, &batch);
+    return batch;
+}
+
+/* Moves blobs in batches, and as a stream each that is too large for one. */
+static bool move_blobs(struct traffic *traffic, const struct digests *blobs)
+{
+    bool lowered = false;
+    for (size_t next = 0; next < blobs->count;) {
+        uint64_t size = 0;
+        struct digests batch = next_batch(traffic, blobs, next, &size);
+        traffic->refused = false;
+        if (batch.count ? traffic->batch(traffic, &batch) : traffic->stream(traffic, batch.items)) {
+            next += batch.count ? batch.count : 1;
+        } else if (traffic->refused) {
+            traffic->limit = size / 2;
+            lowered = true;
+        } else {
+            return false;
+        }
+    }
+    /* Only this success suggests that the size was at fault, and no limit is tiny. */
+    struct reapi *reapi = traffic->op->state;
+    if (lowered && traffic->limit >= SMALLEST_PIECE)
+        reapi->working_batch_size = traffic->limit;
+    return true;
 }
 
 /* INSTANCE/[uploads/UUID/]blobs/HASH/SIZE, or the same for compressed-blobs/zstd. */
@@ -87,7 +132,7 @@ static bool gets_zstd(const struct traffic *traffic)
     return traffic->features.zstd && traffic->sink->takes_zstd;
 }
 
-static bool get_batch(const struct traffic *traffic, const struct digests *blobs)
+static bool get_batch(struct traffic *traffic, const struct digests *blobs)
 {
     struct error *err = &traffic->op->err;
     AUTO(arena) arena = {0};
@@ -103,14 +148,16 @@ static bool get_batch(const struct traffic *traffic, const struct digests *blobs
     }
     const Reapi__BatchReadBlobsResponse *reply = reapi_call(traffic->op, &call, &arena);
     if (!reply)
-        return false;
+        return note_refusal(traffic);
     struct digests got = {0};
     for (size_t i = 0; i < reply->n_responses; i++) {
         const Reapi__BatchReadBlobsResponse__Item *item = reply->responses[i];
         bool zstd = item->compressor == REAPI__COMPRESSOR__ZSTD;
         struct digest digest;
-        if (!reapi_digest_read(item->digest, &digest, err) || !rpc_status_check(item->status, err))
+        if (!reapi_digest_read(item->digest, &digest, err))
             return false;
+        if (!rpc_status_check(item->status, err))
+            return note_refusal(traffic);
         if (!digests_have(blobs, &digest) || (zstd && !gets_zstd(traffic)))
             return FAIL(err, ERR_CORRUPT, "it sent a blob that was not asked for");
         if (!blob_sink_write(traffic->sink, &digest, zstd, field_bytes(item->data), err))
@@ -152,10 +199,23 @@ static bool get_stream(const struct traffic *traffic, const struct digest *diges
 bool reapi_get_blobs(struct remote_op *op, const struct digests *blobs,
                      const struct blob_sink *sink)
 {
-    return move_blobs(&(struct traffic){op, get_batch, get_stream, .sink = sink}, blobs);
+    struct traffic traffic = {op, get_batch, get_stream, .sink = sink};
+    if (!read_limit(&traffic))
+        return false;
+    const struct wait_limit *given = op->wait;
+    struct wait_limit wait = *given;
+    uint64_t size = 0;
+    EACH (digest, blobs)
+        size += digest->size;
+    if (size > SMALL_DOWNLOAD)
+        wait.purpose = WAIT_DOWNLOAD;
+    op->wait = &wait;
+    bool moved = move_blobs(&traffic, blobs);
+    op->wait = given;
+    return moved;
 }
 
-static bool put_batch(const struct traffic *traffic, const struct digests *blobs)
+static bool put_batch(struct traffic *traffic, const struct digests *blobs)
 {
     struct remote_op *op = traffic->op;
     AUTO(arena) arena = {0};
@@ -177,24 +237,33 @@ static bool put_batch(const struct traffic *traffic, const struct digests *blobs
     struct rpc_unary call = {METHOD_BATCH_UPDATE, &request.base,
                              &reapi__batch_update_blobs_response__descriptor, 0};
     const Reapi__BatchUpdateBlobsResponse *reply = reapi_call(op, &call, &arena);
-    for (size_t i = 0; reply && i < reply->n_responses; i++)
+    if (!reply)
+        return note_refusal(traffic);
+    /* A blob that fails its digest would fail as a stream too. */
+    for (size_t i = 0; i < reply->n_responses; i++)
         if (!rpc_status_check(reply->responses[i]->status, &op->err))
-            return false;
-    return reply;
+            return op->err.code == ERR_LIMIT && note_refusal(traffic);
+    return true;
+}
+
+static size_t piece_size(const struct traffic *traffic, const struct rpc_stream *stream)
+{
+    uint64_t size = smaller(smaller(PIECE_SIZE, traffic->limit / 2), stream->piece_size);
+    return size < SMALLEST_PIECE ? SMALLEST_PIECE : size;
 }
 
 /* Leaves the number of bytes sent in the request's offset. Fails only if the blob cannot be read:
  * the server may end the call early, in error or because it has the blob, and its reply says so. */
-static bool send_pieces(struct rpc_stream *stream, Google__WriteRequest *request,
-                        const struct blob_source *source, void *blob, struct error *err)
+static bool send_pieces(const struct traffic *traffic, struct rpc_stream *stream,
+                        Google__WriteRequest *request, void *blob)
 {
     AUTO_FREE char *piece = xmalloc(PIECE_SIZE);
     for (bool taken = true; taken && !request->finish_write;) {
-        size_t got = 0;
-        if (!source->read(blob, piece, PIECE_SIZE, &got, err))
+        size_t room = piece_size(traffic, stream), got = 0;
+        if (!traffic->source->read(blob, piece, room, &got, &traffic->op->err))
             return false;
         request->data = field_of((struct bytes){piece, got});
-        request->finish_write = got < PIECE_SIZE;
+        request->finish_write = got < room;
         taken = rpc_stream_send(stream, &request->base, request->finish_write);
         request->resource_name = request->data = field_of_text(NULL);
         request->write_offset += (int64_t)got;
@@ -215,7 +284,7 @@ static bool put_stream(const struct traffic *traffic, const struct digest *diges
     Google__WriteRequest request = GOOGLE__WRITE_REQUEST__INIT;
     request.resource_name = resource_name(traffic, &arena, digest, zstd);
     reapi_stream_start(op, &stream, METHOD_WRITE);
-    bool read = send_pieces(&stream, &request, source, blob, &op->err);
+    bool read = send_pieces(traffic, &stream, &request, blob);
     source->close(blob);
     if (!read)
         return false;
@@ -233,5 +302,6 @@ static bool put_stream(const struct traffic *traffic, const struct digest *diges
 bool reapi_put_blobs(struct remote_op *op, const struct digests *blobs,
                      const struct blob_source *source)
 {
-    return move_blobs(&(struct traffic){op, put_batch, put_stream, .source = source}, blobs);
+    struct traffic traffic = {op, put_batch, put_stream, .source = source};
+    return read_limit(&traffic) && move_blobs(&traffic, blobs);
 }

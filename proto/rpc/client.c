@@ -22,6 +22,14 @@ enum {
     REBALANCE_MS = 30 * 1000,
 };
 
+struct connection {
+    grpc_channel *current; /* NULL until it is used. */
+    int64_t created_ms;
+    /* A call has timed out, so it may be dead without anyone having said so. Or a transfer was
+     * cancelled, whose bytes may fill its buffers for long. */
+    bool suspect;
+};
+
 struct rpc_channel {
     struct arena arena;
     const char *address;
@@ -32,10 +40,7 @@ struct rpc_channel {
     VEC(grpc_metadata) headers;
 
     pthread_mutex_t lock;
-    grpc_channel *current;
-    int64_t created_ms;
-    bool suspect; /* A call has timed out: the connection may be dead without anyone having said
-                   * so. */
+    struct connection connections[WAIT_PURPOSES];
 };
 
 static bool add_header(struct rpc_channel *channel, const char *header, struct error *err)
@@ -133,8 +138,9 @@ void rpc_channel_close(struct rpc_channel *channel)
 {
     if (!channel)
         return;
-    if (channel->current)
-        grpc_channel_destroy(channel->current);
+    for (size_t i = 0; i < COUNT(channel->connections); i++)
+        if (channel->connections[i].current)
+            grpc_channel_destroy(channel->connections[i].current);
     if (channel->credentials)
         grpc_channel_credentials_release(channel->credentials);
     arena_release(&channel->arena);
@@ -144,15 +150,16 @@ void rpc_channel_close(struct rpc_channel *channel)
 
 /* A failed channel reconnects only while some call polls it, and fails calls meanwhile. A new one
  * connects at once. Calls in flight keep the old one alive. */
-static void refresh(struct rpc_channel *channel)
+static void refresh(const struct rpc_channel *channel, struct connection *connection)
 {
-    if (channel->current) {
-        bool stale = channel->suspect ||
-                     (channel->balanced && clock_steady_ms() - channel->created_ms > REBALANCE_MS);
-        if (!stale && grpc_channel_check_connectivity_state(channel->current, 0) !=
+    if (connection->current) {
+        bool stale =
+            connection->suspect ||
+            (channel->balanced && clock_steady_ms() - connection->created_ms > REBALANCE_MS);
+        if (!stale && grpc_channel_check_connectivity_state(connection->current, 0) !=
                           GRPC_CHANNEL_TRANSIENT_FAILURE)
             return;
-        grpc_channel_destroy(channel->current);
+        grpc_channel_destroy(connection->current);
     }
     grpc_arg args[] = {
         core_number_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, RPC_MAX_MESSAGE),
@@ -171,10 +178,10 @@ static void refresh(struct rpc_channel *channel)
          .value.string = (char *)channel->proxy_headers},
     };
     size_t count = COUNT(args) - !channel->proxy_headers;
-    channel->current = grpc_channel_create(channel->address, channel->credentials,
-                                           &(grpc_channel_args){count, args});
-    channel->created_ms = clock_steady_ms();
-    channel->suspect = false;
+    connection->current = grpc_channel_create(channel->address, channel->credentials,
+                                              &(grpc_channel_args){count, args});
+    connection->created_ms = clock_steady_ms();
+    connection->suspect = false;
 }
 
 struct rpc_stream_state {
@@ -182,6 +189,7 @@ struct rpc_stream_state {
     grpc_completion_queue *queue;
     grpc_call *call;
     bool opened, ended;
+    int64_t polled_ms;    /* When the wait was last asked whether it is cancelled. */
     struct error gave_up; /* Why this side cancelled the call. */
 
     grpc_metadata_array initial, trailing;
@@ -189,13 +197,25 @@ struct rpc_stream_state {
     grpc_slice details;
 };
 
-static void give_up(struct rpc_stream_state *state, const struct error *why)
+static void give_up(struct rpc_stream *stream, const struct error *why)
 {
+    struct rpc_stream_state *state = stream->state;
     if (!state->gave_up.code)
         state->gave_up = *why;
     grpc_call_cancel(state->call, NULL);
     HOLD(&state->channel->lock);
-    state->channel->suspect |= why->code == ERR_UNAVAILABLE;
+    struct connection *connections = state->channel->connections;
+    if (why->code == ERR_UNAVAILABLE)
+        for (size_t i = 0; i < WAIT_PURPOSES; i++)
+            connections[i].suspect = true;
+    else if (why->code == ERR_CANCELLED && stream->wait.purpose != WAIT_LOOK_UP)
+        connections[stream->wait.purpose].suspect = true;
+}
+
+static bool check_wanted(struct rpc_stream *stream, struct error *why)
+{
+    stream->state->polled_ms = clock_steady_ms();
+    return !wait_is_cancelled(&stream->wait) || FAIL(why, ERR_CANCELLED, "the call was cancelled");
 }
 
 static bool await(struct rpc_stream *stream, void *tag, uint64_t size)
@@ -210,22 +230,24 @@ static bool await(struct rpc_stream *stream, void *tag, uint64_t size)
         enum core_outcome outcome = core_wait(state->queue, tag, POLL_MS);
         if (outcome != CORE_PENDING)
             return outcome == CORE_DONE;
-        if (wait->cancelled && wait->cancelled(wait->context))
-            error_set(&why, ERR_CANCELLED, "the call was cancelled");
-        else if (clock_steady_ms() < deadline)
+        if (!check_wanted(stream, &why) || clock_steady_ms() < deadline)
             continue;
-        else if (stream->keep_waiting && stream->keep_waiting(stream->keep_waiting_context))
+        if (stream->keep_waiting && stream->keep_waiting(stream->keep_waiting_context))
             deadline = clock_steady_ms() + patience;
         else
             error_set(&why, ERR_UNAVAILABLE, "no answer within %" PRId64 " ms", patience);
     }
-    give_up(state, &why);
+    give_up(stream, &why);
     core_wait(state->queue, tag, -1);
     return false;
 }
 
 static bool run(struct rpc_stream *stream, grpc_op *ops, size_t count, uint64_t size)
 {
+    /* Messages that keep coming leave no silence in which to ask. */
+    struct error why = {0};
+    if (clock_steady_ms() - stream->state->polled_ms >= POLL_MS && !check_wanted(stream, &why))
+        give_up(stream, &why);
     return grpc_call_start_batch(stream->state->call, ops, count, ops, NULL) == GRPC_CALL_OK &&
            await(stream, ops, size);
 }
@@ -238,9 +260,11 @@ void rpc_stream_start(struct rpc_stream *stream, struct rpc_channel *channel, co
     state->channel = channel;
     state->queue = grpc_completion_queue_create_for_pluck(NULL);
     state->details = grpc_empty_slice();
+    stream->piece_size = wait_pace(wait, 0);
     HOLD(&channel->lock);
-    refresh(channel);
-    state->call = grpc_channel_create_call(channel->current, NULL, GRPC_PROPAGATE_DEFAULTS,
+    struct connection *connection = &channel->connections[wait->purpose];
+    refresh(channel, connection);
+    state->call = grpc_channel_create_call(connection->current, NULL, GRPC_PROPAGATE_DEFAULTS,
                                            state->queue, grpc_slice_from_static_string(method),
                                            NULL, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
     grpc_op ops[] = {
@@ -269,6 +293,7 @@ bool rpc_stream_send(struct rpc_stream *stream, const ProtobufCMessage *message,
     if (last)
         ops[count++] = (grpc_op){.op = GRPC_OP_SEND_CLOSE_FROM_CLIENT};
     state->opened = true;
+    stream->piece_size = wait_pace(&stream->wait, grpc_byte_buffer_length(buffer));
     bool sent = run(stream, ops, count, grpc_byte_buffer_length(buffer));
     grpc_byte_buffer_destroy(buffer);
     return sent;
@@ -285,7 +310,7 @@ void *rpc_stream_receive(struct rpc_stream *stream, const ProtobufCMessageDescri
     struct error why = {0};
     void *message = core_unpack(buffer, type, arena, &why);
     if (!message)
-        give_up(stream->state, &why);
+        give_up(stream, &why);
     return message;
 }
 

@@ -1,4 +1,5 @@
-/* Calls to a gRPC server, as blocking functions. Threads may share a channel. */
+/* Calls to a gRPC server, as blocking functions. Threads may share a channel, which has a
+ * connection for each purpose of a wait. */
 #pragma once
 
 #include "proto/rpc/status.h"
@@ -32,6 +33,7 @@ struct rpc_stream {
     /* Asked when the silence has lasted too long. True starts the wait again. */
     bool (*keep_waiting)(void *context);
     void *keep_waiting_context;
+    size_t piece_size; /* The wait's pace asks that the next message be no larger. */
     struct rpc_stream_state *state;
 };
 

@@ -113,7 +113,7 @@ static bool pause_for(struct poller *poller, int64_t duration_ms)
 static void run(void *context)
 {
     struct poller *poller = context;
-    struct wait_limit wait = {poller->timeout_ms, is_stopping, poller};
+    struct wait_limit wait = {poller->timeout_ms, is_stopping, .context = poller};
     while (pause_for(poller, poll_once(poller, &wait))) {
     }
 }

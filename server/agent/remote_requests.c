@@ -27,7 +27,7 @@ static bool reach(struct local_request *request, struct transfer *via, struct er
     if (!caller->remote)
         return FAIL(err, ERR_INVALID, "no remote is set");
     request->blames_remote = true;
-    struct wait_limit wait = {caller->timeout_ms, has_hung_up, caller};
+    struct wait_limit wait = {caller->timeout_ms, has_hung_up, .context = caller};
     return pooled_remote_reach(caller->remote, wait, via, err);
 }
 
@@ -105,6 +105,7 @@ bool request_upload(struct local_request *request, struct error *err)
     struct hinted_blob blob;
     if (!reach(request, &via, err))
         return false;
+    via.wait.purpose = WAIT_UPLOAD;
     await_first_poll(request->caller); /* It shows whether the remote takes patches. */
     if (blobs->n_blobs != 1 || blobs->blobs[0]->inlined)
         return upload_inlined(request, &via, err);

@@ -9,7 +9,7 @@ enum {
 
 static struct wait_limit wait_of(struct job *job)
 {
-    return (struct wait_limit){job->ns->upstream.wait.timeout_ms, job_is_cancelled, job};
+    return (struct wait_limit){job->ns->upstream.wait.timeout_ms, job_is_cancelled, .context = job};
 }
 
 static Reapi__ExecuteResponse *execute(struct job *job, struct remote *remote,

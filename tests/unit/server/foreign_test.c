@@ -20,7 +20,9 @@ struct engine {
     pthread_mutex_t lock;
     struct table blobs, results; /* By hash in hex. */
     atomic_bool lies, probed, prompt;
-    _Atomic unsigned violations, resumptions;
+    /* The limit that it names, and one that it only enforces. Either may be 0. */
+    _Atomic size_t advertised, enforced;
+    _Atomic unsigned violations, resumptions, refusals;
 };
 
 static const void *find(struct engine *engine, const struct table *table, struct bytes hash)
@@ -59,12 +61,23 @@ static ProtobufCBinaryData served(struct engine *engine, struct bytes hash)
     return engine->lies ? field_of(noise(engine->world, 99, data->len)) : *data;
 }
 
+static const char refusal; /* Its address is a reply. */
+
+static bool is_refused(struct engine *engine, const ProtobufCMessage *message)
+{
+    size_t size = protobuf_c_message_get_packed_size(message);
+    bool refused = engine->enforced && size > engine->enforced;
+    engine->violations += engine->advertised && size > engine->advertised;
+    engine->refusals += refused;
+    return refused;
+}
+
 static const void *capabilities(struct engine *engine, struct rpc_call *call)
 {
     receive(engine, call, &reapi__get_capabilities_request__descriptor);
     Reapi__ServerCapabilities *reply = new_message(engine, &reapi__server_capabilities__descriptor);
     reply->cache_capabilities = new_message(engine, &reapi__cache_capabilities__descriptor);
-    reply->cache_capabilities->max_batch_total_size_bytes = BATCH_SIZE;
+    reply->cache_capabilities->max_batch_total_size_bytes = (int64_t)engine->advertised;
     reply->cache_capabilities->action_cache_update_capabilities =
         new_message(engine, &reapi__cache_capabilities__updates__descriptor);
     reply->cache_capabilities->action_cache_update_capabilities->update_enabled = true;
@@ -89,7 +102,8 @@ static const void *batch_update(struct engine *engine, struct rpc_call *call)
 {
     Reapi__BatchUpdateBlobsRequest *request =
         receive(engine, call, &reapi__batch_update_blobs_request__descriptor);
-    engine->violations += protobuf_c_message_get_packed_size(&request->base) > BATCH_SIZE;
+    if (is_refused(engine, &request->base))
+        return &refusal;
     for (size_t i = 0; i < request->n_requests; i++) {
         Reapi__BatchUpdateBlobsRequest__Item *item = request->requests[i];
         engine->violations += item->compressor != REAPI__COMPRESSOR__IDENTITY;
@@ -111,15 +125,19 @@ static const void *batch_read(struct engine *engine, struct rpc_call *call)
         item->data = served(engine, field_bytes(item->digest->hash));
         MESSAGE_ADD(&engine->world->arena, reply, responses, item);
     }
-    engine->violations += protobuf_c_message_get_packed_size(&reply->base) > BATCH_SIZE;
-    return reply;
+    return is_refused(engine, &reply->base) ? (const void *)&refusal : reply;
 }
 
-/* The tests' blobs fit in the first piece. */
 static const void *write_stream(struct engine *engine, struct rpc_call *call)
 {
     Google__WriteRequest *first = receive(engine, call, &google__write_request__descriptor);
     engine->violations += bytes_contain(field_bytes(first->resource_name), "compressed");
+    AUTO(buf) data = {0};
+    for (const Google__WriteRequest *piece = first; piece;
+         piece = piece->finish_write ? NULL
+                                     : receive(engine, call, &google__write_request__descriptor))
+        buf_add(&data, piece->data.data, piece->data.len);
+    first->data = field_of(arena_bytes(&engine->world->arena, buf_bytes(&data)));
     keep(engine, &engine->blobs, hash_in(first->resource_name), &first->data);
     Google__WriteResponse *reply = new_message(engine, &google__write_response__descriptor);
     reply->committed_size = (int64_t)first->data.len;
@@ -148,7 +166,12 @@ static const void *get_stored_result(struct engine *engine, struct rpc_call *cal
 {
     const Reapi__GetActionResultRequest *request =
         receive(engine, call, &reapi__get_action_result_request__descriptor);
-    return find(engine, &engine->results, field_bytes(request->action_digest->hash));
+    const Reapi__ActionResult *result =
+        find(engine, &engine->results, field_bytes(request->action_digest->hash));
+    /* It never inlines, but fails where that would not fit. */
+    bool too_large = result && request->n_inline_output_files && engine->enforced &&
+                     (size_t)result->output_files[0]->digest->size_bytes > engine->enforced;
+    return too_large ? (const void *)&refusal : result;
 }
 
 /* Names the operation, stays silent until the client has checked on the service, and breaks off. */
@@ -201,7 +224,10 @@ static void handle(void *context, struct rpc_call *call)
     for (size_t i = 0; i < COUNT(methods); i++)
         if (text_equal(methods[i].path, rpc_call_method(call)))
             reply = methods[i].answer(engine, call);
-    rpc_call_finish(call, reply, reply ? RPC_OK : RPC_NOT_FOUND, "");
+    if (reply == (const void *)&refusal)
+        rpc_call_finish(call, NULL, RPC_INVALID_ARGUMENT, "a maximum is permitted");
+    else
+        rpc_call_finish(call, reply, reply ? RPC_OK : RPC_NOT_FOUND, "");
 }
 
 static struct engine *engine_start(struct world *world)
@@ -209,6 +235,7 @@ static struct engine *engine_start(struct world *world)
     struct engine *engine = NEW(&world->arena, struct engine);
     struct rpc_server_config config = {"127.0.0.1:0", {0}, 64, handle, engine};
     engine->world = world;
+    engine->advertised = BATCH_SIZE;
     assert_non_null(engine->server = rpc_server_start(&config, &world->err));
     engine->url =
         arena_printf(&world->arena, "grpc://127.0.0.1:%d", rpc_server_port(engine->server));
@@ -258,6 +285,44 @@ static void entries_pass_through_a_plain_cache_and_its_lies_are_caught(void **st
                       true, 0);
     assert_true(bytes_contain(field_bytes(reply->warning), "printable ASCII"));
     engine_stop(engine);
+}
+
+/* Shares files around 2 MiB, and a body above it. Returns the number of batches refused. */
+static unsigned share_within(struct world *world, size_t advertised, size_t enforced)
+{
+    static const size_t sizes[] = {2 * MIB - 300, 2 * MIB, 3 * MIB, 700 * KIB, 700 * KIB + 1, 9};
+    struct engine *engine = engine_start(world);
+    engine->advertised = advertised;
+    engine->enforced = enforced;
+    int first = client(engine, "first", "x-api-key=a=b c", PATIENCE_MS);
+    Local__Entry *entry = entry_new(world, LOCAL__KIND__KIND_RESULT, "");
+    entry->body = field_of(noise(world, 77, 2 * MIB + 1));
+    for (size_t i = 0; i < COUNT(sizes); i++)
+        entry_add(world, entry, arena_printf(&world->arena, "f%zu", i), noise(world, i, sizes[i]));
+    assert_true(local_put(world, first, "key", entry));
+    local_simple(world, first, LOCAL__REQUEST__CALL_STOP);
+
+    int second = client(engine, "second", "x-api-key=a=b c", PATIENCE_MS);
+    const Local__Reply *reply = local_get(world, second, "key", true, 16 * MIB);
+    assert_string_equal(field_text(&world->arena, reply->warning), "");
+    assert_fetched(world, reply, entry);
+    engine_stop(engine);
+    return engine->refusals;
+}
+
+static void batches_keep_within_an_advertised_limit(void **state)
+{
+    assert_int_equal(share_within(*state, 2 * MIB, 2 * MIB), 0);
+}
+
+static void batches_keep_within_2_mib_where_no_limit_is_advertised(void **state)
+{
+    assert_int_equal(share_within(*state, 0, 2 * MIB), 0);
+}
+
+static void what_is_refused_below_the_advertised_limit_travels_as_streams(void **state)
+{
+    assert_in_range(share_within(*state, 4 * MIB, 600 * KIB), 2, 8);
 }
 
 static void a_silent_action_is_waited_for_and_a_broken_stream_is_resumed(void **state)
@@ -320,6 +385,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(entries_pass_through_a_plain_cache_and_its_lies_are_caught),
+        TEST(batches_keep_within_an_advertised_limit),
+        TEST(batches_keep_within_2_mib_where_no_limit_is_advertised),
+        TEST(what_is_refused_below_the_advertised_limit_travels_as_streams),
         TEST(a_silent_action_is_waited_for_and_a_broken_stream_is_resumed),
         TEST(runners_that_give_no_result_three_times_are_skipped),
         TEST(skipped_runners_get_one_more_try_after_five_minutes),
