@@ -99,7 +99,7 @@ void ticker_stop(struct ticker *ticker)
 {
     pthread_mutex_lock(&ticker->lock);
     ticker->stopping = true;
-    pthread_cond_signal(&ticker->woken);
+    pthread_cond_broadcast(&ticker->woken);
     pthread_mutex_unlock(&ticker->lock);
     thread_group_join(&ticker->threads);
 }

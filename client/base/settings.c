@@ -28,6 +28,10 @@ static const struct setting table[] = {
     {SETTING("tls_ca", PATH, tls_ca), .help = "the authority that signed the server's certificate"},
     {SETTING("tls_cert", PATH, tls_cert), .help = "a client certificate"},
     {SETTING("tls_key", PATH, tls_key), .help = "that certificate's key"},
+    {SETTING("sign_key", PATH, sign_key),
+     .help = "the private key that signs entries for a bucket or a pack"},
+    {SETTING("trust_keys", TEXT, trust_keys),
+     .help = "the public keys whose entries are taken from a bucket or a pack, with commas"},
     {SETTING("remote_timeout", DURATION, remote_timeout_ms), .fallback = "3 s",
      .help = "how long to wait for one look-up at the server"},
     {SETTING("read_only", BOOL, read_only), .fallback = "false",
@@ -145,6 +149,7 @@ void settings_load(struct settings *settings, struct arena *arena, const struct 
     require_readable(settings, settings->tls_ca);
     require_readable(settings, settings->tls_cert);
     require_readable(settings, settings->tls_key);
+    require_readable(settings, settings->sign_key);
 }
 
 void settings_add_project(struct settings *settings, const char *path)

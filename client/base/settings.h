@@ -30,6 +30,7 @@ enum observe_mode {
 struct settings {
     const char *dir, *remote, *token, *root, *log;
     const char *namespace, *headers, *platform, *tls_ca, *tls_cert, *tls_key;
+    const char *sign_key, *trust_keys;
     enum exec_mode exec;
     enum paths_mode paths;
     enum observe_mode observe;

@@ -199,7 +199,8 @@ bool arguments_page(const struct arguments *args, uint64_t *before, uint32_t *li
  * dropping all but one of several. */
 static bool check_selection(const struct arguments *args, struct error *err)
 {
-    static const char *const options[] = {"--key", "--writer", "--since", "--until", "--part"};
+    static const char *const options[] = {"--key",   "--writer", "--since",
+                                          "--until", "--part",   "--source"};
     for (size_t i = 0; i < COUNT(options); i++) {
         struct strings values = arguments_all(args, options[i]);
         if (values.count > 1)
@@ -215,6 +216,8 @@ static bool read_selection(const struct arguments *args, Cubby__Selection *selec
                            struct error *err)
 {
     const char *writer = arguments_get(args, "--writer"), *part = arguments_get(args, "--part");
+    const char *source = arguments_get(args, "--source");
+    selection->source = (char *)(source ? source : "");
     selection->writer = (char *)(writer ? writer : "");
     selection->part = (char *)(part ? part : "");
     if ((arguments_key(args) && !(selection->target = arguments_target(args, err))) ||

@@ -1,6 +1,7 @@
 #include "client/ctl/ctl.h"
 
 #include "client/base/settings.h"
+#include "client/ctl/catalog.h"
 #include "client/ctl/print.h"
 #include "common/file.h"
 #include "common/proxy.h"
@@ -26,7 +27,7 @@ bool ctl_connect(struct ctl *ctl, struct error *err)
     if (settings.config.problems.count)
         return FAIL(err, ERR_INVALID, "%s", settings.config.problems.items[0]);
     if (!settings.remote)
-        return FAIL(err, ERR_INVALID, "set CUBBY_REMOTE to grpc://HOST:PORT");
+        return FAIL(err, ERR_INVALID, "set CUBBY_REMOTE to grpc://HOST:PORT, or to a bucket");
     ctl->url = settings.remote;
     ctl->instance = settings.namespace;
     ctl->wait.timeout_ms = (int64_t)settings.remote_timeout_ms;
@@ -37,8 +38,12 @@ bool ctl_connect(struct ctl *ctl, struct error *err)
         .token = settings.token,
         .proxy = proxy_choose(arena, &env, settings.remote),
         .env = remote_variables(arena, &env, settings.remote),
+        .trust_keys = settings.trust_keys,
+        .state_dir = settings.dir_is_public ? NULL : settings.dir,
+        .read_only = settings.read_only,
     };
-    return settings_file(arena, settings.tls_ca, &config.ca, err) &&
+    return settings_file(arena, settings.sign_key, &config.sign_key, err) &&
+           settings_file(arena, settings.tls_ca, &config.ca, err) &&
            settings_file(arena, settings.tls_cert, &config.certificate, err) &&
            settings_file(arena, settings.tls_key, &config.key, err) &&
            (ctl->remote = remote_open(&config, err));
@@ -62,7 +67,11 @@ void *ctl_call(struct ctl *ctl, const char *method, ProtobufCMessage *request,
 
     AUTO_FREE char *path = xprintf(TRUST_SERVICE "%s", method);
     struct rpc_unary call = {path, request, reply_type, 0};
-    void *reply = remote_call(ctl->remote, &call, &ctl->wait, arena, err);
+    void *reply = remote_bucket(ctl->remote)
+                      ? message_new(arena, reply_type)
+                      : remote_call(ctl->remote, &call, &ctl->wait, arena, err);
+    if (remote_bucket(ctl->remote) && !bucket_call(ctl, method, request, reply, err))
+        reply = NULL;
     /* What the server hears of a file is its hash, so its errors cannot name the file. */
     const char *key = arguments_key(&ctl->args);
     if (!reply && err->code == ERR_NOT_FOUND && key && file_exists(key))

@@ -40,7 +40,8 @@ static void print_effect(struct arena *arena, const char *done, const Cubby__Act
     if (!reply->count && !reply->derived)
         return;
     print_entries(arena, reply->entries, reply->n_entries, reply->count + reply->derived, "  ");
-    print_readers(arena, reply->readers, reply->n_readers, reply->reader_count);
+    if (!reply->readers_unknown)
+        print_readers(arena, reply->readers, reply->n_readers, reply->reader_count);
 }
 
 static bool change(struct ctl *ctl, const char *verb, const char *done, struct error *err)
@@ -71,6 +72,9 @@ bool cmd_revoke(struct ctl *ctl, struct error *err)
     bool selects = ctl->args.words.count, dry_run = arguments_get(&ctl->args, "--dry-run");
     EACH (argument, &ctl->args.options)
         selects |= !text_matches(argument->option, LIST("--dry-run", "--note", "--json"));
+    bool whole = !ctl->args.words.count;
+    EACH (argument, &ctl->args.options)
+        whole &= text_matches(argument->option, LIST("--writer", "--note", "--json"));
     if (!selects)
         return FAIL(err, ERR_INVALID,
                     "say what to revoke: a KEY, --writer, --since, --until or --part");
@@ -81,6 +85,12 @@ bool cmd_revoke(struct ctl *ctl, struct error *err)
         return true;
     if (dry_run)
         print_heading("This was a dry run: nothing has changed.");
+    else if (whole && remote_bucket(ctl->remote))
+        print_heading(
+            "The key of %s is revoked for good. Put a new one in its place in trust_keys.", writer);
+    else if (writer && remote_bucket(ctl->remote))
+        print_heading("The key of %s still works, until: cubbyctl revoke --writer %s", writer,
+                      writer);
     else if (writer)
         print_heading("The token of %s still works, until: cubbyctl token remove %s --file FILE",
                       writer, writer);

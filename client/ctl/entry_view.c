@@ -76,6 +76,8 @@ void print_entry(struct arena *arena, const Cubby__Entry *entry, const char *ind
     grid_field(&grid, "source", "%s", write->source);
     grid_field(&grid, "writer", "%s%s%s", write->writer, *write->peer ? ", from " : "",
                write->peer);
+    grid_field(&grid, "signer", "%s", entry->signer);
+    grid_field(&grid, "refused because", "%s", entry->refused_because);
     grid_field(&grid, "made by", "%s", write->made_by);
     grid_field(&grid, "made repeatably", "%s", entry->repeatable);
     if (write->key_version)
@@ -139,7 +141,8 @@ void print_exposure(struct arena *arena, const Cubby__Exposure *exposure, const 
 {
     if (!exposure)
         return;
-    print_readers(arena, exposure->readers, exposure->n_readers, exposure->reader_count);
+    if (!exposure->readers_unknown)
+        print_readers(arena, exposure->readers, exposure->n_readers, exposure->reader_count);
     if (exposure->derived_count) {
         print_heading("Built from it: %s",
                       shown_count(arena, exposure->derived_count, "entry", "entries"));

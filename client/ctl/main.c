@@ -15,16 +15,17 @@ static void print_help(FILE *out)
     fputs("usage: cubbyctl [--json] COMMAND\n\n", out);
     for (const struct command *command = ctl_commands; command->name[0]; command++)
         fprintf(out, "  cubbyctl %s\n      %s\n", command->usage, command->help);
-    fputs("  cubbyctl [COMMAND] --help | --version\n\n"
-          "All but 'run' and 'token' take --json. Times are in UTC. The server is CUBBY_REMOTE,\n"
-          "with CUBBY_TOKEN and the client's other settings. An incident may go like this:\n\n"
-          "    export CUBBY_REMOTE=grpc://127.0.0.1:9092 CUBBY_TOKEN=...\n"
-          "    cubbyctl reports --open\n"
-          "    cubbyctl report 3\n"
-          "    cubbyctl revoke --writer main-ci --dry-run\n"
-          "    cubbyctl revoke --writer main-ci --note 'leaked token'\n"
-          "    cubbyctl resolve 3 --note 'token replaced'\n",
-          out);
+    fputs(
+        "  cubbyctl [COMMAND] --help | --version\n\n"
+        "All but 'run', 'token' and 'key' take --json. Times are in UTC. The server or bucket is\n"
+        "CUBBY_REMOTE, with the client's other settings. An incident may go like this:\n\n"
+        "    export CUBBY_REMOTE=grpc://127.0.0.1:9092 CUBBY_TOKEN=...\n"
+        "    cubbyctl reports --open\n"
+        "    cubbyctl report 3\n"
+        "    cubbyctl revoke --writer main-ci --dry-run\n"
+        "    cubbyctl revoke --writer main-ci --note 'leaked token'\n"
+        "    cubbyctl resolve 3 --note 'token replaced'\n",
+        out);
 }
 
 static void print_command_help(const struct command *command)
@@ -64,10 +65,12 @@ static int complain(const struct error *err, const char *usage)
 static int refuse_command(const char *const *words)
 {
     struct error err = {0};
-    bool group = text_equal(words[0], "token"), pair = group && words[1];
+    bool token = text_equal(words[0], "token"), key = text_equal(words[0], "key"),
+         pair = (token || key) && words[1];
     error_set(&err, ERR_INVALID, "unknown command '%s%s%s'", words[0], pair ? " " : "",
               pair ? words[1] : "");
-    return complain(&err, group ? "token add | token remove | token list; see --help"
+    return complain(&err, token ? "token add | token remove | token list; see --help"
+                          : key ? "key new | key show; see --help"
                                 : "COMMAND; see --help");
 }
 

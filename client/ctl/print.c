@@ -10,20 +10,20 @@ enum {
     MAX_COLUMN = 72, /* One long cell does not push all the other rows aside. */
 };
 
-PRINTF(1, 0) static void print_formatted(const char *format, va_list args)
+PRINTF(2, 0) static void print_formatted(FILE *out, const char *format, va_list args)
 {
     AUTO(buf) raw = {0};
     AUTO(buf) line = {0};
     buf_vprintf(&raw, format, args);
     text_add_printable(&line, buf_text(&raw));
-    puts(buf_text(&line));
+    fprintf(out, "%s\n", buf_text(&line));
 }
 
 void print_line(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    print_formatted(format, args);
+    print_formatted(stdout, format, args);
     va_end(args);
 }
 
@@ -32,7 +32,16 @@ void print_heading(const char *format, ...)
     putchar('\n');
     va_list args;
     va_start(args, format);
-    print_formatted(format, args);
+    print_formatted(stdout, format, args);
+    va_end(args);
+}
+
+void print_warning(const char *format, ...)
+{
+    fputs("cubbyctl: warning: ", stderr);
+    va_list args;
+    va_start(args, format);
+    print_formatted(stderr, format, args);
     va_end(args);
 }
 

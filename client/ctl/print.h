@@ -6,6 +6,7 @@
 
 PRINTF(1, 2) void print_line(const char *format, ...);
 PRINTF(1, 2) void print_heading(const char *format, ...); /* After an empty line. */
+PRINTF(1, 2) void print_warning(const char *format, ...); /* To standard error. */
 void print_json(json_t *value);                           /* Releases it. */
 void print_next_page(uint64_t next); /* How to get a list's next page, if it has one. */
 

@@ -52,7 +52,7 @@ static char *file_field(const struct call *call, const char *path)
 {
     AUTO(buf) text = {0};
     return path && call->settings.remote && file_read(path, &text, NULL)
-               ? arena_strdup(call->arena, text.data)
+               ? arena_strdup(call->arena, buf_text(&text))
                : text_field(NULL);
 }
 
@@ -74,6 +74,10 @@ static Local__Session *session_of(const struct call *call)
     struct strings variables = remote_variables(call->arena, &call->command.env, settings->remote);
     session->variables = (char **)variables.items;
     session->n_variables = variables.count;
+    session->sign_key = file_field(call, settings->sign_key);
+    if (settings->sign_key && settings->remote && !*session->sign_key)
+        session->sign_key = "\n"; /* An empty file is a fault, and not the lack of a key. */
+    session->trust_keys = text_field(settings->trust_keys);
     session->platform = text_field(settings->platform);
     session->max_size = settings->max_size;
     session->idle_ms = settings->idle_ms;

@@ -22,17 +22,24 @@ struct remote_kind {
     void *(*open)(const struct remote_config *config, struct error *err);
     void (*close)(void *state);
     bool (*features)(struct remote_op *op, struct remote_features *features); /* Given zeroed. */
+    /* `blobs` is sorted, without repeats. */
+    bool (*get_blobs)(struct remote_op *op, const struct digests *blobs,
+                      const struct blob_sink *sink);
+
+    /* A kind has either these four, */
     Reapi__ActionResult *(*get_entry)(struct remote_op *op, const struct digest *action,
                                       const char *const *inline_paths);
     bool (*put_entry)(struct remote_op *op, const struct digest *action,
                       const Reapi__ActionResult *result);
     bool (*find_missing)(struct remote_op *op, const struct digests *blobs,
                          struct digests *missing);
-    /* `blobs` is sorted, without repeats. */
-    bool (*get_blobs)(struct remote_op *op, const struct digests *blobs,
-                      const struct blob_sink *sink);
     bool (*put_blobs)(struct remote_op *op, const struct digests *blobs,
                       const struct blob_source *source);
+    /* or these two, and then its state is a `struct signed_bucket`. */
+    bool (*get_signed)(struct remote_op *op, const struct digest *action,
+                       const struct blob_sink *sink, struct signed_entry *entry);
+    bool (*put_signed)(struct remote_op *op, const struct outgoing_entry *entry,
+                       const struct blob_source *source);
 
     /* Each of these may be NULL. */
     Reapi__ExecuteResponse *(*run_action)(struct remote_op *op, const struct remote_action *action);
@@ -48,6 +55,8 @@ MUST_CHECK bool remote_op_features(struct remote_op *op, struct remote_features 
 struct remote_scheme {
     const char *prefix, *rest; /* Of a URL: "grpc://", and for messages "HOST:PORT". */
     const struct remote_kind *kind;
+    const struct bucket_kind *bucket; /* For signed_bucket_kind. */
 };
 
 extern const struct remote_scheme remote_schemes[]; /* Ends with a zeroed row. */
+MUST_CHECK const struct remote_scheme *remote_scheme_of(const char *url, struct error *err);

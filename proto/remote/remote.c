@@ -31,12 +31,12 @@ struct remote {
     struct error skip_cause;
 };
 
-static const struct remote_kind *kind_of(const char *url, struct error *err)
+const struct remote_scheme *remote_scheme_of(const char *url, struct error *err)
 {
     AUTO(buf) forms = {0};
     for (const struct remote_scheme *scheme = remote_schemes; scheme->kind; scheme++) {
         if (text_starts(url, scheme->prefix))
-            return scheme->kind;
+            return scheme;
         buf_printf(&forms, "%s%s%s", forms.size ? " or " : "", scheme->prefix, scheme->rest);
     }
     error_set(err, ERR_INVALID, "'%s' is not %s", url, buf_text(&forms));
@@ -45,7 +45,8 @@ static const struct remote_kind *kind_of(const char *url, struct error *err)
 
 struct remote *remote_open(const struct remote_config *config, struct error *err)
 {
-    const struct remote_kind *kind = kind_of(config->url, err);
+    const struct remote_scheme *scheme = remote_scheme_of(config->url, err);
+    const struct remote_kind *kind = scheme ? scheme->kind : NULL;
     void *state = kind ? kind->open(config, err) : NULL;
     if (!state)
         return NULL;
@@ -156,7 +157,8 @@ Reapi__ActionResult *remote_get_entry(struct remote *remote, const struct wait_l
                                       struct arena *arena, struct error *err)
 {
     struct remote_op op;
-    if (!begin(&op, remote, wait, arena, err))
+    if (!offers(remote, remote->kind->get_entry, "action cache", err) ||
+        !begin(&op, remote, wait, arena, err))
         return NULL;
     return end_with(&op, remote->kind->get_entry(&op, action, inline_paths), err);
 }
@@ -166,7 +168,8 @@ bool remote_put_entry(struct remote *remote, const struct wait_limit *wait,
                       struct error *err)
 {
     struct remote_op op;
-    return begin(&op, remote, wait, NULL, err) &&
+    return offers(remote, remote->kind->put_entry, "action cache", err) &&
+           begin(&op, remote, wait, NULL, err) &&
            end(&op, remote->kind->put_entry(&op, action, result), err);
 }
 
@@ -177,7 +180,8 @@ bool remote_find_missing(struct remote *remote, const struct wait_limit *wait,
     struct remote_op op;
     struct digests answer = {0};
     *missing = (struct digests){0};
-    if (blobs->count && !(begin(&op, remote, wait, arena, err) &&
+    if (blobs->count && !(offers(remote, remote->kind->find_missing, "workers", err) &&
+                          begin(&op, remote, wait, arena, err) &&
                           end(&op, remote->kind->find_missing(&op, blobs, &answer), err)))
         return false;
     /* A remote must not be able to ask for a blob that it was not offered. */
@@ -225,12 +229,42 @@ bool remote_put_blobs(struct remote *remote, const struct wait_limit *wait,
                       struct error *err)
 {
     struct remote_op op;
-    if (blobs->count && !(begin(&op, remote, wait, NULL, err) &&
+    if (blobs->count && !(offers(remote, remote->kind->put_blobs, "workers", err) &&
+                          begin(&op, remote, wait, NULL, err) &&
                           end(&op, remote->kind->put_blobs(&op, blobs, source), err)))
         return false;
     EACH (blob, blobs)
         existence_cache_add(&remote->existing, blob);
     return true;
+}
+
+bool remote_url_is_bucket(const char *url)
+{
+    const struct remote_scheme *scheme = remote_scheme_of(url, NULL);
+    return scheme && scheme->bucket;
+}
+
+struct signed_bucket *remote_bucket(struct remote *remote)
+{
+    return remote && remote->kind->get_signed ? remote->state : NULL;
+}
+
+bool remote_get_signed(struct remote *remote, const struct wait_limit *wait,
+                       const struct digest *action, const struct blob_sink *sink,
+                       struct arena *arena, struct signed_entry *entry, struct error *err)
+{
+    struct remote_op op;
+    return begin(&op, remote, wait, arena, err) &&
+           end(&op, remote->kind->get_signed(&op, action, sink, entry), err);
+}
+
+bool remote_put_signed(struct remote *remote, const struct wait_limit *wait,
+                       const struct outgoing_entry *entry, const struct blob_source *source,
+                       struct error *err)
+{
+    struct remote_op op;
+    return begin(&op, remote, wait, NULL, err) &&
+           end(&op, remote->kind->put_signed(&op, entry, source), err);
 }
 
 Reapi__ExecuteResponse *remote_run_action(struct remote *remote, const struct wait_limit *wait,

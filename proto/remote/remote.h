@@ -7,8 +7,8 @@
  * took. Calls fail at once meanwhile, with ERR_UNAVAILABLE. */
 #pragma once
 
-#include "proto/remote/existence_cache.h"
-#include "proto/wire/blobs.h"
+#include "proto/signed/entry.h"
+#include "proto/wire/existence_cache.h"
 #include "proto/wire/message.h"
 #include "proto/wire/remote_config.h"
 #include "proto/wire/wait.h"
@@ -71,6 +71,19 @@ struct existence_cache *remote_existence_cache(struct remote *remote);
 MUST_CHECK bool remote_guess_missing(struct remote *remote, const struct wait_limit *wait,
                                      const struct digests *blobs, struct arena *arena,
                                      struct digests *missing, struct error *err);
+
+/* A bucket keeps an entry, its blobs and its provenance together, as proto/signed/signed_bucket.h
+ * says. It has these two in place of all the above but remote_get_blobs(). */
+
+bool remote_url_is_bucket(const char *url);
+struct signed_bucket *remote_bucket(struct remote *remote); /* NULL for any other remote. */
+MUST_CHECK bool remote_get_signed(struct remote *remote, const struct wait_limit *wait,
+                                  const struct digest *action, const struct blob_sink *sink,
+                                  struct arena *arena, struct signed_entry *entry,
+                                  struct error *err);
+MUST_CHECK bool remote_put_signed(struct remote *remote, const struct wait_limit *wait,
+                                  const struct outgoing_entry *entry,
+                                  const struct blob_source *source, struct error *err);
 
 /* Not every remote can do what follows. */
 

@@ -48,7 +48,7 @@ bool admin_sync(struct admin_call *call, struct error *err)
     reply->ledger = (char *)ledger_name(trust->ledger);
     reply->wants_replays = trust->set->audits.served && call->caller->role >= ROLE_TRUSTED;
     reply->own_workers = (backend == BACKEND_WORKERS || backend == BACKEND_EXECUTORS) &&
-                         !call->trust->ns->upstream.remote;
+                         !trust->ns->upstream.remote && !trust->ns->bucket.remote;
 
     /* A caller that is new here holds nothing from before it came. */
     int64_t now_ms = clock_wall_ms();

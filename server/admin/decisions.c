@@ -1,39 +1,15 @@
 /* The remedies, and the log that they are written to. */
 #include "server/admin/methods.h"
 
+#include "proto/entry/selection.h"
 #include "server/trust/decisions.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     LOG_PAGE_BYTES = 2 << 20
 };
-
-static void add_time(struct buf *out, const char *label, int64_t time_ms)
-{
-    time_t seconds = time_ms / 1000;
-    struct tm parts;
-    char text[sizeof "-2147483648-01-01T00:00:00Z"];
-    if (time_ms && gmtime_r(&seconds, &parts) && strftime(text, sizeof text, "%FT%TZ", &parts))
-        buf_printf(out, " %s %s", label, text);
-}
-
-/* Empty if nothing is selected. */
-static const char *describe(struct arena *arena, const Cubby__Selection *selection)
-{
-    AUTO(buf) text = {0};
-    if (*selection->target)
-        buf_printf(&text, " %s", selection->target);
-    if (*selection->writer)
-        buf_printf(&text, " writer %s", selection->writer);
-    add_time(&text, "since", selection->since_ms);
-    add_time(&text, "until", selection->until_ms);
-    if (*selection->part)
-        buf_printf(&text, " part %s", selection->part);
-    return arena_strdup(arena, buf_text(&text) + (text.size > 0));
-}
 
 static bool change_standing(struct admin_call *call, struct decision *decision, struct error *err)
 {
@@ -114,7 +90,7 @@ bool admin_act(struct admin_call *call, struct error *err)
                                 .report = request->report,
                                 .dry_run = request->dry_run,
                                 .selection = request->selection ? request->selection : &none};
-    decision.subject = describe(call->arena, decision.selection);
+    decision.subject = selection_text(call->arena, decision.selection);
     ((Cubby__ActResponse *)call->reply)->dry_run = request->dry_run;
     if (strlen(decision.note) > MAX_NOTE || strlen(decision.subject) > MAX_NOTE)
         return FAIL(err, ERR_INVALID, "a note or a selection may have %d bytes at most", MAX_NOTE);

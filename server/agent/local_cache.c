@@ -39,8 +39,13 @@ Local__Entry *local_cache_get(struct local_cache *cache, const uint8_t *key, str
     Local__Entry *entry = message_unpack(arena, &local__entry__descriptor, value, NULL);
     if (entry && !tombstones_cover(cache, entry))
         return entry;
-    store_remove(cache->store, (struct entry_key){key, SCOPE});
+    local_cache_remove(cache, key);
     return NULL;
+}
+
+void local_cache_remove(struct local_cache *cache, const uint8_t *key)
+{
+    store_remove(cache->store, (struct entry_key){key, SCOPE});
 }
 
 static bool check_name(const Local__Entry *entry, size_t index, struct error *err)

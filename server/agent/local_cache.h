@@ -24,6 +24,7 @@ void local_cache_set_limit(struct local_cache *cache, uint64_t max_size); /* For
 
 /* NULL on a miss, and for an entry that has been withdrawn. Its files are not inlined. */
 Local__Entry *local_cache_get(struct local_cache *cache, const uint8_t *key, struct arena *arena);
+void local_cache_remove(struct local_cache *cache, const uint8_t *key);
 /* Checks the entry, and moves its inlined files into the store. */
 MUST_CHECK bool local_cache_take_files(struct local_cache *cache, Local__Entry *entry,
                                        struct error *err);

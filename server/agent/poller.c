@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "proto/signed/signed_bucket.h"
 #include "server/core/usage.h"
 
 #include <inttypes.h>
@@ -94,6 +95,8 @@ static int64_t poll_once(struct poller *poller, const struct wait_limit *wait)
         poller->latest =
             (struct poll_result){true, reply->wants_replays, reply->own_workers, reply->cursor};
     pthread_cond_broadcast(&poller->changed);
+    if (remote_bucket(poller->remote) && err.code != ERR_UNAVAILABLE)
+        return DECISIONS_POLL_MS;
     if (reply || err.code == ERR_UNAVAILABLE || (poller->latest.replied && err.code != ERR_DENIED))
         return POLL_MS;
     return err.code == ERR_UNSUPPORTED ? UNSUPPORTED_PAUSE_MS : REFUSED_PAUSE_MS;
@@ -172,7 +175,7 @@ void poller_release(struct poller *poller)
     pthread_cond_broadcast(&poller->changed);
     pthread_mutex_unlock(&poller->lock);
     thread_group_join(&poller->thread);
-    if (poller->usage && poller->latest.replied)
+    if (poller->usage && poller->latest.replied && remote_is_cubby(poller->remote))
         poll_once(poller, &(struct wait_limit){.timeout_ms = LAST_POLL_MS});
     arena_release(&poller->arena);
     free_at(&poller->cursor_state);

@@ -1,6 +1,6 @@
 /* A thread that reads one remote's decisions every second, withdraws what they name from the local
- * cache, and sends along the usage for the remote's dashboard. A remote that has no decisions is
- * asked only now and then. */
+ * cache, and sends along the usage for the remote's dashboard. A bucket, where each request has
+ * a price, and a remote that has no decisions are asked less often. */
 #pragma once
 
 #include "common/sync.h"

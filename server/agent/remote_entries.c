@@ -2,6 +2,7 @@
 
 #include "proto/entry/entry_form.h"
 #include "proto/entry/result_id.h"
+#include "server/agent/signed_entries.h"
 #include "server/agent/upload_batch.h"
 
 enum {
@@ -16,7 +17,8 @@ bool entry_fetch(const struct transfer *via, struct local_cache *cache, const ui
     AUTO(arena) arena = {0};
     uint64_t epoch = cache->epoch;
     struct entry_action form = entry_action_of(&arena, key);
-    Reapi__ActionResult *result = transfer_get_entry(via, &form.digest, &arena, err);
+    struct signed_entry found;
+    Reapi__ActionResult *result = transfer_get_entry(via, &form.digest, &arena, &found, err);
     const Reapi__OutputFile *file = NULL;
     Local__Entry *entry = result ? entry_from_result(&arena, result, &file, err) : NULL;
     struct digest digest;
@@ -32,6 +34,8 @@ bool entry_fetch(const struct transfer *via, struct local_cache *cache, const ui
     entry->fetched = true;
     if (entry->kind != LOCAL__KIND__KIND_NOTE)
         MESSAGE_ADD(&arena, entry, sources, source_new(&arena, &id, epoch));
+    if (found.statement)
+        entry_add_signed(&arena, entry, &found, epoch);
 
     /* The body lives in the entry, so one that came inline need not be stored as a blob too. */
     struct bytes body = field_bytes(file->contents);
@@ -98,23 +102,6 @@ bool origin_upload(const struct transfer *via, const Local__Publish *compile, st
     return upload_one(via, in_role(&arena, compile, compile->origin, "origin"), err);
 }
 
-static void add_claims(struct arena *arena, Reapi__ActionResult *result, const uint8_t *key,
-                       const Local__Entry *entry, struct bytes origin, uint64_t cursor)
-{
-    Cubby__Claims claims = CUBBY__CLAIMS__INIT;
-    struct digest digest = digest_of(origin);
-    claims.key = hex_of(arena, key);
-    claims.origin = origin.size ? file_message(arena, "", &digest) : NULL;
-    claims.tool = entry->tool;
-    claims.arch = entry->arch;
-    claims.varies = entry->varies;
-    claims.repeatable = entry->repeatable;
-    claims.cursor = cursor;
-    for (size_t i = 1; i < entry->n_sources; i++)
-        MESSAGE_ADD(arena, &claims, parents, hex_of(arena, entry->sources[i]->id.data));
-    entry_add_claims(arena, result, &claims);
-}
-
 static struct hinted_blob body_of(struct arena *arena, const Local__Publish *compile,
                                   const uint8_t *key, const Local__Entry *entry)
 {
@@ -147,17 +134,26 @@ static bool put_at_cubby(const struct transfer *via, const struct outgoing_entry
            remote_put_entry(via->remote, &via->wait, &entry->action, entry->result, err);
 }
 
+static struct bytes without_inputs(struct arena *arena, struct bytes packed)
+{
+    Cubby__Origin *origin = message_unpack(arena, &cubby__origin__descriptor, packed, NULL);
+    if (!origin)
+        return packed;
+    origin->n_inputs = 0;
+    return message_bytes(arena, &origin->base);
+}
+
 bool entry_upload(const struct transfer *via, const Local__Publish *compile, const uint8_t *key,
                   const Local__Entry *entry, uint64_t cursor, struct error *err)
 {
     AUTO(arena) arena = {0};
-    struct outgoing_entry outgoing = {.action = entry_action_of(&arena, key).digest,
-                                      .key = key,
-                                      .result = entry_to_result(&arena, entry),
-                                      .blobs = entry_blobs(&arena, entry),
-                                      .body = field_bytes(entry->body)};
+    struct outgoing_entry outgoing =
+        entry_outgoing(&arena, key, entry, field_bytes(compile->origin), cursor);
+    /* Each hit fetches a pointer too, and the compile's other entries have its origin. */
+    if (remote_bucket(via->remote) && entry->kind == LOCAL__KIND__KIND_POINTER)
+        outgoing.origin = without_inputs(&arena, outgoing.origin);
     if (!remote_is_cubby(via->remote))
         return transfer_put_entry(via, &outgoing, err);
-    add_claims(&arena, outgoing.result, key, entry, field_bytes(compile->origin), cursor);
+    entry_add_claims(&arena, outgoing.result, outgoing.claims);
     return put_at_cubby(via, &outgoing, body_of(&arena, compile, key, entry), err);
 }

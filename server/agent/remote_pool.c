@@ -21,7 +21,7 @@ static const char *host_header(struct arena *arena)
     return arena_printf(arena, HOST_HEADER "=%s", *name ? name : "?");
 }
 
-static struct remote *open_remote(const Local__Session *session, struct error *err)
+static struct remote *open_remote(const Local__Session *session, const char *dir, struct error *err)
 {
     AUTO(arena) arena = {0};
     struct remote_config config = {
@@ -32,6 +32,10 @@ static struct remote *open_remote(const Local__Session *session, struct error *e
         .ca = *session->ca ? session->ca : NULL,
         .certificate = *session->certificate ? session->certificate : NULL,
         .key = *session->certificate_key ? session->certificate_key : NULL,
+        .sign_key = session->sign_key,
+        .trust_keys = session->trust_keys,
+        .state_dir = dir,
+        .read_only = session->read_only,
     };
     for (size_t i = 0; i < session->n_headers; i++)
         strings_push(&arena, &config.headers, session->headers[i]);
@@ -65,7 +69,8 @@ struct pooled_remote *remote_pool_take(struct remote_pool *pool, const Local__Se
     AUTO(arena) arena = {0};
     Local__Session relevant = *session;
     relevant.max_size = relevant.idle_ms = relevant.remote_timeout_ms = 0;
-    relevant.after_others = relevant.read_only = relevant.require_worker = false;
+    relevant.after_others = relevant.require_worker = false;
+    relevant.read_only &= remote_url_is_bucket(session->remote); /* Whose readers may write. */
     relevant.idle_is_default = false;
     relevant.version = "";
     struct digest settings = digest_of(message_bytes(&arena, &relevant.base));
@@ -82,7 +87,7 @@ struct pooled_remote *remote_pool_take(struct remote_pool *pool, const Local__Se
             close_one_unused(pool);
         pooled = xcalloc(1, sizeof *pooled);
         pooled->settings = settings;
-        pooled->remote = open_remote(session, &pooled->problem);
+        pooled->remote = open_remote(session, pool->dir, &pooled->problem);
         poller_start(&pooled->poller, pooled->remote, pool->cache, session, timeout_ms);
         table_put(&pool->by_settings, digest_key(&pooled->settings), pooled);
     }

@@ -18,6 +18,7 @@ struct pooled_remote {
 
 struct remote_pool {
     struct local_cache *cache;
+    const char *dir; /* The daemon's. */
     pthread_mutex_t lock;
     struct table by_settings;
 };

@@ -2,8 +2,10 @@
 
 #include "proto/entry/entry_form.h"
 #include "proto/entry/result_id.h"
+#include "proto/signed/signed_bucket.h"
 #include "proto/wire/frame.h"
 #include "proto/wire/release.h"
+#include "server/agent/signed_entries.h"
 
 #include <unistd.h>
 
@@ -22,6 +24,7 @@ bool agent_open(struct agent *agent, const char *dir, struct error *err)
         return false;
     counters_load(&agent->counters, agent->cache.store);
     agent->remotes.cache = agent->uploads.cache = &agent->cache;
+    agent->remotes.dir = dir;
     agent->uploads.counters = &agent->counters;
     agent->idle_ms = DEFAULT_IDLE_MS;
     return true;
@@ -45,6 +48,7 @@ static void apply_session(struct caller *caller, const Local__Session *session)
                              : DEFAULT_TIMEOUT_MS;
     if (*session->remote)
         caller->remote = remote_pool_take(&agent->remotes, session, caller->timeout_ms);
+    caller->trust_keys = *session->trust_keys ? xstrdup(session->trust_keys) : NULL;
     caller->read_only = session->read_only;
     caller->require_worker = session->require_worker;
     if (session->idle_ms) {
@@ -60,6 +64,7 @@ void caller_release(struct caller *caller)
     if (caller->remote)
         caller->remote->users--;
     caller->remote = NULL;
+    free_at(&caller->trust_keys);
 }
 
 bool request_check_key(ProtobufCBinaryData key, struct error *err)
@@ -111,9 +116,15 @@ static bool look_up(struct local_request *request)
                      caller->timeout_ms < CATCH_UP_MS ? caller->timeout_ms : CATCH_UP_MS);
         entry = tombstones_cover(request->cache, entry) ? NULL : entry;
     }
+    /* It must make way for one that this caller does accept. */
+    if (entry && caller->trust_keys && !entry_is_trusted(entry, caller->trust_keys)) {
+        local_cache_remove(request->cache, get->key.data);
+        return false;
+    }
     uint64_t limit = get->inline_limit < MAX_INLINE ? get->inline_limit : MAX_INLINE;
     if (!entry || !inline_files(request, entry, limit))
         return false;
+    entry->envelope = (ProtobufCBinaryData){0};
     request->reply->entry = entry;
     return true;
 }
@@ -143,9 +154,12 @@ static void upload(const struct caller *caller, const Local__Publish *compile)
         upload_queue_add(&caller->agent->uploads, caller->remote, compile, caller->timeout_ms);
 }
 
-/* Puts the id of an entry that can be shared at the head of its sources. */
-static void add_own_id(struct arena *arena, const uint8_t *key, Local__Entry *entry, uint64_t epoch)
+/* Puts the id of an entry that can be shared at the head of its sources. If it will be signed, it
+ * also goes when that key is revoked. */
+static void add_own_id(const struct local_request *request, const uint8_t *key, Local__Entry *entry)
 {
+    struct arena *arena = request->arena;
+    uint64_t epoch = request->cache->epoch;
     if (entry->kind != LOCAL__KIND__KIND_RESULT && entry->kind != LOCAL__KIND__KIND_POINTER)
         return;
     struct entry_action form = entry_action_of(arena, key);
@@ -156,6 +170,11 @@ static void add_own_id(struct arena *arena, const uint8_t *key, Local__Entry *en
         sources[i + 1] = entry->sources[i];
     entry->sources = sources;
     entry->n_sources++;
+    const struct pooled_remote *remote = request->caller->remote;
+    const struct signed_bucket *bucket = remote ? remote_bucket(remote->remote) : NULL;
+    if (bucket && bucket->keyring.own)
+        MESSAGE_APPEND(arena, entry, sources,
+                       source_of_own_key(arena, &bucket->keyring.own->public, epoch));
 }
 
 static bool handle_put(struct local_request *request, struct error *err)
@@ -166,7 +185,7 @@ static bool handle_put(struct local_request *request, struct error *err)
         return false;
     if (put->verify && request_verify(request))
         return true;
-    add_own_id(request->arena, put->key.data, put->entry, request->cache->epoch);
+    add_own_id(request, put->key.data, put->entry);
     request->reply->sources = put->entry->sources;
     request->reply->n_sources = put->entry->n_sources;
     if (put->incomplete)

@@ -27,6 +27,7 @@ struct caller {
     struct pooled_remote *remote; /* NULL if none is set. */
     int64_t timeout_ms;
     bool read_only, require_worker;
+    char *trust_keys; /* NULL if the setting is empty. */
 };
 
 void caller_release(struct caller *caller);

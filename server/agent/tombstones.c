@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "common/sync.h"
+#include "proto/signed/key.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -78,13 +79,20 @@ void tombstones_add_all(struct local_cache *cache)
     next_epoch(cache, true);
 }
 
+static uint64_t withdrawn_at(struct local_cache *cache, const Local__Source *source)
+{
+    if (!*source->writer)
+        return le64toh(tombstone_of(cache, source->id.data).epoch);
+    struct digest id = writer_id(source->writer);
+    return le64toh(tombstone_of(cache, id.hash).epoch);
+}
+
 bool tombstones_cover(struct local_cache *cache, const Local__Entry *entry)
 {
     for (size_t i = 0; i < entry->n_sources; i++) {
         const Local__Source *source = entry->sources[i];
         if (source->id.len != HASH_SIZE || source->epoch < cache->floor ||
-            (source->epoch != cache->epoch &&
-             source->epoch < le64toh(tombstone_of(cache, source->id.data).epoch)))
+            (source->epoch != cache->epoch && source->epoch < withdrawn_at(cache, source)))
             return true;
     }
     return false;

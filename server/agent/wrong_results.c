@@ -50,7 +50,7 @@ static void store_body(struct local_request *request, const Local__Entry *entry)
 static bool has_other_steps(const Local__Entry *stored, const Local__Entry *fresh)
 {
     for (size_t i = 1; !stored->fetched && i < stored->n_sources; i++) {
-        bool shared = false;
+        bool shared = *stored->sources[i]->writer;
         for (size_t j = 0; j < fresh->n_sources; j++)
             shared |= bytes_equal(field_bytes(stored->sources[i]->id),
                                   field_bytes(fresh->sources[j]->id));
@@ -132,7 +132,10 @@ bool request_doubt(struct local_request *request, struct error *err)
                     hex_of(request->arena, entry->sources[i]->id.data));
     if (request->caller->remote && !tell_remote(request, &report, &cause))
         request->reply->warning = field_of_text(
-            cause.code == ERR_NOT_FOUND     ? "the server has no record of this file"
+            remote_bucket(request->caller->remote->remote)
+                ? "a bucket takes no reports: ask its admin to run 'cubbyctl quarantine' on this "
+                  "file"
+            : cause.code == ERR_NOT_FOUND   ? "the server has no record of this file"
             : cause.code == ERR_UNSUPPORTED ? "the server is no Cubby server, and takes no reports"
                                             : arena_strdup(request->arena, cause.message));
     return true;

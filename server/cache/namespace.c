@@ -71,11 +71,15 @@ static bool open_upstream(struct namespace *ns, const struct settings *settings,
         .token = settings->upstream_token,
         .proxy = proxy_choose(&arena, &env, settings->upstream),
         .env = remote_variables(&arena, &env, settings->upstream),
+        .trust_keys = settings->trust_keys,
+        .state_dir = ns->dir,
     };
-    return (settings_file(&arena, settings->upstream_ca, &config.ca, err) &&
+    struct transfer *via = remote_url_is_bucket(config.url) ? &ns->bucket : &ns->upstream;
+    return (settings_file(&arena, settings->sign_key, &config.sign_key, err) &&
+            settings_file(&arena, settings->upstream_ca, &config.ca, err) &&
             settings_file(&arena, settings->upstream_cert, &config.certificate, err) &&
             settings_file(&arena, settings->upstream_key, &config.key, err) &&
-            (ns->upstream.remote = remote_open(&config, err))) ||
+            (via->remote = remote_open(&config, err))) ||
            FAIL_IN(err, "--upstream");
 }
 
@@ -107,7 +111,7 @@ bool namespaces_open(struct namespaces *namespaces, struct arena *arena,
         struct transfer upstream = {.store = store,
                                     .wait.timeout_ms = (int64_t)settings->upstream_timeout};
         PUSH(arena, namespaces,
-             (struct namespace){quota->name, dir, store, upstream, NULL, metrics});
+             (struct namespace){quota->name, dir, store, upstream, upstream, NULL, metrics});
         struct namespace *ns = &namespaces->items[namespaces->count - 1];
         if ((settings->upstream && !open_upstream(ns, settings, err)) ||
             (settings->executors && !open_executors(ns, settings, err)))
@@ -160,6 +164,7 @@ void namespaces_release(struct namespaces *namespaces)
 {
     EACH (ns, namespaces) {
         remote_close(ns->upstream.remote);
+        remote_close(ns->bucket.remote);
         remote_close(ns->executors);
         store_close(ns->store);
     }

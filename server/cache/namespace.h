@@ -12,6 +12,7 @@ struct namespace
     const char *name, *dir;
     struct store *store;
     struct transfer upstream; /* Its remote is NULL without one. */
+    struct transfer bucket; /* In its place, if the upstream is a bucket. It takes only results. */
     struct remote *executors;
     struct metrics *metrics;
 };

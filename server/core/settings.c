@@ -49,7 +49,8 @@ static const struct setting table[] = {
             "patterns of the devices for actions that ask for a GPU"),
     SETTING(seed, TEXT, "", "installed toolchains to copy into the store, with commas"),
 
-    SETTING(upstream, URL, "", "a REAPI service to store in, and to execute on"),
+    SETTING(upstream, URL, "",
+            "a bucket to store in, or a REAPI service to store in and execute on"),
     SETTING(upstream_instance, TEXT, "", "its instance name"),
     SECRET(upstream_token, "its bearer token"),
     SECRET(upstream_headers, "NAME=VALUE headers for it, with commas"),
@@ -57,6 +58,8 @@ static const struct setting table[] = {
     SETTING(upstream_ca, PATH, "", "the authority that signed its certificate"),
     SETTING(upstream_cert, PATH, "", "a client certificate for it"),
     SETTING(upstream_key, PATH, "", "that certificate's key"),
+    SETTING(sign_key, PATH, "", "the private key that signs entries for a bucket"),
+    SETTING(trust_keys, TEXT, "", "the public keys whose entries are taken from it, with commas"),
     SETTING(upstream_timeout, DURATION, "10s", "how long it, or an executor, may be silent"),
     SETTING(executors, TEXT, "", "grpc[s]://NAME:PORT or grpc://IP:PORT,IP:PORT of executor nodes"),
     SECRET(executors_token, "their bearer token"),
@@ -144,6 +147,9 @@ static bool check(const struct settings *settings, struct error *err)
          "--upstream-cert and --upstream-key go together"},
         {settings->tls_client_ca && (!settings->tls_cert || !settings->tokens),
          "--tls-client-ca needs --tls-cert, and --tokens for the certificates' roles"},
+        {settings->sign_key && !settings->trust_keys,
+         "--sign-key needs --trust-keys: the server would sign what it built from anyone's "
+         "entries"},
         {settings->retention < 1000, "--retention must be a second at least"},
         {settings->executors && !text_matches(settings->executors, LIST("grpc://*", "grpcs://*")),
          "--executors must start with grpc:// or grpcs://"},

@@ -21,6 +21,7 @@ struct settings {
 
     const char *upstream, *upstream_instance, *upstream_token, *upstream_headers;
     const char *upstream_platform, *upstream_ca, *upstream_cert, *upstream_key;
+    const char *sign_key, *trust_keys;
     uint64_t upstream_timeout;
     const char *executors, *executors_token, *executors_ca;
     uint64_t forward_slots;

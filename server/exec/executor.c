@@ -117,9 +117,10 @@ static bool choose_backend(struct executor *executor, const struct settings *set
                            struct error *err)
 {
     if (!settings->workers) {
-        executor->backend = settings->executors  ? BACKEND_EXECUTORS
-                            : settings->upstream ? BACKEND_UPSTREAM
-                                                 : BACKEND_NOTHING;
+        bool forwards = settings->upstream && !remote_url_is_bucket(settings->upstream);
+        executor->backend = settings->executors ? BACKEND_EXECUTORS
+                            : forwards          ? BACKEND_UPSTREAM
+                                                : BACKEND_NOTHING;
         return true;
     }
     if ((executor->worker = worker_open(settings, err))) {

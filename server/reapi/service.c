@@ -79,8 +79,8 @@ bool service_is_healthy(const struct service *service, struct error *err)
     if (service->draining)
         return FAIL(err, ERR_UNAVAILABLE, "the server is stopping");
     /* A server with a store of its own still serves its cache. A node has no other purpose. */
-    return !service->settings->upstream || !service->executor->sandbox_problem.code ||
-           executor_check(service->executor, err);
+    return !service->settings->upstream || remote_url_is_bucket(service->settings->upstream) ||
+           !service->executor->sandbox_problem.code || executor_check(service->executor, err);
 }
 
 struct trust *service_enter(const struct service *service, const struct identity *caller,

@@ -25,9 +25,14 @@ static bool read_piece(void *reader, char *out, size_t room, size_t *got, struct
     return store_reader_read(reader, out, room, got, err);
 }
 
+struct blob_source store_as_source(struct store *store)
+{
+    return (struct blob_source){open_reader, read_piece, close_reader, store};
+}
+
 bool transfer_up(const struct transfer *via, const struct digests *blobs, struct error *err)
 {
-    struct blob_source source = {open_reader, read_piece, close_reader, via->store};
+    struct blob_source source = store_as_source(via->store);
     return remote_put_blobs(via->remote, &via->wait, blobs, &source, err);
 }
 
@@ -61,6 +66,11 @@ static bool write_piece(void *writer, struct bytes piece, struct error *err)
     return store_writer_add(writer, piece, err);
 }
 
+struct blob_sink store_as_sink(struct store *store)
+{
+    return (struct blob_sink){open_writer, write_piece, close_writer, store, .takes_zstd = true};
+}
+
 bool transfer_down(const struct transfer *via, const struct digests *blobs, struct error *err)
 {
     AUTO(arena) arena = {0};
@@ -73,8 +83,7 @@ bool transfer_down(const struct transfer *via, const struct digests *blobs, stru
     if (!via->remote)
         return FAIL(err, ERR_NOT_FOUND, "the blob %s is not in the store",
                     digest_text(&arena, absent.items));
-    struct blob_sink sink = {open_writer, write_piece, close_writer, via->store,
-                             .takes_zstd = true};
+    struct blob_sink sink = store_as_sink(via->store);
     return remote_get_blobs(via->remote, &via->wait, &absent, &sink, err);
 }
 
@@ -155,8 +164,15 @@ bool transfer_result_down(const struct transfer *via, Reapi__ActionResult *resul
 }
 
 Reapi__ActionResult *transfer_get_entry(const struct transfer *via, const struct digest *action,
-                                        struct arena *arena, struct error *err)
+                                        struct arena *arena, struct signed_entry *found,
+                                        struct error *err)
 {
+    struct blob_sink sink = store_as_sink(via->store);
+    *found = (struct signed_entry){0};
+    if (remote_bucket(via->remote))
+        return remote_get_signed(via->remote, &via->wait, action, &sink, arena, found, err)
+                   ? found->result
+                   : NULL;
     return remote_get_entry(via->remote, &via->wait, action,
                             LIST(ENTRY_NOTE_PATH, ENTRY_POINTER_PATH, ENTRY_RESULT_PATH), arena,
                             err);
@@ -170,6 +186,9 @@ bool transfer_put_entry(const struct transfer *via, const struct outgoing_entry 
         return false;
     if (!features.accepts_results)
         return true;
+    struct blob_source source = store_as_source(via->store);
+    if (remote_bucket(via->remote))
+        return remote_put_signed(via->remote, &via->wait, entry, &source, err);
     /* These are small and probably new, so they go without asking. */
     AUTO(arena) arena = {0};
     VEC(struct bytes) small = {0};

@@ -15,6 +15,9 @@ struct transfer {
     struct wait_limit wait;
 };
 
+struct blob_source store_as_source(struct store *store);
+struct blob_sink store_as_sink(struct store *store);
+
 MUST_CHECK bool transfer_up(const struct transfer *via, const struct digests *blobs,
                             struct error *err);
 /* Asks first, and sends only what the remote lacks. */
@@ -29,18 +32,10 @@ MUST_CHECK bool transfer_result_down(const struct transfer *via, Reapi__ActionRe
                                      struct arena *arena, struct digests *blobs, struct error *err);
 
 /* Asks for the body of one of the client's entries inline. transfer_result_down() gets the rest.
- * Fails with ERR_NOT_FOUND on a miss. */
+ * Fails with ERR_NOT_FOUND on a miss. `found` is zeroed, unless the remote is a bucket. */
 MUST_CHECK Reapi__ActionResult *transfer_get_entry(const struct transfer *via,
                                                    const struct digest *action, struct arena *arena,
-                                                   struct error *err);
-
-struct outgoing_entry {
-    struct digest action;
-    const uint8_t *key; /* Of one of the client's entries; else NULL. */
-    Reapi__ActionResult *result;
-    struct digests blobs; /* Those that the result needs, in the store. */
-    struct bytes body;    /* One more, in memory, or empty. */
-};
+                                                   struct signed_entry *found, struct error *err);
 
 /* Sends the blobs that the remote lacks, and then the entry. Does nothing at a remote that accepts
  * no results. */

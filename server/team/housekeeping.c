@@ -1,5 +1,7 @@
 #include "server/team/housekeeping.h"
 
+#include "proto/signed/signed_bucket.h"
+#include "server/trust/bucket_upstream.h"
 #include "server/trust/evidence.h"
 
 #include <malloc.h>
@@ -32,12 +34,29 @@ static void run(void *context)
     }
 }
 
+static void poll_buckets(struct housekeeping *housekeeping)
+{
+    EACH (trust, housekeeping->set)
+        if (trust->ns->bucket.remote)
+            bucket_upstream_poll(trust);
+}
+
+/* On a thread of its own, because a bucket may be slow. */
+static void keep_polling(void *context)
+{
+    struct housekeeping *housekeeping = context;
+    while (ticker_wait(&housekeeping->ticker, DECISIONS_POLL_MS))
+        poll_buckets(housekeeping);
+}
+
 bool housekeeping_start(struct housekeeping *housekeeping, struct trust_set *set,
                         struct executor *executor, struct error *err)
 {
     housekeeping->set = set;
     housekeeping->executor = executor;
-    return thread_group_start(&housekeeping->ticker.threads, run, housekeeping, err);
+    poll_buckets(housekeeping);
+    return thread_group_start(&housekeeping->ticker.threads, run, housekeeping, err) &&
+           thread_group_start(&housekeeping->ticker.threads, keep_polling, housekeeping, err);
 }
 
 void housekeeping_release(struct housekeeping *housekeeping)

@@ -121,6 +121,24 @@ static bool changes(struct trust *trust, const struct decision *decision,
     return named && (!restriction.named || (decision->proven && !restriction.proven));
 }
 
+static bool add_write(void *set, const Cubby__Event *event, struct bytes packed)
+{
+    (void)packed;
+    if (placement_of(event->write->placed) != PLACED_SAME)
+        result_set_add_write(set, event);
+    return true;
+}
+
+static void add_ids(struct result_set *set, struct trust *trust, const struct strings *ids)
+{
+    EACH (id, ids) {
+        ledger_walk(trust->ledger, &(struct ledger_query){WRITES_BY_ID, .term = *id}, add_write,
+                    set);
+        ledger_walk(trust->ledger, &(struct ledger_query){WRITES_BY_PARENT, .term = *id}, add_write,
+                    set);
+    }
+}
+
 static bool find_affected(struct trust *trust, const struct decision *decision,
                           struct result_set *affected, size_t *named, struct error *err)
 {
@@ -128,6 +146,8 @@ static bool find_affected(struct trust *trust, const struct decision *decision,
     AUTO(choice) choice = {.decision = decision, .chosen = &all};
     if (decision->write)
         result_set_add_write(&all, decision->write);
+    else if (decision->ids.count)
+        add_ids(&all, trust, &decision->ids);
     else if (!writes_select(trust, decision->selection, 0, choose, &choice, err))
         return false;
     if (decision->with_ancestors)

@@ -11,7 +11,8 @@ struct decision {
     const char *note;
     uint64_t report;
 
-    /* One of these two names the results. */
+    /* One of these names the results. */
+    struct strings ids; /* Some may be known only as parents of others, or not at all. */
     const Cubby__Event *write;
     const Cubby__Selection *selection;
     bool with_ancestors; /* The steps that it was made from would only give it again. */

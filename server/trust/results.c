@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "proto/entry/entry_form.h"
 #include "server/diff/results.h"
+#include "server/trust/bucket_upstream.h"
 #include "server/trust/conflict.h"
 #include "server/trust/provenance.h"
 
@@ -100,6 +101,7 @@ struct submission {
     struct digests blobs;
     const Cubby__Claims *claims;
     Cubby__Event *event;
+    const struct bucket_copy *copy; /* If it comes from a bucket. */
     bool stored, agreed;
     const Cubby__Event *contested; /* The shared result that it differs from. */
 };
@@ -141,7 +143,9 @@ static bool is_withdrawn(const struct submission *submission)
                                                                     : UINT64_MAX;
     const char *owner = submission->author->shares ? "" : submission->author->name;
     struct restriction restriction = quarantine_of_copy(quarantine, write->id, owner);
-    bool withdrawn = restriction_revokes(&restriction, known);
+    bool withdrawn =
+        restriction_revokes(&restriction, known) ||
+        (submission->copy && bucket_copy_is_withdrawn(submission->trust, submission->copy));
     for (size_t i = 0; !withdrawn && i < write->n_parents; i++) {
         restriction = quarantine_of_copy(quarantine, write->parents[i], owner);
         withdrawn = restriction.quarantined || restriction_revokes(&restriction, known);
@@ -241,8 +245,21 @@ static bool copy_from_upstream(struct trust *trust, const struct digest *action,
     struct author author = {"upstream", "", true, .source = MADE_BY_UPSTREAM};
     struct submission submission = {
         .trust = trust, .arena = arena, .action = action, .author = &author};
-    submission.result = transfer_get_entry(&trust->ns->upstream, action, arena, err);
+    struct bucket_copy copy;
+    if (trust->ns->bucket.remote) {
+        submission.result = bucket_copy_get(trust, action, arena, &copy, err);
+        submission.author = &copy.author;
+        submission.copy = &copy;
+    } else {
+        submission.result =
+            transfer_get_entry(&trust->ns->upstream, action, arena, &copy.entry, err);
+    }
     return submission.result && admit(&submission, err);
+}
+
+static bool has_upstream(const struct trust *trust)
+{
+    return trust->ns->upstream.remote || trust->ns->bucket.remote;
 }
 
 static bool suits(const struct stored *found, const struct reader *reader)
@@ -262,7 +279,7 @@ Reapi__ActionResult *results_get(struct trust *trust, const struct digest *actio
             trust, (struct entry_key){action->hash, own_scope(arena, reader->scope)}, true, arena);
         found = suits(&own, reader) ? own : found;
     }
-    if (!found.record && trust->ns->upstream.remote) {
+    if (!found.record && has_upstream(trust)) {
         if (copy_from_upstream(trust, action, arena, err))
             found = look(trust, shared, true, arena);
         else if (err->code != ERR_NOT_FOUND && !namespace_tolerates(trust->ns, err))
@@ -282,8 +299,11 @@ static bool put_upstream(const struct submission *submission, struct error *err)
     struct digest key;
     bool has_key =
         submission->claims && digest_parse(&key, bytes_of(submission->claims->key), 0, NULL);
-    struct outgoing_entry entry = {
-        *submission->action, has_key ? key.hash : NULL, submission->result, submission->blobs, {0}};
+    struct outgoing_entry entry = {*submission->action, has_key ? key.hash : NULL,
+                                   submission->result, .blobs = submission->blobs};
+    if (submission->trust->ns->bucket.remote)
+        return bucket_upstream_put(submission->trust, entry,
+                                   submission->event ? submission->event->write : NULL, err);
     return transfer_put_entry(&submission->trust->ns->upstream, &entry, err);
 }
 
@@ -294,7 +314,7 @@ bool results_put(struct trust *trust, const struct digest *action, Reapi__Action
     struct submission submission = {trust, &arena, action, author, .result = result};
     if (!admit(&submission, err))
         return false;
-    if (!trust->ns->upstream.remote || !author->shares || author->keeps_here ||
+    if (!has_upstream(trust) || !author->shares || author->keeps_here ||
         !(submission.stored || submission.agreed) || author->source == MADE_BY_UPSTREAM)
         return true;
     /* Some services take results from their own workers only, and do not say so beforehand. */

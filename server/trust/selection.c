@@ -2,12 +2,9 @@
 
 #include "common/text.h"
 #include "proto/entry/entry_form.h"
+#include "proto/entry/selection.h"
 
 #include <string.h>
-
-enum {
-    LEAST_DIGITS = 8
-};
 
 struct search {
     struct ledger *ledger;
@@ -18,26 +15,6 @@ struct search {
     bool origin_matches;
 };
 
-static bool is_hash_prefix(const char *text)
-{
-    size_t length = strlen(text);
-    return length >= LEAST_DIGITS && length <= HASH_HEX_SIZE &&
-           strspn(text, "0123456789abcdef") == length;
-}
-
-/* "nvcc=13.0" also means 13.0.88, and "host compiler=12.2" also "gcc 12.2.0". */
-static bool part_matches(const Cubby__Part *part, const char *wanted)
-{
-    const char *version = text_after(wanted, part->name);
-    if (!version || *version++ != '=')
-        return text_starts(part->hash, wanted);
-    for (const char *at = part->version; (at = strstr(at, version)); at++) {
-        if ((at == part->version || at[-1] == ' ') && !text_is_word_char(at[strlen(version)]))
-            return true;
-    }
-    return false;
-}
-
 static bool has_part(struct search *search, const char *origin)
 {
     if (strlen(origin) != HASH_HEX_SIZE)
@@ -47,10 +24,7 @@ static bool has_part(struct search *search, const char *origin)
     AUTO(arena) arena = {0};
     const Cubby__Event *event = ledger_latest(search->ledger, ORIGINS_BY_HASH, origin, &arena);
     memcpy(search->origin, origin, sizeof search->origin);
-    search->origin_matches = false;
-    for (size_t i = 0; event && i < event->origin->n_toolchain; i++)
-        search->origin_matches |=
-            part_matches(event->origin->toolchain[i], search->selection->part);
+    search->origin_matches = event && origin_has_part(event->origin, search->selection->part);
     return search->origin_matches;
 }
 
@@ -60,6 +34,7 @@ static bool filter(void *context, const Cubby__Event *event, struct bytes packed
     struct search *search = context;
     const Cubby__Selection *selection = search->selection;
     if ((*selection->writer && !text_equal(event->write->writer, selection->writer)) ||
+        !strstr(event->write->source, selection->source) ||
         (*selection->part && !has_part(search, event->write->origin)))
         return true;
     return search->visit(search->context, event);
@@ -76,8 +51,6 @@ static bool aim_at_target(struct ledger *ledger, const char *target, struct ledg
                           struct arena *arena, struct error *err)
 {
     struct digest key;
-    if (!is_hash_prefix(target))
-        return FAIL(err, ERR_INVALID, "'%s' is no key: give 8 to 64 lower-case hex digits", target);
     if (!digest_parse(&key, bytes_of(target), 0, NULL)) {
         const Cubby__Event *event = ledger_latest(ledger, WRITES_BY_KEY, target, arena);
         if (!event)
@@ -123,13 +96,8 @@ bool writes_select(struct trust *trust, const Cubby__Selection *selection, uint6
                                  .before = before,
                                  .since_ms = selection->since_ms,
                                  .until_ms = selection->until_ms};
-    const char *equals = strchr(selection->part, '=');
-    if (*selection->part && (equals ? !equals[1] : !is_hash_prefix(selection->part)))
-        return FAIL(err, ERR_INVALID,
-                    "'%s' is no part: give NAME=VERSION, or at least 8 digits of its hash",
-                    selection->part);
-    if (selection->until_ms && selection->since_ms > selection->until_ms)
-        return FAIL(err, ERR_INVALID, "the time window ends before it starts");
+    if (!selection_check(selection, err))
+        return false;
     if (*selection->target && !aim_at_target(search.ledger, selection->target, &query, &arena, err))
         return false;
     ledger_walk(search.ledger, &query, filter, &search);

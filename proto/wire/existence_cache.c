@@ -1,4 +1,4 @@
-#include "proto/remote/existence_cache.h"
+#include "proto/wire/existence_cache.h"
 
 #include "common/clock.h"
 #include "common/sync.h"

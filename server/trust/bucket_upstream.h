@@ -1,0 +1,23 @@
+/* A bucket as a namespace's upstream. Results that are copied from it keep their signer and their
+ * provenance, and what its admin withdraws is revoked here too, and so at this server's clients. */
+#pragma once
+
+#include "server/trust/results.h"
+
+struct bucket_copy {
+    struct signed_entry entry;
+    struct author author;
+};
+
+/* The result has its claims, as if a client had sent it. Fails with ERR_NOT_FOUND on a miss, which
+ * an entry that is refused is too. */
+MUST_CHECK Reapi__ActionResult *bucket_copy_get(struct trust *trust, const struct digest *action,
+                                                struct arena *arena, struct bucket_copy *copy,
+                                                struct error *err);
+/* By the bucket's decisions as they are now. */
+bool bucket_copy_is_withdrawn(struct trust *trust, const struct bucket_copy *copy);
+/* `entry` has all but its provenance, which is taken from the write. `write` is NULL for a note. */
+MUST_CHECK bool bucket_upstream_put(struct trust *trust, struct outgoing_entry entry,
+                                    const Cubby__Write *write, struct error *err);
+/* Reads the bucket's decisions, and follows those that are new. */
+void bucket_upstream_poll(struct trust *trust);
