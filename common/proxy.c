@@ -44,6 +44,15 @@ static const char *authority_of(struct arena *arena, const char *url)
     return arena_copy(arena, start, (size_t)(host - start) + strcspn(host, "/ \t\r\n"));
 }
 
+/* HOST[:PORT] of a server's URL, whose path may hold a '@' though its password holds no '/'. */
+static const char *host_of(struct arena *arena, const char *url)
+{
+    const char *mark = strstr(url, "://"), *start = mark ? mark + strlen("://") : url;
+    const char *authority = arena_copy(arena, start, strcspn(start, "/?#"));
+    const char *user_end = strrchr(authority, '@');
+    return user_end ? user_end + 1 : authority;
+}
+
 static struct strings words_of(struct arena *arena, const char *text, const char *separators)
 {
     struct strings words = {0};
@@ -124,14 +133,34 @@ static bool is_exempted_by(struct arena *arena, struct endpoint remote, const ch
            text_ends(remote.host, arena_printf(arena, ".%s", domain));
 }
 
+static const char *proxy_named(const struct strings *env, const char *url)
+{
+    if (text_starts(url, "http://"))
+        return env_get_first(env, LIST("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"));
+    if (text_starts(url, "https://"))
+        return env_get_first(env, LIST("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"));
+    if (text_matches(url, LIST("s3://*", "file://*")))
+        return NULL;
+    return env_get_first(env, LIST("grpc_proxy", "GRPC_PROXY", "https_proxy", "HTTPS_PROXY",
+                                   "http_proxy", "HTTP_PROXY"));
+}
+
+bool proxy_is_loopback(struct arena *arena, const char *url)
+{
+    return is_loopback(arena, endpoint_of(arena, host_of(arena, url)).host);
+}
+
 const char *proxy_choose(struct arena *arena, const struct strings *env, const char *url)
 {
-    const char *proxy = env_get_first(env, LIST("grpc_proxy", "GRPC_PROXY", "https_proxy",
-                                                "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"));
-    if (!proxy || !url)
+    const char *proxy = url ? proxy_named(env, url) : NULL;
+    if (!proxy)
         return NULL;
-    struct endpoint remote = endpoint_of(arena, authority_of(arena, url));
-    const char *exempt = env_get_first(env, LIST("no_grpc_proxy", "no_proxy", "NO_PROXY"));
+    struct endpoint remote = endpoint_of(arena, host_of(arena, url));
+    const char *exempt = text_starts(url, "http")
+                             ? env_get_first(env, LIST("no_proxy", "NO_PROXY"))
+                             : env_get_first(env, LIST("no_grpc_proxy", "no_proxy", "NO_PROXY"));
+    if (!remote.port && text_starts(url, "http"))
+        remote.port = text_starts(url, "https") ? "443" : "80";
     struct strings entries = words_of(arena, exempt ? exempt : "", ", \t");
     EACH (entry, &entries)
         if (is_exempted_by(arena, remote, *entry))

@@ -118,6 +118,9 @@ const char *url_shown(struct arena *arena, const char *url)
     const char *at_sign = url ? strrchr(url, '@') : NULL;
     if (!at_sign || text_starts(url, "file://"))
         return url;
+    const char *bucket = text_after(url, "s3://");
+    if (bucket && bucket[strcspn(bucket, ":@/")] == '/')
+        return url; /* The '@' is in its prefix. */
     const char *mark = strstr(url, "://");
     int kept = mark && mark < at_sign ? (int)(mark + strlen("://") - url) : 0;
     return arena_printf(arena, "%.*s%s", kept, url, at_sign + 1);

@@ -17,7 +17,8 @@ foreach(source ${unit_tests})
   target_compile_definitions(${layer}_${name} PRIVATE BIN_DIR="${PROJECT_BINARY_DIR}/bin")
   target_link_libraries(${layer}_${name} cubby_${layer} ${CMOCKA_LINK_LIBRARIES})
   add_test(NAME unit/${layer}/${name} COMMAND ${layer}_${name})
-  set_tests_properties(unit/${layer}/${name} PROPERTIES LABELS unit TIMEOUT 300)
+  set_tests_properties(unit/${layer}/${name} PROPERTIES LABELS unit TIMEOUT 300
+                       ENVIRONMENT AWS_EC2_METADATA_DISABLED=true)
   file(STRINGS ${source} starts_workers REGEX "\"--workers\"")
   if(starts_workers)
     set_property(TEST unit/${layer}/${name} APPEND PROPERTY LABELS sandbox)
@@ -65,6 +66,8 @@ label(plain 60 archive differential field_nvcc/cuda12 memory nvcc observation po
 label(plain 20 builds_cc builds_cmake_gpu checkouts ci_jobs command_lines_nvcc compile_commands
       containers dashboard faults_kill field_cc/remote field_paths field_wrappers fingerprint hip
       install passes paths scheduling sharing)
+label(sanitized 20 bucket_folder bucket_http bucket_kinds bucket_s3)
+label(long 60 bucket_large)
 label(sanitized 60 field_nvcc planning wrapper)
 label(sanitized 20 command_lines_clang ctl daemon dashboard_routes doctor faults_daemon
       faults_folders faults_server field_cc field_hip field_macros field_planning maintenance
@@ -83,6 +86,9 @@ endforeach()
 add_executable(nvcc_classes e2e/nvcc_classes.c)
 set_target_properties(nvcc_classes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(nvcc_classes cubby_client)
+add_executable(bucket_tool e2e/bucket_tool.c)
+set_target_properties(bucket_tool PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(bucket_tool cubby_proto cubby_storage)
 add_subdirectory(fuzz)
 
 # The client and the daemon once more, as whichever release a test names.

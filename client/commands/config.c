@@ -1,10 +1,11 @@
 /* `cubby config`: each setting, its value as it was understood, and where it came from. */
 #include "client/commands/command.h"
 #include "common/text.h"
+#include "common/url.h"
 
 #include <inttypes.h>
 
-static json_t *value_of(const struct setting *setting, const void *field)
+static json_t *value_of(struct arena *arena, const struct setting *setting, const void *field)
 {
     switch (setting->type) {
     case SETTING_BOOL:
@@ -17,6 +18,8 @@ static json_t *value_of(const struct setting *setting, const void *field)
         return json_integer((json_int_t) * (const uint64_t *)field);
     case SETTING_SHARE:
         return json_real(*(const double *)field);
+    case SETTING_URL:
+        return text_json(url_shown(arena, *(const char *const *)field));
     default:
         return text_json(
             setting->secret && *(const char *const *)field ? "(set)" : *(const char *const *)field);
@@ -33,12 +36,12 @@ static json_t *gather(struct request *request, struct error *err)
         const char *unit = setting->type == SETTING_SIZE       ? "bytes"
                            : setting->type == SETTING_DURATION ? "ms"
                                                                : "";
-        json_object_set_new(
-            answer, setting->name,
-            json_pack("{s:o, s:s, s:o, s:s, s:b}", "value",
-                      value_of(setting, (const char *)config->values + setting->offset), "unit",
-                      unit, "from", text_json(config->origins[i].place), "help", setting->help,
-                      "project", setting->project));
+        json_object_set_new(answer, setting->name,
+                            json_pack("{s:o, s:s, s:o, s:s, s:b}", "value",
+                                      value_of(config->arena, setting,
+                                               (const char *)config->values + setting->offset),
+                                      "unit", unit, "from", text_json(config->origins[i].place),
+                                      "help", setting->help, "project", setting->project));
     }
     return answer;
 }

@@ -3,6 +3,7 @@
 #include "client/commands/command.h"
 #include "client/explain/call_log.h"
 #include "common/text.h"
+#include "common/url.h"
 
 #include <inttypes.h>
 
@@ -93,7 +94,8 @@ static json_t *gather(struct request *request, struct error *err)
                                   (json_int_t)status->max_size, "entries",
                                   (json_int_t)status->entries));
     json_object_set_new(answer, "remote",
-                        json_pack("{s:o, s:I, s:o}", "url", text_json(settings->remote),
+                        json_pack("{s:o, s:I, s:o}", "url",
+                                  text_json(url_shown(request->call->arena, settings->remote)),
                                   "uploads_pending", (json_int_t)status->uploads_pending,
                                   "last_error", text_json(status->last_remote_error)));
     json_object_set_new(answer, "daemon",

@@ -5,6 +5,7 @@
 #include "client/ctl/print.h"
 #include "common/file.h"
 #include "common/proxy.h"
+#include "common/url.h"
 #include "proto/rpc/client.h"
 #include "proto/wire/json.h"
 #include "proto/wire/methods.h"
@@ -28,7 +29,7 @@ bool ctl_connect(struct ctl *ctl, struct error *err)
         return FAIL(err, ERR_INVALID, "%s", settings.config.problems.items[0]);
     if (!settings.remote)
         return FAIL(err, ERR_INVALID, "set CUBBY_REMOTE to grpc://HOST:PORT, or to a bucket");
-    ctl->url = settings.remote;
+    ctl->url = url_shown(arena, settings.remote);
     ctl->instance = settings.namespace;
     ctl->wait.timeout_ms = (int64_t)settings.remote_timeout_ms;
     struct remote_config config = {

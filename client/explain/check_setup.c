@@ -5,6 +5,7 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "common/url.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -119,17 +120,17 @@ static struct finding check_server(struct daemon *daemon)
                                 "it cannot be reached without the daemon", NULL, NULL};
     struct error err = {0};
     Local__Reply *reply = NULL;
+    const char *url = url_shown(arena, settings->remote);
     if (!daemon_tell(daemon, LOCAL__REQUEST__CALL_CHECK_REMOTE, &reply, &err) || !reply->remote)
-        return server_problem(arena, settings->remote, &err);
+        return server_problem(arena, url, &err);
     /* A reader is told of no workers, whether or not there are any. */
     bool reads_only = !reply->remote->accepts_results && !reply->remote->executes;
     const char *detail =
-        reads_only
-            ? arena_printf(arena, "%s answers, and lets this caller only read", settings->remote)
-            : arena_printf(arena, "%s answers, %s, and %s", settings->remote,
-                           reply->remote->accepts_results ? "accepts results"
-                                                          : "accepts no results",
-                           reply->remote->executes ? "has workers" : "has no workers");
+        reads_only ? arena_printf(arena, "%s answers, and lets this caller only read", url)
+                   : arena_printf(arena, "%s answers, %s, and %s", url,
+                                  reply->remote->accepts_results ? "accepts results"
+                                                                 : "accepts no results",
+                                  reply->remote->executes ? "has workers" : "has no workers");
     if (wants_workers && !reply->remote->executes)
         return (struct finding){"server", FINDING_WARNING, detail,
                                 reads_only

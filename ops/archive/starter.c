@@ -5,14 +5,12 @@
  *   bin/NAME, libexec/cubby/NAME   copies of this program, which is linked statically
  *   lib/cubby/NAME                 the real program, beside ld.so and the libraries
  */
-#include "common/authorities.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -37,12 +35,6 @@ int main(int argc, char **argv)
     const char *way = text_ends(folder, "/libexec/cubby") ? "../../lib/cubby" : "../lib/cubby";
     const char *libraries = path_fold(&arena, path_join(&arena, folder, way));
     const char *loader = path_join(&arena, libraries, "ld.so");
-
-    /* The archive's curl knows only where Debian keeps the certificates of authorities. bubblewrap
-     * would hand the variable on to the action. */
-    const char *bundle = authorities_bundle();
-    if (bundle && !text_equal(name, "bwrap"))
-        setenv("SSL_CERT_FILE", bundle, 0);
 
     /* The loader would split the folder's own name at a colon. process_self() reads argv[0]. */
     struct strings command =

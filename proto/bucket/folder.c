@@ -71,7 +71,7 @@ static int open_object(const struct bucket_op *op, const char *name, struct stat
 
 static bool goes_on(const struct bucket_op *op)
 {
-    return !op->wait->cancelled || !op->wait->cancelled(op->wait->context) ||
+    return !wait_is_cancelled(op->wait) ||
            FAIL(op->err, ERR_CANCELLED, "the request was cancelled");
 }
 

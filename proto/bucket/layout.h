@@ -4,7 +4,7 @@
 #include "proto/bucket/bucket.h"
 
 enum {
-    MAX_LISTED = 5 * 1000 * 1000, /* Names in one listing. */
+    MAX_LISTED = 2 * 1000 * 1000, /* Names in one listing. */
     BLOB_PIECE_SIZE = 256 << 10,
 };
 

@@ -1,17 +1,25 @@
 #include "proto/http/client.h"
 
+#include "common/authorities.h"
 #include "common/clock.h"
+#include "common/file.h"
 #include "common/process.h"
 #include "common/proxy.h"
 #include "common/sync.h"
 #include "common/text.h"
+#include "common/url.h"
 
 #include <curl/curl.h>
 #include <inttypes.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 enum {
     MAX_TRIES = 5,
@@ -20,6 +28,8 @@ enum {
     MAX_ERROR_BODY = 4 << 10,
     MAX_HEADERS = 200,
     BUFFER_SIZE = 256 << 10,
+    SLOWEST_BYTES_PER_MS = 1,
+    MAX_UNSENT = 128 << 10,
 };
 
 /* A multi handle owns the connections, and lets a request be cancelled at any moment. */
@@ -32,6 +42,8 @@ struct connection {
 struct http_client {
     struct arena arena;
     struct http_config config;
+    const char *ca_file, *ca_folder;
+    int ca_fd; /* Holds `config.ca` for a libcurl that reads authorities only from files. */
     pthread_mutex_t lock;
     struct connection *idle;
 };
@@ -42,10 +54,11 @@ struct exchange {
     struct http_response *response;
     const struct wait_limit *wait;
     CURL *easy;
+    const char *proxy;
     size_t piece_size; /* Of the request's body, as the wait's pace asks. */
-    size_t sent;
-    uint64_t received;
+    uint64_t sent, received;
     bool sink_started, truncated;
+    int64_t started_ms;
     int64_t heard_ms; /* When a byte last moved. */
     struct error err; /* Of a callback. */
     char message[CURL_ERROR_SIZE];
@@ -62,6 +75,23 @@ static const char *copied(struct arena *arena, const char *text)
     return text ? arena_strdup(arena, text) : NULL;
 }
 
+/* The release archive's libcurl knows only where Debian keeps the system's. */
+static void choose_authorities(struct http_client *client)
+{
+    const struct http_config *config = &client->config;
+    client->ca_fd = -1;
+    if (!config->ca) {
+        const char *file = env_get_first(&config->env, LIST("SSL_CERT_FILE"));
+        client->ca_file = file ? file : authorities_bundle();
+        client->ca_folder = env_get_first(&config->env, LIST("SSL_CERT_DIR"));
+    } else if (LIBCURL_VERSION_NUM < 0x074d00) {
+        /* If this fails, libcurl says that it cannot read the authorities. */
+        client->ca_fd = memfd_create("authorities", MFD_CLOEXEC);
+        (void)!fd_write_all(client->ca_fd, bytes_of(config->ca), NULL);
+        client->ca_file = arena_printf(&client->arena, "/proc/self/fd/%d", client->ca_fd);
+    }
+}
+
 struct http_client *http_client_new(const struct http_config *config)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -73,6 +103,7 @@ struct http_client *http_client_new(const struct http_config *config)
     client->config.key = copied(arena, config->key);
     EACH (variable, &config->env)
         strings_push(arena, &client->config.env, arena_strdup(arena, *variable));
+    choose_authorities(client);
     return client;
 }
 
@@ -84,6 +115,7 @@ void http_client_free(struct http_client *client)
         curl_easy_cleanup(at->easy);
         curl_multi_cleanup(at->multi);
     }
+    close_at(&client->ca_fd);
     arena_release(&client->arena);
     free(client);
 }
@@ -145,10 +177,13 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
     long status = 0;
     curl_easy_getinfo(exchange->easy, CURLINFO_RESPONSE_CODE, &status);
     uint64_t most = succeeds(status) && request->max_size ? request->max_size : MAX_ERROR_BODY;
-    if (size > most - exchange->received) {
-        if (succeeds(status) && request->max_size && !request->truncates)
-            return FAIL(&exchange->err, ERR_LIMIT, "its reply is larger than %" PRIu64 " bytes",
-                        most);
+    curl_off_t announced = 0;
+    curl_easy_getinfo(exchange->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced);
+    bool overflows = size > most - exchange->received;
+    if (succeeds(status) && request->max_size && !request->truncates &&
+        (overflows || (announced > 0 && (uint64_t)announced > most)))
+        return FAIL(&exchange->err, ERR_LIMIT, "its reply is larger than %" PRIu64 " bytes", most);
+    if (overflows) {
         exchange->truncated = true;
         size = most - exchange->received;
     }
@@ -165,14 +200,17 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
 static size_t read_body(struct exchange *exchange, char *out, size_t room)
 {
     const struct http_request *request = exchange->request;
-    size_t got = request->body.size - exchange->sent;
-    if (request->source)
-        return request->source->read(request->source->context, out, room, &got, &exchange->err)
-                   ? got
-                   : CURL_READFUNC_ABORT;
-    got = got < room ? got : room;
-    if (got)
-        memcpy(out, request->body.data + exchange->sent, got);
+    const struct http_source *source = request->source;
+    uint64_t left = (source ? source->size : request->body.size) - exchange->sent;
+    size_t wanted = left < room ? left : room, got = wanted;
+    if (wanted && !source)
+        memcpy(out, request->body.data + exchange->sent, wanted);
+    else if (wanted && !source->read(source->context, out, wanted, &got, &exchange->err))
+        return CURL_READFUNC_ABORT;
+    if (wanted && !got) {
+        error_set(&exchange->err, ERR_CORRUPT, "what is to be uploaded is shorter than its size");
+        return CURL_READFUNC_ABORT;
+    }
     exchange->sent += got;
     return got;
 }
@@ -183,10 +221,11 @@ static size_t on_read(char *out, size_t one, size_t room, void *context)
     struct exchange *exchange = context;
     size_t got =
         read_body(exchange, out, room < exchange->piece_size ? room : exchange->piece_size);
-    /* A POST asks for credentials, for which the look-up of a pace would wait. */
-    if (got && got != CURL_READFUNC_ABORT && text_equal(exchange->request->method, "PUT"))
+    int64_t before_ms = clock_steady_ms();
+    if (got && got != CURL_READFUNC_ABORT)
         exchange->piece_size = wait_pace(exchange->wait, got);
     exchange->heard_ms = clock_steady_ms();
+    exchange->started_ms += exchange->heard_ms - before_ms; /* That pause is not the server's. */
     return got;
 }
 
@@ -202,6 +241,15 @@ static int on_rewind(void *context, curl_off_t offset, int origin)
                : CURL_SEEKFUNC_FAIL;
 }
 
+/* Silence is timed from the last byte that the kernel took, so it must not hold seconds of them. */
+static int on_socket(void *context, curl_socket_t fd, curlsocktype purpose)
+{
+    (void)context;
+    (void)purpose;
+    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MAX_UNSENT}, sizeof(int));
+    return CURL_SOCKOPT_OK;
+}
+
 static void set_pem(CURL *easy, CURLoption option, const char *text)
 {
     struct curl_blob blob = {(char *)text, text ? strlen(text) : 0, CURL_BLOB_COPY};
@@ -209,27 +257,29 @@ static void set_pem(CURL *easy, CURLoption option, const char *text)
         curl_easy_setopt(easy, option, &blob);
 }
 
-static void set_tls(CURL *easy, const struct http_config *config)
+static void set_tls(CURL *easy, const struct http_client *client)
 {
-    const char *file = env_get_first(&config->env, LIST("SSL_CERT_FILE"));
-    const char *folder = env_get_first(&config->env, LIST("SSL_CERT_DIR"));
-    if (file)
-        curl_easy_setopt(easy, CURLOPT_CAINFO, file);
-    if (folder || config->ca)
-        curl_easy_setopt(easy, CURLOPT_CAPATH, config->ca ? NULL : folder);
+    const struct http_config *config = &client->config;
+    if (config->ca || client->ca_file || client->ca_folder) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, client->ca_file);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, client->ca_folder);
+    }
+    if (client->ca_file)
+        curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, client->ca_file);
+#if LIBCURL_VERSION_NUM >= 0x074d00
     set_pem(easy, CURLOPT_CAINFO_BLOB, config->ca);
+#endif
     set_pem(easy, CURLOPT_SSLCERT_BLOB, config->certificate);
     set_pem(easy, CURLOPT_SSLKEY_BLOB, config->key);
 }
 
-static void set_request(struct exchange *exchange, const struct http_config *config)
+static void set_request(struct exchange *exchange, const struct http_client *client)
 {
-    AUTO(arena) arena = {0};
     const struct http_request *request = exchange->request;
     CURL *easy = exchange->easy;
-    const char *proxy = request->no_proxy ? NULL : proxy_choose(&arena, &config->env, request->url);
     curl_easy_setopt(easy, CURLOPT_URL, request->url);
-    curl_easy_setopt(easy, CURLOPT_PROXY, proxy ? proxy : "");
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
+    curl_easy_setopt(easy, CURLOPT_PROXY, exchange->proxy ? exchange->proxy : "");
     curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "cubby/" CUBBY_VERSION);
@@ -255,9 +305,11 @@ static void set_request(struct exchange *exchange, const struct http_config *con
         curl_easy_setopt(easy, CURLOPT_USERNAME, request->user);
         curl_easy_setopt(easy, CURLOPT_PASSWORD, request->password ? request->password : "");
     }
+#if LIBCURL_VERSION_NUM >= 0x074b00
     if (request->sigv4)
         curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, request->sigv4);
-    set_tls(easy, config);
+#endif
+    set_tls(easy, client);
 }
 
 /* Fails with the wait's verdict, if it ends the transfer. */
@@ -273,6 +325,10 @@ static bool run(struct exchange *exchange, CURLM *multi, const struct wait_limit
             return FAIL(err, ERR_CANCELLED, "the request was cancelled");
         if (clock_steady_ms() - exchange->heard_ms > wait->timeout_ms)
             return FAIL(err, ERR_UNAVAILABLE, "no answer within %" PRId64 " ms", wait->timeout_ms);
+        /* A byte now and then must not hold a request for ever. */
+        int64_t earned_ms = (int64_t)(exchange->sent + exchange->received) / SLOWEST_BYTES_PER_MS;
+        if ((clock_steady_ms() - exchange->started_ms - earned_ms) / 2 > wait->timeout_ms)
+            return FAIL(err, ERR_UNAVAILABLE, "its answer comes at less than 1 kB a second");
     }
     const CURLMsg *done = curl_multi_info_read(multi, &(int){0});
     *result = done ? done->data.result : CURLE_RECV_ERROR;
@@ -303,8 +359,42 @@ static bool judge(struct exchange *exchange, CURLcode result, bool *transient, s
     /* A server may refuse an upload, and hang up before it has all of it. */
     whole |= result == CURLE_SEND_ERROR && *status >= 400;
     *transient = whole ? is_transient(*status) : is_break(result);
-    return whole || FAIL(err, result == CURLE_URL_MALFORMAT ? ERR_INVALID : ERR_UNAVAILABLE, "%s",
-                         *exchange->message ? exchange->message : curl_easy_strerror(result));
+    if (whole)
+        return true;
+    struct arena *arena = &exchange->response->arena;
+    const char *message = *exchange->message ? exchange->message : curl_easy_strerror(result);
+    /* libcurl repeats a proxy that it cannot understand, with its password. */
+    if (exchange->proxy && text_starts(message, "Unsupported proxy"))
+        message = arena_printf(arena, "the proxy %s is not a URL that libcurl supports",
+                               url_shown(arena, exchange->proxy));
+    return FAIL(err, result == CURLE_URL_MALFORMAT ? ERR_INVALID : ERR_UNAVAILABLE, "%s", message);
+}
+
+/* Before 7.87, libcurl signs the wrong hash of an upload, and not all the headers that S3 wants. */
+static bool can_sign(struct error *err)
+{
+    const curl_version_info_data *library = curl_version_info(CURLVERSION_NOW);
+    return (LIBCURL_VERSION_NUM >= 0x074b00 && library->version_num >= 0x075700) ||
+           FAIL(err, ERR_UNSUPPORTED,
+                "signing requests to S3 needs a Cubby built with libcurl 7.87 or later, and this "
+                "one has " LIBCURL_VERSION "; use the release archive, which brings its own");
+}
+
+/* Returns the headers for the proxy. One that is plain HTTP is read as for gRPC, and any other is
+ * left to libcurl. */
+static struct curl_slist *choose_proxy(struct exchange *exchange, const struct http_client *client)
+{
+    const struct http_request *request = exchange->request;
+    struct arena *arena = &exchange->response->arena;
+    const char *value =
+        request->no_proxy ? NULL : proxy_choose(arena, &client->config.env, request->url);
+    const char *plain = value ? proxy_url(arena, value) : NULL;
+    const char *login = plain ? proxy_login(arena, value) : NULL;
+    exchange->proxy = plain ? plain : value;
+    if (!login)
+        return NULL;
+    return xcheck(
+        curl_slist_append(NULL, arena_printf(arena, "Proxy-Authorization: Basic %s", login)));
 }
 
 static bool try_once(struct http_client *client, struct exchange *exchange,
@@ -317,21 +407,25 @@ static bool try_once(struct http_client *client, struct exchange *exchange,
                         (int)strcspn(*header, ":\r\n"), *header);
     if (request->source && !request->source->start(request->source->context, err))
         return false;
-    struct curl_slist *headers = xcheck(curl_slist_append(NULL, "Expect:"));
+    /* "Expect:" saves a round trip by taking that header away, but libcurl would still sign it. */
+    struct curl_slist *headers = request->sigv4 ? NULL : xcheck(curl_slist_append(NULL, "Expect:"));
     EACH (header, &request->headers)
         headers = xcheck(curl_slist_append(headers, *header));
 
     struct connection *connection = take(client);
     CURLcode result = CURLE_OK;
     exchange->easy = connection->easy;
-    set_request(exchange, &client->config);
+    struct curl_slist *proxy_headers = choose_proxy(exchange, client);
+    set_request(exchange, client);
     curl_easy_setopt(connection->easy, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(connection->easy, CURLOPT_PROXYHEADER, proxy_headers);
     curl_multi_add_handle(connection->multi, connection->easy);
     bool answered = run(exchange, connection->multi, wait, &result, err) &&
                     judge(exchange, result, transient, err);
     curl_multi_remove_handle(connection->multi, connection->easy);
     give_back(client, connection);
     curl_slist_free_all(headers);
+    curl_slist_free_all(proxy_headers);
     return answered;
 }
 
@@ -347,11 +441,13 @@ static int64_t pause_before(int try)
 bool http_send(struct http_client *client, const struct http_request *request,
                const struct wait_limit *wait, struct http_response *response, struct error *err)
 {
+    if (request->sigv4 && !can_sign(err))
+        return false;
     int64_t paused_ms = 0;
     for (int try = 1;; try++) {
         http_response_release(response);
-        struct exchange exchange = {request, response, wait, .piece_size = wait_pace(wait, 0),
-                                    .heard_ms = clock_steady_ms()};
+        struct exchange exchange = {request, response, wait, .piece_size = wait_pace(wait, 0)};
+        exchange.started_ms = exchange.heard_ms = clock_steady_ms();
         bool transient = false, answered = try_once(client, &exchange, wait, &transient, err);
         int64_t pause = pause_before(try);
         if (!transient || request->no_retry || try == MAX_TRIES ||

@@ -34,7 +34,7 @@ struct http_request {
     struct bytes body;
     const struct http_source *source; /* In place of `body`. */
     const struct http_sink *sink;     /* For the body of a success, in place of the response's. */
-    uint64_t max_size;                /* Of that body. A larger one fails with ERR_LIMIT. */
+    uint64_t max_size;                /* Of that body, beyond which ERR_LIMIT; 0 if unwanted. */
     bool truncates;                   /* A larger one is cut at `max_size` instead. */
     const char *user, *password;      /* For basic authentication, or for `sigv4`. */
     const char *sigv4;                /* Such as "aws:amz:REGION:s3". */
@@ -60,7 +60,8 @@ void http_client_free(struct http_client *client);                     /* Accept
 
 /* True if a whole response came, whatever its status. A connection that breaks, and the statuses
  * 408, 429 and 5xx other than 501, are tried again a few times with growing pauses, for as long as
- * the wait's timeout. Fails with ERR_UNAVAILABLE if the server cannot be reached or is silent. */
+ * the wait's timeout. Fails with ERR_UNAVAILABLE if the server cannot be reached, is silent, or
+ * sends less than 1 kB a second. With `sigv4` and an old libcurl, it fails with ERR_UNSUPPORTED. */
 MUST_CHECK bool http_send(struct http_client *client, const struct http_request *request,
                           const struct wait_limit *wait, struct http_response *response,
                           struct error *err);

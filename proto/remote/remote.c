@@ -5,6 +5,7 @@
 #include "common/proxy.h"
 #include "common/sync.h"
 #include "common/text.h"
+#include "common/url.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -52,9 +53,10 @@ struct remote *remote_open(const struct remote_config *config, struct error *err
         return NULL;
     struct remote *remote = xmalloc(sizeof *remote);
     AUTO(arena) arena = {0};
-    char *name = config->proxy ? xprintf("%s through the proxy %s", config->url,
-                                         proxy_address(&arena, config->proxy))
-                               : xstrdup(config->url);
+    const char *url = url_shown(&arena, config->url);
+    char *name = config->proxy
+                     ? xprintf("%s through the proxy %s", url, proxy_address(&arena, config->proxy))
+                     : xstrdup(url);
     *remote = (struct remote){kind, state, name, .balanced = config->balanced};
     return remote;
 }

@@ -18,5 +18,6 @@ struct remote_config {
     bool read_only;
 };
 
-/* Those of a caller's variables that the remote at `url` may need, such as AWS_REGION. */
+/* Those of a caller's variables that the remote at `url` may need, such as AWS_REGION. A
+ * relative path in one is made absolute, from this process's folder. */
 struct strings remote_variables(struct arena *arena, const struct strings *env, const char *url);

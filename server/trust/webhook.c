@@ -1,56 +1,37 @@
 #include "server/trust/webhook.h"
 
 #include "common/clock.h"
-#include "common/file.h"
 #include "common/log.h"
-#include "common/process.h"
 #include "common/text.h"
+#include "proto/http/client.h"
 #include "proto/wire/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
     MAX_WAITING = 1000,
     TRIES = 6,
-    FIRST_PAUSE_MS = 1000
+    FIRST_PAUSE_MS = 1000,
+    TIMEOUT_MS = 10 * 1000,
 };
 
-static void add_option(struct buf *config, const char *name, const char *value)
-{
-    buf_printf(config, "%s = \"", name);
-    for (; *value; value++) {
-        if (*value == '"' || *value == '\\')
-            buf_add_char(config, '\\');
-        buf_add_char(config, *value);
-    }
-    buf_add_text(config, "\"\n");
-}
-
-/* The URL is a secret, so it travels on standard input and not among the arguments. */
 static bool post(const struct webhook *webhook, const char *body, struct error *err)
 {
-    AUTO(buf) config = {0};
-    AUTO_CLOSE int fd = memfd_create("webhook", MFD_CLOEXEC);
-    add_option(&config, "url", webhook->url);
-    add_option(&config, "data-raw", body);
-    if (fd < 0 || !fd_write_all(fd, buf_bytes(&config), err) || lseek(fd, 0, SEEK_SET) != 0)
-        return FAIL_ERRNO(err, "cannot prepare the request");
-    struct process_spec spec = {.program = webhook->curl,
-                                .argv = LIST("curl", "--disable", "--silent", "--fail", "--globoff",
-                                             "--max-time", "10", "--noproxy",
-                                             "localhost,127.0.0.1,::1", "--header",
-                                             "Content-Type: application/json", "--config", "-"),
-                                .env = (const char *const *)environ,
-                                .stdio = {fd, -1, -1}};
-    pid_t pid = 0;
-    if (!process_start(&spec, &pid, err))
-        return false;
-    int code = process_exit_code(process_wait(pid));
-    return !code || FAIL(err, ERR_FAILED, "curl ended with %d", code);
+    AUTO(arena) arena = {0};
+    AUTO(http_response) response = {0};
+    struct http_request request = {
+        .method = "POST",
+        .url = webhook->url,
+        .headers = strings_from(&arena, LIST("Content-Type: application/json")),
+        .body = bytes_of(body),
+        .no_retry = true,
+    };
+    return http_send(webhook->client, &request, &(struct wait_limit){.timeout_ms = TIMEOUT_MS},
+                     &response, err) &&
+           (response.status < 400 || FAIL(err, ERR_FAILED, "it answered %ld", response.status));
 }
 
 /* NULL once the server stops and nothing waits. */
@@ -94,8 +75,8 @@ bool webhook_start(struct webhook *webhook, struct arena *arena, const char *url
         return true;
     if (!text_matches(url, LIST("http://*", "https://*")) || strpbrk(url, " \r\n"))
         return FAIL(err, ERR_INVALID, "the webhook must be an http:// or https:// URL");
-    if (!(webhook->curl = process_find_helper(arena, "curl")))
-        return FAIL(err, ERR_NOT_FOUND, "the webhook needs curl, which is not on PATH");
+    struct http_config config = {.env = strings_from(arena, (const char *const *)environ)};
+    webhook->client = http_client_new(&config);
     webhook->url = url;
     webhook->waiting = json_array();
     return thread_group_start(&webhook->sender.threads, send_all, webhook, err);
@@ -119,4 +100,5 @@ void webhook_release(struct webhook *webhook)
 {
     ticker_stop(&webhook->sender);
     json_decref(webhook->waiting);
+    http_client_free(webhook->client);
 }

@@ -1,5 +1,4 @@
-/* Announces new reports to a URL, in the background. curl does the sending: linking its library
- * would slow the start of every local daemon. */
+/* Announces new reports to a URL, in the background. */
 #pragma once
 
 #include "common/arena.h"
@@ -10,7 +9,8 @@
 #include <ledger.pb-c.h>
 
 struct webhook {
-    const char *url, *curl; /* NULL without a webhook. */
+    const char *url; /* NULL without a webhook. It is a secret. */
+    struct http_client *client;
     struct ticker sender;
     json_t *waiting; /* An array of bodies, under the sender's lock. */
 };

@@ -61,7 +61,7 @@ trust() { install -D "$1" "$ETC/pki/tls/certs/ca-bundle.crt"; }
     "-rw-r--r-- 0/0 -rwxr-xr-x 0/0 drwxr-xr-x 0/0"
   expect_equal "$(cd "$UNPACKED/bin" && echo *)" "cubby cubbyctl cubbyd"
   licences=$UNPACKED/share/doc/cubby/licenses
-  for library in "$UNPACKED"/lib/cubby/{lib*,bwrap,curl}; do
+  for library in "$UNPACKED"/lib/cubby/{lib*,bwrap}; do
     terms=$(awk -v name="${library##*/}" '$1 == name { print $2 }' "$licences/README")
     grep -qiE 'copyright|licen[cs]e' "$licences/$terms"
   done

@@ -13,6 +13,7 @@ cubby_setup() {
     unset "$variable"
   done
   unset {grpc,https,http,no,no_grpc}_proxy {GRPC,HTTPS,HTTP,NO}_PROXY
+  forbid_clouds
   export PATH=${BIN_DIR:?names the folder that holds cubby}:$PATH
   export HOME=$BATS_TEST_TMPDIR/home CUBBY_DIR=$BATS_TEST_TMPDIR/store
   export CUBBY_LOG=$BATS_TEST_TMPDIR/log CUBBY_IDLE_TIMEOUT=60

@@ -2,6 +2,7 @@
 # What a test needs beyond the packages that every supported system has.
 
 FILE_NEEDS=()
+TEST_TOOLS=${TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/cubby-test-tools} # Filled by ops/test.
 REAL_BWRAP=$(command -v bwrap || echo bwrap) # A test may put a broken one on PATH.
 
 # is_here THING takes a program's name, or one of the words below.
@@ -11,6 +12,9 @@ is_here() {
   cuda-12) [ -x "${TEST_CUDA12-}/bin/nvcc" ] && [ -n "${TEST_CUDA12-}" ] ;;
   ccache-4.14) [ -x "${TEST_CCACHE-}/bin/ccache" ] && [ -n "${TEST_CCACHE-}" ] ;;
   glibc-2.28) [ -x "${TEST_GLIBC-}/bin/$(uname -m)-conda-linux-gnu-gcc" ] && [ -n "${TEST_GLIBC-}" ] ;;
+  minio) [ -x "${TEST_MINIO:=$TEST_TOOLS/minio/bin/minio}" ] ;;
+  nginx) [ -x "${TEST_NGINX:=$TEST_TOOLS/nginx/usr/sbin/nginx}" ] ;;
+  sigv4) pkg-config --atleast-version=7.87 libcurl ;;
   hipcc-15) [[ $(hipcc --version 2>/dev/null) == *"clang version 15.0.6"* ]] ;;
   sandbox) "$REAL_BWRAP" --unshare-all --unshare-user --ro-bind / / --proc /proc true 2>/dev/null ;;
   *) command -v "$1" >/dev/null ;;
@@ -37,3 +41,12 @@ all_need() { FILE_NEEDS+=("$@"); }
 
 # Where nvcc really lies. The one on PATH may be a script that starts it.
 nvcc_folder() { nvcc --dryrun -c -x cu /dev/null 2>&1 | sed -n 's/^#\$ _HERE_=//p' | head -n 1; }
+
+# Drops the caller's AWS settings, and makes every default address of a cloud an error. A test that
+# wants S3 or a metadata service has to name its own.
+forbid_clouds() {
+  unset "${!AWS_@}" all_proxy ALL_PROXY
+  export AWS_EC2_METADATA_DISABLED=true AWS_EC2_METADATA_SERVICE_ENDPOINT=forbidden-in-tests
+  export AWS_ENDPOINT_URL=forbidden-in-tests
+  export AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
+}

@@ -8,6 +8,7 @@ server_setup() {
   PATH=${BIN_DIR:?}:$PATH
   unset "${!CUBBY_@}" "${!CUBBYD_@}"
   unset {grpc,https,http,no,no_grpc}_proxy {GRPC,HTTPS,HTTP,NO}_PROXY
+  forbid_clouds
   cd "$BATS_TEST_TMPDIR" || return
   export CUBBY_CONFIG=/dev/null CUBBY_REMOTE_TIMEOUT=30s
   declare -gA pids=()

@@ -51,7 +51,7 @@ offer_old() {
 @test "it builds and runs with a compiler and libraries that are made for glibc 2.28" {
   old=$TEST_TOOLS/libraries-2.28
   (. "$SOURCE/ops/packages.bash" && need_conda_prefix "$old" "${OLD_GLIBC_PACKAGES[@]}" cmocka elfutils \
-    jansson libgrpc libmicrohttpd lmdb lz4-c openssl protobuf-c xxhash zlib zstd)
+    expat jansson libcurl libgrpc libmicrohttpd lmdb lz4-c openssl protobuf-c xxhash zlib zstd)
   # conda-forge has no inih, and no pkg-config file for LMDB. Debian's inih needs no later glibc.
   mkdir more
   cp /usr/include/ini.h "$(pkg-config --variable=libdir inih)/libinih.a" more

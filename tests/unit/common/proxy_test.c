@@ -30,6 +30,21 @@ static void the_first_variable_that_is_not_empty_applies(void **state)
     assert_string_equal(chosen(&arena, NULL, all), "direct");
 }
 
+static void an_http_url_takes_the_proxy_of_its_scheme(void **state)
+{
+    (void)state;
+    AUTO(arena) arena = {0};
+    const char *const *all = LIST("grpc_proxy=g", "https_proxy=s", "http_proxy=h", "all_proxy=a");
+    assert_string_equal(chosen(&arena, "https://a.example/x", all), "s");
+    assert_string_equal(chosen(&arena, "http://a.example/x", all), "h");
+    assert_string_equal(chosen(&arena, "https://a.example/x", all + 2), "a");
+    assert_string_equal(chosen(&arena, "file:///x", all), "direct");
+    assert_string_equal(chosen(&arena, "http://u:p@localhost:1/a@b", all), "direct");
+    assert_string_equal(
+        chosen(&arena, "https://u:p@a.example", LIST("all_proxy=a", "no_proxy=a.example:443")),
+        "direct");
+}
+
 static void loopback_is_never_diverted(void **state)
 {
     (void)state;
@@ -104,6 +119,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_variable_that_is_not_empty_applies),
+        cmocka_unit_test(an_http_url_takes_the_proxy_of_its_scheme),
         cmocka_unit_test(loopback_is_never_diverted),
         cmocka_unit_test(no_proxy_lists_domains_addresses_and_networks),
         cmocka_unit_test(a_proxy_is_an_http_url_and_is_shown_without_its_password),
