@@ -28,6 +28,7 @@ function(cubby_find package oldest debian)
 endfunction()
 
 # The versions are Debian 11's, the oldest that Cubby is tested with.
+cubby_find(cjose 0.6.1 libcjose-dev)
 cubby_find(expat 2.2 libexpat1-dev)
 cubby_find(grpc 10 libgrpc-dev) # The C core has its own numbers: this is gRPC 1.30.
 cubby_find(inih any libinih-dev) # Debian 11's does not state its version.

@@ -9,7 +9,8 @@ enum {
     FIELDS = 4,
 };
 
-static const char *const role_names[] = {"none", "reader", "contributor", "trusted", "admin"};
+static const char *const role_names[] = {"none",        "anonymous", "reader",
+                                         "contributor", "trusted",   "admin"};
 
 const char *role_name(enum role role)
 {
@@ -64,6 +65,16 @@ bool namespace_list_check(const char *list, struct error *err)
         if (!namespace_name_check(*name, err))
             return false;
     return true;
+}
+
+struct identity identity_copy(struct arena *arena, const struct identity *identity)
+{
+    struct identity copy = *identity;
+    copy.name = arena_strdup(arena, identity->name);
+    copy.namespaces = arena_strdup(arena, identity->namespaces);
+    if (identity->oidc.size)
+        copy.oidc = arena_bytes(arena, identity->oidc);
+    return copy;
 }
 
 bool identity_may_enter(const struct identity *identity, const char *namespace_name)

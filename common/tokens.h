@@ -8,10 +8,12 @@
 
 #define TOKENS_HEADING "cubby-tokens 1"
 #define DEFAULT_NAMESPACE "default"
+#define ANONYMOUS_READER "(anonymous)" /* No identity in a file can have this name. */
 
 /* Each may do what those before it may. */
 enum role {
     ROLE_NONE,
+    ROLE_ANONYMOUS, /* For a caller without credentials. No file can give it. */
     ROLE_READER,
     ROLE_CONTRIBUTOR,
     ROLE_TRUSTED,
@@ -25,6 +27,7 @@ struct identity {
     struct digest token;    /* Only its hash counts. */
     const char *namespaces; /* With commas, or "*". */
     unsigned line;
+    struct bytes oidc; /* A packed OidcRun, if the caller signed in with an ID token. */
 };
 
 struct identities {
@@ -37,6 +40,7 @@ MUST_CHECK bool role_parse(const char *text, enum role *role, struct error *err)
 MUST_CHECK bool identity_name_check(const char *name, struct error *err);
 MUST_CHECK bool namespace_name_check(const char *name, struct error *err);
 MUST_CHECK bool namespace_list_check(const char *list, struct error *err);
+struct identity identity_copy(struct arena *arena, const struct identity *identity);
 bool identity_may_enter(const struct identity *identity, const char *namespace_name);
 void identity_add_line(struct buf *out, const struct identity *identity);
 

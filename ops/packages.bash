@@ -51,9 +51,9 @@ need_packages() {
 }
 
 # What cmake/Libraries.cmake looks for, and what gRPC's own pkg-config file asks for.
-LIBRARY_PACKAGES=(libgrpc-dev libabsl-dev libc-ares-dev libre2-dev libcurl4-openssl-dev
-  libelf-dev libexpat1-dev libinih-dev libjansson-dev liblmdb-dev liblz4-dev libmicrohttpd-dev libprotobuf-c-dev
-  libssl-dev libxxhash-dev libzstd-dev zlib1g-dev)
+LIBRARY_PACKAGES=(libgrpc-dev libabsl-dev libc-ares-dev libre2-dev libcjose-dev
+  libcurl4-openssl-dev libelf-dev libexpat1-dev libinih-dev libjansson-dev liblmdb-dev liblz4-dev
+  libmicrohttpd-dev libprotobuf-c-dev libssl-dev libxxhash-dev libzstd-dev zlib1g-dev)
 
 need_build_packages() {
   need_packages build-essential cmake ninja-build pkg-config bubblewrap jq libcmocka-dev \

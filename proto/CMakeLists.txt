@@ -24,6 +24,6 @@ cubby_use(cubby_generated libprotobuf-c)
 cubby_layers(cubby_messages proto FOLDERS wire LIBRARIES cubby_common cubby_generated)
 
 # Everything that needs gRPC or libcurl. The client must not link it: loading them takes longer than a hit.
-cubby_layers(cubby_proto proto FOLDERS rpc http entry bucket signed remote
-             LIBRARIES cubby_messages ${CMAKE_DL_LIBS} PACKAGES expat grpc libcurl libzstd)
+cubby_layers(cubby_proto proto FOLDERS rpc http oidc entry bucket signed remote
+             LIBRARIES cubby_messages ${CMAKE_DL_LIBS} PACKAGES cjose expat grpc libcurl libzstd)
 target_link_options(cubby_proto INTERFACE -Wl,--as-needed)

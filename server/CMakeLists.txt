@@ -3,7 +3,7 @@ cubby_layers(cubby_server_base server FOLDERS core diff remote
              LIBRARIES cubby_proto cubby_storage PACKAGES libelf liblz4 libzstd zlib)
 cubby_layers(cubby_agent server FOLDERS agent LIBRARIES cubby_server_base)
 cubby_layers(cubby_team server
-             FOLDERS cache trust worker exec audit admin reapi web maintain team
+             FOLDERS access cache trust worker exec audit admin reapi web maintain team
              LIBRARIES cubby_server_base PACKAGES libmicrohttpd)
 add_library(cubby_server INTERFACE)
 target_link_libraries(cubby_server INTERFACE cubby_agent cubby_team)

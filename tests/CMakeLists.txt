@@ -14,7 +14,8 @@ foreach(source ${unit_tests})
   add_executable(${layer}_${name} ${source} ${support})
   set_target_properties(${layer}_${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  target_compile_definitions(${layer}_${name} PRIVATE BIN_DIR="${PROJECT_BINARY_DIR}/bin")
+  target_compile_definitions(${layer}_${name} PRIVATE BIN_DIR="${PROJECT_BINARY_DIR}/bin"
+                             SAMPLES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/stores")
   target_link_libraries(${layer}_${name} cubby_${layer} ${CMOCKA_LINK_LIBRARIES})
   add_test(NAME unit/${layer}/${name} COMMAND ${layer}_${name})
   set_tests_properties(unit/${layer}/${name} PROPERTIES LABELS unit TIMEOUT 300
@@ -71,7 +72,7 @@ label(long 60 bucket_large)
 label(sanitized 60 field_nvcc planning wrapper)
 label(sanitized 20 command_lines_clang ctl daemon dashboard_routes doctor faults_daemon
       faults_folders faults_server field_cc field_hip field_macros field_planning maintenance
-      project_file proxies scripts server server_fleet start wrapped)
+      oidc project_file proxies scripts server server_fleet start wrapped)
 label(long 60 demo field_hip/remote field_nvcc/cuda12/remote field_nvcc/remote hip_split incident
       releases uploads varying_rare)
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/config.h"
+#include "proto/wire/remote_config.h"
 
 enum exec_mode {
     EXEC_LOCAL,
@@ -31,6 +32,8 @@ struct settings {
     const char *dir, *remote, *token, *root, *log;
     const char *namespace, *headers, *platform, *tls_ca, *tls_cert, *tls_key;
     const char *sign_key, *trust_keys;
+    const char *id_token;
+    enum oidc_mode oidc;
     enum exec_mode exec;
     enum paths_mode paths;
     enum observe_mode observe;

@@ -30,13 +30,14 @@ bool ctl_connect(struct ctl *ctl, struct error *err)
     if (!settings.remote)
         return FAIL(err, ERR_INVALID, "set CUBBY_REMOTE to grpc://HOST:PORT, or to a bucket");
     ctl->url = url_shown(arena, settings.remote);
-    ctl->instance = settings.namespace;
     ctl->wait.timeout_ms = (int64_t)settings.remote_timeout_ms;
     struct remote_config config = {
         .url = settings.remote,
         .headers = settings_list(arena, settings.headers),
         .instance = settings.namespace,
         .token = settings.token,
+        .oidc = settings.oidc,
+        .id_token = settings.id_token,
         .proxy = proxy_choose(arena, &env, settings.remote),
         .env = remote_variables(arena, &env, settings.remote),
         .trust_keys = settings.trust_keys,
@@ -62,9 +63,6 @@ void *ctl_call(struct ctl *ctl, const char *method, ProtobufCMessage *request,
         return NULL;
     if (ctl->wait.timeout_ms < LEAST_TIMEOUT_MS)
         ctl->wait.timeout_ms = LEAST_TIMEOUT_MS;
-    const ProtobufCFieldDescriptor *instance =
-        protobuf_c_message_descriptor_get_field_by_name(request->descriptor, "instance_name");
-    *(ProtobufCBinaryData *)((char *)request + instance->offset) = field_of_text(ctl->instance);
 
     AUTO_FREE char *path = xprintf(TRUST_SERVICE "%s", method);
     struct rpc_unary call = {path, request, reply_type, 0};

@@ -11,7 +11,7 @@ struct ctl {
     int exit_code; /* Of a command that does not fail. */
 
     /* Set by ctl_connect(). */
-    const char *url, *instance;
+    const char *url;
     struct remote *remote;
     struct wait_limit wait;
 };

@@ -44,7 +44,8 @@ static void print_effect(struct arena *arena, const char *done, const Cubby__Act
         print_readers(arena, reply->readers, reply->n_readers, reply->reader_count);
 }
 
-static bool change(struct ctl *ctl, const char *verb, const char *done, struct error *err)
+static const Cubby__ActResponse *change(struct ctl *ctl, const char *verb, const char *done,
+                                        struct error *err)
 {
     Cubby__Selection *selection = arguments_selection(&ctl->args, err);
     const Cubby__ActResponse *reply = selection ? decide(ctl, verb, selection, 0, err) : NULL;
@@ -54,7 +55,7 @@ static bool change(struct ctl *ctl, const char *verb, const char *done, struct e
     if (!reply->count && arguments_get(&ctl->args, "--part"))
         print_line("'cubbyctl overview' lists the parts. gcc and clang are named as in "
                    "--part 'host compiler=12.2.0'.");
-    return true;
+    return reply;
 }
 
 bool cmd_quarantine(struct ctl *ctl, struct error *err)
@@ -78,8 +79,12 @@ bool cmd_revoke(struct ctl *ctl, struct error *err)
     if (!selects)
         return FAIL(err, ERR_INVALID,
                     "say what to revoke: a KEY, --writer, --since, --until or --part");
-    if (!change(ctl, "revoke", dry_run ? "Would revoke" : "Revoked", err))
+    const Cubby__ActResponse *reply =
+        change(ctl, "revoke", dry_run ? "Would revoke" : "Revoked", err);
+    if (!reply)
         return false;
+    const Cubby__OidcRun *oidc =
+        reply->n_entries ? entry_write(ctl->arena, reply->entries[0])->oidc : NULL;
     const char *writer = arguments_get(&ctl->args, "--writer");
     if (ctl->json)
         return true;
@@ -91,6 +96,10 @@ bool cmd_revoke(struct ctl *ctl, struct error *err)
     else if (writer && remote_bucket(ctl->remote))
         print_heading("The key of %s still works, until: cubbyctl revoke --writer %s", writer,
                       writer);
+    else if (writer && oidc)
+        print_heading(
+            "The rule %s still admits jobs, until it is changed in the server's OIDC rules.",
+            oidc->rule);
     else if (writer)
         print_heading("The token of %s still works, until: cubbyctl token remove %s --file FILE",
                       writer, writer);

@@ -62,6 +62,23 @@ static void add_origin(struct grid *grid, const Cubby__Origin *origin)
     grid_field(grid, "cannot be rebuilt", "%s", origin->no_replay_because);
 }
 
+/* The issuer's word, which the server has checked. The client's own follows as "claimed". */
+static void add_oidc(struct grid *grid, const Cubby__OidcRun *oidc)
+{
+    grid_field(grid, "signed in by", "%s, under the rule %s", oidc->issuer, oidc->rule);
+    if (*oidc->repository)
+        grid_field(grid, "verified repository", "%s (id %s)", oidc->repository,
+                   oidc->repository_id);
+    else
+        grid_field(grid, "verified subject", "%s", oidc->repository_id);
+    grid_field(grid, "verified ref", "%s", oidc->ref);
+    grid_field(grid, "verified event", "%s", oidc->event);
+    grid_field(grid, "verified run", "%s", oidc->run);
+    grid_field(grid, "verified commit", "%s", oidc->commit);
+    grid_field(grid, "verified workflow", "%s", oidc->workflow);
+    grid_field(grid, "verified actor", "%s", oidc->actor);
+}
+
 void print_entry(struct arena *arena, const Cubby__Entry *entry, const char *indent)
 {
     const Cubby__Write *write = entry_write(arena, entry);
@@ -78,6 +95,8 @@ void print_entry(struct arena *arena, const Cubby__Entry *entry, const char *ind
                write->peer);
     grid_field(&grid, "signer", "%s", entry->signer);
     grid_field(&grid, "refused because", "%s", entry->refused_because);
+    if (write->oidc)
+        add_oidc(&grid, write->oidc);
     grid_field(&grid, "made by", "%s", write->made_by);
     grid_field(&grid, "made repeatably", "%s", entry->repeatable);
     if (write->key_version)

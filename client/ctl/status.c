@@ -2,6 +2,7 @@
 #include "client/ctl/commands.h"
 
 #include "client/ctl/print.h"
+#include "common/tokens.h"
 #include "proto/rpc/client.h"
 #include "proto/wire/json.h"
 #include "proto/wire/methods.h"
@@ -10,13 +11,16 @@
 
 static void add_details(json_t *fields, const Cubby__StatusResponse *status)
 {
+    bool is_anonymous =
+        text_equal(status->role, role_name(ROLE_ANONYMOUS)); /* It is told no more. */
     json_t *details = message_to_json(&status->base);
     json_object_set(details, "namespace", json_object_get(details, "namespace_name"));
     for (const char *const *name =
              LIST("version", "caller", "role", "namespace", "size", "max_size", "entries",
                   "runs_actions_on", "slots", "running", "queued", "gpus");
          *name; name++)
-        json_object_set(fields, *name, json_object_get(details, *name));
+        if (!is_anonymous || text_matches(*name, LIST("caller", "role", "namespace")))
+            json_object_set(fields, *name, json_object_get(details, *name));
     if (*status->sandbox_problem)
         json_object_set_new(fields, "sandbox_problem", text_json(status->sandbox_problem));
     json_decref(details);
@@ -68,7 +72,6 @@ bool cmd_status(struct ctl *ctl, struct error *err)
         json_object_set_new(fields, "healthy", json_boolean(!ctl->exit_code));
     }
     Cubby__StatusRequest request = CUBBY__STATUS_REQUEST__INIT;
-    request.instance_name = field_of_text(ctl->instance);
     call = (struct rpc_unary){METHOD_STATUS, &request.base, &cubby__status_response__descriptor, 0};
     const Cubby__StatusResponse *status = remote_call(ctl->remote, &call, &ctl->wait, arena, NULL);
     if (status)

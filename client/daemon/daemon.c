@@ -64,6 +64,8 @@ static Local__Session *session_of(const struct call *call)
     session->version = text_field(release_own().version);
     session->remote = text_field(settings->remote);
     session->token = text_field(settings->token);
+    session->oidc = settings->oidc;
+    session->id_token = text_field(settings->id_token);
     session->instance = text_field(settings->namespace);
     session->headers = (char **)headers.items;
     session->n_headers = headers.count;

@@ -4,7 +4,9 @@
 #include "client/observe/run.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/process.h"
 #include "common/text.h"
+#include "common/tokens.h"
 #include "common/url.h"
 
 #include <errno.h>
@@ -87,13 +89,30 @@ static struct finding check_daemon(struct daemon *daemon)
     return (struct finding){.check = "daemon", .detail = detail};
 }
 
-static struct finding server_problem(struct arena *arena, const char *url, const struct error *err)
+#define GITHUB_PERMISSION_CURE                                                                     \
+    "to sign in with an ID token, give the job 'permissions: id-token: write'; a fork's pull "     \
+    "request gets none, and can read only where the server has --anonymous-read"
+
+static bool lacks_github_permission(const struct call *call)
 {
+    const struct settings *settings = &call->settings;
+    return env_get_first(&call->command.env, LIST("GITHUB_ACTIONS")) &&
+           !env_get_first(&call->command.env, LIST("ACTIONS_ID_TOKEN_REQUEST_URL")) &&
+           settings->oidc != OIDC_OFF && !settings->token && !settings->id_token;
+}
+
+static struct finding server_problem(const struct call *call, const char *url,
+                                     const struct error *err)
+{
+    struct arena *arena = call->arena;
     const char *cure = connection_cure(err->message);
-    if (strstr(err->message, "namespace"))
+    if (!cure && strstr(err->message, "namespace"))
         cure =
-            "check CUBBY_NAMESPACE, and the namespaces on this identity's line of the tokens file";
-    else if (err->code == ERR_DENIED)
+            "check CUBBY_NAMESPACE, and the namespaces on this identity's line of the tokens file "
+            "or of the OIDC rules";
+    else if (strstr(err->message, "ID token") && lacks_github_permission(call))
+        cure = GITHUB_PERMISSION_CURE;
+    else if (!cure && err->code == ERR_DENIED)
         cure = "check CUBBY_TOKEN";
     else if (!cure && err->code == ERR_INVALID)
         cure = "correct it; 'cubby config' shows what applies";
@@ -122,7 +141,7 @@ static struct finding check_server(struct daemon *daemon)
     Local__Reply *reply = NULL;
     const char *url = url_shown(arena, settings->remote);
     if (!daemon_tell(daemon, LOCAL__REQUEST__CALL_CHECK_REMOTE, &reply, &err) || !reply->remote)
-        return server_problem(arena, url, &err);
+        return server_problem(daemon->call, url, &err);
     /* A reader is told of no workers, whether or not there are any. */
     bool reads_only = !reply->remote->accepts_results && !reply->remote->executes;
     const char *detail =
@@ -131,6 +150,12 @@ static struct finding check_server(struct daemon *daemon)
                                   reply->remote->accepts_results ? "accepts results"
                                                                  : "accepts no results",
                                   reply->remote->executes ? "has workers" : "has no workers");
+    if (*reply->remote->role)
+        detail = arena_printf(arena, "%s; the caller is %s, with the role %s", detail,
+                              reply->remote->caller, reply->remote->role);
+    if (text_equal(reply->remote->role, role_name(ROLE_ANONYMOUS)) &&
+        lacks_github_permission(daemon->call))
+        return (struct finding){"server", FINDING_WARNING, detail, GITHUB_PERMISSION_CURE, NULL};
     if (wants_workers && !reply->remote->executes)
         return (struct finding){"server", FINDING_WARNING, detail,
                                 reads_only

@@ -24,11 +24,39 @@ static const struct {
     {"grpc://", "reset by peer", "if the server has TLS, use grpcs:// in CUBBY_REMOTE"},
 };
 
+/* Shell patterns for what proto/oidc and the server say of an ID token. */
+static const struct {
+    const char *symptom, *cure;
+} sign_in_rules[] = {
+    {"*ID token is not sent*without TLS",
+     "use grpcs://, or set oidc = plaintext if something else encrypts the connection"},
+    {"*cannot get an ID token from GitHub*",
+     "check that the job's ACTIONS_ID_TOKEN_REQUEST_* "
+     "variables reach this step unchanged, and that the runner can reach GitHub"},
+    {"*ID token is for the audience*was not sent*",
+     "give the job's id_tokens entry the value of CUBBY_REMOTE as its aud"},
+    {"*ID token is for the audience*",
+     "name the server in CUBBY_REMOTE exactly as the aud= of its OIDC rules does"},
+    {"*ID token expired*", "a token in CUBBY_ID_TOKEN is not renewed: raise the job's timeout, or "
+                           "check the server's clock"},
+    {"*ID token is not valid for another*", "set the server's clock"},
+    {"*cannot fetch the keys of the ID token's issuer*",
+     "look for oidc_keys_unavailable in the server's log"},
+    {"*no rule admits the ID token*",
+     "have a rule added to the server's --oidc-rules, or set oidc = off to go without the token"},
+    {"*accepts no ID token from the issuer*", "have the issuer added to the server's --oidc-rules, "
+                                              "or set oidc = off to go without the token"},
+    {"*the ID token*", "check CUBBY_ID_TOKEN, or set oidc = off to go without it"},
+};
+
 const char *connection_cure(const char *message)
 {
     if (text_starts(message, "this system has no certificate authorities"))
         return "install that package, or set CUBBY_TLS_CA to the authority that signed the "
                "server's certificate";
+    for (size_t i = 0; i < COUNT(sign_in_rules); i++)
+        if (text_matches(message, LIST(sign_in_rules[i].symptom)))
+            return sign_in_rules[i].cure;
     /* What a server says of its own upstream comes later in a message, and is not ours to cure. */
     const char *cause = strstr(message, ": ");
     if (!cause || !text_matches(cause + 2, LIST("failed to connect*", "empty address list*")))

@@ -1,4 +1,5 @@
-# Include this file, and give a job `extends: .cubby`. docs/ci.md explains it. Its variables are:
+# Include this file, and give a job `extends: .cubby`, or `extends: .cubby-oidc` if it is to sign in
+# with an ID token. docs/ci.md explains it. Its variables are:
 #
 #   CUBBY_CI_ARCHIVE    The URL or path of a release archive. Without one, the cubby on PATH is used.
 #   CUBBY_CI_SHA256     The archive's SHA-256, in hex. If it is given, no other archive is unpacked.
@@ -66,6 +67,9 @@
         case $CUBBY_DIR in
         [!/~]*) CUBBY_DIR=$PWD/$CUBBY_DIR ;;
         esac
+        # A fork's token names the fork, which the server would refuse. Without one it may read.
+        [ "${CI_MERGE_REQUEST_SOURCE_PROJECT_ID-}" = "${CI_MERGE_REQUEST_PROJECT_ID-}" ] ||
+          unset CUBBY_ID_TOKEN
         export CUBBY_DIR CUBBY_PATHS="${CUBBY_PATHS:-relative}"
         export CMAKE_C_COMPILER_LAUNCHER=cubby CMAKE_CXX_COMPILER_LAUNCHER=cubby
         export CMAKE_CUDA_COMPILER_LAUNCHER=cubby CMAKE_HIP_COMPILER_LAUNCHER=cubby
@@ -105,3 +109,10 @@
       # The figures at the end are to be this job's, also in a store that was restored.
       cubby stats --zero >/dev/null
       cubby start || [ "$cubby_required" = false ] || exit 1
+
+# GitLab issues the token once, and it ends with the job's timeout. Its audience has to be the server.
+.cubby-oidc:
+  extends: .cubby
+  id_tokens:
+    CUBBY_ID_TOKEN:
+      aud: $CUBBY_REMOTE

@@ -5,7 +5,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends \
       cmake gcc libc6-dev ninja-build pkg-config protobuf-c-compiler protobuf-compiler \
       libabsl-dev libc-ares-dev libgrpc-dev libinih-dev libjansson-dev liblmdb-dev \
       libmicrohttpd-dev libprotobuf-c-dev libprotobuf-dev libre2-dev libssl-dev libxxhash-dev \
-      libcurl4-openssl-dev libelf-dev libexpat1-dev liblz4-dev libzstd-dev zlib1g-dev \
+      libcjose-dev libcurl4-openssl-dev libelf-dev libexpat1-dev liblz4-dev libzstd-dev zlib1g-dev \
     && rm -rf /var/lib/apt/lists/*
 COPY . /source
 RUN cmake -S /source -B /build -G Ninja -DCUBBY_TESTS=OFF \
@@ -14,7 +14,7 @@ RUN cmake -S /source -B /build -G Ninja -DCUBBY_TESTS=OFF \
 FROM debian:12-slim
 # hadolint ignore=DL3008
 RUN apt-get update && apt-get install -y --no-install-recommends \
-      bubblewrap ca-certificates libcurl4 libexpat1 libgrpc29 libinih1 libjansson4 liblmdb0 \
+      bubblewrap ca-certificates libcjose0 libcurl4 libexpat1 libgrpc29 libinih1 libjansson4 liblmdb0 \
       libmicrohttpd12 libelf1 liblz4-1 libprotobuf-c1 libssl3 libxxhash0 libzstd1 \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -o 10001 -g 10001 -m 700 /var/lib/cubby

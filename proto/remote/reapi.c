@@ -3,6 +3,7 @@
 #include "proto/remote/reapi.h"
 
 #include "common/clock.h"
+#include "proto/oidc/sign_in.h"
 
 #include <stdlib.h>
 
@@ -15,18 +16,24 @@ enum {
 static void *open_reapi(const struct remote_config *config, struct error *err)
 {
     AUTO(arena) arena = {0};
-    struct rpc_target target = {config->url,         config->balanced, {0},          config->ca,
-                                config->certificate, config->key,      config->proxy};
+    struct rpc_target target = {
+        config->url, config->balanced,      {0}, config->ca, config->certificate,
+        config->key, .proxy = config->proxy};
     strings_append(&arena, &target.headers, &config->headers);
     if (config->token && *config->token)
         strings_push(&arena, &target.headers,
                      arena_printf(&arena, "authorization=Bearer %s", config->token));
+    struct sign_in *sign_in = sign_in_new(config);
+    target.authorize = sign_in ? sign_in_authorize : NULL;
+    target.authorize_context = sign_in;
     struct rpc_channel *channel = rpc_channel_open(&target, err);
-    if (!channel)
+    if (!channel) {
+        sign_in_free(sign_in);
         return NULL;
+    }
     struct reapi *reapi = xmalloc(sizeof *reapi);
     *reapi = (struct reapi){channel, xstrdup(config->instance ? config->instance : ""),
-                            .balanced = config->balanced};
+                            .balanced = config->balanced, .sign_in = sign_in};
     return reapi;
 }
 
@@ -34,6 +41,7 @@ static void close_reapi(void *state)
 {
     struct reapi *reapi = state;
     rpc_channel_close(reapi->channel);
+    sign_in_free(reapi->sign_in);
     free(reapi->instance);
     free(reapi);
 }
@@ -73,6 +81,15 @@ void reapi_stream_start(struct remote_op *op, struct rpc_stream *stream, const c
 static void *call_method(struct remote_op *op, const struct rpc_unary *call)
 {
     return reapi_call(op, call, op->arena);
+}
+
+static void *call_by_name(struct remote_op *op, const struct rpc_unary *call)
+{
+    const ProtobufCFieldDescriptor *instance =
+        protobuf_c_message_descriptor_get_field_by_name(call->request->descriptor, "instance_name");
+    if (instance)
+        *(ProtobufCBinaryData *)((char *)call->request + instance->offset) = reapi_instance(op);
+    return call_method(op, call);
 }
 
 static bool lists_zstd(const Reapi__Compressor *compressors, size_t count)
@@ -185,5 +202,5 @@ const struct remote_kind reapi_kind = {
     .read_decisions = read_decisions,
     .report_wrong = report_wrong,
     .put_patches = put_patches,
-    .call = call_method,
+    .call = call_by_name,
 };

@@ -14,6 +14,7 @@ struct reapi {
     /* The size of a batch that worked after a larger one was refused, or 0. It is forgotten when
      * the features are read again. */
     _Atomic uint64_t working_batch_size;
+    struct sign_in *sign_in; /* NULL without an ID token. */
 };
 
 ProtobufCBinaryData reapi_instance(const struct remote_op *op);

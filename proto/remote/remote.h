@@ -119,7 +119,8 @@ MUST_CHECK Cubby__PatchResponse *remote_put_patches(struct remote *remote,
  * and files inlined in an entry. It refuses an entry whose blobs it lacks, with ERR_FAILED. */
 bool remote_is_cubby(struct remote *remote);
 
-/* Any method of a server that is safe to repeat, by name. This is for cubbyctl. */
+/* Any method of a server that is safe to repeat, by name. The kind fills in the request's instance
+ * name. */
 struct rpc_unary;
 MUST_CHECK void *remote_call(struct remote *remote, const struct rpc_unary *call,
                              const struct wait_limit *wait, struct arena *arena, struct error *err);

@@ -38,6 +38,8 @@ struct rpc_channel {
     bool balanced;
     grpc_channel_credentials *credentials;
     VEC(grpc_metadata) headers;
+    rpc_authorize_fn *authorize;
+    void *authorize_context;
 
     pthread_mutex_t lock;
     struct connection connections[WAIT_PURPOSES];
@@ -117,6 +119,8 @@ static bool configure(struct rpc_channel *channel, const struct rpc_target *targ
     const char *resolver = !strchr(address, ',') ? "dns:///" : *address == '[' ? "ipv6:" : "ipv4:";
     channel->address = arena_printf(&channel->arena, "%s%s", resolver, address);
     channel->balanced = target->balanced;
+    channel->authorize = target->authorize;
+    channel->authorize_context = target->authorize_context;
     grpc_ssl_pem_key_cert_pair pair = {target->key, target->certificate};
     channel->credentials =
         secure ? grpc_ssl_credentials_create(target->ca, target->key ? &pair : NULL, NULL, NULL)
@@ -192,6 +196,10 @@ struct rpc_stream_state {
     int64_t polled_ms;    /* When the wait was last asked whether it is cancelled. */
     struct error gave_up; /* Why this side cancelled the call. */
 
+    grpc_metadata *headers; /* To send: the channel's, and perhaps one of this call's. */
+    size_t header_count;
+    grpc_slice authorization;
+
     grpc_metadata_array initial, trailing;
     grpc_status_code code;
     grpc_slice details;
@@ -244,12 +252,33 @@ static bool await(struct rpc_stream *stream, void *tag, uint64_t size)
 
 static bool run(struct rpc_stream *stream, grpc_op *ops, size_t count, uint64_t size)
 {
+    if (!stream->state->call)
+        return false;
     /* Messages that keep coming leave no silence in which to ask. */
     struct error why = {0};
     if (clock_steady_ms() - stream->state->polled_ms >= POLL_MS && !check_wanted(stream, &why))
         give_up(stream, &why);
     return grpc_call_start_batch(stream->state->call, ops, count, ops, NULL) == GRPC_CALL_OK &&
            await(stream, ops, size);
+}
+
+static bool choose_headers(struct rpc_stream_state *state, const char *method,
+                           const struct wait_limit *wait, struct error *err)
+{
+    struct rpc_channel *channel = state->channel;
+    AUTO(buf) value = {0};
+    if (channel->authorize &&
+        !channel->authorize(channel->authorize_context, channel, method, wait, &value, err))
+        return false;
+    state->headers = xcalloc(channel->headers.count + 1, sizeof *state->headers);
+    EACH (header, &channel->headers)
+        state->headers[state->header_count++] = *header;
+    if (!value.size)
+        return true;
+    state->authorization = grpc_slice_from_copied_string(value.data);
+    state->headers[state->header_count++] = (grpc_metadata){
+        .key = grpc_slice_from_static_string("authorization"), .value = state->authorization};
+    return true;
 }
 
 void rpc_stream_start(struct rpc_stream *stream, struct rpc_channel *channel, const char *method,
@@ -259,8 +288,14 @@ void rpc_stream_start(struct rpc_stream *stream, struct rpc_channel *channel, co
     *stream = (struct rpc_stream){.wait = *wait, .state = state};
     state->channel = channel;
     state->queue = grpc_completion_queue_create_for_pluck(NULL);
-    state->details = grpc_empty_slice();
     stream->piece_size = wait_pace(wait, 0);
+    state->details = state->authorization = grpc_empty_slice();
+    struct error refusal = {0};
+    if (!choose_headers(state, method, wait, &refusal)) {
+        state->ended = true;
+        state->gave_up = refusal;
+        return;
+    }
     HOLD(&channel->lock);
     struct connection *connection = &channel->connections[wait->purpose];
     refresh(channel, connection);
@@ -287,8 +322,8 @@ bool rpc_stream_send(struct rpc_stream *stream, const ProtobufCMessage *message,
     if (!state->opened)
         ops[count++] = (grpc_op){.op = GRPC_OP_SEND_INITIAL_METADATA,
                                  .data.send_initial_metadata = {
-                                     .count = state->channel->headers.count,
-                                     .metadata = state->channel->headers.items,
+                                     .count = state->header_count,
+                                     .metadata = state->headers,
                                  }};
     if (last)
         ops[count++] = (grpc_op){.op = GRPC_OP_SEND_CLOSE_FROM_CLIENT};
@@ -338,7 +373,10 @@ void rpc_stream_release(struct rpc_stream *stream)
     grpc_metadata_array_destroy(&state->initial);
     grpc_metadata_array_destroy(&state->trailing);
     grpc_slice_unref(state->details);
-    grpc_call_unref(state->call);
+    if (state->call)
+        grpc_call_unref(state->call);
+    grpc_slice_unref(state->authorization);
+    free(state->headers);
     core_destroy_queue(state->queue);
     free_at(&stream->state);
 }

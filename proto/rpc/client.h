@@ -10,6 +10,13 @@ enum {
     RPC_MAX_MESSAGE = 16 << 20
 };
 
+struct rpc_channel;
+
+/* Gives the value of the "authorization" header for one call, or leaves `header` empty. If it
+ * fails, so does the call, which sends nothing. It may make calls of its own on the channel. */
+typedef bool rpc_authorize_fn(void *context, struct rpc_channel *channel, const char *method,
+                              const struct wait_limit *wait, struct buf *header, struct error *err);
+
 struct rpc_target {
     /* grpc://HOST:PORT or grpcs://HOST:PORT. With `balanced`, also IP:PORT,IP:PORT after the
      * scheme. */
@@ -19,9 +26,9 @@ struct rpc_target {
     const char *ca;                /* PEM text; NULL for the system's. */
     const char *certificate, *key; /* PEM text, or NULL. */
     const char *proxy;             /* From proxy_choose(). gRPC's own choice is turned off. */
+    rpc_authorize_fn *authorize;   /* May be NULL. */
+    void *authorize_context;
 };
-
-struct rpc_channel;
 
 /* Does not connect yet. */
 MUST_CHECK struct rpc_channel *rpc_channel_open(const struct rpc_target *target, struct error *err);

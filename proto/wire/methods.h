@@ -19,6 +19,7 @@
 #define METHOD_HEALTH_WATCH "/grpc.health.v1.Health/Watch"
 #define METHOD_PATCH "/cubby.v1.Blobs/Patch"
 #define METHOD_STATUS "/cubby.v1.Admin/Status"
+#define METHOD_SIGN_IN_OPTIONS "/cubby.v1.Admin/GetSignInOptions"
 #define TRUST_SERVICE "/cubby.v1.Trust/" /* Followed by a name from trust.proto. */
 
 #define HOST_HEADER "cubby-host" /* A local daemon's machine, for the ledger. */

@@ -43,6 +43,7 @@ struct strings remote_variables(struct arena *arena, const struct strings *env, 
         if (text_matches(*variable, LIST("http_proxy=*", "https_proxy=*", "all_proxy=*",
                                          "no_proxy=*", "HTTP_PROXY=*", "HTTPS_PROXY=*",
                                          "ALL_PROXY=*", "NO_PROXY=*", "SSL_CERT_*")) ||
+            (text_starts(url, "grpc") && text_starts(*variable, "ACTIONS_ID_TOKEN_REQUEST_")) ||
             (text_starts(url, "s3://") && text_matches(*variable, LIST("AWS_*", "HOME=*"))))
             strings_push(arena, &chosen, anchored(arena, env, *variable));
     strings_sort(&chosen);

@@ -3,6 +3,13 @@
 
 #include "common/arena.h"
 
+/* Whether a CI job signs in to a server with its ID token. */
+enum oidc_mode {
+    OIDC_OFF,
+    OIDC_AUTO,
+    OIDC_PLAINTEXT, /* Also without TLS. */
+};
+
 struct remote_config {
     const char *url, *instance, *token;
     struct strings headers;             /* NAME=VALUE, sent with every request. */
@@ -10,6 +17,8 @@ struct remote_config {
     bool balanced;                      /* The URL names several nodes, any of which may answer. */
     const char *proxy;                  /* From proxy_choose(). */
     struct strings env;                 /* The caller's variables; see remote_variables(). */
+    enum oidc_mode oidc;
+    const char *id_token; /* The job's, if it was given one. Otherwise `env` says whom to ask. */
 
     /* For a bucket. */
     const char *sign_key;   /* The text of a private key's file. */

@@ -11,7 +11,7 @@ enum {
 };
 
 const struct admin_method admin_methods[] = {
-    {METHOD("Sync", READER, sync_request, sync_response), admin_sync, false},
+    {METHOD("Sync", ANONYMOUS, sync_request, sync_response), admin_sync, false},
     {METHOD("Dispute", READER, dispute_request, dispute_response), admin_dispute, false},
     {METHOD("Show", ADMIN, show_request, show_response), admin_show, true},
     {METHOD("Entries", ADMIN, entries_request, entries_response), admin_entries, true},

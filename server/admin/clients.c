@@ -41,7 +41,7 @@ bool admin_sync(struct admin_call *call, struct error *err)
     struct trust *trust = call->trust;
     enum backend backend = call->executor->backend;
     const char *name = call->caller->name;
-    if (request->usage)
+    if (request->usage && call->caller->role != ROLE_ANONYMOUS)
         usage_log_add_client(&trust->usage, request->usage,
                              call->host ? arena_printf(call->arena, "%s on %s", name, call->host)
                                         : name);

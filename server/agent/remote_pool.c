@@ -28,6 +28,8 @@ static struct remote *open_remote(const Local__Session *session, const char *dir
         .url = session->remote,
         .instance = session->instance,
         .token = session->token,
+        .oidc = (enum oidc_mode)session->oidc,
+        .id_token = session->id_token,
         .proxy = *session->proxy ? session->proxy : NULL,
         .ca = *session->ca ? session->ca : NULL,
         .certificate = *session->certificate ? session->certificate : NULL,

@@ -3,7 +3,9 @@
 
 #include "common/clock.h"
 #include "proto/entry/result_id.h"
+#include "proto/rpc/client.h"
 #include "proto/wire/launch.h"
+#include "proto/wire/methods.h"
 #include "server/agent/remote_entries.h"
 
 #include <poll.h>
@@ -220,6 +222,20 @@ bool request_execute(struct local_request *request, struct error *err)
            FAIL(err, ERR_DENIED, "the worker's result has been reported as wrong");
 }
 
+/* Only a Cubby server can say. */
+static void add_identity(struct local_request *request, const struct transfer *via,
+                         Local__Remote *remote)
+{
+    Cubby__StatusRequest question = CUBBY__STATUS_REQUEST__INIT;
+    struct rpc_unary call = {METHOD_STATUS, &question.base, &cubby__status_response__descriptor, 0};
+    const Cubby__StatusResponse *status =
+        remote_call(via->remote, &call, &via->wait, request->arena, NULL);
+    if (status) {
+        remote->caller = status->caller;
+        remote->role = status->role;
+    }
+}
+
 bool request_check_remote(struct local_request *request, struct error *err)
 {
     struct transfer via;
@@ -233,6 +249,7 @@ bool request_check_remote(struct local_request *request, struct error *err)
     Local__Remote *remote = message_new(request->arena, &local__remote__descriptor);
     remote->executes = features.executes;
     remote->accepts_results = features.accepts_results;
+    add_identity(request, &via, remote);
     request->reply->remote = remote;
     return true;
 }

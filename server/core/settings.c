@@ -33,6 +33,8 @@ static const struct setting table[] = {
     SETTING(read_cache_size, SIZE, "96M", "memory for blobs that clients without zstd read often"),
 
     SETTING(tokens, PATH, "", "the file of identities that cubbyctl writes"),
+    SETTING(oidc_rules, PATH, "", "the file of rules for CI jobs' ID tokens"),
+    SETTING(anonymous_read, TEXT, "", "namespaces that anyone may read, with commas, or *"),
     SETTING(tls_cert, PATH, "", "the server's certificate chain, as PEM"),
     SETTING(tls_key, PATH, "", "its key"),
     SETTING(tls_client_ca, PATH, "", "the authority that signs clients' certificates"),
@@ -181,6 +183,11 @@ bool settings_read(struct settings *settings, struct arena *arena, const struct 
             return false;
     }
     return check(settings, err);
+}
+
+bool settings_restrict_access(const struct settings *settings)
+{
+    return settings->tokens || settings->oidc_rules || settings->anonymous_read;
 }
 
 void settings_print_help(FILE *out)

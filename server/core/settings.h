@@ -13,7 +13,7 @@ struct settings {
     uint64_t max_size, read_cache_size;
     const char *namespaces;
 
-    const char *tokens, *tls_cert, *tls_key, *tls_client_ca;
+    const char *tokens, *oidc_rules, *anonymous_read, *tls_cert, *tls_key, *tls_client_ca;
     bool allow_unauthenticated;
 
     uint64_t workers, worker_memory, action_memory, action_timeout, file_cache_size;
@@ -37,4 +37,6 @@ struct settings {
 /* `arguments` does not include the program's name. */
 MUST_CHECK bool settings_read(struct settings *settings, struct arena *arena,
                               const struct strings *arguments, struct error *err);
+/* False if everyone who can connect is an admin. */
+bool settings_restrict_access(const struct settings *settings);
 void settings_print_help(FILE *out);

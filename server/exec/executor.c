@@ -53,7 +53,8 @@ static bool keep(const struct executor *executor, struct job *job,
                             .source = executor->backend == BACKEND_UPSTREAM ? MADE_BY_UPSTREAM
                                                                             : MADE_BY_WORKER,
                             .for_contributor = job->for_contributor,
-                            .keeps_here = job->skip_cache};
+                            .keeps_here = job->skip_cache,
+                            .oidc = job->oidc};
     if (!results_put(job->trust, &job->digest, response->result, &author, err))
         LOG_WARN("result_not_kept", "action", digest_text(&job->arena, &job->digest), "cause",
                  err->message);

@@ -75,7 +75,8 @@ bool handle_get_result(struct request *request, struct error *err)
     if (!reapi_digest_read(message->action_digest, &action, err))
         return false;
     struct reader reader = {caller->name, rpc_call_peer(request->call),
-                            rpc_call_header(request->call, HOST_HEADER), owner, false};
+                            rpc_call_header(request->call, HOST_HEADER), owner,
+                            .anonymous = caller->role == ROLE_ANONYMOUS};
     Reapi__ActionResult *result =
         results_get(request->trust, &action, &reader, request->arena, err);
     bool hit = result && (inline_outputs(request, result) ||
@@ -117,7 +118,8 @@ bool handle_update_result(struct request *request, struct error *err)
         !check_result(message->action_result, request->arena, err))
         return false;
     struct author author = {request->caller.name, rpc_call_peer(request->call),
-                            request->caller.role >= ROLE_TRUSTED, .source = MADE_BY_CLIENT};
+                            request->caller.role >= ROLE_TRUSTED, .source = MADE_BY_CLIENT,
+                            .oidc = request->caller.oidc};
     request->reply = &message->action_result->base;
     if (results_put(request->trust, &action, message->action_result, &author, err))
         return true;

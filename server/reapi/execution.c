@@ -86,6 +86,7 @@ bool handle_execute(struct request *request, struct error *err)
     struct job *job = job_new(request->ns, &action);
     job->trust = request->trust;
     job->caller = arena_strdup(&job->arena, request->caller.name);
+    job->oidc = identity_copy(&job->arena, &request->caller).oidc;
     job->for_contributor = request->caller.role < ROLE_TRUSTED;
     job->peer = arena_strdup(&job->arena, rpc_call_peer(request->call));
     const char *host = rpc_call_header(request->call, HOST_HEADER);

@@ -34,7 +34,8 @@ MUST_CHECK bool request_check_blob_size(const struct request *request, const str
 
 typedef bool handler_fn(struct request *request, struct error *err);
 
-handler_fn handle_capabilities, handle_status, handle_health_check, handle_health_watch;
+handler_fn handle_capabilities, handle_status, handle_sign_in_options;
+handler_fn handle_health_check, handle_health_watch;
 handler_fn handle_get_result, handle_update_result;
 handler_fn handle_find_missing, handle_batch_update, handle_batch_read, handle_get_tree;
 handler_fn handle_patch;

@@ -25,17 +25,17 @@ static const struct method {
         QUICK
     } pace; /* A quick one only reads the store, unless there is an upstream. */
 } methods[] = {
-    {METHOD_GET_RESULT, ROLE_READER, &reapi__get_action_result_request__descriptor,
+    {METHOD_GET_RESULT, ROLE_ANONYMOUS, &reapi__get_action_result_request__descriptor,
      handle_get_result, QUICK},
     {METHOD_FIND_MISSING, ROLE_READER, &reapi__find_missing_blobs_request__descriptor,
      handle_find_missing, QUICK},
-    {METHOD_BATCH_READ, ROLE_READER, &reapi__batch_read_blobs_request__descriptor,
+    {METHOD_BATCH_READ, ROLE_ANONYMOUS, &reapi__batch_read_blobs_request__descriptor,
      handle_batch_read, QUICK},
-    {METHOD_READ, ROLE_READER, &google__read_request__descriptor, handle_read, QUICK},
+    {METHOD_READ, ROLE_ANONYMOUS, &google__read_request__descriptor, handle_read, QUICK},
     {METHOD_GET_TREE, ROLE_READER, &reapi__get_tree_request__descriptor, handle_get_tree, WAITS},
-    {METHOD_CAPABILITIES, ROLE_READER, &reapi__get_capabilities_request__descriptor,
+    {METHOD_CAPABILITIES, ROLE_ANONYMOUS, &reapi__get_capabilities_request__descriptor,
      handle_capabilities, QUICK},
-    {METHOD_STATUS, ROLE_READER, &cubby__status_request__descriptor, handle_status, WAITS},
+    {METHOD_STATUS, ROLE_ANONYMOUS, &cubby__status_request__descriptor, handle_status, WAITS},
     {METHOD_UPDATE_RESULT, ROLE_CONTRIBUTOR, &reapi__update_action_result_request__descriptor,
      handle_update_result, WAITS},
     {METHOD_BATCH_UPDATE, ROLE_CONTRIBUTOR, &reapi__batch_update_blobs_request__descriptor,
@@ -47,6 +47,8 @@ static const struct method {
     {METHOD_EXECUTE, ROLE_CONTRIBUTOR, &reapi__execute_request__descriptor, handle_execute, WAITS},
     {METHOD_WAIT_EXECUTION, ROLE_CONTRIBUTOR, &reapi__wait_execution_request__descriptor,
      handle_wait_execution, WAITS},
+    {METHOD_SIGN_IN_OPTIONS, ROLE_NONE, &cubby__sign_in_options_request__descriptor,
+     handle_sign_in_options, QUICK},
     {METHOD_HEALTH_CHECK, ROLE_NONE, &google__health_check_request__descriptor, handle_health_check,
      QUICK},
     {METHOD_HEALTH_WATCH, ROLE_READER, &google__health_check_request__descriptor,
@@ -132,10 +134,11 @@ static bool admit(struct request *request, const struct method *method, struct e
         return true;
     struct rpc_call *call = request->call;
     const char *authorization = rpc_call_header(call, "authorization");
-    if (!access_identify(request->service->access, authorization,
-                         authorization ? NULL : rpc_call_certified_name(call), request->arena,
-                         &request->caller, err)) {
-        request->code = RPC_UNAUTHENTICATED;
+    struct credentials credentials = {
+        authorization, authorization ? NULL : rpc_call_certified_name(call), {step_aside, call}};
+    if (!access_identify(request->service->access, &credentials, request->arena, &request->caller,
+                         err)) {
+        request->code = err->code == ERR_UNAVAILABLE ? RPC_UNAVAILABLE : RPC_UNAUTHENTICATED;
         return false;
     }
     return request->caller.role >= method->least ||

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/rpc/server.h"
-#include "server/core/access.h"
+#include "server/access/access.h"
 #include "server/core/memory_budget.h"
 #include "server/exec/executor.h"
 #include "server/reapi/hot_blobs.h"

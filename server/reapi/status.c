@@ -67,10 +67,12 @@ bool handle_status(struct request *request, struct error *err)
     struct store_usage usage = store_usage(request->ns->store);
     struct scheduler_load load = executor_load(executor);
     Cubby__StatusResponse *reply = request_reply(request, &cubby__status_response__descriptor);
-    reply->version = CUBBY_VERSION;
     reply->caller = (char *)request->caller.name;
     reply->role = (char *)role_name(request->caller.role);
     reply->namespace_name = (char *)request->ns->name;
+    if (request->caller.role == ROLE_ANONYMOUS)
+        return true;
+    reply->version = CUBBY_VERSION;
     reply->size = usage.size;
     reply->max_size = usage.max_size;
     reply->entries = usage.entries;
@@ -83,6 +85,14 @@ bool handle_status(struct request *request, struct error *err)
         reply->gpus = (char **)worker_gpus(executor->worker)->items;
         reply->n_gpus = worker_gpus(executor->worker)->count;
     }
+    return true;
+}
+
+bool handle_sign_in_options(struct request *request, struct error *err)
+{
+    (void)err;
+    Cubby__SignInOptions *reply = request_reply(request, &cubby__sign_in_options__descriptor);
+    reply->id_tokens = request->service->settings->oidc_rules != NULL;
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/text.h"
 #include "server/audit/auditor.h"
 #include "server/cache/prewarm.h"
 #include "server/core/lock.h"
@@ -62,7 +63,8 @@ static bool read_address(struct server *server, struct address *address, const c
     const struct settings *settings = server->settings;
     if (!address_parse(address, &server->arena, text, err))
         return FAIL_IN(err, "%s", flag);
-    if (!address->is_loopback && !settings->tokens && !settings->allow_unauthenticated)
+    if (!address->is_loopback && !settings_restrict_access(settings) &&
+        !settings->allow_unauthenticated)
         return FAIL(
             err, ERR_DENIED,
             "%s %s is beyond loopback, and nobody is authenticated; add --tokens FILE, or "
@@ -110,9 +112,10 @@ static bool start(struct server *server, struct error *err)
         (settings->http &&
          !read_address(server, &server->http_address, "--http", settings->http, err)) ||
         !read_tls(arena, settings, &rpc.tls, err) ||
-        !access_open(&server->access, settings->tokens, err) ||
+        !signals_open(&server->signal_fd, err) || /* Before any thread starts. */
+        !access_open(&server->access, settings, err) ||
         !lock_open(settings->dir, &server->dir_fd, err) ||
-        !lock_try(settings->dir, server->dir_fd, err) || !signals_open(&server->signal_fd, err) ||
+        !lock_try(settings->dir, server->dir_fd, err) ||
         !namespaces_open(&server->namespaces, arena, settings, &server->metrics, err) ||
         !trust_set_open(&server->trust_set, arena, settings, &server->namespaces, err) ||
         !executor_start(&server->executor, arena, settings, &server->metrics, err) ||
@@ -129,7 +132,8 @@ static void announce(struct server *server)
 {
     const struct settings *settings = server->settings;
     struct arena *arena = &server->arena;
-    if (!server->grpc_address.is_loopback && settings->tokens && !settings->tls_cert)
+    if (!server->grpc_address.is_loopback && (settings->tokens || settings->oidc_rules) &&
+        !settings->tls_cert)
         LOG_WARN("tokens_without_tls", "advice", "set --tls-cert, or put a TLS proxy in front");
     LOG_INFO("listening", "address",
              arena_printf(arena, "%s:%d", server->grpc_address.host, rpc_server_port(server->rpc)),
@@ -150,9 +154,12 @@ static bool reload(struct server *server, const struct strings *arguments, struc
         return false;
     if (!fresh.tls_cert != !server->settings->tls_cert ||
         !fresh.tls_client_ca != !server->settings->tls_client_ca ||
-        !fresh.tokens != !server->settings->tokens)
+        !fresh.tokens != !server->settings->tokens ||
+        !fresh.oidc_rules != !server->settings->oidc_rules)
         return FAIL(err, ERR_UNSUPPORTED,
                     "turning TLS or authentication on or off needs a restart");
+    if (!text_equal(fresh.anonymous_read, server->settings->anonymous_read))
+        return FAIL(err, ERR_UNSUPPORTED, "a change of anonymous_read needs a restart");
     return (!tls.certificate || rpc_server_set_tls(server->rpc, &tls, err)) &&
            http_set_tls(&server->http, &tls, err) &&
            namespaces_set_quotas(&server->namespaces, &fresh, err) &&

@@ -133,6 +133,8 @@ Cubby__Event *provenance_describe(struct trust *trust, const struct digest *acti
     write->key_version = result_key_version(trust->ns->store, write);
     write->writer = arena_strdup(arena, author->name);
     write->peer = arena_strdup(arena, author->peer);
+    if (author->oidc.size)
+        write->oidc = message_unpack(arena, &cubby__oidc_run__descriptor, author->oidc, NULL);
     write->made_by = maker_name(author->source);
     if (claims)
         add_claims(trust, write, claims, arena);
@@ -168,17 +170,29 @@ static bool is_repeat(struct trust *trust, const Cubby__Fetch *fetch)
     return repeat;
 }
 
+static bool was_fetched_anonymously(struct trust *trust, const char *id, struct arena *arena)
+{
+    return ledger_latest(trust->ledger, ANONYMOUS_FETCHES_BY_ID, id, arena);
+}
+
+/* Anyone can be an anonymous reader, from any address and as often as they like. So all of them
+ * together leave one event for each result, which has no address or host. */
 void provenance_note_fetch(struct trust *trust, const char *id, const struct reader *reader)
 {
     AUTO(arena) arena = {0};
     Cubby__Fetch fetch = CUBBY__FETCH__INIT;
     fetch.id = (char *)id;
     fetch.reader = (char *)reader->name;
-    fetch.peer = (char *)reader->peer;
-    fetch.host = label(&arena, reader->host ? reader->host : "");
+    fetch.anonymous = reader->anonymous;
+    if (!reader->anonymous) {
+        fetch.peer = (char *)reader->peer;
+        fetch.host = label(&arena, reader->host ? reader->host : "");
+    }
+    if (is_repeat(trust, &fetch) || (fetch.anonymous && was_fetched_anonymously(trust, id, &arena)))
+        return;
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_FETCH;
     event.fetch = &fetch;
-    if (!is_repeat(trust, &fetch) && !ledger_append(trust->ledger, &event, NULL))
+    if (!ledger_append(trust->ledger, &event, NULL))
         metrics_add(trust->ns->metrics, METRIC_FETCHES_UNRECORDED, 1);
 }

@@ -279,7 +279,7 @@ Reapi__ActionResult *results_get(struct trust *trust, const struct digest *actio
             trust, (struct entry_key){action->hash, own_scope(arena, reader->scope)}, true, arena);
         found = suits(&own, reader) ? own : found;
     }
-    if (!found.record && has_upstream(trust)) {
+    if (!found.record && has_upstream(trust) && !reader->anonymous) {
         if (copy_from_upstream(trust, action, arena, err))
             found = look(trust, shared, true, arena);
         else if (err->code != ERR_NOT_FOUND && !namespace_tolerates(trust->ns, err))

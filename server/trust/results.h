@@ -13,12 +13,14 @@ struct author {
     bool for_contributor; /* Who asked for the action, and may have made it differ at each run. */
     bool keeps_here;      /* The upstream is not given the result. */
     const Cubby__Write *replaces; /* For a rebuild, which takes its key and labels from this. */
+    struct bytes oidc;            /* As in its identity. */
 };
 
 struct reader {
     const char *name, *peer, *host;
     const char *scope; /* Whose own results it may have too, or NULL. */
     bool no_clients;   /* It takes nothing that a client wrote. */
+    bool anonymous;    /* It may not make the ledger grow, as a copy from the upstream would. */
 };
 
 /* Looks in the shared scope, in the reader's, and upstream. Fails with ERR_NOT_FOUND on a miss. */

@@ -28,12 +28,19 @@ static bool has_part(struct search *search, const char *origin)
     return search->origin_matches;
 }
 
+static bool is_by(const Cubby__Write *write, const char *writer)
+{
+    AUTO(arena) arena = {0};
+    struct strings names = writer_names(&arena, write);
+    return strings_have(&names, writer);
+}
+
 static bool filter(void *context, const Cubby__Event *event, struct bytes packed)
 {
     (void)packed;
     struct search *search = context;
     const Cubby__Selection *selection = search->selection;
-    if ((*selection->writer && !text_equal(event->write->writer, selection->writer)) ||
+    if ((*selection->writer && !is_by(event->write, selection->writer)) ||
         !strstr(event->write->source, selection->source) ||
         (*selection->part && !has_part(search, event->write->origin)))
         return true;

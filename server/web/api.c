@@ -24,7 +24,7 @@ static json_t *describe_caller(const struct http_request *request)
         if (identity_may_enter(&request->caller, ns->name))
             json_array_append_new(namespaces, text_json(ns->name));
     return json_pack("{s:o, s:o, s:b, s:s}", "name", text_json(request->caller.name), "namespaces",
-                     namespaces, "needs_token", service->settings->tokens != NULL, "version",
+                     namespaces, "needs_token", !service->access->is_open, "version",
                      CUBBY_VERSION);
 }
 
@@ -214,7 +214,7 @@ void api_answer(struct http_request *request)
     json_t *answer = json_pack("{s:o}", "error", text_json(err.message));
     if (status == MHD_HTTP_UNAUTHORIZED)
         json_object_set_new(answer, "needs_token",
-                            json_boolean(request->http->service->settings->tokens));
+                            json_boolean(!request->http->service->access->is_open));
     log_failure(request, status, &err);
     http_reply_json(request, status, answer);
     if (status == MHD_HTTP_UNAUTHORIZED)

@@ -30,7 +30,7 @@ static const char *token_of(const struct http_request *request)
  * token nor cookie, so that matters only where none is needed. */
 static bool check_host(struct http_request *request, const char *host, struct error *err)
 {
-    if (request->http->service->settings->tokens)
+    if (!request->http->service->access->is_open)
         return true;
     bool six = *host == '[';
     const char *name =

@@ -26,6 +26,7 @@ struct job {
 
     struct trust *trust; /* The namespace's, which records the result. */
     const char *caller, *peer, *host;
+    struct bytes oidc; /* As in the caller's identity. */
     bool for_contributor;
     bool skip_cache;
     bool for_audit; /* Its result is not recorded, and it is merged with no other. */

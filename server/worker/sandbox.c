@@ -224,8 +224,9 @@ bool sandbox_run(const struct sandbox *sandbox, const struct workspace *workspac
 static bool view_host(struct sandbox *sandbox, struct arena *arena, const struct settings *settings,
                       struct error *err)
 {
-    const char *secrets[] = {settings->dir,    settings->tokens,       settings->tls_key,
-                             settings->config, settings->upstream_key, settings->sign_key};
+    const char *secrets[] = {settings->dir,     settings->tokens, settings->oidc_rules,
+                             settings->tls_key, settings->config, settings->upstream_key,
+                             settings->sign_key};
     struct strings paths = settings_list(arena, settings->host_paths);
     EACH (path, &paths) {
         if (**path != '/')

@@ -35,8 +35,8 @@ enum ledger_index {
     WRITES, /* No term. */
     WRITES_BY_ID,
     WRITES_BY_ACTION,
-    WRITES_BY_KEY, /* The term is at least the first 8 digits. */
-    WRITES_BY_WRITER,
+    WRITES_BY_KEY,    /* The term is at least the first 8 digits. */
+    WRITES_BY_WRITER, /* Any of its writer_names(). */
     WRITES_BY_PARENT,
     WRITES_BY_OUTPUT, /* The hash of any of its files. */
     WRITES_BY_ORIGIN,
@@ -45,7 +45,12 @@ enum ledger_index {
     ORIGINS_BY_HASH,
     USAGES,    /* No term. */
     DECISIONS, /* No term. Decisions and reports: the whole chain. */
+    ANONYMOUS_FETCHES_BY_ID,
 };
+
+/* The names by which a write is found. Besides its writer's, those of a CI job that signed in with
+ * an ID token are its rule's name, and RULE:run:ID for its run. */
+struct strings writer_names(struct arena *arena, const Cubby__Write *write);
 
 struct ledger_query {
     enum ledger_index index;

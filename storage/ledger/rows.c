@@ -1,5 +1,7 @@
 #include "storage/ledger/rows.h"
 
+#include "common/text.h"
+
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,18 +46,39 @@ static void add(struct rows *rows, unsigned index, const char *text, struct loca
         rows_add(rows, &(struct row){term_of(index, text), location});
 }
 
+struct strings writer_names(struct arena *arena, const Cubby__Write *write)
+{
+    const Cubby__OidcRun *oidc = write->oidc;
+    struct strings names = strings_from(arena, LIST(write->writer));
+    if (oidc && !text_equal(oidc->rule, write->writer))
+        strings_push(arena, &names, oidc->rule);
+    if (oidc && *oidc->run)
+        strings_push(arena, &names, arena_printf(arena, "%s:run:%s", oidc->rule, oidc->run));
+    return names;
+}
+
 static void add_write(struct rows *rows, const Cubby__Write *write, struct location location)
 {
     add(rows, WRITES, NULL, location);
     add(rows, WRITES_BY_ID, write->id, location);
     add(rows, WRITES_BY_ACTION, write->action, location);
     add(rows, WRITES_BY_KEY, write->key, location);
-    add(rows, WRITES_BY_WRITER, write->writer, location);
+    AUTO(arena) arena = {0};
+    struct strings names = writer_names(&arena, write);
+    EACH (name, &names)
+        add(rows, WRITES_BY_WRITER, *name, location);
     add(rows, WRITES_BY_ORIGIN, write->origin, location);
     for (size_t i = 0; i < write->n_parents; i++)
         add(rows, WRITES_BY_PARENT, write->parents[i], location);
     for (size_t i = 0; i < write->n_outputs; i++)
         add(rows, WRITES_BY_OUTPUT, write->outputs[i]->hash, location);
+}
+
+static void add_fetch(struct rows *rows, const Cubby__Fetch *fetch, struct location location)
+{
+    add(rows, FETCHES_BY_ID, fetch->id, location);
+    if (fetch->anonymous)
+        add(rows, ANONYMOUS_FETCHES_BY_ID, fetch->id, location);
 }
 
 void rows_add_event(struct rows *rows, const Cubby__Event *event, struct location location)
@@ -64,7 +87,7 @@ void rows_add_event(struct rows *rows, const Cubby__Event *event, struct locatio
     if (event->what_case == CUBBY__EVENT__WHAT_WRITE)
         add_write(rows, event->write, location);
     else if (event->what_case == CUBBY__EVENT__WHAT_FETCH)
-        add(rows, FETCHES_BY_ID, event->fetch->id, location);
+        add_fetch(rows, event->fetch, location);
     else if (event->what_case == CUBBY__EVENT__WHAT_AUDIT)
         add(rows, AUDITS_BY_ID, event->audit->id, location);
     else if (event->what_case == CUBBY__EVENT__WHAT_ORIGIN)

@@ -2,6 +2,7 @@
 # The GitHub Action, the GitLab template and the Dockerfile of ops/ci, run by ci_runner.py.
 # shellcheck disable=SC2016,SC2030,SC2031 # Jobs expand their own scripts; each test is a subshell.
 load helpers
+load oidc
 
 SYSTEMS=(github gitlab)
 
@@ -21,6 +22,7 @@ setup() {
 
 teardown() {
   [ -z "${WEB_PID-}" ] || kill "$WEB_PID"
+  stop_issuer
   cubby_teardown
 }
 
@@ -59,6 +61,31 @@ expect_figures() { [[ $output =~ Hits\ +$1\ .*Misses\ +$2\  ]] || fail "expected
   done
   expect_has "Time saved" summary
   [ ! -e pasted ]
+}
+
+@test "a job signs in with its ID token, and a fork's reads without one" {
+  make_issuer_key first
+  start_issuer
+  start_oidc_server --anonymous-read default
+  github_rules
+  github_job
+  run -0 job github 'cubby gcc -c a.c'
+  expect_match "$output" "the caller is main-ci"
+  fork_job
+  run -0 job github 'cubby gcc -c a.c'
+  expect_figures 1 0
+  expect_match "$output" "::warning title=Cubby::This job only reads"
+  echo '{"pull_request": {"head": {"repo": {"id": 75}}, "base": {"repo": {"id": 74}}}}' >event.json
+  GITHUB_EVENT_NAME=pull_request GITHUB_EVENT_PATH=event.json run -0 job github :
+  [[ $output != *::warning* ]]
+
+  gitlab_rules
+  export CI_MERGE_REQUEST_PROJECT_ID=20 CUBBY_ID_TOKEN
+  CUBBY_ID_TOKEN=$(mint "$(gitlab_claims '{"pipeline_source": "merge_request_event"}')")
+  CI_MERGE_REQUEST_SOURCE_PROJECT_ID=20 run -0 job gitlab :
+  expect_match "$output" "with the role contributor"
+  CI_MERGE_REQUEST_SOURCE_PROJECT_ID=21 run -0 job gitlab :
+  expect_match "$output" "with the role anonymous"
 }
 
 @test "uploads that are still waiting at the end are finished, or else counted" {

@@ -2,9 +2,15 @@
 # The dashboard in headless Chromium, as an admin uses it.
 load helpers
 load incident
+load oidc
 all_need chromium chromedriver
 load ../browser/webdriver
 load ../browser/dashboard
+
+teardown() {
+  stop_issuer
+  cubby_teardown
+}
 
 MARKUP='<img src=x onerror=alert(1)>'
 
@@ -63,6 +69,23 @@ nothing_became_markup() {
   press "Sign out"
   sees h1 "Sign in"
   nothing_became_markup
+}
+
+@test "an entry shows the run that its writer signed in from, which leads to the run's other entries" {
+  make_issuer_key first
+  start_issuer
+  start_oidc_server --http 127.0.0.1:0
+  github_rules
+  github_job "$(jq -n --arg text "$MARKUP" '{workflow_ref: $text}')"
+  echo 'int a;' >a.c
+  cubby gcc -c a.c
+  cubby stop
+  visit "$(dashboard)#/entry/$(last .key)"
+  sign_in admin
+  sees main "Verified repository" "acme/kernels (id 74)" refs/heads/main "$MARKUP"
+  nothing_became_markup
+  press 1001
+  sees tbody manifest pointer
 }
 
 @test "lists are paged and searched, in the namespace that is chosen, while the token lasts" {

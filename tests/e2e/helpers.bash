@@ -9,7 +9,8 @@ bats_require_minimum_version 1.5.0
 
 cubby_setup() {
   local variable
-  for variable in ${!CUBBY_@} ${!NVCC_@} MAKEFLAGS MAKELEVEL XDG_CONFIG_HOME XDG_CACHE_HOME; do
+  for variable in ${!CUBBY_@} ${!NVCC_@} ${!ACTIONS_ID_@} GITHUB_ACTIONS \
+    MAKEFLAGS MAKELEVEL XDG_CONFIG_HOME XDG_CACHE_HOME; do
     unset "$variable"
   done
   unset {grpc,https,http,no,no_grpc}_proxy {GRPC,HTTPS,HTTP,NO}_PROXY

@@ -6,7 +6,7 @@
 
 server_setup() {
   PATH=${BIN_DIR:?}:$PATH
-  unset "${!CUBBY_@}" "${!CUBBYD_@}"
+  unset "${!CUBBY_@}" "${!CUBBYD_@}" "${!ACTIONS_ID_@}"
   unset {grpc,https,http,no,no_grpc}_proxy {GRPC,HTTPS,HTTP,NO}_PROXY
   forbid_clouds
   cd "$BATS_TEST_TMPDIR" || return

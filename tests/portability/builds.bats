@@ -52,12 +52,14 @@ offer_old() {
   old=$TEST_TOOLS/libraries-2.28
   (. "$SOURCE/ops/packages.bash" && need_conda_prefix "$old" "${OLD_GLIBC_PACKAGES[@]}" cmocka elfutils \
     expat jansson libcurl libgrpc libmicrohttpd lmdb lz4-c openssl protobuf-c xxhash zlib zstd)
-  # conda-forge has no inih, and no pkg-config file for LMDB. Debian's inih needs no later glibc.
+  # conda-forge has no inih or cjose, and no pkg-config file for LMDB. Debian's need no later glibc.
   mkdir more
   cp /usr/include/ini.h "$(pkg-config --variable=libdir inih)/libinih.a" more
+  cp -r /usr/include/cjose "$(pkg-config --variable=libdir cjose)/libcjose.a" more
   form='Name: %s\nDescription:\nVersion: 1\nCflags: -I%s\nLibs: -L%s -l%s\n'
   # shellcheck disable=SC2059 # One form for both.
   printf "$form" inih "$PWD/more" "$PWD/more" inih >more/inih.pc &&
+    printf "$form" cjose "$PWD/more" "$PWD/more" 'cjose -ljansson -lcrypto' >more/cjose.pc &&
     printf "$form" lmdb "$old/include" "$old/lib" lmdb >more/lmdb.pc
   PATH=$PATH:$old/bin PKG_CONFIG_LIBDIR=$old/lib/pkgconfig:$PWD/more check_build \
     -DCMAKE_C_COMPILER="$(uname -m)-conda-linux-gnu-gcc" -DPROTOC="$old/bin/protoc" \

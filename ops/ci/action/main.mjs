@@ -76,12 +76,27 @@ function setVariables(folder) {
   console.log(`PYTORCH_NVCC is ${env.PYTORCH_NVCC || "not set; for PyTorch, set CUDA_HOME or ROCM_HOME first"}`);
 }
 
+// GitHub gives no ID token to a fork's pull request, whatever the workflow asks for.
+function isFromFork() {
+  if (env.GITHUB_EVENT_NAME !== "pull_request" || !env.GITHUB_EVENT_PATH) return false;
+  const { head, base } = JSON.parse(readFileSync(env.GITHUB_EVENT_PATH, "utf8")).pull_request;
+  return !head.repo || head.repo.id !== base.repo.id;
+}
+
+// Any other job that has forgotten the permission would stay green, and never share a result.
+function warnIfAnonymous(checks) {
+  if (checks.includes("with the role anonymous") && checks.includes("id-token: write") && !isFromFork())
+    annotate("warning", "This job only reads. To sign in, give it 'permissions: id-token: write'.");
+}
+
 function start(required) {
   // The figures at the end are to be this job's, also in a store that was restored.
   run("cubby", "stats", "--zero");
   saveState("cubby", find("cubby"));
   try {
-    process.stdout.write(run("cubby", "start"));
+    const checks = run("cubby", "start");
+    process.stdout.write(checks);
+    warnIfAnonymous(checks);
   } catch (error) {
     process.stdout.write(error.stdout || "");
     if (required) throw error;

@@ -65,11 +65,28 @@ function auditOf({ audit }) {
   return audit && [format.badge(audit.outcome, format.outcome(audit.outcome)), " ", audit.detail];
 }
 
+// From the writer's ID token, whose signature the server has checked.
+function oidcFacts({ oidc }) {
+  if (!oidc) return [];
+  const { rule, run, repository, repository_id: id } = oidc;
+  return [
+    ["Signed in by", [`${oidc.issuer}, under the rule `, writerLink(rule)]],
+    repository ? ["Verified repository", `${repository} (id ${id})`] : ["Verified subject", id],
+    ["Verified ref", oidc.ref && h("code", oidc.ref)],
+    ["Verified event", oidc.event],
+    ["Verified run", run && link("entries", { writer: `${rule}:run:${run}` }, run)],
+    ["Verified commit", oidc.commit && h("code", oidc.commit)],
+    ["Verified workflow", oidc.workflow],
+    ["Verified actor", oidc.actor],
+  ];
+}
+
 // What the server saw for itself.
 export function writerFacts(entry, ...more) {
   const { write } = entry;
   return facts(
     ["Writer", [h("strong", writerLink(write.writer)), write.peer && ` from ${write.peer}`]],
+    ...oidcFacts(write),
     ["Compiled on", format.madeBy(write.made_by)],
     ["Written", format.time(entry.time_ms)],
     ["State", [format.badge(entry.state), write.placed === "own" && " in its writer's own scope"]],

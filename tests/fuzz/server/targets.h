@@ -10,3 +10,4 @@ void fuzz_tree(struct fuzz *fuzz);
 void fuzz_blob(struct fuzz *fuzz);
 void fuzz_ledger(struct fuzz *fuzz);
 void fuzz_diff(struct fuzz *fuzz);
+void fuzz_oidc(struct fuzz *fuzz);

@@ -2,6 +2,8 @@
 #include "support.h"
 
 #include "proto/entry/entry_form.h"
+#include "server/admin/admin.h"
+#include "server/core/usage.h"
 
 static struct daemon *guarded_server(struct world *world)
 {
@@ -162,6 +164,104 @@ static void namespaces_share_no_blobs_results_inputs_or_quota(void **state)
     ASSERT_ERROR(world, ERR_INVALID, "no namespace");
 }
 
+static struct daemon *public_server(struct world *world, const char *name, const char *upstream)
+{
+    static const struct identity boss = {"boss", ROLE_ADMIN, .namespaces = "*"};
+    return start_server(world, name,
+                        LIST("--tokens", write_tokens(world, &boss, 1), "--namespaces", "team",
+                             "--anonymous-read", "default", upstream ? "--upstream" : NULL,
+                             upstream));
+}
+
+static void an_anonymous_caller_may_only_read_and_only_the_chosen_namespaces(void **state)
+{
+    struct world *world = *state;
+    struct daemon *server = public_server(world, "server", NULL);
+    struct remote *boss = connect_to(world, server, "boss", NULL);
+    struct remote *stranger = connect_to(world, server, NULL, NULL);
+    assert_true(put_result(world, boss, "key", result_with(world, boss, "out", "public")));
+    assert_string_equal(get_result(world, stranger, "key"), "public");
+
+    struct strings refused = strings_from(
+        &world->arena, LIST(METHOD_FIND_MISSING, METHOD_GET_TREE, METHOD_UPDATE_RESULT,
+                            METHOD_BATCH_UPDATE, METHOD_WRITE, METHOD_QUERY_WRITE, METHOD_PATCH,
+                            METHOD_EXECUTE, METHOD_WAIT_EXECUTION, METHOD_HEALTH_WATCH));
+    for (const struct admin_method *method = admin_methods; method->name; method++)
+        if (!text_equal(method->name, "Sync"))
+            strings_push(&world->arena, &refused,
+                         arena_printf(&world->arena, TRUST_SERVICE "%s", method->name));
+    Local__Empty empty = LOCAL__EMPTY__INIT;
+    EACH (method, &refused) {
+        assert_null(call(world, stranger, *method, &empty, &local__empty__descriptor));
+        ASSERT_ERROR(world, ERR_DENIED, "has the role anonymous");
+    }
+    assert_string_equal(server_status(world, stranger)->version, "");
+    assert_int_equal(server_status(world, stranger)->entries, 0);
+
+    struct remote_features features;
+    assert_false(remote_features(connect_to(world, server, NULL, "team"), &world->wait, &features,
+                                 &world->err));
+    ASSERT_ERROR(world, ERR_DENIED, "no access to the namespace 'team'");
+    assert_false(remote_features(connect_to(world, server, "wrong", NULL), &world->wait, &features,
+                                 &world->err));
+    ASSERT_ERROR(world, ERR_DENIED, "not known");
+}
+
+static void stop(struct daemon *daemon)
+{
+    kill(daemon->pid, SIGTERM);
+    assert_int_equal(daemon_wait(daemon), 0);
+}
+
+static void visit_anonymously(struct world *world, const struct daemon *server, const char *host)
+{
+    struct remote_config config = {.url = server->url};
+    strings_push(&world->arena, &config.headers,
+                 arena_printf(&world->arena, HOST_HEADER "=%s", host));
+    struct remote *stranger = remote_open(&config, &world->err);
+    PUSH(&world->arena, &world->remotes, stranger);
+    assert_string_equal(get_result(world, stranger, "key"), "public");
+    assert_string_equal(get_result(world, stranger, "far"), "miss");
+
+    Cubby__SyncRequest sync = CUBBY__SYNC_REQUEST__INIT;
+    sync.usage = message_new(&world->arena, &cubby__usage__descriptor);
+    usage_add_count(&world->arena, sync.usage, "calls.hit", 1);
+    assert_non_null(remote_read_decisions(stranger, &world->wait, &sync, &world->arena, NULL));
+}
+
+static void anonymous_callers_leave_one_event_for_a_result_and_no_other(void **state)
+{
+    struct world *world = *state;
+    struct daemon *upstream = start_server(world, "upstream", LIST(NULL));
+    struct remote *far = connect_to(world, upstream, NULL, NULL);
+    assert_true(put_result(world, far, "far", result_with(world, far, "out", "upstream's")));
+    struct daemon *server = public_server(world, "server", upstream->url);
+    struct remote *boss = connect_to(world, server, "boss", NULL);
+    assert_true(put_result(world, boss, "key", result_with(world, boss, "out", "public")));
+    for (int start = 0; start < 2; start++) {
+        visit_anonymously(world, server, "one");
+        visit_anonymously(world, server, "another");
+        stop(server);
+        server = public_server(world, "server", upstream->url);
+    }
+
+    boss = connect_to(world, server, "boss", NULL);
+    struct digest action = digest_of(bytes_of("key"));
+    Cubby__FetchesRequest request = CUBBY__FETCHES_REQUEST__INIT;
+    request.target = hex_of(&world->arena, action.hash);
+    const Cubby__FetchesResponse *fetches =
+        call(world, boss, TRUST_SERVICE "Fetches", &request, &cubby__fetches_response__descriptor);
+    assert_int_equal(fetches->n_fetches, 1);
+    assert_string_equal(fetches->fetches[0]->fetch->reader, ANONYMOUS_READER);
+    assert_string_equal(fetches->fetches[0]->fetch->host, "");
+    Cubby__OverviewRequest question = CUBBY__OVERVIEW_REQUEST__INIT;
+    const Cubby__OverviewResponse *overview = call(world, boss, TRUST_SERVICE "Overview", &question,
+                                                   &cubby__overview_response__descriptor);
+    for (size_t i = 0; i < overview->n_totals; i++)
+        assert_string_not_equal(overview->totals[i]->name, "calls.hit");
+    assert_string_equal(get_result(world, boss, "far"), "upstream's");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -170,6 +270,8 @@ int main(void)
         TEST(only_an_admin_reads_anothers_scope),
         TEST(a_workers_result_is_shared_and_a_contributor_cannot_forge_one),
         TEST(namespaces_share_no_blobs_results_inputs_or_quota),
+        TEST(an_anonymous_caller_may_only_read_and_only_the_chosen_namespaces),
+        TEST(anonymous_callers_leave_one_event_for_a_result_and_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,5 @@
-#include "server/core/access.h"
+#include "server/access/access.h"
 
-#include "common/clock.h"
-#include "common/file.h"
 #include "common/log.h"
 #include "common/sync.h"
 #include "common/text.h"
@@ -12,53 +10,48 @@
 
 #define BEARER "Bearer "
 
-static struct stat status_of(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 ? status : (struct stat){0};
-}
-
 static bool load(struct access *access, struct error *err)
 {
     AUTO(buf) text = {0};
-    access->seen = status_of(access->path);
     access->identities = (struct identities){0};
     arena_release(&access->arena);
-    return file_read_text(access->path, &text, err) &&
-           tokens_parse(&access->arena, access->path, buf_text(&text), &access->identities, err);
+    return watched_file_read(&access->file, &text, err) &&
+           tokens_parse(&access->arena, access->file.path, buf_text(&text), &access->identities,
+                        err);
 }
 
 static void load_and_log(struct access *access)
 {
     struct error err = {0};
     if (load(access, &err))
-        LOG_INFO("tokens_read", "path", access->path);
+        LOG_INFO("tokens_read", "path", access->file.path);
     else
         LOG_ERROR("tokens_faulty", "cause", err.message);
 }
 
-bool access_open(struct access *access, const char *path, struct error *err)
+bool access_open(struct access *access, const struct settings *settings, struct error *err)
 {
-    *access = (struct access){.path = path};
-    return !path || load(access, err);
+    *access = (struct access){.is_open = !settings_restrict_access(settings),
+                              .file.path = settings->tokens,
+                              .anonymous_namespaces = settings->anonymous_read};
+    if (settings->anonymous_read && !namespace_list_check(settings->anonymous_read, err))
+        return FAIL_IN(err, "--anonymous-read");
+    return (!settings->tokens || load(access, err)) &&
+           oidc_open(&access->oidc, settings->oidc_rules, err);
 }
 
 void access_reload(struct access *access)
 {
+    oidc_reload(&access->oidc);
     HOLD(&access->lock);
-    if (access->path)
+    if (access->file.path)
         load_and_log(access);
 }
 
 void access_release(struct access *access)
 {
+    oidc_release(&access->oidc);
     arena_release(&access->arena);
-}
-
-static bool is_same_file(const struct stat *left, const struct stat *right)
-{
-    return left->st_ino == right->st_ino && left->st_size == right->st_size &&
-           clock_ns_of(left->st_ctim) == clock_ns_of(right->st_ctim);
 }
 
 /* Looks at every line, so that the time says nothing about which one matched. */
@@ -84,14 +77,14 @@ static const struct identity *by_certificate(const struct access *access, const 
 static bool identify(struct access *access, const struct digest *token, const char *certified_name,
                      struct arena *arena, struct identity *identity, struct error *err)
 {
-    if (!access->path) {
+    if (access->is_open) {
         *identity = (struct identity){.name = "anonymous", .role = ROLE_ADMIN, .namespaces = "*"};
         return true;
     }
-    struct stat now = status_of(access->path);
+    struct stat now = access->file.path ? watched_file_status(&access->file) : (struct stat){0};
 
     HOLD(&access->lock);
-    if (!is_same_file(&now, &access->seen))
+    if (watched_file_has_changed(&access->file, &now))
         load_and_log(access);
     const struct identity *found =
         token ? by_token(access, token) : by_certificate(access, certified_name);
@@ -99,9 +92,7 @@ static bool identify(struct access *access, const struct digest *token, const ch
         return token ? FAIL(err, ERR_DENIED, "the token is not known to this server")
                      : FAIL(err, ERR_DENIED, "the certificate of '%s' has no role here",
                             certified_name);
-    *identity = (struct identity){.name = arena_strdup(arena, found->name),
-                                  .role = found->role,
-                                  .namespaces = arena_strdup(arena, found->namespaces)};
+    *identity = identity_copy(arena, found);
     return true;
 }
 
@@ -112,18 +103,34 @@ const char *access_bearer_token(const char *authorization)
                : NULL;
 }
 
-bool access_identify(struct access *access, const char *authorization, const char *certified_name,
+static bool admit_stranger(const struct access *access, struct identity *identity,
+                           struct error *err)
+{
+    if (!access->anonymous_namespaces)
+        return FAIL(err, ERR_DENIED, "this server needs a token (CUBBY_TOKEN)%s or a certificate",
+                    access->oidc.file.path ? ", a CI job's ID token" : "");
+    *identity = (struct identity){.name = ANONYMOUS_READER,
+                                  .role = ROLE_ANONYMOUS,
+                                  .namespaces = access->anonymous_namespaces};
+    return true;
+}
+
+bool access_identify(struct access *access, const struct credentials *credentials,
                      struct arena *arena, struct identity *identity, struct error *err)
 {
-    if (!access->path || (!authorization && certified_name))
-        return identify(access, NULL, certified_name, arena, identity, err);
+    const char *authorization = credentials->authorization;
+    if (access->is_open || (!authorization && credentials->certified_name))
+        return identify(access, NULL, credentials->certified_name, arena, identity, err);
     if (!authorization)
-        return FAIL(err, ERR_DENIED, "this server needs a token (CUBBY_TOKEN) or a certificate");
+        return admit_stranger(access, identity, err);
     const char *bearer = access_bearer_token(authorization);
     if (!bearer)
         return FAIL(err, ERR_DENIED, "the authorization header must be 'Bearer TOKEN'");
     struct digest token = digest_of(bytes_of(bearer));
-    return identify(access, &token, NULL, arena, identity, err);
+    /* The file may list the hash of any text, also of one that looks like an ID token. */
+    return identify(access, &token, NULL, arena, identity, err) ||
+           (jwt_has_form(bearer) &&
+            oidc_identify(&access->oidc, bearer, credentials->notice, arena, identity, err));
 }
 
 bool access_identify_digest(struct access *access, const struct digest *token, struct arena *arena,

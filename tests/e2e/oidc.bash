@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# A server whose rules name the issuer of oidc_issuer.py, and CI jobs for it. Needs helpers.bash.
+
+# make_issuer_key NAME [BITS]
+make_issuer_key() { openssl genrsa -out "$BATS_FILE_TMPDIR/$1.pem" "${2:-2048}" 2>/dev/null; }
+
+# start_issuer [CERTIFICATE KEY] sets ISSUER to its URL, and ISSUER_DIR to its folder.
+start_issuer() {
+  ISSUER_DIR=$BATS_TEST_TMPDIR/issuer
+  mkdir "$ISSUER_DIR"
+  echo first >"$ISSUER_DIR/published"
+  env -C "$ISSUER_DIR" /usr/bin/python3 "$BATS_TEST_DIRNAME/oidc_issuer.py" "$BATS_FILE_TMPDIR" "$@" 3>&- &
+  ISSUER_PID=$!
+  poll 1200 0.025 test -s "$ISSUER_DIR/url"
+  ISSUER=$(<"$ISSUER_DIR/url")
+}
+
+stop_issuer() { [ -z "${ISSUER_PID-}" ] || kill "$ISSUER_PID"; }
+
+requests_for() { grep -cx "$1" "$ISSUER_DIR/requests" || true; }
+
+# write_rules KIND takes the rules on standard input.
+write_rules() {
+  { printf '%s\n' 'cubby-oidc 1' "issuer $1 $ISSUER aud=${AUDIENCE:-$CUBBY_REMOTE}" && cat; } >"$RULES.new"
+  mv "$RULES.new" "$RULES"
+}
+
+github_rules() {
+  write_rules github <<END
+rule main-ci trusted default repository_id=74 ref=refs/heads/main event_name=push
+rule pr contributor default repository_id=74 event_name=pull_request,pull_request_target
+END
+}
+
+gitlab_rules() {
+  write_rules gitlab <<END
+rule main-ci trusted default project_id=20 ref_protected=true pipeline_source=push
+rule mr contributor default project_id=20
+END
+}
+
+# start_oidc_server [OPTION...] has an admin, and no rules yet: they have to name its port.
+start_oidc_server() {
+  RULES=$BATS_TEST_TMPDIR/rules TEAM=$BATS_TEST_TMPDIR
+  echo 'cubby-oidc 1' >"$RULES"
+  cubbyctl token add admin --role admin --file "$TEAM/tokens" >"$TEAM/admin.token"
+  start_server --workers 0 --tokens "$TEAM/tokens" --oidc-rules "$RULES" "$@"
+}
+
+# github_claims [JSON] are those of a push to main, but for the given ones.
+github_claims() {
+  jq -cn --argjson more "${1:-null}" '{repository: "acme/kernels", repository_id: "74",
+    repository_owner_id: "65", ref: "refs/heads/main", event_name: "push", run_id: "1001",
+    sha: "c0ffee", actor: "a-login"} + $more'
+}
+
+gitlab_claims() {
+  jq -cn --argjson more "${1:-null}" '{project_path: "acme/kernels", project_id: "20", ref: "main",
+    ref_path: "refs/heads/main", ref_protected: "true", pipeline_source: "push", pipeline_id: "574"} + $more'
+}
+
+# mint CLAIMS prints a token, which is for this server unless they name an audience.
+mint() {
+  jq -c '{aud: env.CUBBY_REMOTE} + .' <<<"$1" | curl -sSf --noproxy '*' --data-binary @- "$ISSUER/mint"
+}
+
+# github_job [JSON] goes on as a job on a fresh runner, with the claims of github_claims.
+github_job() {
+  new_client
+  github_claims "${1-}" >"$ISSUER_DIR/${#STORES[@]}.json"
+  export ACTIONS_ID_TOKEN_REQUEST_URL="$ISSUER/token?job=${#STORES[@]}"
+  export ACTIONS_ID_TOKEN_REQUEST_TOKEN=the-request-token GITHUB_ACTIONS=true
+}
+
+# A fork's pull request, which gets no token.
+fork_job() {
+  new_client
+  unset ACTIONS_ID_TOKEN_REQUEST_URL ACTIONS_ID_TOKEN_REQUEST_TOKEN
+  export GITHUB_ACTIONS=true
+}
