@@ -103,6 +103,20 @@ offered_packages() {
   done
 }
 
+# unpack_nginx FOLDER does not install the package, which would start a server on port 80. Before
+# Debian 12, the program is in nginx-light.
+unpack_nginx() {
+  [ ! -x "$1/usr/sbin/nginx" ] || return 0
+  local packages package
+  mapfile -t packages < <(offered_packages nginx nginx-light)
+  [ ${#packages[@]} -gt 0 ] && mkdir -p "$1" || return
+  (cd "$1" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download "${packages[@]}") || return
+  for package in "$1"/*.deb; do
+    dpkg-deb --extract "$package" "$1" && rm "$package"
+  done
+  "$1/usr/sbin/nginx" -v
+}
+
 # conda-forge's gcc with glibc 2.28, which it both runs on and compiles for.
 CONDA_PLATFORM=linux-$(uname -m | sed s/x86_64/64/)
 # shellcheck disable=SC2034 # For the scripts that read this file.

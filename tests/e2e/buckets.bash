@@ -90,6 +90,7 @@ events {}
 http {
   $(for kind in client_body proxy fastcgi uwsgi scgi; do echo "${kind}_temp_path $kind;"; done)
   log_format short '\$request_method \$uri \$status';
+  log_format sizes '\$request_length \$bytes_sent \$request_method \$uri';
   access_log access.log short;
   server {
     listen 127.0.0.1:$port $tls;
