@@ -49,14 +49,33 @@ static const struct {
     {"*the ID token*", "check CUBBY_ID_TOKEN, or set oidc = off to go without it"},
 };
 
+/* Shell patterns for what proto/bucket says. The first that matches counts. */
+static const struct {
+    const char *symptom, *cure;
+} bucket_rules[] = {
+    {"s3://*certificate*", "set AWS_CA_BUNDLE to the authority that signed the certificate"},
+    {"https://*certificate*", "set CUBBY_TLS_CA to the authority that signed the certificate"},
+    {"s3://*libcurl 7.87*", "install the release archive"},
+    {"s3://*clock*", "set this machine's clock"},
+    {"s3://*credentials*", "check the AWS credentials, and what their policy allows"},
+    {"s3://*it answered*", "check CUBBY_REMOTE, AWS_REGION and AWS_ENDPOINT_URL"},
+    {"s3://*Could not resolve*", "check CUBBY_REMOTE, AWS_REGION and AWS_ENDPOINT_URL"},
+    {"http*it answered 40[13]*", "check CUBBY_TOKEN, or the password in CUBBY_REMOTE"},
+    {"file://*cannot open the folder*", "check CUBBY_REMOTE, the mount and the folder's mode"},
+};
+
 const char *connection_cure(const char *message)
 {
-    if (text_starts(message, "this system has no certificate authorities"))
+    if (text_matches(message, LIST("this system has no certificate authorities*",
+                                   "[hs]*: this system has no certificate authorities*")))
         return "install that package, or set CUBBY_TLS_CA to the authority that signed the "
                "server's certificate";
     for (size_t i = 0; i < COUNT(sign_in_rules); i++)
         if (text_matches(message, LIST(sign_in_rules[i].symptom)))
             return sign_in_rules[i].cure;
+    for (size_t i = 0; i < COUNT(bucket_rules); i++)
+        if (text_matches(message, LIST(bucket_rules[i].symptom)))
+            return bucket_rules[i].cure;
     /* What a server says of its own upstream comes later in a message, and is not ours to cure. */
     const char *cause = strstr(message, ": ");
     if (!cause || !text_matches(cause + 2, LIST("failed to connect*", "empty address list*")))

@@ -54,6 +54,7 @@ struct exchange {
     struct http_response *response;
     const struct wait_limit *wait;
     CURL *easy;
+    const struct http_client *client;
     const char *proxy;
     size_t piece_size; /* Of the request's body, as the wait's pace asks. */
     uint64_t sent, received;
@@ -363,6 +364,11 @@ static bool judge(struct exchange *exchange, CURLcode result, bool *transient, s
         return true;
     struct arena *arena = &exchange->response->arena;
     const char *message = *exchange->message ? exchange->message : curl_easy_strerror(result);
+    const struct http_client *client = exchange->client;
+    if ((result == CURLE_SSL_CACERT_BADFILE || result == CURLE_PEER_FAILED_VERIFICATION) &&
+        !client->config.ca && !client->ca_file && !client->ca_folder)
+        message = "this system has no certificate authorities to check the server with, as its "
+                  "package ca-certificates is missing";
     /* libcurl repeats a proxy that it cannot understand, with its password. */
     if (exchange->proxy && text_starts(message, "Unsupported proxy"))
         message = arena_printf(arena, "the proxy %s is not a URL that libcurl supports",
@@ -446,7 +452,8 @@ bool http_send(struct http_client *client, const struct http_request *request,
     int64_t paused_ms = 0;
     for (int try = 1;; try++) {
         http_response_release(response);
-        struct exchange exchange = {request, response, wait, .piece_size = wait_pace(wait, 0)};
+        struct exchange exchange = {request, response, wait, .client = client,
+                                    .piece_size = wait_pace(wait, 0)};
         exchange.started_ms = exchange.heard_ms = clock_steady_ms();
         bool transient = false, answered = try_once(client, &exchange, wait, &transient, err);
         int64_t pause = pause_before(try);

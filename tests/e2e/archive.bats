@@ -2,6 +2,7 @@
 # The release archive, in a system that holds nothing but glibc 2.28 and a compiler.
 load helpers
 load incident
+load buckets
 all_need glibc-2.28 sandbox
 
 setup_file() {
@@ -10,6 +11,11 @@ setup_file() {
   export ARCHIVE UNPACKED=$BATS_FILE_TMPDIR/unpacked
   mkdir "$UNPACKED"
   tar -xzf "$ARCHIVE" -C "$UNPACKED" --strip-components=1
+}
+
+teardown() {
+  stop_nginx
+  cubby_teardown
 }
 
 # From now on, cubby, cubbyd, cubbyctl and gcc run in that system, as a user without a name. They see
@@ -143,6 +149,27 @@ trust() { install -D "$1" "$ETC/pki/tls/certs/ca-bundle.crt"; }
   echo 'int shared;' >a.c
   like_bare miss a.o gcc -c a.c
   new_client
+  like_bare hit a.o gcc -c a.c
+}
+
+@test "it shares through an https bucket, and believes only the system's authorities" {
+  enter_old_system
+  certify_name
+  start_nginx "ssl_certificate $PWD/server.pem; ssl_certificate_key $PWD/server.key;"
+  export CUBBY_REMOTE=${NGINX_URL/127.0.0.1/cubby.example}
+  run -1 cubby start
+  expect_match "$output" "cure: install that package, or set CUBBY_TLS_CA"
+  trust stranger.pem
+  new_client
+  run -1 cubby start
+  expect_match "$output" "SSL certificate problem"
+  trust authority.pem
+  new_client
+  echo 'int shared;' >a.c
+  like_bare miss a.o gcc -c a.c
+  mkdir -p "$ETC/ssl/certs"
+  new_client
+  mv "$ETC/pki/tls/certs/ca-bundle.crt" "$ETC/ssl/certs/ca-certificates.crt" # As on Debian.
   like_bare hit a.o gcc -c a.c
 }
 

@@ -11,3 +11,4 @@ void fuzz_blob(struct fuzz *fuzz);
 void fuzz_ledger(struct fuzz *fuzz);
 void fuzz_diff(struct fuzz *fuzz);
 void fuzz_oidc(struct fuzz *fuzz);
+void fuzz_bucket(struct fuzz *fuzz);
