@@ -106,7 +106,9 @@ static struct finding server_problem(const struct call *call, const char *url,
 {
     struct arena *arena = call->arena;
     const char *cure = connection_cure(err->message);
-    if (!cure && strstr(err->message, "namespace"))
+    if (!text_starts(url, "grpc"))
+        cure = cure ? cure : "see the manual's page on buckets; 'cubby config' shows what applies";
+    else if (!cure && strstr(err->message, "namespace"))
         cure =
             "check CUBBY_NAMESPACE, and the namespaces on this identity's line of the tokens file "
             "or of the OIDC rules";
@@ -121,6 +123,28 @@ static struct finding server_problem(const struct call *call, const char *url,
                                 ? arena_strdup(arena, err->message)
                                 : arena_printf(arena, "%s: %s", url, err->message),
                             cure ? cure : "check CUBBY_REMOTE, and that the server runs", NULL};
+}
+
+static struct finding bucket_finding(struct arena *arena, const struct settings *settings,
+                                     const Local__Remote *remote)
+{
+    if (*remote->warning)
+        return (struct finding){"server", FINDING_WARNING, remote->warning,
+                                "give each writer its key, the right to write, and trust_keys with "
+                                "the public keys of all writers and admins",
+                                NULL};
+    if (settings->exec != EXEC_LOCAL)
+        return (struct finding){"server", FINDING_WARNING,
+                                "'exec' asks for workers, which a bucket has not",
+                                "set exec = local, or put a team server in front of it", NULL};
+    const char *writes = !remote->accepts_results ? "only reads"
+                         : settings->sign_key     ? "signs what it writes"
+                                                  : "writes without signing";
+    return (struct finding){
+        .check = "server",
+        .detail = arena_printf(arena, "the bucket answers; this caller %s, and takes %s", writes,
+                               settings->trust_keys ? "only what trust_keys have signed"
+                                                    : "anyone's entries")};
 }
 
 static struct finding check_server(struct daemon *daemon)
@@ -142,6 +166,8 @@ static struct finding check_server(struct daemon *daemon)
     const char *url = url_shown(arena, settings->remote);
     if (!daemon_tell(daemon, LOCAL__REQUEST__CALL_CHECK_REMOTE, &reply, &err) || !reply->remote)
         return server_problem(daemon->call, url, &err);
+    if (reply->remote->is_bucket)
+        return bucket_finding(arena, settings, reply->remote);
     /* A reader is told of no workers, whether or not there are any. */
     bool reads_only = !reply->remote->accepts_results && !reply->remote->executes;
     const char *detail =

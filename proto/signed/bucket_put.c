@@ -87,16 +87,6 @@ static bool may_be_shared(struct signed_bucket *bucket, const struct outgoing_en
     return decisions_state(set, &query) == STATE_SERVED;
 }
 
-static bool check_own_key(struct signed_bucket *bucket, struct error *err)
-{
-    const struct private_key *own = bucket->keyring.own;
-    struct public_key key = own ? own->public : (struct public_key){.name = UNSIGNED};
-    HOLD(&bucket->decisions.lock);
-    return !decisions_revoke_key(&bucket->decisions.set, &key) ||
-           FAIL(err, ERR_DENIED, "the writer '%s' has been revoked; sign_key needs a new key",
-                key.name);
-}
-
 /* One that is there already is touched, so that it does not expire before the new entry. */
 static bool put_blobs_apart(const struct writing *writing)
 {
@@ -182,7 +172,7 @@ bool signed_bucket_put(struct signed_bucket *bucket, const struct wait_limit *wa
     AUTO(arena) arena = {0};
     AUTO(buf) file = {0};
     struct writing writing = {bucket, {bucket->state, wait, err}, &arena, .source = source};
-    if (!signed_bucket_need_decisions(bucket, wait, err) || !check_own_key(bucket, err))
+    if (!signed_bucket_need_decisions(bucket, wait, err) || !signed_bucket_check_key(bucket, err))
         return false;
     Cubby__Statement *statement = signed_entry_start(&arena, entry, bucket->namespace_name);
     if (!may_be_shared(bucket, entry, statement, &arena))

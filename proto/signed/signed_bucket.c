@@ -52,6 +52,16 @@ bool signed_bucket_writes(struct signed_bucket *bucket, const struct wait_limit 
            bucket->kind->writes(&(struct bucket_op){bucket->state, wait, err}, writes);
 }
 
+bool signed_bucket_check_key(struct signed_bucket *bucket, struct error *err)
+{
+    const struct private_key *own = bucket->keyring.own;
+    struct public_key key = own ? own->public : (struct public_key){.name = UNSIGNED};
+    HOLD(&bucket->decisions.lock);
+    return !decisions_revoke_key(&bucket->decisions.set, &key) ||
+           FAIL(err, ERR_DENIED, "the writer '%s' has been revoked; sign_key needs a new key",
+                key.name);
+}
+
 const char *entry_object_name(struct arena *arena, const struct digest *action)
 {
     return arena_printf(arena, "entries/%s", digest_hex(action).text);

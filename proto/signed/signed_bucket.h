@@ -64,6 +64,9 @@ void signed_bucket_close(struct signed_bucket *bucket);
 MUST_CHECK bool signed_bucket_writes(struct signed_bucket *bucket, const struct wait_limit *wait,
                                      bool *writes, struct error *err);
 
+/* Fails if the key that signs its entries has been revoked. */
+MUST_CHECK bool signed_bucket_check_key(struct signed_bucket *bucket, struct error *err);
+
 /* Gives the blobs that lie in the entry to the sink. Fails with ERR_NOT_FOUND if there is none or
  * it is withdrawn, with ERR_DENIED if it is not accepted, and with ERR_CORRUPT. */
 MUST_CHECK bool signed_bucket_get(struct signed_bucket *bucket, const struct wait_limit *wait,

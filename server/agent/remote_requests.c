@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "proto/entry/result_id.h"
 #include "proto/rpc/client.h"
+#include "proto/signed/signed_bucket.h"
 #include "proto/wire/launch.h"
 #include "proto/wire/methods.h"
 #include "server/agent/remote_entries.h"
@@ -236,6 +237,19 @@ static void add_identity(struct local_request *request, const struct transfer *v
     }
 }
 
+static char *key_warning(const struct keyring *keyring, bool writes)
+{
+    if (!keyring->own)
+        return "";
+    if (!writes)
+        return "sign_key is set, but this caller cannot write";
+    if (!keyring->trusted.count)
+        return "sign_key is set without trust_keys, so this writer takes anyone's entries";
+    return keyring_accepts(keyring, keyring->own->public.text)
+               ? ""
+               : "sign_key's public key is not in trust_keys";
+}
+
 bool request_check_remote(struct local_request *request, struct error *err)
 {
     struct transfer via;
@@ -251,5 +265,9 @@ bool request_check_remote(struct local_request *request, struct error *err)
     remote->accepts_results = features.accepts_results;
     add_identity(request, &via, remote);
     request->reply->remote = remote;
-    return true;
+    struct signed_bucket *bucket = remote_bucket(via.remote);
+    if (!(remote->is_bucket = bucket != NULL))
+        return true;
+    remote->warning = key_warning(&bucket->keyring, features.accepts_results);
+    return !features.accepts_results || signed_bucket_check_key(bucket, err);
 }

@@ -45,7 +45,7 @@ static const char *amd_arch(struct arena *arena, const GElf_Ehdr *header)
 }
 
 /* CUDA 13 marks sm_90a and its like with an attribute: format 2, number 9, value 1. */
-static bool has_specific_attribute(const struct object *object)
+static bool has_specific_attribute(const struct elf_object *object)
 {
     for (size_t i = 0; i < object->count; i++)
         if (text_equal(object->sections[i].name, ".nv.compat"))
@@ -54,7 +54,7 @@ static bool has_specific_attribute(const struct object *object)
 }
 
 /* ABI 8 moved the number to the second byte of the flags. */
-static const char *cuda_arch(struct arena *arena, const struct object *object)
+static const char *cuda_arch(struct arena *arena, const struct elf_object *object)
 {
     unsigned flags = object->header.e_flags;
     bool moved = object->header.e_ident[EI_ABIVERSION] >= 8;
@@ -62,7 +62,7 @@ static const char *cuda_arch(struct arena *arena, const struct object *object)
     return arena_printf(arena, "sm_%u%s", (moved ? flags >> 8 : flags) & 0xff, specific ? "a" : "");
 }
 
-const char *arch_of_object(struct arena *arena, const struct object *object)
+const char *arch_of_object(struct arena *arena, const struct elf_object *object)
 {
     if (object->header.e_machine == EM_CUDA)
         return cuda_arch(arena, object);

@@ -79,7 +79,7 @@ struct offsets images_add_containers(struct images *images, struct bytes data)
     return starts;
 }
 
-static void add_gpu_sections(struct images *images, struct object *object)
+static void add_gpu_sections(struct images *images, struct elf_object *object)
 {
     for (size_t i = 1; i < object->count; i++) {
         struct object_section *section = &object->sections[i];
@@ -100,7 +100,7 @@ static void add_gpu_sections(struct images *images, struct object *object)
 
 static bool add_object(struct images *images, struct bytes file)
 {
-    AUTO(object) object = {0};
+    AUTO(elf_object) object = {0};
     if (!object_open(&object, &images->budget, file))
         return false;
     const char *arch = arch_of_object(images->budget.arena, &object);
@@ -176,7 +176,7 @@ struct elements image_elements(struct images *images, const struct image *image)
 {
     if (image->by_elements)
         return image->elements;
-    AUTO(object) object = {0};
+    AUTO(elf_object) object = {0};
     struct budget *budget = &images->budget;
     struct elements elements = {0};
     bool read = arch_of_ptx(budget->arena, image->data)

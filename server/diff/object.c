@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static bool read_sections(struct object *object, struct bytes data)
+static bool read_sections(struct elf_object *object, struct bytes data)
 {
     for (size_t i = 0; i < object->count; i++) {
         struct object_section *section = &object->sections[i];
@@ -21,7 +21,7 @@ static bool read_sections(struct object *object, struct bytes data)
 }
 
 /* elf_strptr() is not used: it would inflate a compressed table of any size. */
-static bool name_sections(struct object *object, struct budget *budget)
+static bool name_sections(struct elf_object *object, struct budget *budget)
 {
     AUTO(table) seen = {0};
     struct bytes names = object->sections[object->names_index].data;
@@ -55,7 +55,7 @@ static bool pay_for_sections(struct budget *budget, struct bytes data)
     return count < data.size && budget_keep(budget, count * COST_OF_SECTION);
 }
 
-bool object_open(struct object *object, struct budget *budget, struct bytes data)
+bool object_open(struct elf_object *object, struct budget *budget, struct bytes data)
 {
     if (!starts_with(data, ELFMAG) || !pay_for_sections(budget, data) ||
         elf_version(EV_CURRENT) == EV_NONE)
@@ -71,13 +71,13 @@ bool object_open(struct object *object, struct budget *budget, struct bytes data
     return read_sections(object, data) && name_sections(object, budget);
 }
 
-void object_release(struct object *object)
+void elf_object_release(struct elf_object *object)
 {
     elf_end(object->elf);
     object->elf = NULL;
 }
 
-Elf_Data *object_table(const struct object *object, struct budget *budget, size_t index)
+Elf_Data *object_table(const struct elf_object *object, struct budget *budget, size_t index)
 {
     const GElf_Shdr *header = &object->sections[index].header;
     /* libelf copies a table that is misaligned or in the other byte order. */
@@ -103,7 +103,7 @@ static void add_without_padding(struct buf *out, const char *start, const char *
         buf_add(out, start, (size_t)(end - start));
 }
 
-bool object_loose_bytes(const struct object *object, struct budget *budget, struct bytes *loose)
+bool object_loose_bytes(const struct elf_object *object, struct budget *budget, struct bytes *loose)
 {
     AUTO(arena) scratch = {0};
     VEC(struct bytes) known = {0};

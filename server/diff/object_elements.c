@@ -22,7 +22,7 @@ struct relocations {
 };
 
 struct listing {
-    const struct object *object;
+    const struct elf_object *object;
     struct budget *budget;
     struct elements *elements;
     size_t symbols_index;
@@ -106,7 +106,7 @@ static Elf_Data *extended_indexes(struct listing *listing)
 
 static bool read_symbols(struct listing *listing)
 {
-    const struct object *object = listing->object;
+    const struct elf_object *object = listing->object;
     for (size_t i = 1; i < object->count; i++) {
         GElf_Word type = object->sections[i].header.sh_type;
         if (type == SHT_SYMTAB || (type == SHT_DYNSYM && !listing->symbols_index))
@@ -233,7 +233,7 @@ static bool add_headers(struct listing *listing)
 
 static bool add_section(struct listing *listing, size_t index)
 {
-    const struct object *object = listing->object;
+    const struct elf_object *object = listing->object;
     const struct object_section *section = &object->sections[index];
     const GElf_Shdr *header = &section->header;
     bool holds_names = header->sh_type == SHT_STRTAB && !(header->sh_flags & SHF_ALLOC) &&
@@ -305,7 +305,8 @@ static bool add_symbol(struct listing *listing, const struct symbol *symbol)
     return add(listing, element);
 }
 
-bool object_elements(const struct object *object, struct budget *budget, struct elements *elements)
+bool object_elements(const struct elf_object *object, struct budget *budget,
+                     struct elements *elements)
 {
     AUTO(listing) listing = {.object = object, .budget = budget, .elements = elements};
     listing.relocations = arena_alloc(budget->arena, object->count * sizeof *listing.relocations);

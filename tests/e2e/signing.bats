@@ -1,0 +1,307 @@
+#!/usr/bin/env bats
+# Trust without a server: signed entries and decisions in a bucket.
+load helpers
+load signing
+
+setup() {
+  cubby_setup
+  start_signing
+}
+
+@test "a signed entry hits on a fresh machine, and says who wrote it" {
+  on ci main-ci
+  CUBBY_CI_JOB=job-7 build miss
+  fresh
+  build hit
+  expect_equal "$(last .found_by)" manifest
+  expect_equal "$(says '.entry | [.state, .write.writer, .write.kind, .origin.ci_job, .signer] | join(" ")' show unit.o)" \
+    "served main-ci manifest job-7 $(<"$TEAM/main-ci.pub")"
+  expect_equal "$(says '[.entries[].write.kind] | sort | join(" ")' entries --source unit --writer main-ci)" \
+    "manifest pointer step"
+  expect_equal "$(says '.entries | length' entries --source other)" 0
+  next=$(says .next entries --limit 2)
+  expect_equal "$(says '.entries | length' entries --before "$next")" 1
+  run -1 admin reports
+  expect_match "$output" "needs a team server"
+}
+
+@test "an entry of a stranger, of a namesake or of nobody is refused, and replaced by a trusted writer" {
+  cubbyctl key new main-ci --file "$TEAM/namesake.key" >/dev/null
+  for writer in stranger namesake ''; do
+    rm -rf "$OBJECTS"
+    fresh "$writer"
+    CUBBY_READ_ONLY=no CUBBY_TRUST_KEYS='' poison
+    fresh
+    build miss
+    expect_match "$(cubby stats --json | jq -r .remote.last_error)" trust_keys
+    fresh main-ci
+    build miss
+    fresh
+    build hit
+    expect_equal "$(says '.entry | "\(.state) \(.write.writer != "main-ci")"' show "$TEAM/wrong.o")" "unserved true"
+  done
+}
+
+@test "what was taken without trust_keys is not served, or signed for, where they are set" {
+  on bad stranger
+  CUBBY_TRUST_KEYS='' poison
+  on careless
+  CUBBY_TRUST_KEYS='' build hit wrong
+  build miss
+
+  # A writer that trusts anyone makes a new manifest from the stranger's step.
+  rm "$(object_of "$KEY")"
+  on ci main-ci
+  CUBBY_TRUST_KEYS='' build hit wrong
+  expect_equal "$(last .found_by)" steps
+  fresh
+  build miss
+  expect_match "$(admin entries --writer main-ci)" unserved
+}
+
+@test "an entry that is moved to another key or namespace, altered or cut is a miss, and is healed" {
+  on ci main-ci
+  build miss
+  key=$(last .key) object=$(object_of "$key")
+  sed -i s/10/666/ limit.h
+  build miss wrong
+  other=$(object_of "$(last .key)")
+  sed -i s/666/10/ limit.h
+  fresh main-ci
+  CUBBY_NAMESPACE=other build miss
+  cubby stop
+  cp "$object" good
+  size=$(stat -c %s good)
+  flip() { printf '\xff\xff' | dd of="$object" bs=1 seek="$1" conv=notrunc status=none; }
+  for harm in "cp $other $object" "cp ${object/\/default\//\/other\/} $object" "flip 40" \
+    "flip $((size - 20))" "truncate -s $((size - 1)) $object" "truncate -s 0 $object"; do
+    $harm
+    fresh main-ci
+    build hit
+    expect_equal "$harm: $(last .found_by)" "$harm: steps"
+    fresh
+    build hit
+    expect_equal "$harm: $(last .found_by)" "$harm: manifest"
+  done
+}
+
+@test "whichever object a lifecycle rule deletes, the next writer brings it back" {
+  on ci main-ci
+  build miss
+  admin entries --json | jq -r '.entries[] | select(.write.kind != "step").write.key' >keys
+  while read -r key; do
+    rm "$(object_of "$key")"
+    fresh main-ci
+    build hit
+    fresh
+    build hit
+    expect_equal "$(last .found_by)" manifest
+  done <keys
+}
+
+@test "a large file lies apart, is verified and healed, and grows young with its entry" {
+  head -c 17M /dev/urandom >data
+  echo '__asm__(".incbin \"data\"");' >>unit.c
+  gcc -O1 -c unit.c -o "$TEAM/right.o"
+  on ci main-ci
+  build miss
+  object=$(object_of "$(last .key)") blob=$(find "$OBJECTS/blobs" -type f)
+  for harm in "rm $blob" "cp $object $blob"; do
+    cubby stop
+    $harm
+    fresh main-ci
+    build miss
+  done
+  cubby stop
+  touch -d '2 days ago' "$object" "$blob"
+  fresh
+  build hit
+  fresh main-ci
+  expect_equal "$(find "$object" "$blob" -mtime +0 | wc -l)" 2
+  build hit
+  cubby stop
+  expect_equal "$(find "$object" "$blob" -mtime +0 | wc -l)" 0
+}
+
+@test "a second result for a key is kept as evidence" {
+  on ci main-ci
+  poison
+  on nightly nightly-ci
+  CUBBY_VERIFY=1 cubby "${BUILD[@]}"
+  cmp unit.o "$TEAM/right.o"
+  expect_equal "$(says '[.entry, .others[]] | map("\(.write.writer) \(.state)") | join(", ")' show "$KEY")" \
+    "main-ci served, nightly-ci unserved"
+}
+
+@test "a quarantine stops an object and its steps everywhere, until it is released" {
+  on ci main-ci
+  build miss
+  on dev
+  build hit
+  run -0 admin quarantine unit.o --note 'crashes'
+  expect_match "$output" "Quarantined 2 entries"
+  build miss
+  fresh nightly-ci
+  build miss
+  fresh
+  build miss
+  expect_equal "$(says .entry.state show unit.o)" quarantined
+  expect_equal "$(says .count release unit.o)" 2
+  fresh
+  build hit
+  expect_match "$(admin log)" crashes
+}
+
+@test "a revoked result stays out, and one that is made again afterwards is served" {
+  on ci main-ci
+  build miss
+  cubby stop
+  cp -a "$OBJECTS/entries" before
+  expect_equal "$(says '[.count, .dry_run] | join(" ")' revoke --since 1h --dry-run)" "3 true"
+  [ ! -e "$OBJECTS/decisions" ]
+  admin revoke --since 1h
+  cp -a before/. "$OBJECTS/entries"
+  fresh
+  build miss
+  on ci main-ci
+  build miss
+  fresh
+  build hit
+}
+
+@test "a revoked writer's entries go, with all that was built on them, and only a new key helps" {
+  on ci main-ci
+  poison
+  rm "$(object_of "$KEY")"
+  on nightly nightly-ci
+  build hit wrong
+  on dev
+  build hit wrong
+  cubby stop
+  cp -a "$OBJECTS/entries" before
+  run -1 admin revoke --writer main
+  expect_match "$output" "key named 'main'"
+  expect_equal "$(says '"\(.count) \(.derived)"' revoke --writer main-ci)" "2 1"
+  cp -a before/. "$OBJECTS/entries"
+  for machine in dev nightly new; do
+    on "$machine"
+    build miss
+  done
+
+  on ci main-ci
+  run -1 cubby start
+  expect_match "$output" "'main-ci' has been revoked"
+  build miss
+  fresh
+  build miss
+  CUBBY_TRUST_KEYS+=,$(cubbyctl key new main-ci --file "$TEAM/second.key")
+  fresh second
+  build miss
+  fresh
+  build hit
+}
+
+@test "nobody but an admin can undo a decision" {
+  on ci main-ci
+  poison
+  cp -a "$OBJECTS/entries" before
+  admin quarantine "$KEY"
+  admin release "$KEY"
+  cp "$OBJECTS/decisions" older
+  admin quarantine "$KEY"
+  cp -a before/. "$OBJECTS/entries"
+  on dev
+  build miss
+  ADMIN_KEY=main-ci run -1 admin release "$KEY"
+  expect_match "$output" "only an admin's key"
+
+  for harm in "cp older" rm "cp unit.c"; do
+    cubby clear
+    cubby stop
+    $harm "$OBJECTS/decisions"
+    build miss
+  done
+
+  # A writer that has seen the newer file puts it back.
+  on dev nightly-ci
+  cubby start
+  fresh
+  build miss
+
+  # An admin who meets the older file builds on the newer.
+  cp older "$OBJECTS/decisions"
+  admin revoke --writer nightly-ci
+  fresh
+  build miss
+}
+
+@test "under the decisions of an unknown admin nothing is taken, until a known one decides" {
+  on ci main-ci
+  build miss
+  cubbyctl key new admin --admin --file "$TEAM/usurper.key" >/dev/null
+  ADMIN_DIR=usurper ADMIN_KEY=usurper admin revoke --writer nightly-ci
+  fresh
+  build miss
+  run -1 cubby start
+  expect_match "$output" "admin's key that is not in trust_keys"
+  ADMIN_DIR=careless CUBBY_TRUST_KEYS='' run -1 admin quarantine unit.o
+  expect_match "$output" "another admin's key"
+  run -0 admin revoke --writer main-ci
+  expect_match "$output" "set aside"
+  fresh nightly-ci
+  build miss
+  fresh
+  build hit
+}
+
+@test "a team server shares through a bucket, and follows its admin" {
+  bucket=$CUBBY_REMOTE
+  serve() {
+    cubby stop
+    stop_server
+    start_server --workers 0 --upstream "$bucket" --sign-key "$TEAM/nightly-ci.key" --trust-keys "$TRUSTED"
+    server=$CUBBY_REMOTE
+  }
+  on ci main-ci
+  poison
+  rm "$(object_of "$KEY")"
+  serve
+  on dev
+  export CUBBY_READ_ONLY=no
+  build hit wrong
+  expect_equal "$(says '[.entry, .parents[]] | map(.write | "\(.made_by) \(.source)") | join(", ")' show "$KEY")" \
+    "client unit.c, upstream unit.c"
+  expect_equal "$(says '.parents[0].write.writer' show "$KEY")" main-ci
+  expect_equal "$(CUBBY_REMOTE=$bucket says .derived revoke --writer main-ci)" 1
+  serve
+  build miss
+  CUBBY_REMOTE=$server cubby stop
+  export CUBBY_REMOTE=$bucket
+  fresh
+  build hit
+  expect_equal "$(says .entry.write.writer show unit.o)" nightly-ci
+}
+
+@test "keys as people save and type them work, or are refused with the cause" {
+  key=$TEAM/main-ci.key
+  expect_equal "$(stat -c %a "$key")" 600
+  run -1 cubbyctl key new main-ci --file "$key"
+  printf '\xef\xbb\xbf %s\r\n\r\n' "$(<"$key")" >saved.key
+  expect_equal "$(cubbyctl key show --file saved.key)" "$(<"$TEAM/main-ci.pub")"
+  CUBBY_SIGN_KEY=saved.key CUBBY_TRUST_KEYS=" ${TRUSTED//,/ ,$'\n'}, " cubby start
+
+  secret=$(cut -d: -f2 "$key")
+  refused() {
+    run -1 cubby start
+    expect_match "$output" "$1"
+    [[ $output != *"$secret"* ]]
+  }
+  : >empty.key
+  sed 's/:[0-9a-f]/:g/' "$key" >damaged.key
+  CUBBY_SIGN_KEY=empty.key refused "it is empty"
+  CUBBY_SIGN_KEY=damaged.key refused "damaged"
+  CUBBY_SIGN_KEY=$TEAM/main-ci.pub refused "holds a public key"
+  CUBBY_TRUST_KEYS=$(<"$key") refused "is a private key"
+  CUBBY_TRUST_KEYS=${TRUSTED%?} refused "is no public key"
+  CUBBY_TRUST_KEYS=, refused "lists no key"
+}
