@@ -305,3 +305,16 @@ setup() {
   CUBBY_TRUST_KEYS=${TRUSTED%?} refused "is no public key"
   CUBBY_TRUST_KEYS=, refused "lists no key"
 }
+
+@test "the first version of a bucket's files opens" {
+  mkdir sample
+  tar -xzf "$BATS_TEST_DIRNAME/../stores/bucket-1.tgz" -C sample --no-same-owner
+  export CUBBY_REMOTE=file://$PWD/sample CUBBY_TRUST_KEYS
+  CUBBY_TRUST_KEYS=$(cubbyctl key show --file sample/main-ci.key),$(cubbyctl key show --file sample/admin.key)
+  cp sample/admin.key "$TEAM"
+  states() { says '[.entries[] | select(.write.kind == "manifest") | "\(.write.source) \(.state)"] | sort | join(", ")' entries; }
+  expect_equal "$(states)" "quarantined.c quarantined, revoked.c revoked, served.c served"
+  expect_equal "$(says '.entry.origin.command | join(" ")' show sample/served.o)" "gcc -fno-ident -c served.c"
+  admin release sample/quarantined.o
+  expect_equal "$(states)" "quarantined.c served, revoked.c revoked, served.c served"
+}

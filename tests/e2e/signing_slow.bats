@@ -1,0 +1,74 @@
+#!/usr/bin/env bats
+# What takes a bucket's decisions their polling time, and signing behind nginx and with nvcc.
+load helpers
+load buckets
+load signing
+
+teardown() {
+  cubby_teardown
+  stop_nginx
+}
+
+@test "a revocation reaches a daemon and a team server that are running" {
+  start_signing
+  bucket=$CUBBY_REMOTE
+  on ci main-ci
+  poison
+  start_server --workers 0 --upstream "$bucket" --trust-keys "$TRUSTED"
+  on behind
+  build hit wrong
+  behind=$CUBBY_DIR server=$CUBBY_REMOTE
+  CUBBY_DIR=$TEAM/direct.store CUBBY_REMOTE=$bucket
+  STORES+=("$CUBBY_DIR")
+  build hit wrong
+  CUBBY_DIR=$TEAM/admin.store CUBBY_READ_ONLY=no CUBBY_SIGN_KEY=$TEAM/admin.key cubbyctl revoke --writer main-ci
+  poll 600 0.1 grep -q '"event":"withdrawn"' "$CUBBY_DIR/cubbyd.log"
+  build miss
+  CUBBY_DIR=$behind CUBBY_REMOTE=$server
+  poll 600 0.1 grep -q '"event":"withdrawn"' "$CUBBY_DIR/cubbyd.log"
+  build miss
+}
+
+@test "on an HTTP cache, a whole key and a whole writer can be withdrawn" {
+  start_nginx
+  start_signing "$NGINX_URL/cache"
+  on ci main-ci
+  poison
+  run -1 admin entries
+  expect_match "$output" "cannot be searched"
+  admin quarantine "$KEY"
+  expect_equal "$(says .entry.state show "$KEY")" quarantined
+  fresh
+  build miss
+  admin release "$KEY"
+  fresh
+  build hit wrong
+  admin revoke --writer main-ci
+  build miss
+  fresh nightly-ci
+  build miss
+  fresh
+  build hit
+  expect_equal "$(says '[.entry, .others[]] | map(.state) | join(" ")' show "$KEY")" "served revoked"
+}
+
+@test "nvcc's steps are shared, and go with their writer" {
+  needs nvcc
+  start_signing
+  echo '__global__ void scale(int *values) { values[threadIdx.x] *= 3; }' >kernel.cu
+  on ci main-ci
+  cubby nvcc -arch=sm_80 -c kernel.cu
+  echo 'int host(void) { return 1; }' >>kernel.cu
+  on nightly nightly-ci
+  cubby nvcc -arch=sm_80 -c kernel.cu
+  expect partial
+  mv kernel.o shared.o
+  fresh
+  cubby nvcc -arch=sm_80 -c kernel.cu
+  expect hit
+  cmp kernel.o shared.o
+  admin revoke --writer main-ci
+  cubby nvcc -arch=sm_80 -c kernel.cu
+  expect_match "$(ran)" "ptxas:sm_80"
+  cmp kernel.o shared.o
+}
