@@ -97,7 +97,7 @@ static bool read_profile(struct aws_settings *settings, const char *variable, co
         return true;
     AUTO(buf) text = {0};
     if (!file_read_text(path, &text, err))
-        return FAIL(err, ERR_INVALID, "%s", err->message);
+        return false;
     const char *after_mark = text_after(buf_text(&text), "\xef\xbb\xbf");
     const char *lines = after_mark ? after_mark : buf_text(&text);
     if (!strchr(lines, '\n'))

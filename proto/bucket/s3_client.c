@@ -1,10 +1,9 @@
 #include "proto/bucket/s3_client.h"
 
+#include "common/file.h"
 #include "common/text.h"
 #include "proto/bucket/aws_settings.h"
 #include "proto/bucket/xml.h"
-
-#include "common/file.h"
 
 #include <string.h>
 
@@ -73,8 +72,9 @@ static bool read_authorities(const struct aws_settings *settings, struct buf *te
     const char *path = aws_setting(settings, "AWS_CA_BUNDLE", "ca_bundle");
     if (path && *path != '/')
         return FAIL(err, ERR_INVALID, "the profile's ca_bundle needs an absolute path");
-    return !path || file_read_text(path, text, err) ||
-           FAIL(err, ERR_INVALID, "AWS_CA_BUNDLE: %s", err->message);
+    struct error why = {0};
+    return !path || file_read_text(path, text, &why) ||
+           FAIL(err, ERR_INVALID, "AWS_CA_BUNDLE: %s", why.message);
 }
 
 bool s3_client_open(struct s3_client *client, const struct remote_config *config, struct error *err)
@@ -230,9 +230,7 @@ static bool judge(struct attempt *attempt, struct error *err)
         client->lacks_conditions = true;
     /* http_send() has already tried a 5xx again. */
     attempt->again = known->blames_keys || lacks_conditions || (known->passes && status < 500);
-    error_set(err, code, "%s", text.data);
-    err->detail = (unsigned)status;
-    return false;
+    return FAIL(err, code, "%s", text.data);
 }
 
 bool s3_send(struct s3_client *client, const struct s3_request *request,
@@ -246,12 +244,9 @@ bool s3_send(struct s3_client *client, const struct s3_request *request,
         struct http_request http = prepare(&attempt);
         if (!http_send(client->http, &http, wait, response, err))
             return false;
-        struct error why = {0};
-        if (judge(&attempt, &why))
+        if (judge(&attempt, err))
             return true;
-        if (!attempt.again || try == MAX_TRIES) {
-            *err = why;
+        if (!attempt.again || try == MAX_TRIES)
             return false;
-        }
     }
 }

@@ -38,9 +38,8 @@ struct s3_request {
     bool replies_in_xml; /* Then even the status 200 may bring an error. */
 };
 
-/* Succeeds on 2xx, 304 and 416. The `detail` of an error is the status, if there was one. A GET of
- * a key that is merely refused is ERR_NOT_FOUND, since S3 says so of a missing key to a reader who
- * may not list. */
+/* Succeeds on 2xx, 304 and 416. A GET of a key that is merely refused is ERR_NOT_FOUND, since S3
+ * says so of a missing key to a reader who may not list. */
 MUST_CHECK bool s3_send(struct s3_client *client, const struct s3_request *request,
                         const struct wait_limit *wait, struct http_response *response,
                         struct error *err);

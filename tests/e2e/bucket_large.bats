@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# Sizes that take a bucket minutes. TEST_BLOB_MIB sets the blob's; above 5120, S3 needs parts.
+# Sizes and times that are too much for the usual suite.
+# TEST_BLOB_MIB sets the blob's; above 5120, S3 needs parts.
 load bucket_tool
 
 teardown() {
@@ -53,4 +54,14 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)' "$BIN_DIR/../test
   start_mock
   rules '{on: "", body: "<ListBucketResult><NextContinuationToken>{count}</NextContinuationToken></ListBucketResult>"}'
   AWS_ENDPOINT_URL=$MOCK URL=s3://cache gives 'list entries' 'limit: *more than 4000 pages'
+}
+
+@test "keys that are still good serve while their source is down, and expired ones do not" {
+  start_mock
+  export AWS_ENDPOINT_URL=$MOCK AWS_CONTAINER_CREDENTIALS_FULL_URI=$MOCK/keys URL=s3://cache
+  rules '{on: "/keys", times: 1,
+    body: ({AccessKeyId: "id", SecretAccessKey: "s", Expiration: "{in 30}"} | tojson)},
+    {on: "/keys", status: 403}, {on: "/cache", has: "=id/"}'
+  gives writes 'ok yes' 'sleep 15000' ok 'get decisions' ok 'sleep 15000' ok 'get decisions' 'denied: *403'
+  same "$(asked)" "GET /keys,GET /keys,GET /cache/default/decisions,GET /keys"
 }
