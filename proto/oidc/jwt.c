@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define ALGORITHM "RS256"
+/* cjose aborts on a misplaced '=', so it is given no text that has other characters than these. */
 #define ALPHABET "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 #define LATEST_TIME 1e11 /* Far away, and small enough to be counted in milliseconds. */
 
@@ -112,12 +113,22 @@ static bool is_absent_or(const json_t *key, const char *name, const char *value)
     return !json_object_get(key, name) || text_equal(text_of(key, name), value);
 }
 
+/* A key's number without its padding, which some issuers add. NULL unless it is base 64. */
+static const char *number_of(struct arena *arena, const json_t *key, const char *name)
+{
+    const char *text = text_of(key, name);
+    size_t length = text ? strspn(text, ALPHABET) : 0;
+    return length && !text[length + strspn(text + length, "=")] ? arena_copy(arena, text, length)
+                                                                : NULL;
+}
+
 /* The library sees only the two public numbers. */
 static cjose_jwk_t *import_key(const json_t *key)
 {
-    const char *modulus = text_of(key, "n"), *exponent = text_of(key, "e");
+    AUTO(arena) arena = {0};
+    const char *modulus = number_of(&arena, key, "n"), *exponent = number_of(&arena, key, "e");
     if (!text_equal(text_of(key, "kty"), "RSA") || !is_absent_or(key, "use", "sig") ||
-        !is_absent_or(key, "alg", ALGORITHM) || !modulus || !exponent || !*exponent ||
+        !is_absent_or(key, "alg", ALGORITHM) || !modulus || !exponent ||
         strlen(modulus) < SHORTEST_MODULUS || strlen(modulus) > LONGEST_MODULUS)
         return NULL;
     json_auto_t *numbers = json_pack("{s:s, s:s, s:s}", "kty", "RSA", "n", modulus, "e", exponent);

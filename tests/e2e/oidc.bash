@@ -47,21 +47,23 @@ start_oidc_server() {
   start_server --workers 0 --tokens "$TEAM/tokens" --oidc-rules "$RULES" "$@"
 }
 
+# merged JSON [JSON] joins two objects. For the issuer, the later of two fields with one name counts.
+merged() { if [ -n "${2-}" ]; then echo "${1%\}}, ${2#\{}"; else echo "$1"; fi; }
+
 # github_claims [JSON] are those of a push to main, but for the given ones.
 github_claims() {
-  jq -cn --argjson more "${1:-null}" '{repository: "acme/kernels", repository_id: "74",
-    repository_owner_id: "65", ref: "refs/heads/main", event_name: "push", run_id: "1001",
-    sha: "c0ffee", actor: "a-login"} + $more'
+  merged '{"repository": "acme/kernels", "repository_id": "74", "repository_owner_id": "65",
+    "ref": "refs/heads/main", "event_name": "push", "run_id": "1001", "sha": "c0ffee"}' "$@"
 }
 
 gitlab_claims() {
-  jq -cn --argjson more "${1:-null}" '{project_path: "acme/kernels", project_id: "20", ref: "main",
-    ref_path: "refs/heads/main", ref_protected: "true", pipeline_source: "push", pipeline_id: "574"} + $more'
+  merged '{"project_path": "acme/kernels", "project_id": "20", "ref": "main", "ref_protected": "true",
+    "ref_path": "refs/heads/main", "pipeline_source": "push", "pipeline_id": "574"}' "$@"
 }
 
 # mint CLAIMS prints a token, which is for this server unless they name an audience.
 mint() {
-  jq -c '{aud: env.CUBBY_REMOTE} + .' <<<"$1" | curl -sSf --noproxy '*' --data-binary @- "$ISSUER/mint"
+  curl -sSf --noproxy '*' --data-binary "$(merged "{\"aud\": \"${CUBBY_REMOTE-}\"}" "$1")" "$ISSUER/mint"
 }
 
 # github_job [JSON] goes on as a job on a fresh runner, with the claims of github_claims.

@@ -152,7 +152,8 @@ END
   good=$(token_with) other=$(token_with '{"repository_id": "75"}')
   refused "${good%.*}.${other##*.}" "signature is wrong"
   refused "${good%.*}." "signature is malformed"
-  refused eyJ.a.b malformed
+  refused "${good%.*}.a=bc" "signature is malformed"
+  refused eyJhb=cd.a.b malformed
   refused cubby_wrong "not known to this server"
   # Within the skew, and with several audiences.
   is_admitted "$(token_with "{\"exp\": -1, \"aud\": [\"other\", \"$CUBBY_REMOTE\"]}")"
@@ -161,7 +162,7 @@ END
 
 @test "a token that was admitted ends when it expires, or its rule goes" {
   start_github
-  good=$(token_with) brief=$(token_with '{"exp": -58}')
+  good=$(token_with) brief=$(token_with '{"exp": -59}')
   is_admitted "$brief" || true # A slow machine may come too late.
   is_admitted "$good"
   write_rules github <<<'rule viewer reader default repository_owner_id=65'
