@@ -75,7 +75,7 @@ label(sanitized 20 command_lines_clang ctl daemon dashboard_routes doctor faults
       faults_folders faults_server field_cc field_hip field_macros field_planning maintenance
       oidc project_file proxies scripts server server_fleet signing start wrapped)
 label(long 60 demo field_hip/remote field_nvcc/cuda12/remote field_nvcc/remote hip_split incident
-      releases signing_slow uploads varying_rare)
+      releases signing_slow uploads varying_rare oidc_rare)
 
 add_subdirectory(bench)
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # A server whose rules name the issuer of oidc_issuer.py, and CI jobs for it. Needs helpers.bash.
+# shellcheck disable=SC2119,SC2120,SC2154 # Only some tests pass a certificate; `run` sets output.
 
 # make_issuer_key NAME [BITS]
 make_issuer_key() { openssl genrsa -out "$BATS_FILE_TMPDIR/$1.pem" "${2:-2048}" 2>/dev/null; }
@@ -80,3 +81,25 @@ fork_job() {
   unset ACTIONS_ID_TOKEN_REQUEST_URL ACTIONS_ID_TOKEN_REQUEST_TOKEN
   export GITHUB_ACTIONS=true
 }
+
+start_github() {
+  start_issuer
+  start_oidc_server "$@"
+  github_rules
+}
+
+logged() { grep -q "$1" "$BATS_TEST_TMPDIR/cubbyd.log"; }
+token_with() { mint "$(github_claims "${1-}")"; }
+status_with() { CUBBY_TOKEN=$1 cubbyctl status --json 2>&1; }
+who() { cubbyctl status --json | jq -r '"\(.caller) \(.role)"'; }
+is_admitted() { status_with "$1" >/dev/null; }
+is_refused() { ! is_admitted "$1"; }
+
+# refused TOKEN WORDS
+refused() {
+  run -1 status_with "$1"
+  expect_match "$output" "$2"
+  [[ $output != *"$1"* ]] || fail "the refusal quotes the token"
+}
+
+writers() { admin entries --json "$@" | jq -r '[.entries[].write.writer] | unique | join(" ")'; }
