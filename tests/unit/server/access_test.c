@@ -207,7 +207,7 @@ static void an_anonymous_caller_may_only_read_and_only_the_chosen_namespaces(voi
     ASSERT_ERROR(world, ERR_DENIED, "not known");
 }
 
-static void stop(struct daemon *daemon)
+static void stop_daemon(struct daemon *daemon)
 {
     kill(daemon->pid, SIGTERM);
     assert_int_equal(daemon_wait(daemon), 0);
@@ -241,7 +241,7 @@ static void anonymous_callers_leave_one_event_for_a_result_and_no_other(void **s
     for (int start = 0; start < 2; start++) {
         visit_anonymously(world, server, "one");
         visit_anonymously(world, server, "another");
-        stop(server);
+        stop_daemon(server);
         server = public_server(world, "server", upstream->url);
     }
 
