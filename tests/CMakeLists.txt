@@ -69,6 +69,7 @@ label(plain 20 builds_cc builds_cmake_gpu checkouts ci_jobs command_lines_nvcc c
       install passes paths scheduling sharing signing_manual)
 label(sanitized 20 bucket_folder bucket_http bucket_kinds bucket_s3)
 label(plain 20 bucket_remotes)
+label(plain 20 packs)
 label(long 60 bucket_large)
 label(sanitized 60 field_nvcc planning wrapper)
 label(sanitized 20 command_lines_clang ctl daemon dashboard_routes doctor faults_daemon

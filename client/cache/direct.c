@@ -93,7 +93,7 @@ static void pin_stamps(const struct inputs *inputs, const struct trace *facts)
 }
 
 void direct_store(struct daemon *daemon, const struct plan *plan, const struct inputs *inputs,
-                  struct output *output)
+                  const struct entry_log *entries, struct output *output)
 {
     struct arena *arena = plan->arena;
     output->local_key = output->key;
@@ -117,6 +117,7 @@ void direct_store(struct daemon *daemon, const struct plan *plan, const struct i
     entry->files = output->result.entry->files;
     entry->n_files = output->result.entry->n_files;
     entry->cost_ms = output->result.entry->cost_ms;
+    entry->related = entry_log_related(plan, entries);
     ancestry_give(&output->ancestry, entry);
     if (daemon_put(daemon, &key, entry, NULL))
         output->local_key = key;

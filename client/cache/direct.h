@@ -3,6 +3,7 @@
  * call it "recall". */
 #pragma once
 
+#include "client/cache/lookup.h"
 #include "client/cache/output.h"
 
 /* Fills `output` if the call has such an entry, and that entry holds. Writes nothing. */
@@ -10,4 +11,4 @@ bool direct_find(struct daemon *daemon, struct output *output);
 bool direct_restore(struct daemon *daemon, const struct output *output); /* Writes the files. */
 /* Sets the output's `local_key`. Stores nothing where the plan or the inputs rule it out. */
 void direct_store(struct daemon *daemon, const struct plan *plan, const struct inputs *inputs,
-                  struct output *output);
+                  const struct entry_log *entries, struct output *output);

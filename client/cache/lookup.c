@@ -1,6 +1,7 @@
 #include "client/cache/lookup.h"
 
 #include "client/cache/result.h"
+#include "client/keys/note_key.h"
 
 enum {
     MOST_POINTERS = 8
@@ -20,6 +21,17 @@ void entry_log_append(struct arena *arena, struct entry_log *log, const struct e
     sum->whole_by_chance |= more->verification.whole_by_chance;
     if (more->verification.report)
         sum->report = more->verification.report;
+}
+
+ProtobufCBinaryData entry_log_related(const struct plan *plan, const struct entry_log *log)
+{
+    AUTO(buf) keys = {0};
+    EACH (put, &log->puts)
+        buf_add(&keys, (*put)->key.data, (*put)->key.len);
+    struct digest notes[] = {peaks_key(plan), record_key(plan, true), record_key(plan, false)};
+    for (size_t i = 0; i < COUNT(notes); i++)
+        buf_add(&keys, notes[i].hash, HASH_SIZE);
+    return field_of(arena_bytes(plan->arena, buf_bytes(&keys)));
 }
 
 static bool advance(struct lookup *lookup, const struct dependencies *more)

@@ -26,6 +26,8 @@ struct entry_log {
 };
 
 void entry_log_append(struct arena *arena, struct entry_log *log, const struct entry_log *more);
+/* Their keys and those of the plan's notes, as Local.Entry.related has them. */
+ProtobufCBinaryData entry_log_related(const struct plan *plan, const struct entry_log *log);
 
 /* The caller sets the first five fields. */
 struct lookup {

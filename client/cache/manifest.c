@@ -105,7 +105,8 @@ static bool add_shared(const struct lookup *lookup, struct result *shared,
     return true;
 }
 
-void manifest_store(struct lookup *lookup, const struct inputs *inputs, struct output *output)
+void manifest_store(struct lookup *lookup, const struct inputs *inputs,
+                    const struct entry_log *steps, struct output *output)
 {
     const struct plan *plan = lookup->plan;
     if (inputs->unstorable || inputs->preprocess_again || inputs->timed || lookup->stuck)
@@ -119,6 +120,7 @@ void manifest_store(struct lookup *lookup, const struct inputs *inputs, struct o
     shared.message->err = converted(plan, roots_hide_bytes, field_bytes(own->message->err));
     shared.entry->cost_ms = own->entry->cost_ms;
     shared.entry->varies = own->entry->varies;
+    shared.entry->related = entry_log_related(plan, steps);
     ancestry_give(&output->ancestry, shared.entry);
     result_seal(plan->arena, &shared);
 

@@ -10,4 +10,5 @@ struct lookup manifest_lookup(const struct plan *plan, struct daemon *daemon, bo
 /* On a hit, writes the files and fills `output`. `problem` says why `output` lacks one of them. */
 bool manifest_restore(struct lookup *lookup, struct output *output, struct error *problem);
 /* Continues from a miss. Does nothing where the inputs rule a manifest out. */
-void manifest_store(struct lookup *lookup, const struct inputs *inputs, struct output *output);
+void manifest_store(struct lookup *lookup, const struct inputs *inputs,
+                    const struct entry_log *steps, struct output *output);

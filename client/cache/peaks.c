@@ -1,14 +1,7 @@
 #include "client/cache/peaks.h"
 
 #include "client/cache/result.h"
-
-static struct digest peaks_key(const struct plan *plan)
-{
-    struct key key;
-    key_start_lasting(&key, "peaks");
-    key_add_text(&key, "unit", plan_unit_name(plan));
-    return key_finish(&key);
-}
+#include "client/keys/note_key.h"
 
 const Entry__Peaks *peaks_find(struct daemon *daemon, const struct plan *plan)
 {

@@ -12,8 +12,9 @@ enum {
 };
 
 static const struct subcommand *const commands[] = {
-    &command_stats,  &command_explain, &command_fingerprint, &command_doctor, &command_report,
-    &command_config, &command_clear,   &command_start,       &command_stop};
+    &command_stats,  &command_explain, &command_fingerprint, &command_doctor,
+    &command_report, &command_config,  &command_export,      &command_import,
+    &command_clear,  &command_start,   &command_stop};
 
 const struct subcommand *command_named(const char *name)
 {

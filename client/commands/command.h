@@ -26,7 +26,8 @@ struct subcommand {
 };
 
 extern const struct subcommand command_stats, command_explain, command_fingerprint, command_doctor,
-    command_config, command_start, command_stop, command_report, command_clear;
+    command_config, command_start, command_stop, command_report, command_clear, command_export,
+    command_import;
 
 const struct subcommand *command_named(const char *name); /* NULL if it is none. */
 int command_run(const struct subcommand *command, struct call *call, const char *const *args);

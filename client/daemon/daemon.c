@@ -30,6 +30,8 @@ static int patience(const Local__Request *request)
     case LOCAL__REQUEST__CALL_STATUS:
         return LOCAL_WAIT_MS;
     case LOCAL__REQUEST__CALL_EXECUTE:
+    case LOCAL__REQUEST__CALL_EXPORT_PACK:
+    case LOCAL__REQUEST__CALL_IMPORT_PACK:
         return EXECUTION_WAIT_MS;
     default:
         return TRANSFER_WAIT_MS;

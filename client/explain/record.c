@@ -3,6 +3,7 @@
 #include "client/cache/result.h"
 #include "client/drivers/arguments.h"
 #include "client/drivers/variables.h"
+#include "client/keys/note_key.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "proto/wire/release.h"
@@ -93,16 +94,6 @@ Entry__CompileRecord *record_of(const struct plan *plan, const struct inputs *in
     return record;
 }
 
-/* One source may be compiled into several objects, each with its own flags. */
-static struct digest record_key(const struct plan *plan, bool with_output)
-{
-    struct key key;
-    key_start_lasting(&key, "note");
-    key_add_text(&key, "unit",
-                 with_output ? plan_unit_name(plan) : roots_source_name(&plan->roots));
-    return key_finish(&key);
-}
-
 const Entry__CompileRecord *record_previous(const struct planner *planner, const char **there)
 {
     const struct plan *plan = &planner->plan;
@@ -127,13 +118,16 @@ const Entry__CompileRecord *record_previous(const struct planner *planner, const
     return NULL;
 }
 
-void record_store(const struct planner *planner, const Entry__CompileRecord *record, bool shared)
+void record_store(const struct planner *planner, const Entry__CompileRecord *record, bool uploads)
 {
-    Local__Entry *entry =
-        daemon_entry(planner->arena, shared ? LOCAL__KIND__KIND_NOTE : LOCAL__KIND__KIND_LOCAL,
-                     message_bytes(planner->arena, &record->base));
+    Local__Entry *entry = daemon_entry(planner->arena, LOCAL__KIND__KIND_NOTE,
+                                       message_bytes(planner->arena, &record->base));
     for (int with_output = 0; with_output <= 1; with_output++) {
         struct digest key = record_key(&planner->plan, with_output);
-        (void)!daemon_put(planner->daemon, &key, entry, NULL);
+        Local__Request request = LOCAL__REQUEST__INIT;
+        request.call_case = LOCAL__REQUEST__CALL_PUT;
+        request.put = daemon_put_message(planner->arena, &key, entry);
+        request.put->deferred = !uploads;
+        (void)!daemon_ask(planner->daemon, &request, -1, NULL, NULL);
     }
 }

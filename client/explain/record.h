@@ -8,6 +8,6 @@
 #include <entry.pb-c.h>
 
 Entry__CompileRecord *record_of(const struct plan *plan, const struct inputs *inputs);
-void record_store(const struct planner *planner, const Entry__CompileRecord *record, bool shared);
+void record_store(const struct planner *planner, const Entry__CompileRecord *record, bool uploads);
 /* NULL if there is none. `there` names its compile for people, such as "the shared entry". */
 const Entry__CompileRecord *record_previous(const struct planner *planner, const char **there);

@@ -160,12 +160,13 @@ bool compile(struct planner *planner, const struct replay_options *replay, struc
         if (!run_plan(planner, verifies, replay && replay->random_layout, done, err))
             return false;
         verify_name_varying(&manifest, &done->results);
-        manifest_store(&manifest, &done->inputs, &done->output);
+        struct entry_log steps = entries_of(&done->results, &manifest);
+        manifest_store(&manifest, &done->inputs, &steps, &done->output);
     }
 
     /* The next call like it is a direct hit, and other machines get the new entries. */
     struct entry_log entries = entries_of(&done->results, &manifest);
-    direct_store(daemon, plan, &done->inputs, &done->output);
+    direct_store(daemon, plan, &done->inputs, &entries, &done->output);
     publish_compile(planner, &done->inputs, &done->results, &entries);
 
     done->verification = entries.verification;

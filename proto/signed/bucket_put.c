@@ -59,9 +59,8 @@ bool evidence_put(struct signed_bucket *bucket, const struct wait_limit *wait,
     return bucket->kind->put(&op, &put);
 }
 
-/* Notes the revocations that the writer knew of. False if the entry is withdrawn all the same. */
-static bool may_be_shared(struct signed_bucket *bucket, const struct outgoing_entry *entry,
-                          Cubby__Statement *statement, struct arena *arena)
+bool signed_bucket_may_share(struct signed_bucket *bucket, const struct outgoing_entry *entry,
+                             Cubby__Statement *statement, struct arena *arena)
 {
     const struct decisions *set = &bucket->decisions.set;
     struct standing_query query = {0};
@@ -175,7 +174,7 @@ bool signed_bucket_put(struct signed_bucket *bucket, const struct wait_limit *wa
     if (!signed_bucket_need_decisions(bucket, wait, err) || !signed_bucket_check_key(bucket, err))
         return false;
     Cubby__Statement *statement = signed_entry_start(&arena, entry, bucket->namespace_name);
-    if (!may_be_shared(bucket, entry, statement, &arena))
+    if (!signed_bucket_may_share(bucket, entry, statement, &arena))
         return true;
     if (!signed_entry_pack(&arena, statement, &entry->blobs, source, bucket->keyring.own, &file,
                            err))

@@ -110,6 +110,7 @@ bool signed_entry_open(struct arena *arena, struct bytes file, const struct keyr
     entry->stored =
         (struct bytes){file.data + envelope.bytes.size, file.size - envelope.bytes.size};
     entry->signer = envelope.signer;
+    entry->statement_size = envelope.content_size;
     if (!read_statement(arena, envelope.content, entry))
         return FAIL(err, ERR_CORRUPT, "its statement is malformed");
     entry->id = result_id(&entry->action, entry->result);
@@ -160,6 +161,14 @@ bool signed_entry_deliver(const struct signed_entry *entry, const struct blob_si
         at += blob->stored_size;
     }
     return true;
+}
+
+int64_t signed_entry_since_ms(const struct signed_entry *entry)
+{
+    const Cubby__Statement *statement = entry->statement;
+    int64_t said = statement->since_ms ? statement->since_ms : statement->time_ms;
+    int64_t now = clock_wall_ms();
+    return said < 1 ? 1 : said > now ? now : said;
 }
 
 struct public_keys signed_entry_signers(struct arena *arena, const struct signed_entry *entry)

@@ -34,6 +34,7 @@ struct signed_entry {
     struct bytes envelope, stored; /* The two parts of the file. */
     struct public_key signer;
     const Cubby__Statement *statement; /* Its `claims` are set. */
+    size_t statement_size;
     struct digest action, id;
     Reapi__ActionResult *result;
     struct digests apart;
@@ -61,6 +62,9 @@ MUST_CHECK bool signed_entry_check_stored(const struct signed_entry *entry, stru
 /* Checks the frames, and gives them to a sink that takes zstd. */
 MUST_CHECK bool signed_entry_deliver(const struct signed_entry *entry, const struct blob_sink *sink,
                                      struct error *err);
+
+/* Only a later decision can have withdrawn what its writer used. Between 1 and the present. */
+int64_t signed_entry_since_ms(const struct signed_entry *entry);
 
 struct public_keys {
     struct public_key *items;

@@ -105,5 +105,6 @@ bool envelope_open(struct arena *arena, const struct envelope_type *type, struct
         return is_signed ? FAIL(err, ERR_DENIED, "its signer is not in trust_keys: %s",
                                 envelope->signer.text)
                          : FAIL(err, ERR_DENIED, "it is not signed, and trust_keys is set");
+    envelope->content_size = ZSTD_getFrameContentSize(message->content.data, message->content.len);
     return (envelope->content = read_content(arena, type, field_bytes(message->content), err));
 }

@@ -19,6 +19,7 @@ struct envelope {
     struct bytes bytes; /* All of it. Whatever follows it in the file is not its business. */
     struct public_key signer;
     void *content;
+    size_t content_size; /* Packed, and not compressed. */
 };
 
 /* Appends. With a NULL `key`, it is not signed. Fails with ERR_LIMIT if the content is too large.

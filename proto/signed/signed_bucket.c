@@ -74,6 +74,12 @@ enum result_state signed_bucket_state(struct signed_bucket *bucket,
     return decisions_state(&bucket->decisions.set, query);
 }
 
+bool signed_bucket_has_decided(struct signed_bucket *bucket, const uint8_t *id)
+{
+    HOLD(&bucket->decisions.lock);
+    return table_get(&bucket->decisions.set.by_id, (struct bytes){(const char *)id, HASH_SIZE});
+}
+
 bool signed_bucket_judge(struct signed_bucket *bucket, const struct signed_entry *entry,
                          const struct digest *action, struct error *err)
 {

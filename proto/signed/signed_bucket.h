@@ -79,7 +79,9 @@ MUST_CHECK bool signed_bucket_get_blob(struct signed_bucket *bucket, const struc
 /* By the decisions that have been read so far. */
 enum result_state signed_bucket_state(struct signed_bucket *bucket,
                                       const struct standing_query *query);
-/* The same, and whether it is accepted as the entry for `action`. */
+/* Whether one of those names this id, which may be a writer's. */
+bool signed_bucket_has_decided(struct signed_bucket *bucket, const uint8_t *id);
+/* Its state, and whether it is accepted as the entry for `action`. */
 MUST_CHECK bool signed_bucket_judge(struct signed_bucket *bucket, const struct signed_entry *entry,
                                     const struct digest *action, struct error *err);
 const char *entry_object_name(struct arena *arena, const struct digest *action);
@@ -92,6 +94,10 @@ const char *entry_object_name(struct arena *arena, const struct digest *action);
 MUST_CHECK bool signed_bucket_put(struct signed_bucket *bucket, const struct wait_limit *wait,
                                   const struct outgoing_entry *entry,
                                   const struct blob_source *source, struct error *err);
+/* Notes in the statement the revocations that the writer knew of. False if the entry is withdrawn
+ * all the same. */
+bool signed_bucket_may_share(struct signed_bucket *bucket, const struct outgoing_entry *entry,
+                             Cubby__Statement *statement, struct arena *arena);
 /* `entry` was opened from the whole of `file`. */
 MUST_CHECK bool evidence_put(struct signed_bucket *bucket, const struct wait_limit *wait,
                              const struct signed_entry *entry, struct bytes file,

@@ -1,5 +1,6 @@
 #include "server/agent/local_cache.h"
 
+#include "common/clock.h"
 #include "common/text.h"
 
 #include <inttypes.h>
@@ -43,6 +44,20 @@ Local__Entry *local_cache_get(struct local_cache *cache, const uint8_t *key, str
     return NULL;
 }
 
+Local__Entry *local_cache_peek(struct local_cache *cache, const uint8_t *key, struct arena *arena)
+{
+    struct bytes value;
+    Local__Entry *entry = store_peek(cache->store, (struct entry_key){key, SCOPE}, arena, &value)
+                              ? message_unpack(arena, &local__entry__descriptor, value, NULL)
+                              : NULL;
+    return entry && !tombstones_cover(cache, entry) ? entry : NULL;
+}
+
+struct listed_entries local_cache_list(struct local_cache *cache, struct arena *arena)
+{
+    return store_list(cache->store, SCOPE, arena);
+}
+
 void local_cache_remove(struct local_cache *cache, const uint8_t *key)
 {
     store_remove(cache->store, (struct entry_key){key, SCOPE});
@@ -61,14 +76,24 @@ static bool check_name(const Local__Entry *entry, size_t index, struct error *er
     return true;
 }
 
-bool local_cache_take_files(struct local_cache *cache, Local__Entry *entry, struct error *err)
+bool entry_check(const Local__Entry *entry, struct error *err)
 {
     if (!entry || (unsigned)entry->kind > LOCAL__KIND__KIND_NOTE)
         return FAIL(err, ERR_INVALID, "the entry is missing, or of an unknown kind");
+    for (size_t i = 0; i < entry->n_files; i++)
+        if (!check_name(entry, i, err))
+            return false;
+    return true;
+}
+
+bool local_cache_take_files(struct local_cache *cache, Local__Entry *entry, struct error *err)
+{
+    if (!entry_check(entry, err))
+        return false;
     for (size_t i = 0; i < entry->n_files; i++) {
         Local__Blob *blob = entry->files[i]->blob;
         struct digest digest;
-        if (!check_name(entry, i, err) || !local_blob_read(blob, &digest, err) ||
+        if (!local_blob_read(blob, &digest, err) ||
             (blob->inlined &&
              !store_add(cache->store, &digest, ENCODING_PLAIN, field_bytes(blob->data), err)))
             return false;
@@ -94,6 +119,7 @@ Local__Source *source_new(struct arena *arena, const struct digest *id, uint64_t
     Local__Source *source = message_new(arena, &local__source__descriptor);
     source->id = local_blob_of(arena, id)->hash;
     source->epoch = epoch;
+    source->since_ms = clock_wall_ms();
     return source;
 }
 

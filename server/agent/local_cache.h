@@ -24,6 +24,9 @@ void local_cache_set_limit(struct local_cache *cache, uint64_t max_size); /* For
 
 /* NULL on a miss, and for an entry that has been withdrawn. Its files are not inlined. */
 Local__Entry *local_cache_get(struct local_cache *cache, const uint8_t *key, struct arena *arena);
+/* The same, but counts as no use. */
+Local__Entry *local_cache_peek(struct local_cache *cache, const uint8_t *key, struct arena *arena);
+struct listed_entries local_cache_list(struct local_cache *cache, struct arena *arena);
 void local_cache_remove(struct local_cache *cache, const uint8_t *key);
 /* Checks the entry, and moves its inlined files into the store. */
 MUST_CHECK bool local_cache_take_files(struct local_cache *cache, Local__Entry *entry,
@@ -32,6 +35,7 @@ MUST_CHECK bool local_cache_take_files(struct local_cache *cache, Local__Entry *
 MUST_CHECK bool local_cache_put(struct local_cache *cache, const uint8_t *key, Local__Entry *entry,
                                 struct error *err);
 
+MUST_CHECK bool entry_check(const Local__Entry *entry, struct error *err); /* Its kind and names. */
 /* For an entry that local_cache_take_files() has checked. */
 struct digests entry_blobs(struct arena *arena, const Local__Entry *entry);
 Local__Source *source_new(struct arena *arena, const struct digest *id, uint64_t epoch);
@@ -44,4 +48,6 @@ void tombstones_add(struct local_cache *cache, char *const *ids, size_t count, b
 void tombstones_add_all(struct local_cache *cache);
 /* Whether one of its sources has been withdrawn since it came. */
 bool tombstones_cover(struct local_cache *cache, const Local__Entry *entry);
+/* Whether it has ever been withdrawn, whenever it came. */
+bool tombstones_name(struct local_cache *cache, const Local__Source *source);
 bool tombstones_is_banned(struct local_cache *cache, const struct digest *id);

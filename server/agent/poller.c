@@ -12,6 +12,8 @@
 /* The names of states in the store. The first is followed by a hash of the remote's address. */
 #define CURSOR_STATE "feed "
 #define FIRST_STATE "first feed"
+/* How often all cursors were given up. After a cursor's name: how often when that was written. */
+#define REWINDS_STATE " rewinds"
 
 enum {
     POLL_MS = 1000,
@@ -20,17 +22,46 @@ enum {
     LAST_POLL_MS = 500,
 };
 
-/* Where this store stands in the server's log. The store holds it, so that it is lost together with
- * any tombstones that could not be written. */
-static void read_cursor(struct poller *poller, struct arena *arena, Cubby__SyncRequest *request)
+static uint64_t rewinds_of(struct store *store, const char *cursor_state)
 {
+    AUTO_FREE char *name = xprintf("%s" REWINDS_STATE, cursor_state);
+    AUTO(buf) text = {0};
+    return store_get_state(store, name, &text) ? strtoull(buf_text(&text), NULL, 10) : 0;
+}
+
+static void put_rewinds(struct store *store, const char *cursor_state, uint64_t count)
+{
+    AUTO_FREE char *name = xprintf("%s" REWINDS_STATE, cursor_state);
+    AUTO_FREE char *text = xprintf("%" PRIu64, count);
+    store_put_state(store, name, bytes_of(text));
+}
+
+void cursors_rewind(struct local_cache *cache, int64_t since_ms)
+{
+    HOLD(&cache->withdrawing);
+    AUTO(buf) first = {0};
+    AUTO_FREE char *since = xprintf("%" PRId64 " ", since_ms);
+    if (!store_get_state(cache->store, FIRST_STATE, &first) ||
+        since_ms < strtoll(buf_text(&first), NULL, 10))
+        store_put_state(cache->store, FIRST_STATE, bytes_of(since));
+    put_rewinds(cache->store, "", rewinds_of(cache->store, "") + 1);
+}
+
+/* Where this store stands in the server's log. The store holds it, so that it is lost together with
+ * any tombstones that could not be written. Returns the number of rewinds so far. */
+static uint64_t read_cursor(struct poller *poller, struct arena *arena, Cubby__SyncRequest *request)
+{
+    struct store *store = poller->cache->store;
+    HOLD(&poller->cache->withdrawing);
+    uint64_t rewinds = rewinds_of(store, "");
+    bool rewound = rewinds != rewinds_of(store, poller->cursor_state);
     AUTO(buf) text = {0};
     int64_t now_ms = clock_wall_ms();
     /* A new address may be a known server's, so the store's age counts from its first server. */
-    if (!store_get_state(poller->cache->store, poller->cursor_state, &text) &&
-        !store_get_state(poller->cache->store, FIRST_STATE, &text)) {
+    if ((rewound || !store_get_state(store, poller->cursor_state, &text)) &&
+        !store_get_state(store, FIRST_STATE, &text)) {
         buf_printf(&text, "%" PRId64 " ", now_ms);
-        store_put_state(poller->cache->store, FIRST_STATE, buf_bytes(&text));
+        store_put_state(store, FIRST_STATE, buf_bytes(&text));
     }
     char *ledger = NULL;
     uint64_t number = strtoull(buf_text(&text), &ledger, 10);
@@ -39,10 +70,11 @@ static void read_cursor(struct poller *poller, struct arena *arena, Cubby__SyncR
         request->cursor = number;
     else
         request->age_ms = (uint64_t)now_ms > number ? (uint64_t)now_ms - number : 0;
+    return rewinds;
 }
 
 static void apply(struct poller *poller, const Cubby__SyncRequest *request,
-                  const Cubby__SyncResponse *reply)
+                  const Cubby__SyncResponse *reply, uint64_t rewinds)
 {
     tombstones_add(poller->cache, reply->withdrawn, reply->n_withdrawn, false);
     if (reply->withdraw_all)
@@ -53,6 +85,8 @@ static void apply(struct poller *poller, const Cubby__SyncRequest *request,
     AUTO_FREE char *cursor = xprintf("%" PRIu64 " %s", reply->cursor, reply->ledger);
     if (reply->cursor != request->cursor || !text_equal(reply->ledger, request->ledger))
         store_put_state(poller->cache->store, poller->cursor_state, bytes_of(cursor));
+    if (rewinds != rewinds_of(poller->cache->store, poller->cursor_state))
+        put_rewinds(poller->cache->store, poller->cursor_state, rewinds);
 }
 
 static Cubby__Usage *take_usage(struct poller *poller, struct arena *arena)
@@ -80,15 +114,17 @@ static int64_t poll_once(struct poller *poller, const struct wait_limit *wait)
     struct error err = {0};
     Cubby__SyncRequest request = CUBBY__SYNC_REQUEST__INIT;
     request.usage = take_usage(poller, &arena);
-    read_cursor(poller, &arena, &request);
+    uint64_t rewinds = read_cursor(poller, &arena, &request);
     const Cubby__SyncResponse *reply =
         remote_read_decisions(poller->remote, wait, &request, &arena, &err);
     if (reply)
-        apply(poller, &request, reply);
+        apply(poller, &request, reply, rewinds);
     if (reply && reply->more)
         return 0;
 
     HOLD(&poller->lock);
+    if (rewinds != rewinds_of(poller->cache->store, ""))
+        return 0;
     poller->asked = true;
     poller->reached |= reply || err.code != ERR_UNAVAILABLE;
     if (reply)
@@ -152,6 +188,14 @@ struct poll_result poller_insist(struct poller *poller, int64_t patience_ms)
     while (!poller->reached && sync_wait_until(&poller->changed, &poller->lock, until)) {
     }
     return poller->latest;
+}
+
+void poller_ask_again(struct poller *poller)
+{
+    HOLD(&poller->lock);
+    poller->asked = !poller->remote;
+    poller->hurry = true;
+    pthread_cond_broadcast(&poller->changed);
 }
 
 void poller_add_usage(struct poller *poller, const Local__Finish *finish)

@@ -37,5 +37,11 @@ void poller_start(struct poller *poller, struct remote *remote, struct local_cac
 struct poll_result poller_await(struct poller *poller, int64_t patience_ms);
 /* For a caller who has just reached the remote itself: asks again if the poller has not. */
 struct poll_result poller_insist(struct poller *poller, int64_t patience_ms);
+/* Polls at once, and makes poller_await() wait for that. */
+void poller_ask_again(struct poller *poller);
 void poller_add_usage(struct poller *poller, const Local__Finish *finish);
 void poller_release(struct poller *poller); /* Sends the last usage. */
+
+/* For a store that takes in entries from the past. Each remote's next poll reads all decisions
+ * since then, or since the store's first poll if that was earlier. */
+void cursors_rewind(struct local_cache *cache, int64_t since_ms);

@@ -113,6 +113,15 @@ void remote_pool_reset(struct remote_pool *pool)
             remote_reset(pooled->remote);
 }
 
+void remote_pool_rewind(struct remote_pool *pool, int64_t since_ms)
+{
+    HOLD(&pool->lock);
+    cursors_rewind(pool->cache, since_ms);
+    size_t cursor = 0;
+    for (struct pooled_remote *pooled; (pooled = table_next(&pool->by_settings, &cursor));)
+        poller_ask_again(&pooled->poller);
+}
+
 void remote_pool_close_unused(struct remote_pool *pool)
 {
     HOLD(&pool->lock);

@@ -31,5 +31,7 @@ MUST_CHECK bool pooled_remote_reach(const struct pooled_remote *pooled, struct w
                                     struct transfer *via, struct error *err);
 /* Lets the next call to each remote try again, however it fared before. */
 void remote_pool_reset(struct remote_pool *pool);
+/* As cursors_rewind(), and hits wait until their remotes have been asked again. */
+void remote_pool_rewind(struct remote_pool *pool, int64_t since_ms);
 void remote_pool_close_unused(struct remote_pool *pool); /* Which ends their polling. */
 void remote_pool_release(struct remote_pool *pool);

@@ -16,7 +16,7 @@ enum {
     UNASKED_SIZE = 16 << 10, /* Sending so much in vain costs less than a round trip. */
 };
 
-static bool has_hung_up(void *context)
+bool caller_has_hung_up(void *context)
 {
     const struct caller *caller = context;
     struct pollfd socket = {caller->socket_fd, POLLRDHUP, 0};
@@ -30,7 +30,7 @@ static bool reach(struct local_request *request, struct transfer *via, struct er
     if (!caller->remote)
         return FAIL(err, ERR_INVALID, "no remote is set");
     request->blames_remote = true;
-    struct wait_limit wait = {caller->timeout_ms, has_hung_up, .context = caller};
+    struct wait_limit wait = {caller->timeout_ms, caller_has_hung_up, .context = caller};
     return pooled_remote_reach(caller->remote, wait, via, err);
 }
 

@@ -276,6 +276,7 @@ static bool handle_zero_counters(struct local_request *request, struct error *er
 {
     (void)err;
     counters_zero(&request->caller->agent->counters);
+    store_forget_uses(request->cache->store);
     return true;
 }
 
@@ -309,6 +310,8 @@ static bool (*const handlers[])(struct local_request *, struct error *) = {
     [LOCAL__REQUEST__CALL_STATUS] = handle_status,
     [LOCAL__REQUEST__CALL_ZERO_COUNTERS] = handle_zero_counters,
     [LOCAL__REQUEST__CALL_CLEAR] = handle_clear,
+    [LOCAL__REQUEST__CALL_EXPORT_PACK] = request_export,
+    [LOCAL__REQUEST__CALL_IMPORT_PACK] = request_import,
 };
 
 void request_handle(struct local_request *request)

@@ -31,6 +31,7 @@ struct caller {
 };
 
 void caller_release(struct caller *caller);
+bool caller_has_hung_up(void *context); /* Or the daemon is stopping. Takes a caller. */
 
 struct local_request {
     struct caller *caller;
@@ -61,3 +62,9 @@ MUST_CHECK bool request_check_remote(struct local_request *request, struct error
 /* For a Put with `verify`. True if the stored entry agrees with the new one, and so stays. */
 bool request_verify(struct local_request *request);
 MUST_CHECK bool request_doubt(struct local_request *request, struct error *err);
+
+/* pack_export.c and pack_import.c */
+
+MUST_CHECK bool request_export(struct local_request *request, struct error *err);
+/* If it fails because of the pack, the cache has the entries that it had before. */
+MUST_CHECK bool request_import(struct local_request *request, struct error *err);

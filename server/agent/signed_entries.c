@@ -32,6 +32,8 @@ void entry_add_signed(struct arena *arena, Local__Entry *entry, const struct sig
     struct public_keys signers = signed_entry_signers(arena, from);
     EACH (key, &signers)
         MESSAGE_ADD(arena, entry, sources, source_of_key(arena, key->name, key->text, epoch));
+    for (size_t i = 0; i < entry->n_sources; i++)
+        entry->sources[i]->since_ms = signed_entry_since_ms(from);
 }
 
 bool entry_is_trusted(const Local__Entry *entry, const char *trust_keys)

@@ -98,6 +98,11 @@ bool tombstones_cover(struct local_cache *cache, const Local__Entry *entry)
     return false;
 }
 
+bool tombstones_name(struct local_cache *cache, const Local__Source *source)
+{
+    return cache->epoch && withdrawn_at(cache, source);
+}
+
 bool tombstones_is_banned(struct local_cache *cache, const struct digest *id)
 {
     return cache->epoch && tombstone_of(cache, id->hash).banned;

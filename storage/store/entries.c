@@ -3,6 +3,7 @@
 
 #include <endian.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void add_key(struct buf *name, struct entry_key key)
@@ -124,4 +125,29 @@ bool store_put(struct store *store, struct entry_key key, struct bytes value,
     if (!replace || !find(store, buf_bytes(&name), &old) || replace(context, old.value))
         memtable_put(&store->memtable, buf_bytes(&name), record.size, buf_bytes(&record));
     return true;
+}
+
+struct listed_entries store_list(struct store *store, const char *scope, struct arena *arena)
+{
+    AUTO(buf) text = {0};
+    uint64_t mark =
+        store_get_state(store, USES_STATE, &text) ? strtoull(buf_text(&text), NULL, 10) : 0;
+    store_sync(store);
+    struct aged_items all = index_oldest(store->index, arena, SIZE_MAX);
+    struct listed_entries listed = {0};
+    for (size_t i = all.count; i--;) {
+        struct bytes key = all.items[i].key;
+        if (key.data[0] == KEY_ENTRY && key.size == 1 + HASH_SIZE + strlen(scope) &&
+            memcmp(key.data + 1 + HASH_SIZE, scope, strlen(scope)) == 0)
+            PUSH(arena, &listed,
+                 (struct listed_entry){(const uint8_t *)key.data + 1,
+                                       all.items[i].item.used > mark});
+    }
+    return listed;
+}
+
+void store_forget_uses(struct store *store)
+{
+    AUTO_FREE char *text = xprintf("%" PRIu64, memtable_mark(&store->memtable, 0));
+    store_put_state(store, USES_STATE, bytes_of(text));
 }

@@ -9,6 +9,8 @@
 
 /* This file exists while the store is open. Finding it means that the last process was killed. */
 #define OPEN_MARK "open"
+/* The state that has the clock at the last store_forget_uses(). */
+#define USES_STATE "uses since"
 
 enum {
     BLOB_FOLDERS = 256

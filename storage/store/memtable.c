@@ -105,7 +105,8 @@ void memtable_put(struct memtable *memtable, struct bytes key, uint64_t size, st
 void memtable_touch(struct memtable *memtable, struct bytes key, struct item found)
 {
     HOLD(&memtable->lock);
-    if (memtable->clock - found.used <= memtable->stored / RECENT_SHARE)
+    if (found.used > memtable->mark &&
+        memtable->clock - found.used <= memtable->stored / RECENT_SHARE)
         return;
     struct change *change = table_get(&memtable->active, key);
     if (!change)
@@ -117,6 +118,15 @@ void memtable_remove(struct memtable *memtable, struct bytes key)
 {
     HOLD(&memtable->lock);
     add(memtable, change_new(CHANGE_REMOVE, key, (struct bytes){0}));
+}
+
+uint64_t memtable_mark(struct memtable *memtable, uint64_t at)
+{
+    HOLD(&memtable->lock);
+    /* The index knows only the times of the items that it still had. */
+    if (memtable->clock < at)
+        memtable->clock = at;
+    return memtable->mark = at ? at : memtable->clock;
 }
 
 bool memtable_evict(struct memtable *memtable, struct bytes key)

@@ -14,6 +14,7 @@ struct memtable {
     struct table active, committing; /* Of `struct change`. */
     uint64_t active_bytes;           /* Memory that `active` takes. */
     uint64_t clock, stored;
+    uint64_t mark; /* The first use of an item after this time is written, however recent it is. */
     bool urgent;
     struct error failure; /* Of the last commit. */
 };
@@ -29,6 +30,8 @@ MUST_CHECK bool memtable_has_room(struct memtable *memtable, struct error *err);
 void memtable_put(struct memtable *memtable, struct bytes key, uint64_t size, struct bytes value);
 void memtable_touch(struct memtable *memtable, struct bytes key, struct item found);
 void memtable_remove(struct memtable *memtable, struct bytes key);
+/* Sets the mark to `at`, or to the present if that is 0, and returns it. */
+uint64_t memtable_mark(struct memtable *memtable, uint64_t at);
 /* Removes the item unless it has been used since the last commit. */
 bool memtable_evict(struct memtable *memtable, struct bytes key);
 

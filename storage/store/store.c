@@ -179,6 +179,9 @@ static bool open_index(struct store *store, struct error *err)
     if (file.st_size <= QUICK_CHECK_SIZE)
         database_check(store->index);
     reset_if_damaged(store);
+    AUTO(buf) uses_since = {0};
+    if (store_get_state(store, USES_STATE, &uses_since))
+        memtable_mark(&store->memtable, strtoull(buf_text(&uses_since), NULL, 10));
     return file_write(mark, bytes_of(""), 0600, err);
 }
 
@@ -229,6 +232,11 @@ struct store_usage store_usage(struct store *store)
     struct index_totals totals = index_totals(store->index);
     return (struct store_usage){totals.size,    store->max_size, totals.entries, totals.blobs,
                                 store->evicted, store->damaged,  store->resets};
+}
+
+uint64_t store_room_for(uint64_t size, bool is_blob)
+{
+    return index_cost(BYTES_IN((char){is_blob ? KEY_BLOB : KEY_ENTRY}), size);
 }
 
 bool store_get_state(struct store *store, const char *name, struct buf *value)

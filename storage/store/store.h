@@ -23,6 +23,8 @@ void store_set_limit(struct store *store, uint64_t max_size);
 void store_sync(struct store *store);
 struct store_usage store_usage(struct store *store); /* As of the last commit. */
 void store_clear(struct store *store);               /* Removes every entry and blob. */
+/* What a compressed blob or an entry's value of this size counts towards the limit. */
+uint64_t store_room_for(uint64_t size, bool is_blob);
 
 /* Small named records that are never evicted. Reading appends. */
 bool store_get_state(struct store *store, const char *name, struct buf *value);
@@ -102,3 +104,18 @@ typedef bool store_replace_fn(void *context, struct bytes existing);
 MUST_CHECK bool store_put(struct store *store, struct entry_key key, struct bytes value,
                           const struct digests *blobs, store_replace_fn *replace, void *context,
                           struct error *err);
+
+struct listed_entry {
+    const uint8_t *hash;
+    bool used; /* Or put, since the last store_forget_uses(). */
+};
+
+struct listed_entries {
+    struct listed_entry *items;
+    size_t count, capacity;
+};
+
+/* The entries of one scope, most recently used first. Some may have lost a blob. Syncs first. */
+struct listed_entries store_list(struct store *store, const char *scope, struct arena *arena);
+/* Holds for later runs too, and leaves the order of eviction as it is. */
+void store_forget_uses(struct store *store);

@@ -26,4 +26,4 @@ endfunction()
 add_fuzzer(client WRAP daemon_connect daemon_get run_command
            TARGETS config entry plan response text)
 add_fuzzer(server WRAP namespace_fetch namespace_read_message
-           TARGETS blob bucket diff frame json ledger oidc resource tree)
+           TARGETS blob bucket diff frame json ledger oidc pack resource tree)

@@ -12,3 +12,4 @@ void fuzz_ledger(struct fuzz *fuzz);
 void fuzz_diff(struct fuzz *fuzz);
 void fuzz_oidc(struct fuzz *fuzz);
 void fuzz_bucket(struct fuzz *fuzz);
+void fuzz_pack(struct fuzz *fuzz);
