@@ -4,6 +4,7 @@
 #   CUBBY_CI_ARCHIVE    The URL or path of a release archive. Without one, the cubby on PATH is used.
 #   CUBBY_CI_SHA256     The archive's SHA-256, in hex. If it is given, no other archive is unpacked.
 #   CUBBY_CI_REQUIRED   With false, the job goes on although caching will not work.
+#   CUBBY_CI_PACK       The path of a pack to import and export. List it in the job's cache:paths.
 #
 # GitLab runs before_script and script in one shell, so a trap of that shell ends the job. By the time
 # of after_script, the daemon and its uploads may be gone.
@@ -79,11 +80,19 @@
         echo "PYTORCH_NVCC is ${PYTORCH_NVCC:-not set; for PyTorch, set CUDA_HOME or ROCM_HOME first}"
       }
 
+      # A job that has compiled nothing leaves the pack as it is, and not empty.
+      cubby_export() {
+        if "$cubby_program" stats | grep -E '^(Hits|Misses) +[1-9]' >/dev/null; then
+          "$cubby_program" export "$cubby_pack" --used
+        fi
+      }
+
       # It never fails, and so leaves the job's exit code as it is. The daemon forgets the server's last
       # error when it stops. Only then do the figures have all failed uploads, and reading them starts
       # a daemon again.
       cubby_finish() {
         if [ -n "$cubby_program" ]; then
+          [ -z "$cubby_pack" ] || cubby_export || true
           "$cubby_program" stats | grep '^Last error' || true
           "$cubby_program" stop || true
           "$cubby_program" stats || true
@@ -96,6 +105,10 @@
       [ "$cubby_required" = true ] || [ "$cubby_required" = false ] ||
         cubby_fail "CUBBY_CI_REQUIRED is '$cubby_required', and must be true or false"
       cubby_program=
+      case ${CUBBY_CI_PACK-} in
+      '' | /*) cubby_pack=${CUBBY_CI_PACK-} ;;
+      *) cubby_pack=$PWD/$CUBBY_CI_PACK ;;
+      esac
       cubby_folder=$(cd "$(mktemp -d)" && pwd)
       trap cubby_finish EXIT
       trap 'exit 143' TERM
@@ -109,6 +122,8 @@
       # The figures at the end are to be this job's, also in a store that was restored.
       cubby stats --zero >/dev/null
       cubby start || [ "$cubby_required" = false ] || exit 1
+      # A pack that is refused costs only hits, and the job's own replaces it.
+      [ ! -e "$cubby_pack" ] || cubby import "$cubby_pack" || true
 
 # GitLab issues the token once, and it ends with the job's timeout. Its audience has to be the server.
 .cubby-oidc:

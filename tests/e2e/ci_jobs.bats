@@ -14,7 +14,7 @@ setup_file() {
 
 setup() {
   cubby_setup
-  unset CUDA_HOME CUDA_PATH ROCM_HOME ROCM_PATH PYTORCH_NVCC ARCHIVE SHA256 REQUIRED GITHUB_STEP_SUMMARY
+  unset CUDA_HOME CUDA_PATH ROCM_HOME ROCM_PATH PYTORCH_NVCC ARCHIVE SHA256 REQUIRED PACK CACHE GITHUB_STEP_SUMMARY
   echo 'const char *file = __FILE__;' >a.c
   printf '%s\n' 'cmake_minimum_required(VERSION 3.17)' 'set(CMAKE_C_COMPILER_FORCED ON)' \
     'project(a C)' 'add_library(a a.c)' >CMakeLists.txt
@@ -211,5 +211,46 @@ expect_figures() { [[ $output =~ Hits\ +$1\ .*Misses\ +$2\  ]] || fail "expected
   expect_figures 0 1
   echo 'add_custom_command(TARGET a POST_BUILD COMMAND false)' >>CMakeLists.txt
   run -1 job docker "$BATS_TEST_TMPDIR/mounts"
+  expect_figures 1 0
+}
+
+@test "without a remote a pack carries the hits, and neither a damaged one nor an idle job ends that" {
+  mkdir cache
+  export CACHE=$PWD/cache
+  for system in "${SYSTEMS[@]}"; do
+    pack=cache/kept
+    [ "$system" = github ] || export PACK='a folder/cubby.pack' pack='a folder/cubby.pack'
+    run -0 job "$system" 'cubby gcc -c a.c; cd /'
+    expect_figures 0 1
+    truncate -s -1 "$pack"
+    run -0 job "$system" 'cubby gcc -c a.c; mv a.o first.o'
+    expect_match "$output" "the pack is truncated"
+    job "$system" :
+    run -0 job "$system" 'cubby gcc -c a.c'
+    expect_figures 1 0
+    cmp a.o first.o
+  done
+}
+
+@test "with a remote the action writes a pack only if it is given one" {
+  mkdir cache bucket
+  export CACHE=$PWD/cache CUBBY_REMOTE=file://$PWD/bucket
+  job github 'cubby gcc -c a.c'
+  [ ! -e cache/kept ]
+  PACK=\~/named.pack job github 'cubby gcc -c a.c'
+  unset CUBBY_REMOTE
+  cubby import ~/named.pack
+  CUBBY_PATHS=relative cubby gcc -c a.c
+  expect hit
+}
+
+@test "the Dockerfile's pack gives a fresh builder the hits" {
+  needs sandbox
+  cp "$PACKED" cubby.tar.gz
+  export CACHE=$BATS_TEST_TMPDIR/packs
+  mkdir "$CACHE"
+  run -0 job docker "$BATS_TEST_TMPDIR/first"
+  expect_figures 0 1
+  run -0 job docker "$BATS_TEST_TMPDIR/second"
   expect_figures 1 0
 }

@@ -5,7 +5,8 @@
     ci_runner.py gitlab SCRIPT     a job that extends the template; TEST_SHELL names its shell
     ci_runner.py docker STATE      the Dockerfile on this system, with its cache mounts in STATE
 
-The inputs of the first two are the variables ARCHIVE, SHA256 and REQUIRED.
+The inputs of the first two are the variables ARCHIVE, SHA256, REQUIRED and PACK. With CACHE, that
+folder stands in for actions/cache in github-pack.yml, or is the Dockerfile's old-pack and output.
 """
 import os
 import re
@@ -26,6 +27,13 @@ def assignments(path):
     return {name: value for name, _, value in re.findall(pattern, path.read_text(), re.M)}
 
 
+def cached_path(scratch):
+    steps = yaml.safe_load((CI / "github-pack.yml").read_text())["jobs"]["build"]["steps"]
+    cache, cubby = steps[1:3]
+    assert cache["uses"].startswith("actions/cache@") and cubby["uses"].endswith("/cubby")
+    return Path(cache["with"]["path"].replace("${{ runner.temp }}", str(scratch)))
+
+
 def github(script, scratch):
     action = yaml.safe_load((CI / "action/action.yml").read_text())
     assert action["runs"]["post-if"] == "always()"
@@ -42,18 +50,24 @@ def github(script, scratch):
         command = ["node", CI / "action" / action["runs"][name]]
         return subprocess.call(command, env={**env, **inputs, **more})
 
+    kept, path = Path(os.environ.get("CACHE", scratch), "kept"), cached_path(scratch)
+    if kept.exists():
+        shutil.copy(kept, path)
     status = step("main", {})
     env.update(assignments(files["GITHUB_ENV"]))
     env["PATH"] = ":".join(files["GITHUB_PATH"].read_text().splitlines()[::-1] + [env["PATH"]])
     status = status or subprocess.call(["bash", "-e", "-c", script], env=env)
     state = {f"STATE_{name}": value for name, value in assignments(files["GITHUB_STATE"]).items()}
-    return step("post", state) or status
+    status = step("post", state) or status
+    if path.exists():
+        shutil.copy(path, kept)
+    return status
 
 
 def gitlab(script, scratch):
     template = yaml.safe_load((CI / "cubby.gitlab-ci.yml").read_text())[".cubby"]
     env = {**os.environ, "TMPDIR": scratch}
-    for name in {"ARCHIVE", "SHA256", "REQUIRED"} & set(env):
+    for name in {"ARCHIVE", "SHA256", "REQUIRED", "PACK"} & set(env):
         env[f"CUBBY_CI_{name}"] = env[name]
     # GitLab's runner evaluates before_script and script together, at the end of a pipeline.
     job = shlex.quote("\n".join(template["before_script"] + [script]))
@@ -66,6 +80,10 @@ def gitlab(script, scratch):
 def mount_options(mount, state):
     """What bubblewrap needs for one --mount of a RUN."""
     fields = dict(field.split("=") for field in mount.split(","))
+    if fields.get("from") == "old-pack":
+        if "CACHE" in os.environ:
+            return ["--ro-bind", Path(os.environ["CACHE"]).resolve(), fields["target"]]
+        return ["--dir", fields["target"]]
     if fields["type"] == "bind":
         return ["--ro-bind", Path(fields["source"]).resolve(), fields["target"]]
     if fields["type"] == "cache":
@@ -85,10 +103,14 @@ def docker(state, scratch):
     env, directory = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp"}, "/"
     text = re.sub(r"^#.*\n|\\\n", "", (CI / "Dockerfile").read_text(), flags=re.M)
     for instruction, rest in re.findall(r"^(\w+) (.*)", text, re.M):
+        if (instruction, rest) == ("FROM", "build AS export") and "CACHE" not in os.environ:
+            break  # The default target does not need it.
         if instruction == "ENV":
             env.update(word.replace("$PATH", env["PATH"]).split("=") for word in rest.split())
         elif instruction == "WORKDIR":
             directory = rest
+        elif instruction == "COPY" and rest.startswith("--from=export "):
+            shutil.copy(f"{scratch}{rest.split()[1]}", os.environ["CACHE"])
         elif instruction == "COPY":
             assert rest == ". ."
             shutil.copytree(".", f"{scratch}{directory}")

@@ -12,6 +12,11 @@ inputs:
   required:
     description: Whether the job fails if caching will not work. With false it gets a warning.
     default: "true"
+  pack:
+    description: >-
+      The path of a pack, which is imported if it exists, and exported at the end of the job. Let
+      actions/cache keep it. If no remote is set, the default is cubby.pack in runner.temp.
+    default: ""
 runs:
   using: node24
   main: main.mjs

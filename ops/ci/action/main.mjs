@@ -2,7 +2,7 @@
 // same for GitLab, and tests/e2e/ci_jobs.bats holds the two together.
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
-import { machine } from "node:os";
+import { homedir, machine } from "node:os";
 import { join, resolve } from "node:path";
 import { addToPath, annotate, input, run, saveState, setVariable } from "./runner.mjs";
 
@@ -104,6 +104,27 @@ function start(required) {
   }
 }
 
+// A job that has a remote, or keeps its own store, needs no pack unless it names one.
+function packPath(keepsStore) {
+  if (input("pack")) return resolve(input("pack").replace(/^~(?=\/)/, homedir));
+  if (keepsStore || JSON.parse(run("cubby", "stats", "--json")).remote.url) return "";
+  return join(env.RUNNER_TEMP, "cubby.pack");
+}
+
+// A pack that is refused costs only hits, and the job's own replaces it.
+function importPack(pack) {
+  saveState("pack", pack);
+  if (!existsSync(pack)) {
+    console.log(`There is no pack yet. For later jobs to hit, let actions/cache keep ${pack}`);
+    return;
+  }
+  try {
+    process.stdout.write(run("cubby", "import", pack));
+  } catch (error) {
+    annotate("warning", error.message);
+  }
+}
+
 async function main() {
   if (process.platform !== "linux") throw new Error("Cubby runs only on Linux");
   const required = input("required").toLowerCase() || "true";
@@ -113,8 +134,11 @@ async function main() {
   if (input("archive")) await install(input("archive"), input("sha256"), folder);
   else if (input("sha256")) throw new Error("a SHA-256 is given, but no archive");
   else if (!find("cubby")) throw new Error("cubby is not on PATH, and no archive is given");
+  const keepsStore = Boolean(env.CUBBY_DIR);
   setVariables(folder);
   start(required === "true");
+  const pack = packPath(keepsStore);
+  if (pack) importPack(pack);
 }
 
 main().catch((error) => {

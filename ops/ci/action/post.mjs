@@ -1,5 +1,5 @@
-// Runs at the end of the job, however that went. It finishes the uploads and prints the figures,
-// and never changes the job's result.
+// Runs at the end of the job, however that went. It writes the pack, finishes the uploads and prints
+// the figures, and never changes the job's result.
 import { appendFileSync } from "node:fs";
 import { annotate, run } from "./runner.mjs";
 
@@ -13,9 +13,20 @@ function report(cubby) {
     annotate("warning", `Caching met faults: ${faults.map((fault) => fault.join(" ")).join(", ")}`);
 }
 
+// A job that has compiled nothing leaves the pack as it is, and not empty.
+function exportPack(cubby, pack) {
+  try {
+    const { hit, partial, miss } = JSON.parse(run(cubby, "stats", "--json"));
+    if (hit + partial + miss) process.stdout.write(run(cubby, "export", pack, "--used"));
+  } catch (error) {
+    annotate("warning", error.message);
+  }
+}
+
 const cubby = process.env.STATE_cubby;
 try {
   if (cubby) {
+    if (process.env.STATE_pack) exportPack(cubby, process.env.STATE_pack);
     // The daemon forgets the server's last error when it stops. Only then do the figures have all
     // failed uploads, and reading them starts a daemon again.
     const lastError = JSON.parse(run(cubby, "stats", "--json")).remote.last_error;
