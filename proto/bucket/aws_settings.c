@@ -61,8 +61,9 @@ static char *next_line(char *out, int room, void *context)
     size_t head = *line == '[' ? strlen(line) : strcspn(line, "=:");
     head += line[head] != '\0';
     reader->value = trimmed(arena, line + head, strlen(line + head));
-    snprintf(out, (size_t)room - 1, "%.*s", (int)head, line);
-    return strcat(out, "\n");
+    size_t most = (size_t)room - sizeof "\n";
+    snprintf(out, (size_t)room, "%.*s\n", (int)(head < most ? head : most), line);
+    return out;
 }
 
 static int take_key(void *context, const char *section, const char *name, const char *value)

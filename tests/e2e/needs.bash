@@ -2,8 +2,9 @@
 # What a test needs beyond the packages that every supported system has.
 
 FILE_NEEDS=()
-TEST_TOOLS=${TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/cubby-test-tools} # Filled by ops/test.
 REAL_BWRAP=$(command -v bwrap || echo bwrap) # A test may put a broken one on PATH.
+# ops/test installs its tools here.
+TEST_TOOLS=${TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/cubby-test-tools}
 
 # is_here THING takes a program's name, or one of the words below.
 is_here() {
