@@ -72,6 +72,8 @@ label(plain 20 bucket_remotes)
 label(plain 20 packs)
 label(long 60 bucket_large)
 set_tests_properties(e2e/bucket_large PROPERTIES TIMEOUT 2400)
+label(sanitized 20 upload_queue)
+label(plain 20 slow_remote)
 label(sanitized 60 field_nvcc planning wrapper)
 label(sanitized 20 command_lines_clang ctl daemon dashboard_routes doctor faults_daemon
       faults_folders faults_server field_cc field_hip field_macros field_planning maintenance

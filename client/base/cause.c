@@ -18,6 +18,7 @@ static const struct {
     [CAUSE_VERIFIED] = {"verified", "hit compiled again: the same"},
     [CAUSE_DISPROVED] = {"disproved", "hit compiled again: different"},
     [CAUSE_RECACHE] = {"recache", "compiled again by request"},
+    [CAUSE_SLOW_REMOTE] = {"slow_remote", "server too slow to wait for"},
     [CAUSE_LINK] = {"link", "linking"},
     [CAUSE_NO_OBJECT] = {"no_object", "makes no object"},
     [CAUSE_STREAM] = {"stream", "reads or writes a stream"},

@@ -22,6 +22,7 @@ enum cause {
     CAUSE_VERIFIED,
     CAUSE_DISPROVED,
     CAUSE_RECACHE,
+    CAUSE_SLOW_REMOTE,
     /* Bypasses. */
     CAUSE_LINK,
     CAUSE_NO_OBJECT,

@@ -38,3 +38,7 @@ int command_refuse_option(const char *option);
 /* For show(): a string field made printable, and a number field. */
 void show_text(struct buf *out, const json_t *object, const char *field);
 uint64_t show_number(const json_t *object, const char *field);
+
+/* What `stats` and `stop` both say of the uploads that wait, and of the remote's last error. */
+json_t *uploads_json(const Local__Status *status);
+void show_uploads(struct buf *out, const json_t *uploads);

@@ -68,6 +68,24 @@ static json_t *counts_of(const struct call *call, const Local__Status *status)
     return answer;
 }
 
+json_t *uploads_json(const Local__Status *status)
+{
+    return json_pack("{s:I, s:I, s:I, s:o}", "uploads_pending", (json_int_t)status->uploads_pending,
+                     "pending_entries", (json_int_t)status->pending_entries, "pending_bytes",
+                     (json_int_t)status->pending_bytes, "last_error",
+                     text_json(status->last_remote_error));
+}
+
+void show_uploads(struct buf *out, const json_t *uploads)
+{
+    buf_printf(out, "%" PRIu64 " uploads pending", show_number(uploads, "uploads_pending"));
+    if (!show_number(uploads, "pending_entries"))
+        return;
+    buf_printf(out, " (%" PRIu64 " entries, ", show_number(uploads, "pending_entries"));
+    text_add_size(out, show_number(uploads, "pending_bytes"));
+    buf_add_char(out, ')');
+}
+
 /* Without a daemon there is still the spool to show, and what is wrong. */
 static json_t *gather(struct request *request, struct error *err)
 {
@@ -93,11 +111,12 @@ static json_t *gather(struct request *request, struct error *err)
                                   (json_int_t)status->size, "max_size",
                                   (json_int_t)status->max_size, "entries",
                                   (json_int_t)status->entries));
-    json_object_set_new(answer, "remote",
-                        json_pack("{s:o, s:I, s:o}", "url",
-                                  text_json(url_shown(request->call->arena, settings->remote)),
-                                  "uploads_pending", (json_int_t)status->uploads_pending,
-                                  "last_error", text_json(status->last_remote_error)));
+    json_t *remote = uploads_json(status);
+    json_object_set_new(remote, "url",
+                        text_json(url_shown(request->call->arena, settings->remote)));
+    json_object_set_new(remote, "uploads_for_others",
+                        json_integer((json_int_t)status->uploads_for_others));
+    json_object_set_new(answer, "remote", remote);
     json_object_set_new(answer, "daemon",
                         json_pack("{s:I, s:o, s:o, s:o}", "pid", (json_int_t)status->pid, "version",
                                   text_json(status->version), "counters", daemon_counters(status),
@@ -165,8 +184,17 @@ static void show(json_t *answer, struct buf *out)
         buf_add_text(out, " in ");
         show_text(out, store, "dir");
     }
-    if (show_line(out, "Server", remote, "url"))
-        buf_printf(out, ", %" PRIu64 " uploads pending", show_number(remote, "uploads_pending"));
+    uint64_t pending = show_number(remote, "uploads_pending"),
+             others = show_number(remote, "uploads_for_others");
+    if (show_line(out, "Server", remote, "url")) {
+        buf_add_text(out, ", ");
+        show_uploads(out, remote);
+    } else {
+        others = pending;
+    }
+    if (others)
+        buf_printf(out, "\nUploads     %" PRIu64 " wait for a remote or namespace that is not set",
+                   others);
     show_line(out, "Last error", remote, "last_error");
     show_line(out, "Last fault", answer, "last_fault");
     buf_add_char(out, '\n');

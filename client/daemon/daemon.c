@@ -33,6 +33,10 @@ static int patience(const Local__Request *request)
     case LOCAL__REQUEST__CALL_EXPORT_PACK:
     case LOCAL__REQUEST__CALL_IMPORT_PACK:
         return EXECUTION_WAIT_MS;
+    case LOCAL__REQUEST__CALL_STOP:
+        return request->stop_timeout_ms < INT32_MAX - TRANSFER_WAIT_MS
+                   ? (int)request->stop_timeout_ms + TRANSFER_WAIT_MS
+                   : INT32_MAX;
     default:
         return TRANSFER_WAIT_MS;
     }
@@ -87,6 +91,7 @@ static Local__Session *session_of(const struct call *call)
     session->idle_ms = settings->idle_ms;
     session->idle_is_default = config_is_default(&settings->config, "idle_timeout");
     session->remote_timeout_ms = settings->remote_timeout_ms;
+    session->fetch_grace_ms = settings->fetch_grace_ms ? settings->fetch_grace_ms : 1;
     session->read_only = settings->read_only;
     session->require_worker = settings->require == REQUIRE_WORKER;
     return session;
@@ -139,6 +144,7 @@ bool daemon_ask(struct daemon *daemon, Local__Request *request, int passed, Loca
     }
     pthread_mutex_lock(&daemon->lock);
     struct error problem = daemon->lost;
+    request->overspent_ms = daemon->overspent_ms;
     int fd = daemon->idle.count ? daemon->idle.items[--daemon->idle.count] : -1;
     pthread_mutex_unlock(&daemon->lock);
 
@@ -157,6 +163,11 @@ bool daemon_ask(struct daemon *daemon, Local__Request *request, int passed, Loca
         daemon->store_trouble = field_text(arena, answer->error_message);
     if (answered && answer->warning.len)
         daemon->remote_trouble = field_text(arena, answer->warning);
+    if (answered && answer->too_slow.len && !daemon->too_slow)
+        daemon->too_slow = field_text(arena, answer->too_slow);
+    /* Each reply adds to what its request named, so look-ups side by side count once. */
+    if (answered && answer->overspent_ms > daemon->overspent_ms)
+        daemon->overspent_ms = answer->overspent_ms;
     pthread_mutex_unlock(&daemon->lock);
 
     if (!answered) {

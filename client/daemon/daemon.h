@@ -20,6 +20,8 @@ struct daemon {
     struct error lost;
     const char *store_trouble;  /* Why the store last failed to take or give something. */
     const char *remote_trouble; /* The latest warning about the shared server. */
+    const char *too_slow;       /* Why the first look-up that was given up was. */
+    uint64_t overspent_ms;      /* As in Request. */
 };
 
 /* Sends `request`, and `passed` with it unless that is -1. The reply lives in the call's arena. */

@@ -48,6 +48,9 @@ static void explain_miss(const struct planner *planner, const struct compilation
 {
     const struct daemon *daemon = planner->daemon;
     const char *unstorable = done->inputs.unstorable;
+    /* Before the look-up of a record, which could not have been a hit. */
+    if (daemon->too_slow)
+        explanation_add(why, CAUSE_SLOW_REMOTE, "%s", daemon->too_slow);
     struct comparison comparison = {&planner->plan, done, .now = record, .why = why};
     comparison.before = record_previous(planner, &comparison.there);
     if (comparison.before && comparison.before->key_version != KEY_VERSION)

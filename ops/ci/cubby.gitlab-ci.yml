@@ -94,9 +94,9 @@
         if [ -n "$cubby_program" ]; then
           [ -z "$cubby_pack" ] || cubby_export || true
           "$cubby_program" stats | grep '^Last error' || true
-          "$cubby_program" stop || true
+          CUBBY_STOP_TIMEOUT=${CUBBY_STOP_TIMEOUT:-5min} "$cubby_program" stop || true
           "$cubby_program" stats || true
-          "$cubby_program" stop || true
+          CUBBY_STOP_TIMEOUT=0 "$cubby_program" stop || true
         fi
         rm -rf "$cubby_folder" || true
       }

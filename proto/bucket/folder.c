@@ -80,7 +80,11 @@ static bool read_more(const struct bucket_op *op, int fd, const char *name, size
                       struct buf *out)
 {
     for (ssize_t got; size; size -= (size_t)got) {
-        if ((got = read(fd, buf_reserve(out, size), size)) > 0)
+        wait_peek(op->wait, buf_bytes(out));
+        if (!goes_on(op))
+            return false;
+        if ((got = read(fd, buf_reserve(out, size),
+                        size < BLOB_PIECE_SIZE ? size : BLOB_PIECE_SIZE)) > 0)
             buf_commit(out, (size_t)got);
         else if (got == 0 || errno == ESTALE)
             return FAIL(op->err, ERR_NOT_FOUND, "%s went away while it was read", name);
@@ -164,8 +168,7 @@ static bool folder_get_blob(const struct bucket_op *op, const struct digest *blo
         return false;
     for (size_t left = (size_t)status.st_size; left; left -= piece.size) {
         buf_clear(&piece);
-        if (!goes_on(op) ||
-            !read_more(op, fd, name, left < BLOB_PIECE_SIZE ? left : BLOB_PIECE_SIZE, &piece) ||
+        if (!read_more(op, fd, name, left < BLOB_PIECE_SIZE ? left : BLOB_PIECE_SIZE, &piece) ||
             !download_write(&download, buf_bytes(&piece), op->err))
             return false;
     }

@@ -322,6 +322,7 @@ static bool run(struct exchange *exchange, CURLM *multi, const struct wait_limit
             return FAIL(err, ERR_IO, "libcurl failed");
         if (!running)
             break;
+        wait_peek(wait, buf_bytes(&exchange->response->body));
         if (wait_is_cancelled(wait))
             return FAIL(err, ERR_CANCELLED, "the request was cancelled");
         if (clock_steady_ms() - exchange->heard_ms > wait->timeout_ms)

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "common/tokens.h"
+#include "proto/signed/arrival.h"
 
 #include <stdlib.h>
 
@@ -100,8 +101,10 @@ bool signed_bucket_get(struct signed_bucket *bucket, const struct wait_limit *wa
     AUTO(object) object = {0};
     struct object_get get = {.name = entry_object_name(arena, action),
                              .max_size = SIGNED_ENTRY_MAX_SIZE};
+    struct arrival arrival = {wait, .keyring = &bucket->keyring};
+    struct wait_limit watching = arrival_wait(&arrival);
     if (!signed_bucket_need_decisions(bucket, wait, err) ||
-        !bucket->kind->get(&(struct bucket_op){bucket->state, wait, err}, &get, &object))
+        !bucket->kind->get(&(struct bucket_op){bucket->state, &watching, err}, &get, &object))
         return false;
     if (!signed_entry_open(arena, buf_bytes(&object.data), &bucket->keyring, entry, err) ||
         !signed_bucket_judge(bucket, entry, action, err))

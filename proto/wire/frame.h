@@ -10,6 +10,7 @@
 
 #define FRAME_SOCKET_NAME "cubbyd.sock"
 #define FRAME_FROZEN_NAME "frozen" /* Beside it, once a client has waited in vain. */
+#define UPLOADS_NAME "uploads"     /* Beside it too. It is empty unless uploads wait. */
 
 enum {
     FRAME_VERSION = 1,

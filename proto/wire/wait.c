@@ -15,3 +15,9 @@ void wait_expect(const struct wait_limit *wait, uint64_t work_ms, uint64_t size)
     if (wait->expect)
         wait->expect(wait->context, work_ms, size);
 }
+
+void wait_peek(const struct wait_limit *wait, struct bytes start)
+{
+    if (wait->peek && start.size)
+        wait->peek(wait->context, start);
+}

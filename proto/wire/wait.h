@@ -2,9 +2,7 @@
  * be left zeroed. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "common/buf.h"
 
 /* A protocol that has several calls on one connection keeps a connection for each of these. So a
  * look-up never waits in a buffer behind a large file. */
@@ -22,6 +20,7 @@ struct wait_limit {
     enum wait_purpose purpose;
     size_t (*pace)(void *, size_t size);                     /* See wait_pace(). */
     void (*expect)(void *, uint64_t work_ms, uint64_t size); /* See wait_expect(). */
+    void (*peek)(void *, struct bytes start);                /* See wait_peek(). */
 };
 
 bool wait_is_cancelled(const struct wait_limit *wait);
@@ -32,3 +31,5 @@ size_t wait_pace(const struct wait_limit *wait, size_t size);
 /* Says that a result is on its way: how long it took to make, and how many bytes are to come. The
  * wait may be cancelled in consequence. */
 void wait_expect(const struct wait_limit *wait, uint64_t work_ms, uint64_t size);
+/* Shows the start of a reply whose rest is still to come, for what it may say about that. */
+void wait_peek(const struct wait_limit *wait, struct bytes start);

@@ -11,6 +11,7 @@
 #include "server/core/signals.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <malloc.h>
 #include <poll.h>
 #include <stdio.h>
@@ -25,6 +26,7 @@
 enum {
     PREDECESSOR_WAIT_MS = 5000,
     CHECK_MS = 1000,
+    HANDOVER_MS = 2000, /* For uploads, while a compile waits. The next daemon has the rest. */
     MAX_LOG_SIZE = 1 << 20,
     REUSED_MEMORY = 6 << 20,
 };
@@ -127,7 +129,7 @@ static const char *watch(struct daemon *daemon)
         if (!is_still(socket_path, &daemon->socket_file))
             return "socket deleted";
         int64_t unused_ms = connections_idle_ms(&daemon->connections);
-        if (unused_ms < 0 || daemon->agent.uploads.pending)
+        if (unused_ms < 0 || upload_queue_is_busy(&daemon->agent.uploads))
             continue;
         if ((uint64_t)unused_ms >= daemon->agent.idle_ms) {
             /* One daemon that stays is better than a zombie after each pause in the work. */
@@ -142,6 +144,17 @@ static const char *watch(struct daemon *daemon)
     }
 }
 
+static void note_what_is_left(struct daemon *daemon)
+{
+    struct arena *arena = &daemon->connections.arena;
+    Local__Status *status = message_new(arena, &local__status__descriptor);
+    agent_report_uploads(&daemon->agent, NULL, status);
+    counters_report(&daemon->agent.counters, arena, status);
+    daemon->connections.last_status = status;
+    if (status->uploads_pending)
+        LOG_WARN("uploads_left", "count", arena_printf(arena, "%" PRIu64, status->uploads_pending));
+}
+
 static bool serve(struct daemon *daemon, struct error *err)
 {
     if (!agent_open(&daemon->agent, daemon->dir, err) || !listen_in_folder(daemon, err) ||
@@ -152,13 +165,18 @@ static bool serve(struct daemon *daemon, struct error *err)
         LOG_INFO("started", "version", release_own().version);
         LOG_INFO("stopping", "cause", watch(daemon));
     }
-    /* Compiles are served meanwhile: no other daemon could start before the uploads have ended. */
+    /* A caller who asks it to stop has set a deadline. Any other wants to replace it. */
+    bool asked = poll(&(struct pollfd){daemon->connections.wake_fd, POLLIN, 0}, 1, 0) > 0;
+    int64_t patience_ms = asked ? HANDOVER_MS : DEFAULT_STOP_MS;
+    /* Compiles are served meanwhile: no other daemon could start before this one has ended. */
     remote_pool_reset(&daemon->agent.remotes);
-    upload_queue_flush(&daemon->agent.uploads);
+    upload_queue_flush(&daemon->agent.uploads, patience_ms);
     unlinkat(daemon->dir_fd, FRAME_SOCKET_NAME, 0);
     daemon->agent.stopping = true;
     connections_close(&daemon->connections);
-    counters_add_damage(&daemon->agent.counters);
+    upload_queue_flush(&daemon->agent.uploads, patience_ms);
+    upload_queue_cancel(&daemon->agent.uploads);
+    note_what_is_left(daemon);
     return ready;
 }
 

@@ -93,6 +93,8 @@ static bool serve_request(struct connections *connections, struct caller *caller
     if (request && request->session && request->session->after_others)
         await_those_who_hung_up(connections, caller->socket_fd);
     bool stops = request && request->call_case == LOCAL__REQUEST__CALL_STOP;
+    if (stops)
+        request_prepare_stop(caller, request);
     if (stops || is_from_later_release(connections, request, body, &err)) {
         stop_for(connections, caller->socket_fd, !stops);
         return false;
@@ -230,6 +232,7 @@ void connections_close(struct connections *connections)
 void connections_release(struct connections *connections)
 {
     Local__Reply reply = LOCAL__REPLY__INIT;
+    reply.status = connections->last_status;
     EACH (fd, &connections->awaiting_stop) {
         if (!frame_send(*fd, &reply.base, -1, NULL))
             LOG_INFO("stop_not_answered");

@@ -22,6 +22,7 @@ struct connections {
     bool closing;
     struct arena arena;
     VEC(int) awaiting_stop, awaiting_handover;
+    Local__Status *last_status; /* For those who asked it to stop. It may live in `arena`. */
 };
 
 MUST_CHECK bool connections_start(struct connections *connections, struct error *err);

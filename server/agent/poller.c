@@ -20,6 +20,7 @@ enum {
     REFUSED_PAUSE_MS = 30 * 1000,
     UNSUPPORTED_PAUSE_MS = 5 * 60 * 1000,
     LAST_POLL_MS = 500,
+    CANCEL_CHECK_MS = 100,
 };
 
 static uint64_t rewinds_of(struct store *store, const char *cursor_state)
@@ -126,7 +127,8 @@ static int64_t poll_once(struct poller *poller, const struct wait_limit *wait)
     if (rewinds != rewinds_of(poller->cache->store, ""))
         return 0;
     poller->asked = true;
-    poller->reached |= reply || err.code != ERR_UNAVAILABLE;
+    poller->reached |= reply || (err.code != ERR_UNAVAILABLE && err.code != ERR_LIMIT);
+    poller->denied = !reply && err.code == ERR_DENIED;
     if (reply)
         poller->latest =
             (struct poll_result){true, reply->wants_replays, reply->own_workers, reply->cursor};
@@ -178,16 +180,22 @@ struct poll_result poller_await(struct poller *poller, int64_t patience_ms)
     return poller->latest;
 }
 
-struct poll_result poller_insist(struct poller *poller, int64_t patience_ms)
+bool poller_insist(struct poller *poller, const struct wait_limit *wait, uint64_t *cursor,
+                   struct error *err)
 {
-    int64_t until = clock_steady_ms() + patience_ms;
+    int64_t until = clock_steady_ms() + wait->timeout_ms;
     HOLD(&poller->lock);
+    /* The token that was refused may have become valid since. */
+    if (poller->denied && !poller->latest.replied)
+        poller->reached = false;
     poller->hurry = !poller->reached;
     if (poller->hurry)
         pthread_cond_broadcast(&poller->changed);
-    while (!poller->reached && sync_wait_until(&poller->changed, &poller->lock, until)) {
-    }
-    return poller->latest;
+    while (!poller->reached && clock_steady_ms() < until && !wait_is_cancelled(wait))
+        sync_wait_until(&poller->changed, &poller->lock, clock_steady_ms() + CANCEL_CHECK_MS);
+    *cursor = poller->latest.cursor;
+    return poller->reached ||
+           FAIL(err, ERR_UNAVAILABLE, "the remote has not said which results it has withdrawn");
 }
 
 void poller_ask_again(struct poller *poller)

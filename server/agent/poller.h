@@ -24,6 +24,7 @@ struct poller {
     pthread_cond_t changed;
     bool asked;   /* Once, whatever came of it. */
     bool reached; /* The remote replied or refused, so `latest` is its word. */
+    bool denied;  /* At the last poll. */
     bool hurry, stopping;
     struct poll_result latest;
     struct arena arena;
@@ -35,10 +36,12 @@ void poller_start(struct poller *poller, struct remote *remote, struct local_cac
                   const Local__Session *session, int64_t timeout_ms);
 /* Waits, no longer than that, until the remote has been asked once. */
 struct poll_result poller_await(struct poller *poller, int64_t patience_ms);
-/* For a caller who has just reached the remote itself: asks again if the poller has not. */
-struct poll_result poller_insist(struct poller *poller, int64_t patience_ms);
 /* Polls at once, and makes poller_await() wait for that. */
 void poller_ask_again(struct poller *poller);
+/* For a caller who has just reached the remote itself: asks again unless the poller has its word,
+ * and gives the last decision that the cache has seen. Fails with ERR_UNAVAILABLE. */
+MUST_CHECK bool poller_insist(struct poller *poller, const struct wait_limit *wait,
+                              uint64_t *cursor, struct error *err);
 void poller_add_usage(struct poller *poller, const Local__Finish *finish);
 void poller_release(struct poller *poller); /* Sends the last usage. */
 

@@ -11,6 +11,23 @@ enum {
     MAX_PATCHED = 8 << 20, /* Of the blobs of one replay. */
 };
 
+/* Tells the wait what the result is worth, and how much of it is still to come. */
+static bool announce(const struct transfer *via, const Reapi__ActionResult *result,
+                     const Local__Entry *entry, struct error *err)
+{
+    uint64_t size = 0;
+    struct digest file;
+    for (size_t i = 0; i < result->n_output_files; i++)
+        if (!result->output_files[i]->contents.len &&
+            reapi_digest_read(result->output_files[i]->digest, &file, NULL) &&
+            !store_has(via->store, &file))
+            size += file.size;
+    if (entry->kind == LOCAL__KIND__KIND_RESULT)
+        wait_expect(&via->wait, entry->cost_ms, size);
+    return !size || !wait_is_cancelled(&via->wait) ||
+           FAIL(err, ERR_CANCELLED, "the download was cancelled");
+}
+
 bool entry_fetch(const struct transfer *via, struct local_cache *cache, const uint8_t *key,
                  struct error *err)
 {
@@ -44,7 +61,8 @@ bool entry_fetch(const struct transfer *via, struct local_cache *cache, const ui
     result->output_files += have_body;
     result->n_output_files -= have_body;
     struct digests blobs;
-    if (!transfer_result_down(via, result, &arena, &blobs, err) ||
+    if (!announce(via, result, entry, err) ||
+        !transfer_result_down(via, result, &arena, &blobs, err) ||
         (!have_body && !store_read(via->store, &digest, ENCODING_PLAIN, &arena, &body, err)))
         return false;
     entry->body = field_of(body);

@@ -71,6 +71,7 @@ struct pooled_remote *remote_pool_take(struct remote_pool *pool, const Local__Se
     AUTO(arena) arena = {0};
     Local__Session relevant = *session;
     relevant.max_size = relevant.idle_ms = relevant.remote_timeout_ms = 0;
+    relevant.fetch_grace_ms = 0;
     relevant.after_others = relevant.require_worker = false;
     relevant.read_only &= remote_url_is_bucket(session->remote); /* Whose readers may write. */
     relevant.idle_is_default = false;

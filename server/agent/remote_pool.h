@@ -3,8 +3,10 @@
 #pragma once
 
 #include "common/table.h"
+#include "server/agent/fetch_budget.h"
 #include "server/agent/poller.h"
 #include "server/agent/runners.h"
+#include "server/agent/upload_pace.h"
 #include "server/remote/transfer.h"
 
 struct pooled_remote {
@@ -14,6 +16,8 @@ struct pooled_remote {
     struct error problem;
     struct poller poller;
     struct runners runners;
+    struct fetch_budget budget;
+    struct upload_pace pace;
 };
 
 struct remote_pool {

@@ -39,13 +39,105 @@ static struct poll_result await_first_poll(const struct caller *caller)
     return poller_await(&caller->remote->poller, 2 * caller->timeout_ms);
 }
 
+/* The context of a wait that the fetch's budget can end. */
+struct timed_fetch {
+    struct caller *caller;
+    struct fetch fetch;
+};
+
+static bool is_overdue(void *context)
+{
+    struct timed_fetch *timed = context;
+    fetch_measure_load(&timed->fetch, clock_steady_ms());
+    return caller_has_hung_up(timed->caller) || !fetch_goes_on(&timed->fetch, clock_steady_ms());
+}
+
+static void expect(void *context, uint64_t work_ms, uint64_t size)
+{
+    struct timed_fetch *timed = context;
+    fetch_expect(&timed->fetch, work_ms, size, clock_steady_ms());
+}
+
+/* A hang-up of the caller cancels what is done through `via`, and so does the remote's budget. */
+static bool timed_start(struct timed_fetch *timed, struct local_request *request,
+                        struct transfer *via, struct error *err)
+{
+    struct caller *caller = request->caller;
+    uint64_t overspent_ms = request->message->overspent_ms;
+    if (!reach(request, via, err))
+        return false;
+    *timed = (struct timed_fetch){
+        caller,
+        {&caller->remote->budget, caller->grace_ms,
+         .overspent_ms = overspent_ms < INT32_MAX ? (int64_t)overspent_ms : INT32_MAX}};
+    fetch_start(&timed->fetch, clock_steady_ms());
+    if (!timed->fetch.verdict)
+        upload_pace_note_look_up(&caller->remote->pace);
+    via->wait = (struct wait_limit){caller->timeout_ms, is_overdue, timed, .expect = expect};
+    return true;
+}
+
+static bool check_time(struct timed_fetch *timed, struct error *err)
+{
+    return !is_overdue(timed) || FAIL(err, ERR_CANCELLED, "the look-up was cancelled");
+}
+
+/* `failure` is NULL after a success. Returns whether the fetch was given up. */
+static bool timed_end(struct timed_fetch *timed, struct local_request *request,
+                      const struct error *failure)
+{
+    struct fetch *fetch = &timed->fetch;
+    enum fetch_result result = !failure                                           ? FETCH_HIT
+                               : failure->code == ERR_NOT_FOUND                   ? FETCH_MISS
+                               : failure->code == ERR_CANCELLED && fetch->verdict ? FETCH_GIVEN_UP
+                                                                                  : FETCH_FAILED;
+    fetch_measure_load(fetch, clock_steady_ms());
+    fetch_end(fetch, result, clock_steady_ms());
+    if (result != FETCH_GIVEN_UP)
+        upload_pace_note_look_up(&request->caller->remote->pace);
+    request->reply->overspent_ms = (uint64_t)fetch->overspent_ms;
+    return result == FETCH_GIVEN_UP;
+}
+
 bool request_fetch_entry(struct local_request *request, struct error *err)
 {
+    struct caller *caller = request->caller;
+    struct timed_fetch timed;
     struct transfer via;
+    if (!timed_start(&timed, request, &via, err))
+        return false;
     /* What comes before the first word of withdrawals would seem older than all of them. */
-    await_first_poll(request->caller);
-    return reach(request, &via, err) &&
-           entry_fetch(&via, request->cache, request->message->get->key.data, err);
+    int64_t patience_ms = fetch_patience_ms(&timed.fetch, clock_steady_ms());
+    poller_await(&caller->remote->poller,
+                 patience_ms < 2 * caller->timeout_ms ? patience_ms : 2 * caller->timeout_ms);
+    bool fetched = check_time(&timed, err) &&
+                   entry_fetch(&via, request->cache, request->message->get->key.data, err);
+    if (!timed_end(&timed, request, fetched ? NULL : err))
+        return fetched;
+    const char *why = fetch_describe(&timed.fetch, request->arena);
+    request->reply->too_slow = field_of_text(why);
+    counters_add_one(&caller->agent->counters, "fetches_given_up", 1);
+    return FAIL(err, ERR_NOT_FOUND, "%s", why);
+}
+
+/* For a compile's inputs, which are uploaded later. The upload asks again, so while the remote is
+ * too slow to be asked now, all may be called missing. */
+static bool guess_missing_in_time(struct local_request *request, const struct digests *blobs,
+                                  struct digests *missing, struct error *err)
+{
+    struct timed_fetch timed;
+    struct transfer via;
+    if (!timed_start(&timed, request, &via, err))
+        return false;
+    bool answered = check_time(&timed, err) && remote_guess_missing(via.remote, &via.wait, blobs,
+                                                                    request->arena, missing, err);
+    if (!timed_end(&timed, request, answered ? NULL : err))
+        return answered;
+    *missing = (struct digests){0};
+    EACH (blob, blobs)
+        if (!existence_cache_has(remote_existence_cache(via.remote), blob))
+            PUSH(request->arena, missing, *blob);
+    return true;
 }
 
 bool request_find_missing(struct local_request *request, struct error *err)
@@ -69,7 +161,9 @@ bool request_find_missing(struct local_request *request, struct error *err)
         struct digests *list = assumed ? &unasked : &blobs;
         PUSH(arena, list, digest);
     }
-    if (!remote_guess_missing(via.remote, &via.wait, &blobs, arena, &missing, err))
+    if (asked->to_execute
+            ? !remote_guess_missing(via.remote, &via.wait, &blobs, arena, &missing, err)
+            : !guess_missing_in_time(request, &blobs, &missing, err))
         return false;
     EACH (digest, &unasked)
         PUSH(arena, &missing, *digest);
@@ -258,8 +352,10 @@ bool request_check_remote(struct local_request *request, struct error *err)
         return false;
     remote_reset(via.remote);
     runners_reset(&request->caller->remote->runners);
+    fetch_budget_reset(&request->caller->remote->budget);
     if (!remote_features(via.remote, &via.wait, &features, err))
         return false;
+    upload_queue_retry(&request->caller->agent->uploads);
     Local__Remote *remote = message_new(request->arena, &local__remote__descriptor);
     remote->executes = features.executes;
     remote->accepts_results = features.accepts_results;

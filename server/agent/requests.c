@@ -23,11 +23,11 @@ bool agent_open(struct agent *agent, const char *dir, struct error *err)
     if (!local_cache_open(&agent->cache, path, err))
         return false;
     counters_load(&agent->counters, agent->cache.store);
-    agent->remotes.cache = agent->uploads.cache = &agent->cache;
+    agent->remotes.cache = &agent->cache;
     agent->remotes.dir = dir;
-    agent->uploads.counters = &agent->counters;
     agent->idle_ms = DEFAULT_IDLE_MS;
-    return true;
+    AUTO_FREE char *uploads = xprintf("%s/" UPLOADS_NAME, dir);
+    return upload_queue_open(&agent->uploads, uploads, &agent->cache, &agent->counters, err);
 }
 
 void agent_release(struct agent *agent)
@@ -38,6 +38,27 @@ void agent_release(struct agent *agent)
     store_close(agent->cache.store);
 }
 
+void agent_report_uploads(struct agent *agent, const struct digest *destination,
+                          Local__Status *status)
+{
+    struct backlog_totals own = upload_queue_totals(&agent->uploads, destination);
+    uint64_t all = upload_queue_totals(&agent->uploads, NULL).uploads;
+    status->uploads_pending = own.uploads;
+    status->pending_entries = own.entries;
+    status->pending_bytes = own.bytes;
+    status->uploads_for_others = destination && all > own.uploads ? all - own.uploads : 0;
+}
+
+static int64_t duration_or(uint64_t given_ms, int64_t fallback_ms)
+{
+    return !given_ms ? fallback_ms : given_ms < INT32_MAX ? (int64_t)given_ms : INT32_MAX;
+}
+
+static struct upload_settings settings_of(const struct caller *caller)
+{
+    return (struct upload_settings){caller->destination, caller->remote, caller->timeout_ms};
+}
+
 static void apply_session(struct caller *caller, const Local__Session *session)
 {
     struct agent *agent = caller->agent;
@@ -46,8 +67,13 @@ static void apply_session(struct caller *caller, const Local__Session *session)
     caller->timeout_ms = session->remote_timeout_ms && session->remote_timeout_ms < INT32_MAX
                              ? (int64_t)session->remote_timeout_ms
                              : DEFAULT_TIMEOUT_MS;
-    if (*session->remote)
+    caller->grace_ms = duration_or(session->fetch_grace_ms, caller->timeout_ms);
+    if (*session->remote) {
         caller->remote = remote_pool_take(&agent->remotes, session, caller->timeout_ms);
+        caller->destination = upload_destination(session);
+        if (!session->read_only)
+            upload_queue_offer(&agent->uploads, settings_of(caller));
+    }
     caller->trust_keys = *session->trust_keys ? xstrdup(session->trust_keys) : NULL;
     caller->read_only = session->read_only;
     caller->require_worker = session->require_worker;
@@ -57,6 +83,17 @@ static void apply_session(struct caller *caller, const Local__Session *session)
     }
     if (session->max_size)
         local_cache_set_limit(&agent->cache, session->max_size);
+}
+
+void request_prepare_stop(struct caller *caller, const Local__Request *request)
+{
+    struct upload_queue *uploads = &caller->agent->uploads;
+    upload_queue_limit_flush(uploads, duration_or(request->stop_timeout_ms, DEFAULT_STOP_MS));
+    if (!request->session || !upload_queue_totals(uploads, NULL).uploads)
+        return;
+    Local__Session session = *request->session;
+    session.max_size = 0; /* Stopping evicts nothing. */
+    apply_session(caller, &session);
 }
 
 void caller_release(struct caller *caller)
@@ -151,7 +188,7 @@ static bool handle_get(struct local_request *request, struct error *err)
 static void upload(const struct caller *caller, const Local__Publish *compile)
 {
     if (caller->remote && !caller->read_only)
-        upload_queue_add(&caller->agent->uploads, caller->remote, compile, caller->timeout_ms);
+        upload_queue_add(&caller->agent->uploads, settings_of(caller), compile);
 }
 
 /* Puts the id of an entry that can be shared at the head of its sources. If it will be signed, it
@@ -192,6 +229,8 @@ static bool handle_put(struct local_request *request, struct error *err)
         return true;
     if (!local_cache_put(request->cache, put->key.data, put->entry, err))
         return false;
+    if (request->caller->remote && put->entry->kind == LOCAL__KIND__KIND_RESULT)
+        fetch_budget_note_work(&request->caller->remote->budget, put->entry->cost_ms);
     Local__Publish alone = LOCAL__PUBLISH__INIT;
     alone.keys = &put->key;
     alone.n_keys = 1;
@@ -266,7 +305,8 @@ static bool handle_status(struct local_request *request, struct error *err)
     status->max_size = usage.max_size;
     status->entries = usage.entries;
     struct agent *agent = request->caller->agent;
-    status->uploads_pending = agent->uploads.pending;
+    agent_report_uploads(agent, request->caller->remote ? &request->caller->destination : NULL,
+                         status);
     counters_report(&agent->counters, request->arena, status);
     request->reply->status = status;
     return true;
@@ -283,6 +323,7 @@ static bool handle_zero_counters(struct local_request *request, struct error *er
 static bool handle_clear(struct local_request *request, struct error *err)
 {
     (void)err;
+    upload_queue_clear(&request->caller->agent->uploads);
     store_clear(request->cache->store);
     return true;
 }

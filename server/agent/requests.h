@@ -4,6 +4,10 @@
 #include "server/agent/upload_batch.h"
 #include "server/agent/upload_queue.h"
 
+enum {
+    DEFAULT_STOP_MS = 60 * 1000
+};
+
 /* What all connections share. */
 struct agent {
     struct local_cache cache;
@@ -17,15 +21,20 @@ struct agent {
 };
 
 MUST_CHECK bool agent_open(struct agent *agent, const char *dir, struct error *err);
-/* Finishes uploads and closes the store. Safe on a zeroed agent. */
+/* Cancels uploads and closes the store. Safe on a zeroed agent. */
 void agent_release(struct agent *agent);
+
+/* Fills in the uploads that wait for that destination, or for any if it is NULL. */
+void agent_report_uploads(struct agent *agent, const struct digest *destination,
+                          Local__Status *status);
 
 /* One connection, and the settings of its last Session. */
 struct caller {
     struct agent *agent;
     int socket_fd;
     struct pooled_remote *remote; /* NULL if none is set. */
-    int64_t timeout_ms;
+    struct digest destination;    /* Of its uploads, if it has a remote. */
+    int64_t timeout_ms, grace_ms;
     bool read_only, require_worker;
     char *trust_keys; /* NULL if the setting is empty. */
 };
@@ -45,12 +54,16 @@ struct local_request {
 
 /* Fills the reply, with an error if need be. */
 void request_handle(struct local_request *request);
+/* Before the daemon stops: lets what waits be uploaded with the caller's settings, for as long as
+ * the request allows. */
+void request_prepare_stop(struct caller *caller, const Local__Request *request);
 MUST_CHECK bool request_check_key(ProtobufCBinaryData key, struct error *err);
 MUST_CHECK bool request_check_passed(const struct local_request *request, struct error *err);
 
 /* remote_requests.c */
 
-/* Copies the entry that a Get asks for from the remote into the local cache. */
+/* Copies the entry that a Get asks for from the remote into the local cache. If that is not
+ * worth the wait, it fails with ERR_NOT_FOUND, and the reply says why. */
 MUST_CHECK bool request_fetch_entry(struct local_request *request, struct error *err);
 MUST_CHECK bool request_find_missing(struct local_request *request, struct error *err);
 MUST_CHECK bool request_upload(struct local_request *request, struct error *err);

@@ -114,9 +114,10 @@ static void split_up(struct split_batch *split, bool patches, const struct uploa
             !add_patch(split, blob, &base))
             PUSH(split->arena, &others, *blob);
     }
+    size_t most = wait_pace(&split->via->wait, 0);
     EACH (blob, &others)
         if (!split->patched.count || blob->data.size > LARGEST_WITHOUT_BASE ||
-            !add_patch(split, blob, NULL))
+            split->size + blob->data.size > most || !add_patch(split, blob, NULL))
             PUSH(split->arena, &split->whole, blob->data);
 }
 

@@ -154,6 +154,18 @@ bool store_has(struct store *store, const struct digest *digest)
     return state == BLOB_PRESENT;
 }
 
+bool store_recover(struct store *store, const struct digest *digest)
+{
+    blob_adopt(store, digest);
+    return store_has(store, digest);
+}
+
+uint64_t store_size_of(struct store *store, const struct digest *digest)
+{
+    struct item item;
+    return find(store, digest, false, &item) ? item.size : 0;
+}
+
 void store_count_use(struct store *store, const struct digest *digest)
 {
     struct item item;

@@ -40,6 +40,9 @@ typedef void store_damage_fn(void *context, const struct digest *blob, const cha
 void store_on_damage(struct store *store, store_damage_fn *callback, void *context);
 
 bool store_has(struct store *store, const struct digest *digest);
+/* The same, but also finds a file whose record was lost to a kill, and is not yet restored. */
+bool store_recover(struct store *store, const struct digest *digest);
+uint64_t store_size_of(struct store *store, const struct digest *digest); /* Of its file, or 0. */
 /* For a use of a copy that is kept elsewhere. */
 void store_count_use(struct store *store, const struct digest *digest);
 MUST_CHECK bool store_add(struct store *store, const struct digest *digest, enum encoding input,

@@ -13,7 +13,7 @@ set_target_properties(store_scale PROPERTIES EXCLUDE_FROM_ALL ON
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_link_libraries(store_scale cubby_storage)
 
-add_executable(delay EXCLUDE_FROM_ALL delay.c)
+add_executable(delay delay.c) # The tests of slow remotes use it too.
 set_target_properties(delay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_link_libraries(delay cubby_common)
 

@@ -101,7 +101,8 @@ expect_figures() { [[ $output =~ Hits\ +$1\ .*Misses\ +$2\  ]] || fail "expected
   stop_server
   for system in "${SYSTEMS[@]}"; do
     REQUIRED=false run -0 job "$system" "cubby gcc -c a.c"
-    expect_match "$output" "upload given up"
+    expect_match "$output" " entries, "
+    [[ $system != github ]] || expect_match "$output" "entries were not uploaded"
     expect_match "$output" "Last error  $CUBBY_REMOTE"
     [[ $system != github ]] || expect_match "$output" "::warning title=Cubby::Caching met faults"
   done

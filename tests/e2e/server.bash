@@ -10,7 +10,7 @@ server_setup() {
   unset {grpc,https,http,no,no_grpc}_proxy {GRPC,HTTPS,HTTP,NO}_PROXY
   forbid_clouds
   cd "$BATS_TEST_TMPDIR" || return
-  export CUBBY_CONFIG=/dev/null CUBBY_REMOTE_TIMEOUT=30s
+  export CUBBY_CONFIG=/dev/null CUBBY_REMOTE_TIMEOUT=30s CUBBY_FETCH_GRACE=30s
   declare -gA pids=()
 }
 

@@ -48,7 +48,7 @@ echo "library: $(grep -c 'execve("[^"]*/cc1"' calls) runs of cc1," \
 
 ip link set lo up
 cubbyd --dir /tmp/server --listen 127.0.0.1:9092 --workers 1 --audit-share 0 &
-export CUBBY_REMOTE=127.0.0.1:9092 CUBBY_REMOTE_TIMEOUT=300 CUBBY_EXEC=remote
+export CUBBY_REMOTE=127.0.0.1:9092 CUBBY_REMOTE_TIMEOUT=300 CUBBY_FETCH_GRACE=300 CUBBY_STOP_TIMEOUT=1h CUBBY_EXEC=remote
 until cubbyctl status >/dev/null 2>&1; do
   kill -0 $! || break
   sleep 1

@@ -13,6 +13,7 @@ cp "$programs"/{cubby,cubbyd,cubbyctl} "$work/bin"
 cd "$work/project" || exit
 unset "${!CUBBY_@}" "${!CUBBYD_@}"
 export PATH=$work/bin:$PATH CUBBY_CONFIG=/dev/null CUBBY_LOG=$work/calls CUBBY_REMOTE_TIMEOUT=30
+export CUBBY_FETCH_GRACE=30
 declare -A pids # Of servers, by name.
 stores=()       # The names of local stores.
 doing="the start"

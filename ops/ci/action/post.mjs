@@ -31,8 +31,12 @@ try {
     // failed uploads, and reading them starts a daemon again.
     const lastError = JSON.parse(run(cubby, "stats", "--json")).remote.last_error;
     if (lastError) console.log(`Last error  ${lastError}`);
-    run(cubby, "stop");
+    // A runner's disk may not outlive the job, so uploads get more time than by default.
+    process.env.CUBBY_STOP_TIMEOUT ||= "5min";
+    const left = JSON.parse(run(cubby, "stop", "--json")).pending_entries;
+    if (left) annotate("warning", `${left} entries were not uploaded, and stay in the cache folder`);
     report(cubby);
+    process.env.CUBBY_STOP_TIMEOUT = "0";
     run(cubby, "stop");
   }
 } catch (error) {

@@ -86,9 +86,12 @@ static void a_frozen_server_is_waited_for_once_and_does_not_hold_up_a_stop(void 
                               entry_new(world, LOCAL__KIND__KIND_RESULT, "body")));
     const Local__Status *status = local_simple(world, fd, LOCAL__REQUEST__CALL_STATUS)->status;
     assert_non_null(strstr(status->last_remote_error, server->url));
-    local_simple(world, fd, LOCAL__REQUEST__CALL_STOP);
+    assert_int_equal(local_simple(world, fd, LOCAL__REQUEST__CALL_STOP)->status->uploads_pending,
+                     50);
     fd = local_connect(world, start_local(world, "local"), NULL);
-    assert_int_equal(local_counter(world, fd, "uploads_failed"), 50);
+    assert_int_equal(local_counter(world, fd, "uploads_failed"), 0);
+    assert_int_equal(local_simple(world, fd, LOCAL__REQUEST__CALL_STATUS)->status->pending_entries,
+                     50);
 }
 
 static void uploads_reach_a_server_that_comes_back(void **state)
