@@ -99,7 +99,8 @@ static bool write_entry(struct exporter *exporter, struct arena *arena, const ui
     if (entry->kind == LOCAL__KIND__KIND_LOCAL || entry->n_files > PACK_MAX_FILES ||
         !add_envelope(exporter, arena, key, entry, &record))
         return true;
-    buf_add(&record, entry->related.data, entry->related.len);
+    buf_add(&record, entry->related.data,
+            entry->related.len < PACK_MAX_RELATED ? entry->related.len : PACK_MAX_RELATED);
     struct digests blobs = entry_blobs(arena, entry);
     EACH (digest, &blobs) {
         if (!digest->size || table_get(&exporter->blobs, digest_key(digest)))

@@ -10,8 +10,9 @@
 
 enum {
     PACK_MAX_RECORDS = 4 << 20,
-    PACK_MAX_ENTRY = 64 << 20, /* Of its record. */
-    PACK_MAX_FILES = 1024,     /* Of one entry. */
+    PACK_MAX_ENTRY = 64 << 20,           /* Of its record. */
+    PACK_MAX_FILES = 1024,               /* Of one entry. */
+    PACK_MAX_RELATED = 4096 * HASH_SIZE, /* Bytes of keys, which each hit would carry. */
     PACK_PIECE_SIZE = 256 << 10,
 };
 

@@ -88,6 +88,7 @@ static bool read_statement(struct packed_entry *packed)
     const Reapi__OutputFile *body = NULL;
     struct digest named;
     if (from->result->n_output_files > 1 + PACK_MAX_FILES || from->stored.size % HASH_SIZE ||
+        from->stored.size > PACK_MAX_RELATED ||
         !digest_parse(&packed->key, bytes_of(from->statement->claims->key), 0, NULL) ||
         !(packed->entry = entry_from_result(arena, from->result, &body, NULL)) ||
         !reapi_digest_read(body->digest, &named, NULL))

@@ -62,9 +62,9 @@ imported() { cubby import --json "${@:2}" | jq -r "$1"; }
     build "$([ "$run" = 1 ] && echo miss || echo hit)"
     echo "int run_$run;" >edited.c
     cubby gcc -c edited.c
-    entries[run]=$(exported .entries ci.pack --used)
+    counts[run]=$(exported .entries ci.pack --used)
   done
-  expect_equal "${entries[*]}" "12 12 12"
+  expect_equal "${counts[*]}" "12 12 12"
 }
 
 @test "after a run that only hits, the pack still has the steps that a host-only edit needs" {

@@ -1,5 +1,5 @@
-// Runs at the end of the job, however that went. It writes the pack, finishes the uploads and prints
-// the figures, and never changes the job's result.
+// Runs at the end of the job, however that went. It writes the pack, finishes the uploads and
+// prints the figures, and never changes the job's result.
 import { appendFileSync } from "node:fs";
 import { annotate, run } from "./runner.mjs";
 
