@@ -32,7 +32,7 @@ try {
     const lastError = JSON.parse(run(cubby, "stats", "--json")).remote.last_error;
     if (lastError) console.log(`Last error  ${lastError}`);
     // A runner's disk may not outlive the job, so uploads get more time than by default.
-    process.env.CUBBY_STOP_TIMEOUT ||= "5min";
+    if (!process.env.CUBBY_STOP_TIMEOUT) process.env.CUBBY_STOP_TIMEOUT = "5min";
     const left = JSON.parse(run(cubby, "stop", "--json")).pending_entries;
     if (left) annotate("warning", `${left} entries were not uploaded, and stay in the cache folder`);
     report(cubby);
