@@ -170,12 +170,10 @@ bool arguments_screen(const struct strings *words, const struct strings *env, st
                         LIST("-c", "-S", "--compile", "-dc", "--device-c", "-dw", "--device-w",
                              "-ptx", "--ptx", "-cubin", "--cubin", "-fatbin", "--fatbin", "-ltoir",
                              "--ltoir", "-optix-ir", "--optix-ir", "--genco", "--cuda-device-only",
-                             "--offload-device-only", "--precompile")) &&
+                             "--offload-device-only", "--precompile", "-dlink", "--device-link")) &&
         !text_ends(arguments_value(words, LIST("-x")) ? arguments_value(words, LIST("-x")) : "",
                    "-header"))
         return DECLINE(err, CAUSE_LINK, "the command links");
-    if (arguments_find(words, LIST("-dlink", "--device-link")))
-        return DECLINE(err, CAUSE_LINK, "the command links device code");
     EACH (assignment, env)
         if (text_matches(*assignment, logging_variables))
             return DECLINE(err, CAUSE_OPTION, "the variable %.*s asks for a log of each run",

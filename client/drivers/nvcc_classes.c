@@ -20,7 +20,6 @@ static const struct nvcc_option options[] = {
     {"help", "h", FLAG, NVCC_NO_OBJECT},
     {"version", "V", FLAG, NVCC_NO_OBJECT},
 
-    {"device-link", "dlink", FLAG, NVCC_LINKS},
     {"link", "link", FLAG, NVCC_LINKS},
     {"lib", "lib", FLAG, NVCC_LINKS},
 
@@ -32,6 +31,7 @@ static const struct nvcc_option options[] = {
     {"clean-targets", "clean", FLAG, NVCC_OWN_WORK},
     {"jobserver", "jobserver", FLAG, NVCC_OWN_WORK},
 
+    {"device-link", "dlink", FLAG, NVCC_WHOLE},
     {"cuda", "cuda", FLAG, NVCC_WHOLE},
     {"objdir-as-tempdir", "objtemp", FLAG, NVCC_WHOLE},
     {"use-local-env", "use-local-env", FLAG, NVCC_WHOLE},

@@ -123,6 +123,8 @@ bool nvcc_options_admit(struct planner *planner, const struct nvcc_options *opti
         if (option && option->class == NVCC_WHOLE)
             whole = *word;
     }
+    if (text_equal(whole, "--device-link"))
+        return FAIL(err, ERR_UNSUPPORTED, "it is a device link");
     if (whole)
         return FAIL(err, ERR_UNSUPPORTED, "nvcc itself has a part in '%s'", whole);
     if (options->doubt)
