@@ -34,10 +34,9 @@ static const struct {
 } refusals[] = {
     {CAUSE_NO_OBJECT, "makes no object",
      LIST("-E", "-M", "-MM", "--preprocess", "--generate-dependencies",
-          "--generate-nonsystem-dependencies", "-fsyntax-only", "--analyze", "-###", "--dryrun",
-          "-dryrun", "--version", "-dumpversion", "-dumpfullversion", "-dumpmachine", "-dumpspecs",
-          "--help*", "-print-*", "--print-*", "-fdriver-only", "--short-version", "--cxxflags",
-          "--ldflags")},
+          "--generate-nonsystem-dependencies", "--analyze", "-###", "--dryrun", "-dryrun",
+          "--version", "-dumpversion", "-dumpfullversion", "-dumpmachine", "-dumpspecs", "--help*",
+          "-print-*", "--print-*", "-fdriver-only", "--short-version", "--cxxflags", "--ldflags")},
     {CAUSE_OPTION, "reports on this very run",
      LIST("-v", "--verbose", "-time", "--time", "-time=*", "--time=*", "-ftime-report*",
           "-ftime-trace*", "-fproc-stat-report*", "--hipcc-verbose=*")},
@@ -166,11 +165,11 @@ bool arguments_screen(const struct strings *words, const struct strings *env, st
 {
     if (!arguments_admit(words, err))
         return false;
-    if (!arguments_find(words,
-                        LIST("-c", "-S", "--compile", "-dc", "--device-c", "-dw", "--device-w",
-                             "-ptx", "--ptx", "-cubin", "--cubin", "-fatbin", "--fatbin", "-ltoir",
-                             "--ltoir", "-optix-ir", "--optix-ir", "--genco", "--cuda-device-only",
-                             "--offload-device-only", "--precompile", "-dlink", "--device-link")) &&
+    if (!arguments_find(words, LIST("-c", "-S", "--compile", "-dc", "--device-c", "-dw",
+                                    "--device-w", "-ptx", "--ptx", "-cubin", "--cubin", "-fatbin",
+                                    "--fatbin", "-ltoir", "--ltoir", "-optix-ir", "--optix-ir",
+                                    "--genco", "--cuda-device-only", "--offload-device-only",
+                                    "--precompile", "-dlink", "--device-link", "-fsyntax-only")) &&
         !text_ends(arguments_value(words, LIST("-x")) ? arguments_value(words, LIST("-x")) : "",
                    "-header"))
         return DECLINE(err, CAUSE_LINK, "the command links");

@@ -110,6 +110,7 @@ static const struct rule {
     {"-H", KEYED, NO_PASS | VERBATIM},
     {"-emit-obj", KEYED, NO_PASS},
     {"-S", KEYED, NO_PASS},
+    {"-fsyntax-only", KEYED, NO_PASS},
     {"-P", KEYED, NO_PASS | VERBATIM},
     {"-dM", KEYED, NO_PASS | VERBATIM},
     {"-fdirectives-only", KEYED, NO_PASS | VERBATIM},

@@ -163,7 +163,7 @@ static bool describe_compile(struct reading *reading, struct step *step, const s
     struct toolchain *toolchain = &planner->plan.toolchain;
     const char *language = arguments_value(line, LIST("-x"));
     *output = cc_options_sort(planner, step, line);
-    step->traits.removes_on_failure = true;
+    step->traits.removes_on_failure = *output != NULL;
     if (step->depfile)
         planner->plan.depfile = step->depfile;
     if (!toolchain->host_tools.count)
@@ -232,6 +232,8 @@ static bool add_step(struct reading *reading, struct strings *line, struct error
                      last && output && text_ends(line->items[i], output) ? &step->options.naming
                                                                          : &step->options.keyed,
                      line->items[i]);
+    if (!output && reading->lines.count == 1 && arguments_find(line, LIST("-fsyntax-only")))
+        return true;
     if (!output || last == plan_in_scratch(&planner->plan, output))
         return FAIL(err, ERR_UNSUPPORTED, "the plan has several outputs, or none");
     if (last)

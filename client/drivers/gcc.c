@@ -182,7 +182,8 @@ static bool add_line(struct planner *planner, struct step *step, const struct st
         return FAIL(err, ERR_UNSUPPORTED, "the plan runs %s", name);
     strings_push(planner->arena, &step->options.keyed, name);
     const char *named = cc_options_sort(planner, step, line);
-    if (named && !text_equal(named, "-") && !plan_in_scratch(&planner->plan, named))
+    if (named && !text_matches(named, LIST("-", "/dev/null")) &&
+        !plan_in_scratch(&planner->plan, named))
         *output = named;
     return tool_add_to_step(planner, step, line->items[0], err);
 }
@@ -219,8 +220,10 @@ static bool plan(struct planner *planner, const struct command *original, struct
             return false;
         sources += is_front_end(line) && !arguments_find(line, LIST("-E"));
     }
-    if (!output || !step->source || !strings_have(&plan.lines.items[0], step->source) ||
-        sources > 1)
+    bool only_checks =
+        plan.lines.count == 1 && arguments_find(&plan.lines.items[0], LIST("-fsyntax-only"));
+    if (!(output || only_checks) || !step->source ||
+        !strings_have(&plan.lines.items[0], step->source) || sources > 1)
         return FAIL(err, ERR_UNSUPPORTED, "the command does not turn one source into one output");
     if (is_front_end(&plan.lines.items[0]) &&
         !describe_front_end(planner, step, &plan.lines.items[0], err))
@@ -234,7 +237,8 @@ static bool plan(struct planner *planner, const struct command *original, struct
         step->traits.varies |= arguments_find(line, LIST("--output-pch*")) != NULL;
     step->traits.native = plan.native;
     step->traits.local_only |= plan.native; /* A worker's driver would ask its own processor. */
-    planner->plan.output = step_add_output(arena, step, output)->path;
+    if (output)
+        planner->plan.output = step_add_output(arena, step, output)->path;
     if (step->depfile)
         planner->plan.depfile = step->depfile;
 

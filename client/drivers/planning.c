@@ -78,7 +78,7 @@ static bool plan_opaque(struct planner *planner, const struct command *command, 
     step_bind(step, BIND_VERBATIM, NULL);
     if (source && !plan_in_scratch(&planner->plan, source))
         step_add_input(planner->arena, step, plan_new_file(planner->arena, source));
-    if (output)
+    if (output && !arguments_find(&words, LIST("-fsyntax-only")))
         plan->output = step_add_output(planner->arena, step, output)->path;
     plan->asked_depfile = depfile_asked_for(planner->arena, &words, output);
     if (!tool_add_to_step(planner, step, command->program, err))
