@@ -104,9 +104,10 @@ static void look_for_paths(struct recording *recording, struct bytes contents)
 
 static struct strings telltale_folders(const struct plan *plan, const struct step *step)
 {
-    bool bound =
-        (step->binds & BIND_VERBATIM) || ((step->binds & BIND_DEBUG) && !step->options.maps.count);
-    if (bound)
+    const char *directory = step->options.debug_directory;
+    bool all_in_debug = (step->binds & BIND_DEBUG) && !step->options.maps.count &&
+                        (!directory || text_equal(directory, plan->call->pwd));
+    if ((step->binds & BIND_VERBATIM) || all_in_debug)
         return (struct strings){0};
     struct strings all = unit_folders(unit_of(step), plan->arena), folders = {0};
     /* A relative name that no map changes is in such a key as it stands. */

@@ -19,7 +19,8 @@ enum option_role {
     DEPFILE,
     NAMING,
     STYLE,
-    DIRECTORY,
+    DIRECTORY,  /* Debug information has it in place of the directory. */
+    DEBUG_FILE, /* Debug information names the file. */
     MAP,
 };
 
@@ -83,7 +84,7 @@ static const struct rule {
     {"-fno-color-diagnostics", STYLE, 0},
 
     {"-fdebug-compilation-dir*", DIRECTORY, VALUE},
-    {"-fcoverage-compilation-dir*", DIRECTORY, VALUE},
+    {"-fcoverage-compilation-dir*", NAMING, VALUE},
     {"-ffile-prefix-map=*", MAP, MACROS | SYMBOLS},
     {"-fmacro-prefix-map=*", MAP, MACROS},
     {"-fdebug-prefix-map=*", MAP, SYMBOLS},
@@ -99,8 +100,9 @@ static const struct rule {
     {"-gdwarf*", KEYED, DEBUG},
     {"--gdwarf*", KEYED, DEBUG},
     {"-debug-info-kind=*", KEYED, DEBUG},
-    {"-split-dwarf-file", KEYED, VALUE | NO_PASS | VERBATIM},
-    {"-split-dwarf-output", KEYED, VALUE | NO_PASS | VERBATIM},
+    {"-gsplit-dwarf", KEYED, DEBUG},
+    {"-split-dwarf-file", DEBUG_FILE, VALUE | NO_PASS | DEBUG},
+    {"-split-dwarf-output", DEBUG_FILE, VALUE | NO_PASS | DEBUG},
     {"-emit-pch", KEYED, NO_PASS | VERBATIM | TIMES},
     {"-include-pch", KEYED, VALUE | VERBATIM | TIMES},
     {"-emit-module*", KEYED, NO_PASS | VERBATIM | TIMES},
@@ -210,6 +212,17 @@ static unsigned binds_of(const struct option *option)
            (traits & TIMES ? BIND_TIMES : 0U);
 }
 
+/* gcc forgets the options for debug information that precede -g0. Returns the position after the
+ * last one, or 0. */
+static size_t debug_reset(const struct strings *line)
+{
+    size_t position = 1, reset = 0;
+    for (struct option option; next_option(line, &position, &option);)
+        if (text_equal(option.word, "-g0"))
+            reset = position;
+    return reset;
+}
+
 void cc_options_note_plugin(struct step *step, const struct strings *words)
 {
     EACH (word, words)
@@ -222,10 +235,10 @@ const char *cc_options_sort(struct planner *planner, struct step *step, const st
 {
     struct arena *arena = planner->arena;
     const char *output = NULL;
-    size_t position = 1;
+    size_t position = 1, reset = debug_reset(line);
     for (struct option option; next_option(line, &position, &option);) {
         enum option_role role = option.rule->role;
-        step_bind(step, binds_of(&option),
+        step_bind(step, binds_of(&option) & (position < reset ? ~(unsigned)BIND_DEBUG : ~0U),
                   role == BACK_END                               ? option.value
                   : text_starts(option.word, "-debug-info-kind") ? "-g"
                                                                  : option.word);
@@ -234,6 +247,8 @@ const char *cc_options_sort(struct planner *planner, struct step *step, const st
             output = option.value;
         if (role == DEPFILE)
             step->depfile = option.value;
+        if (role == DEBUG_FILE)
+            strings_push(arena, &step->options.debug_files, option.value);
 
         if (role == MACRO)
             strings_push(arena, &step->options.macros,
@@ -241,7 +256,7 @@ const char *cc_options_sort(struct planner *planner, struct step *step, const st
         else if (role >= USER_DIR && role <= SEARCH)
             add_search(arena, step, &option);
         else if (role == DIRECTORY)
-            strings_push(arena, &step->options.directories, option.value);
+            step->options.debug_directory = *option.value ? option.value : NULL;
         else if (role == MAP)
             add_map(arena, step, &option);
         else

@@ -181,6 +181,9 @@ static bool add_line(struct planner *planner, struct step *step, const struct st
     if (!is_front_end(line) && !text_matches(name, LIST("as", "*-as", "objcopy", "*-objcopy")))
         return FAIL(err, ERR_UNSUPPORTED, "the plan runs %s", name);
     strings_push(planner->arena, &step->options.keyed, name);
+    /* With -gsplit-dwarf, this line ends with the name that cc1 has put into the object. */
+    if (strings_have(line, "--extract-dwo"))
+        strings_push(planner->arena, &step->options.debug_files, line->items[line->count - 1]);
     const char *named = cc_options_sort(planner, step, line);
     if (named && !text_matches(named, LIST("-", "/dev/null")) &&
         !plan_in_scratch(&planner->plan, named))

@@ -37,7 +37,7 @@ static const char *const *const code = LIST(
     "tree-vrp", "trivial-auto-var-init=*", "unroll-all-loops", "unroll-loops", "unswitch-loops",
     "unwind-tables*", "var-tracking*", "vect-cost-model=*", "visibility*", "zero-call-used-regs=*",
     "zero-initialized-in-bss", "debug-types-section", "eliminate-unused-debug-*",
-    "standalone-debug");
+    "standalone-debug", "split-dwarf-inlining");
 
 static const char *const *const gpu =
     LIST("cuda-allow-variadic-functions", "cuda-is-device", "cuda-approx-transcendentals",
@@ -55,9 +55,10 @@ static const char *const *const messages =
 static const char *const *const others = LIST(
     "-W*", "-w", "-pedantic*", "-O*", "-m*", "-std=*", "-ansi", "--param*", "-x", "-pthread",
     "-quiet", "-undef", "-trigraphs", "-g0", "-gno-*", "-gz*", "-gstrict-dwarf", "-gcolumn-info",
-    "-grecord-gcc-switches", "-dwarf-version=*", "-debugger-tuning=*", "--compress-debug-sections*",
-    "--32", "--64", "--x32", "-EL", "--noexecstack", "--fatal-warnings", "--mrelax-relocations",
-    "-cc1", "-triple", "-aux-triple", "-target-cpu", "-aux-target-cpu", "-tune-cpu", "-target-abi",
+    "-dD", "-gpubnames", "-ggnu-pubnames", "--extract-dwo", "--strip-dwo", "-grecord-gcc-switches",
+    "-dwarf-version=*", "-debugger-tuning=*", "--compress-debug-sections*", "--32", "--64", "--x32",
+    "-EL", "--noexecstack", "--fatal-warnings", "--mrelax-relocations", "-cc1", "-triple",
+    "-aux-triple", "-target-cpu", "-aux-target-cpu", "-tune-cpu", "-target-abi",
     "-target-sdk-version=*", "-resource-dir", "-disable-free", "-clear-ast-before-backend",
     "-disable-llvm-verifier", "-discard-value-names", "-disable-red-zone", "-pic-level",
     "-pic-is-pie", "-relaxed-aliasing", "-stack-protector*", "-vectorize-loops", "-vectorize-slp",

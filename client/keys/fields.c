@@ -31,18 +31,23 @@ void fields_add_literals(struct key_fields *fields, const char *label, const str
         fields_add_literal(fields, label, *text);
 }
 
-struct strings fields_source_paths(const struct key_fields *fields, bool with_directory)
+struct strings fields_source_paths(const struct key_fields *fields, bool as_in_debug)
 {
     const struct plan *plan = fields->plan;
     struct strings paths = {0};
     if (fields->step->text)
         EACH (file, &fields->step->text->unit.files)
             strings_push(plan->arena, &paths, file->path);
-    if (with_directory) {
+    if (!as_in_debug)
+        return paths;
+    const struct step_options *options = &fields->step->options;
+    if (options->debug_directory) {
+        strings_push(plan->arena, &paths, options->debug_directory);
+    } else {
         strings_push(plan->arena, &paths, plan->call->pwd);
         strings_push(plan->arena, &paths, plan->call->cwd);
-        strings_append(plan->arena, &paths, &fields->step->options.directories);
     }
+    strings_append(plan->arena, &paths, &options->debug_files);
     return paths;
 }
 
@@ -56,6 +61,10 @@ void fields_add_location(struct key_fields *fields)
     }
     struct strings paths = fields_source_paths(fields, true);
     fields_add_literals(fields, "path", &paths);
+    if (fields->step->options.debug_directory) {
+        fields_add_literal(fields, "spelling", fields->plan->call->pwd);
+        fields_add_literal(fields, "directory", fields->plan->call->cwd);
+    }
     EACH (map, &fields->step->options.maps) {
         fields_add_literal(fields, "map from", map->from);
         fields_add_literal(fields, "map to", map->to);

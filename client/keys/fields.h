@@ -28,4 +28,5 @@ void fields_add_location(struct key_fields *fields);
 void fields_add_search(struct key_fields *fields); /* The step's search path, likewise. */
 /* Which of these paths are one folder. A compiler drops a search folder that it has had before. */
 void fields_add_same_folders(struct key_fields *fields, const struct strings *paths);
-struct strings fields_source_paths(const struct key_fields *fields, bool with_directory);
+/* `as_in_debug` adds the other paths that debug information has, such as the directory. */
+struct strings fields_source_paths(const struct key_fields *fields, bool as_in_debug);

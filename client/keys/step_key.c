@@ -6,7 +6,7 @@
  *   naming         where paths are bound, and as a dependency if the step writes a side file
  *   styling        where all paths are bound, and as a dependency if the step prints something
  *   maps           by what they make of the paths that are bound
- *   directories    with the sources' paths, where those reach debug information
+ *   debug_*        with the sources' paths, where those reach debug information
  */
 #include "client/keys/step_key.h"
 
