@@ -79,11 +79,15 @@ static void add_facts(const struct plan *plan, const struct output *output,
  * search folders may be one. */
 static void pin_stamps(const struct inputs *inputs, const struct trace *facts)
 {
-    EACH (access, &facts->accesses)
-        if ((*access)->seen->type == FILE_FOLDER
-                ? trace_find(inputs->files, (*access)->path) != NULL
-                : inputs->timed && access_reads_file(*access))
-            (*access)->how |= ACCESS_STAMP;
+    EACH (item, &facts->accesses) {
+        struct access *access = *item;
+        bool is_input = trace_find(inputs->files, access->path) != NULL;
+        if (access->seen->type == FILE_FOLDER && is_input)
+            access->how |= ACCESS_STAMP;
+        /* A local manifest has the stamp of a file only together with its contents. */
+        if (inputs->timed && seen_is_file(access->seen) && (is_input || access_reads_file(access)))
+            access->how |= ACCESS_STAMP | ACCESS_READ;
+    }
     struct twins twins = twins_find(inputs->files);
     EACH (twin, &twins) {
         struct access *fact = trace_find(facts, twin->seen->path);

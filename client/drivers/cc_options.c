@@ -8,6 +8,7 @@
 enum option_role {
     KEYED,
     UNLISTED,
+    PRECOMPILED,
     BACK_END,   /* Its value is an option for LLVM. */
     USER_DIR,   /* -I */
     SYSTEM_DIR, /* Searched after those. */
@@ -29,7 +30,7 @@ enum {
     NO_PASS = 1 << 1,  /* Left out when only preprocessing. */
     DEBUG = 1 << 2,    /* BIND_DEBUG */
     VERBATIM = 1 << 3, /* BIND_VERBATIM */
-    TIMES = 1 << 4,    /* BIND_TIMES */
+    TIMES = 1 << 4,    /* BIND_TIMES and BIND_SOURCE_TIME */
     MACROS = 1 << 5,   /* A map that applies to __FILE__. */
     SYMBOLS = 1 << 6,  /* A map that applies to debug information. */
     ASSEMBLER = 1 << 7,
@@ -104,7 +105,7 @@ static const struct rule {
     {"-split-dwarf-file", DEBUG_FILE, VALUE | NO_PASS | DEBUG},
     {"-split-dwarf-output", DEBUG_FILE, VALUE | NO_PASS | DEBUG},
     {"-emit-pch", KEYED, NO_PASS | VERBATIM | TIMES},
-    {"-include-pch", KEYED, VALUE | VERBATIM | TIMES},
+    {"-include-pch", PRECOMPILED, VALUE | VERBATIM},
     {"-emit-module*", KEYED, NO_PASS | VERBATIM | TIMES},
     {"-emit-llvm*", KEYED, NO_PASS | VERBATIM},
     {"-fdeps-*", KEYED, NO_PASS | VERBATIM},
@@ -209,7 +210,8 @@ static unsigned binds_of(const struct option *option)
         (option->rule->role == BACK_END && !portable_llvm_option(option->value)))
         return BIND_VERBATIM;
     return (traits & DEBUG ? BIND_DEBUG : 0U) | (traits & VERBATIM ? BIND_VERBATIM : 0U) |
-           (traits & TIMES ? BIND_TIMES : 0U);
+           (traits & TIMES ? BIND_TIMES | BIND_SOURCE_TIME : 0U) |
+           (option->rule->role == PRECOMPILED ? BIND_TIMES : 0U);
 }
 
 /* gcc forgets the options for debug information that precede -g0. Returns the position after the
@@ -247,6 +249,8 @@ const char *cc_options_sort(struct planner *planner, struct step *step, const st
             output = option.value;
         if (role == DEPFILE)
             step->depfile = option.value;
+        if (role == PRECOMPILED)
+            step->precompiled = option.value;
         if (role == DEBUG_FILE)
             strings_push(arena, &step->options.debug_files, option.value);
 

@@ -2,6 +2,7 @@
 
 #include "client/drivers/variables.h"
 #include "client/observe/twins.h"
+#include "client/plan/sources.h"
 #include "common/path.h"
 #include "common/text.h"
 
@@ -60,6 +61,20 @@ const char *dependency_path(const struct plan *plan, const struct step *step,
                : NULL;
 }
 
+/* A precompiled header may list files that the pass did not read. One of them may be a further
+ * precompiled header, which may list the source. */
+static void add_times(struct key_fields *fields, const struct seen *seen)
+{
+    const struct plan *plan = fields->plan;
+    key_add_number(&fields->key, "modified", (uint64_t)seen->stamp.modified);
+    key_add_number(&fields->key, "size", (uint64_t)seen->stamp.size);
+    if (!path_is_precompiled(seen->path))
+        return;
+    const struct seen *source =
+        snapshot_see(plan->snapshot, path_tidy(plan->arena, plan->roots.source));
+    key_add_number(&fields->key, "modified", (uint64_t)source->stamp.modified);
+}
+
 static bool add_file(struct key_fields *fields, const struct dependency *dependency)
 {
     const struct plan *plan = fields->plan;
@@ -77,6 +92,8 @@ static bool add_file(struct key_fields *fields, const struct dependency *depende
             return false;
         key_add_digest(&fields->key, "contents", &digest);
     }
+    if (fields->step && fields->step->precompiled && seen_is_file(seen))
+        add_times(fields, seen);
     const char *link = dependency->how & ACCESS_LINK ? snapshot_link(plan->snapshot, seen) : NULL;
     key_add_text(&fields->key, "link", link ? roots_hide(&plan->roots, link) : NULL);
     /* A program finds its parts from where it really lies. */

@@ -79,7 +79,9 @@ static void add_bindings(struct key_fields *fields)
     if (step->text && (step->binds & BIND_TIMES))
         EACH (access, &step->text->trace->accesses)
             if (access_reads_file(*access) && !(*access)->ambient &&
-                !path_is_precompiled((*access)->path))
+                !path_is_precompiled((*access)->path) &&
+                ((step->binds & BIND_SOURCE_TIME) ||
+                 !roots_same(&fields->plan->roots, (*access)->path, step->source)))
                 key_add_number(&fields->key, "modified", (uint64_t)(*access)->seen->stamp.modified);
 }
 

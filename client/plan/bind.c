@@ -3,6 +3,7 @@
 #include "client/plan/builtins.h"
 #include "client/plan/directives.h"
 #include "common/file.h"
+#include "common/path.h"
 #include "common/text.h"
 
 /* False if two files would get one name, which could not be turned back into their paths. */
@@ -37,6 +38,14 @@ static bool map_text(struct arena *arena, struct step *step, struct error *err)
     return file_write(step->pass->text, buf_bytes(&renamed), 0666, err);
 }
 
+/* clang checks the times of the files that a precompiled header lists, and of no others. */
+static bool may_list(const char *precompiled, const char *path)
+{
+    AUTO(buf) contents = {0};
+    return !file_read(precompiled, &contents, NULL) ||
+           bytes_contain(buf_bytes(&contents), path_base(path));
+}
+
 bool bind_text(struct arena *arena, struct step *step, struct error *err)
 {
     const struct pass *pass = step->pass;
@@ -54,7 +63,9 @@ bool bind_text(struct arena *arena, struct step *step, struct error *err)
     if (asks & ASKS_OFFLOAD)
         step_bind(step, BIND_VERBATIM, "#pragma omp target");
     if (step->text->directives & DIRECTIVES_COMPARE_TIMES)
-        step_bind(step, BIND_TIMES, "#pragma GCC dependency");
+        step_bind(step, BIND_TIMES | BIND_SOURCE_TIME, "#pragma GCC dependency");
+    if (step->precompiled && may_list(step->precompiled, step->source))
+        step_bind(step, BIND_SOURCE_TIME, step->bound_by);
     EACH (access, &step->text->trace->accesses)
         if (access_reads_file(*access) && text_matches((*access)->path, LIST("*.gch", "*.gch/*")))
             step_bind(step, BIND_VERBATIM, "a precompiled header");

@@ -21,8 +21,9 @@ enum {
     BIND_DEBUG = 1 << 0, /* File names and the directory, after the maps for debug information. */
     BIND_MACRO = 1 << 1, /* File names, after the maps for macros. */
     BIND_NAMES = 1 << 2, /* File names as they are. */
-    BIND_VERBATIM = 1 << 3, /* Every path of the command as it is, and the directory. */
-    BIND_TIMES = 1 << 4,    /* The sources' modification times. */
+    BIND_VERBATIM = 1 << 3,    /* Every path of the command as it is, and the directory. */
+    BIND_TIMES = 1 << 4,       /* The headers' modification times. */
+    BIND_SOURCE_TIME = 1 << 5, /* With that, the source's own. */
 };
 
 enum {
@@ -88,6 +89,7 @@ struct step {
     VEC(struct tool *) tools;
     VEC(struct plan_file *) inputs, outputs;
     const char *depfile;
+    const char *precompiled;     /* A precompiled header that the command names. */
     const struct driver *driver; /* Which planned it. */
     struct trace *driver_trace;  /* What the command, being a driver, reads in order to plan. */
 
