@@ -134,7 +134,7 @@ static bool add_sources(struct key_fields *fields, struct error *err)
         if (!access_reads_file(access) || access->ambient ||
             step_has_tool(fields->step, access->path))
             continue;
-        if (!snapshot_digest(fields->plan->snapshot, access->seen, &digest))
+        if (!source_digest(fields->plan, fields->step, access->seen, &digest))
             return FAIL(err, ERR_IO, "%s changed during the compile", access->path);
         key_add_digest(&fields->key, "source", &digest);
     }
