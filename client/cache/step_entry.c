@@ -79,14 +79,19 @@ bool step_restore(const struct lookup *lookup, Local__Entry *entry, struct step_
     return true;
 }
 
+/* An output that names one of these folders holds only where they are as they are here. */
+struct telltales {
+    struct strings project, prefix;
+};
+
 struct recording {
     const struct plan *plan;
     const struct step *step;
     struct daemon *daemon;
     struct result result;
     struct dependencies dependencies;
-    struct strings folders; /* An output that names one of them holds only here. */
-    struct error problem;   /* Why nothing is stored. */
+    struct telltales telltales;
+    struct error problem; /* Why nothing is stored. */
 };
 
 static void depend_on(struct recording *recording, enum dependency_kind kind)
@@ -94,22 +99,34 @@ static void depend_on(struct recording *recording, enum dependency_kind kind)
     dependencies_add(recording->plan->arena, &recording->dependencies, kind);
 }
 
-static void look_for_paths(struct recording *recording, struct bytes contents)
+static void look_for(struct recording *recording, const struct strings *folders,
+                     enum dependency_kind kind, struct bytes contents)
 {
-    EACH (folder, &recording->folders)
-        if (!dependencies_have(&recording->dependencies, DEPENDS_ON_LOCATION) &&
-            bytes_contain(contents, *folder))
-            depend_on(recording, DEPENDS_ON_LOCATION);
+    EACH (folder, folders)
+        if (!dependencies_have(&recording->dependencies, kind) && bytes_contain(contents, *folder))
+            depend_on(recording, kind);
 }
 
-static struct strings telltale_folders(const struct plan *plan, const struct step *step)
+static void look_for_paths(struct recording *recording, struct bytes contents)
+{
+    look_for(recording, &recording->telltales.project, DEPENDS_ON_LOCATION, contents);
+    look_for(recording, &recording->telltales.prefix, DEPENDS_ON_PREFIX, contents);
+}
+
+static void add_encoded(const struct plan *plan, const struct step *step, struct strings *folders)
+{
+    for (size_t i = folders->count; i-- && step->hooks.encode;)
+        strings_push(plan->arena, folders, step->hooks.encode(plan->arena, folders->items[i]));
+}
+
+static struct telltales telltales_of(const struct plan *plan, const struct step *step)
 {
     const char *directory = step->options.debug_directory;
     bool all_in_debug = (step->binds & BIND_DEBUG) && !step->options.maps.count &&
                         (!directory || text_equal(directory, plan->call->pwd));
     if ((step->binds & BIND_VERBATIM) || all_in_debug)
-        return (struct strings){0};
-    struct strings all = unit_folders(unit_of(step), plan->arena), folders = {0};
+        return (struct telltales){0};
+    struct strings all = unit_folders(unit_of(step), &plan->roots, false), folders = {0};
     /* A relative name that no map changes is in such a key as it stands. */
     EACH (folder, &all)
         if (**folder == '/' || !(step->binds & BIND_DEBUG) ||
@@ -119,9 +136,11 @@ static struct strings telltale_folders(const struct plan *plan, const struct ste
         strings_push(plan->arena, &folders, plan->call->cwd);
     if (!text_equal(plan->call->pwd, plan->call->cwd))
         strings_push(plan->arena, &folders, plan->call->pwd);
-    for (size_t i = folders.count; i-- && step->hooks.encode;)
-        strings_push(plan->arena, &folders, step->hooks.encode(plan->arena, folders.items[i]));
-    return folders;
+
+    struct telltales telltales = {folders, unit_folders(unit_of(step), &plan->roots, true)};
+    add_encoded(plan, step, &telltales.project);
+    add_encoded(plan, step, &telltales.prefix);
+    return telltales;
 }
 
 static bool add_file(struct recording *recording, const char *path, Entry__Result__Output output,
@@ -302,7 +321,7 @@ bool step_store(struct lookup *lookup, const struct trace *trace, struct step_re
     const struct plan *plan = lookup->plan;
     const struct step *step = &result->step;
     struct recording recording = {plan, step, lookup->daemon, result_new(plan->arena),
-                                  .folders = telltale_folders(plan, step)};
+                                  .telltales = telltales_of(plan, step)};
     add_dependencies(&recording, trace);
     check_written(&recording, trace);
     if (!add_outputs(&recording, err) ||

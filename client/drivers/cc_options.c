@@ -9,6 +9,7 @@ enum option_role {
     KEYED,
     UNLISTED,
     PRECOMPILED,
+    PART,       /* Its value is a file or folder of the toolchain. */
     BACK_END,   /* Its value is an option for LLVM. */
     USER_DIR,   /* -I */
     SYSTEM_DIR, /* Searched after those. */
@@ -122,6 +123,8 @@ static const struct rule {
     {"-fembed-offload-object=*", KEYED, NO_PASS},
     {"-serialize-diagnostic-file", KEYED, VALUE | NO_PASS | VERBATIM},
     {"-aux-info", KEYED, VALUE | NO_PASS | VERBATIM},
+    {"-resource-dir", PART, VALUE},
+    {"-mlink-builtin-bitcode", PART, VALUE},
     {"-mllvm", BACK_END, VALUE},
     {"-target-feature", KEYED, VALUE},
     {"-aux-target-feature", KEYED, VALUE},
@@ -251,6 +254,10 @@ const char *cc_options_sort(struct planner *planner, struct step *step, const st
             step->depfile = option.value;
         if (role == PRECOMPILED)
             step->precompiled = option.value;
+        if (role == PART) {
+            strings_push(arena, &step->options.parts, option.value);
+            add_search(arena, step, &option);
+        }
         if (role == DEBUG_FILE)
             strings_push(arena, &step->options.debug_files, option.value);
 

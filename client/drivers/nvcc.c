@@ -143,6 +143,8 @@ static bool add_tool_step(struct reading *reading, struct nvcc_line *line, struc
     if (!tool_add_to_step(planner, step, words->items[0], err))
         return false;
     step->command.program = step->tools.items[0]->path;
+    /* If the tool turns out to seek a file, it may have done so from its own place. */
+    strings_push(planner->arena, &step->options.search, step->command.program);
     if (text_matches(step->tool, LIST("cudafe++", "cicc"))) {
         if (!step->pass)
             return FAIL(err, ERR_UNSUPPORTED, "%s reads no preprocessed text", step->tool);
@@ -352,6 +354,8 @@ static bool always_varies(const struct strings *argv)
 
 static const struct variable_rule variables[] = {
     {VARIABLES_STYLE, LIST("EDG_COLORS=*")},
+    /* The fingerprint has what that folder holds. */
+    {VARIABLES_SEARCH, LIST("NVVMIR_LIBRARY_DIR=*")},
     /* The whole effect of these shows in a dry run. */
     {VARIABLES_DRIVER, LIST("NVCC_PREPEND_FLAGS=*", "NVCC_APPEND_FLAGS=*", "NVCC_CCBIN=*",
                             "CICC_PATH=*", "CUDAFE_FLAGS=*", "PTXAS_FLAGS=*", "OCG_FLAGS=*")},
@@ -361,7 +365,7 @@ static const struct variable_rule variables[] = {
           "NVCC_APPEND_FLAGS_BACKUP=*", "NVCC_WRAPPER_*")},
     {VARIABLES_CODE,
      LIST("NVCC_*", "CICC_*", "CUDAFE_*", "EDG_*", "PTXAS_*", "OCG_*", "NV_NVVM_VERSION=*",
-          "_NVVM_BRANCH_=*", "NVVMIR_LIBRARY_DIR=*", "LIBNVVM_*", "NVVM_*", "USR_INCLUDE=*")},
+          "_NVVM_BRANCH_=*", "LIBNVVM_*", "NVVM_*", "USR_INCLUDE=*")},
     /* Runtimes and images share these prefixes with the driver. */
     {VARIABLES_DRIVER, LIST("NV*", "CUDA*", "CICC*", "PTXAS*", "INCLUDES=*", "SYSTEM_INCLUDES=*",
                             "LIBRARIES=*", "compiler-bindir=*")},

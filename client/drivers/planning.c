@@ -110,6 +110,7 @@ static bool plan_command(struct planner *planner, const struct command *command,
     struct command mapped =
         outermost ? with_prefix_maps(planner, command, driver->host_option) : *command;
     struct strings words = arguments_expand(planner->arena, planner->plan.trace, &command->argv);
+    roots_add_prefix(&planner->plan.roots, command->program);
     struct plan *plan = &planner->plan, before = *plan;
     if (!arguments_screen(&words, &command->env, err))
         return false;

@@ -59,11 +59,10 @@ static const char *const *const others = LIST(
     "-dwarf-version=*", "-debugger-tuning=*", "--compress-debug-sections*", "--32", "--64", "--x32",
     "-EL", "--noexecstack", "--fatal-warnings", "--mrelax-relocations", "-cc1", "-triple",
     "-aux-triple", "-target-cpu", "-aux-target-cpu", "-tune-cpu", "-target-abi",
-    "-target-sdk-version=*", "-resource-dir", "-disable-free", "-clear-ast-before-backend",
-    "-disable-llvm-verifier", "-discard-value-names", "-disable-red-zone", "-pic-level",
-    "-pic-is-pie", "-relaxed-aliasing", "-stack-protector*", "-vectorize-loops", "-vectorize-slp",
-    "-exception-model=*", "-complex-range=*", "-enable-tlsdesc", "--gpu-max-threads-per-block=*",
-    "--offload-new-driver");
+    "-target-sdk-version=*", "-disable-free", "-clear-ast-before-backend", "-disable-llvm-verifier",
+    "-discard-value-names", "-disable-red-zone", "-pic-level", "-pic-is-pie", "-relaxed-aliasing",
+    "-stack-protector*", "-vectorize-loops", "-vectorize-slp", "-exception-model=*",
+    "-complex-range=*", "-enable-tlsdesc", "--gpu-max-threads-per-block=*", "--offload-new-driver");
 
 bool portable_cc_option(const char *word)
 {

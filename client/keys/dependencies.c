@@ -130,6 +130,20 @@ static void add_style(struct key_fields *fields)
             add_style_of(fields, &(*pass)->command, NULL);
 }
 
+static void add_prefix(struct key_fields *fields)
+{
+    struct arena *arena = fields->plan->arena;
+    struct strings paths = fields_source_paths(fields, false);
+    EACH (path, &paths)
+        if (roots_in_prefix(&fields->plan->roots, *path)) {
+            fields_add_literal(fields, "path", *path);
+            key_add_text(&fields->key, "debug",
+                         step_map_path(arena, fields->step, MAP_DEBUG, *path));
+            key_add_text(&fields->key, "macro",
+                         step_map_path(arena, fields->step, MAP_MACRO, *path));
+        }
+}
+
 bool dependency_add_state(struct key_fields *fields, const struct dependency *dependency)
 {
     const struct step *step = fields->step;
@@ -163,6 +177,10 @@ bool dependency_add_state(struct key_fields *fields, const struct dependency *de
     case DEPENDS_ON_LAYOUT:
         EACH (root, &fields->plan->roots.all)
             key_add_text(&fields->key, "layout", roots_name_from_above(&fields->plan->roots, root));
+        return true;
+    case DEPENDS_ON_PREFIX: /* The whole compile's entry lists those files by their paths. */
+        if (step)
+            add_prefix(fields);
         return true;
     default:
         return false;

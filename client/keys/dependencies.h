@@ -14,6 +14,7 @@ enum dependency_kind {
     DEPENDS_ON_STYLE,     /* Terminal, colours and language. */
     DEPENDS_ON_MACHINE,   /* This machine's processors. */
     DEPENDS_ON_LAYOUT,    /* Where the project's folders lie within each other. */
+    DEPENDS_ON_PREFIX,    /* Where the compiler's own headers are. */
     DEPENDENCY_KINDS
 };
 

@@ -3,6 +3,7 @@
  *
  *   keyed, macros  as they stand
  *   search         each folder as the sources' are: by its path only where paths are bound
+ *   parts          by base name and contents, and otherwise as search folders
  *   naming         where paths are bound, and as a dependency if the step writes a side file
  *   styling        where all paths are bound, and as a dependency if the step prints something
  *   maps           by what they make of the paths that are bound
@@ -27,6 +28,8 @@ static void add_arguments(struct key_fields *fields)
         /* The text names the source by number. */
         if (step->text && text_equal(*argument, step->source))
             key_add_text(&fields->key, "source", path_base(*argument));
+        else if (strings_have(&step->options.parts, *argument))
+            key_add_text(&fields->key, "part", path_base(*argument));
         else
             fields_add_literal(fields, "argument", *argument);
     }
@@ -87,12 +90,20 @@ static void add_bindings(struct key_fields *fields)
 
 static bool add_input(struct key_fields *fields, const struct plan_file *file, struct error *err)
 {
+    struct digest digest;
+    if (strings_have(&fields->step->options.parts, file->path)) {
+        struct snapshot *snapshot = fields->plan->snapshot;
+        struct seen *seen = snapshot_see(snapshot, path_tidy(fields->plan->arena, file->path));
+        if (!snapshot_digest(snapshot, seen, &digest))
+            return FAIL(err, ERR_IO, "cannot read %s", file->path);
+        key_add_digest(&fields->key, "part", &digest);
+        return true;
+    }
     if (!plan_in_scratch(fields->plan, file->path)) {
         struct dependency input = dependency_on_file(fields->plan, file->path);
         return dependency_add_state(fields, &input) ||
                FAIL(err, ERR_IO, "cannot read %s", file->path);
     }
-    struct digest digest;
     AUTO_CLOSE int fd = open(file->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || !digest_of_fd(fd, &digest, NULL))
         return FAIL_ERRNO(err, "cannot read %s", file->path);

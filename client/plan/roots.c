@@ -141,7 +141,7 @@ bool roots_movable(const struct roots *roots, const char *path)
         return text_starts(path, "../");
     if (path_below(path, roots->scratch) || path_below(path, SCRATCH_ALIAS))
         return false;
-    return root_at(roots, bytes_of(path), 0) ||
+    return root_at(roots, bytes_of(path), 0) || roots_in_prefix(roots, path) ||
            !text_matches(path, LIST("/usr/*", "/opt/*", "/lib/*", "/nix/*"));
 }
 

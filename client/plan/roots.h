@@ -24,11 +24,14 @@ struct roots {
     const char *source; /* As the command spells it. */
     const char *project, *build;
     bool project_known, build_known; /* From a setting or a marker file, rather than assumed. */
+    struct strings prefixes;         /* Where the compilers are installed, unless that is /usr. */
     VEC(struct root) all;            /* The longest first. */
 };
 
 void roots_find(struct roots *roots, const struct call *call, const char *source,
                 const char *scratch);
+
+void roots_add_prefix(struct roots *roots, const char *compiler);
 
 /* The source folder of the CMake build that `dir` lies in, or NULL. */
 const char *roots_configured_from(struct arena *arena, const char *dir);
@@ -44,6 +47,7 @@ const char *roots_show(const struct roots *roots, const char *text);
 void roots_add_hidden(const struct roots *roots, struct key *key, const char *label,
                       const struct strings *list);
 bool roots_hold(const struct roots *roots, const char *path); /* It lies in one of the folders. */
+bool roots_in_prefix(const struct roots *roots, const char *path);  /* And not in those. */
 bool roots_is_left_by(const struct roots *roots, const char *path); /* Through "..". */
 bool roots_appear(const struct roots *roots, struct bytes text);
 bool roots_are_named(const struct roots *roots, struct bytes text); /* Hiding would change it. */

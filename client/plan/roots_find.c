@@ -102,6 +102,32 @@ bool roots_hold(const struct roots *roots, const char *path)
     return false;
 }
 
+static bool add_prefix(struct roots *roots, const char *program)
+{
+    const char *bin = program ? parent_of(roots->arena, program) : NULL;
+    const char *prefix =
+        bin && text_equal(path_base(bin), "bin") ? parent_of(roots->arena, bin) : NULL;
+    if (!prefix || text_equal(prefix, "/usr"))
+        return false;
+    strings_push(roots->arena, &roots->prefixes, prefix);
+    return true;
+}
+
+/* gcc names some headers by their resolved paths. */
+void roots_add_prefix(struct roots *roots, const char *compiler)
+{
+    if (add_prefix(roots, roots_absolute(roots, compiler)))
+        add_prefix(roots, file_real_path(roots->arena, compiler));
+}
+
+bool roots_in_prefix(const struct roots *roots, const char *path)
+{
+    EACH (prefix, &roots->prefixes)
+        if (path_below(path, *prefix))
+            return !roots_hold(roots, path);
+    return false;
+}
+
 /* pip builds in several folders with random names, directly below the temporary folder. */
 static void add_temporaries(struct roots *roots, const struct call *call)
 {

@@ -40,6 +40,7 @@ struct prefix_map {
 /* A step's arguments, by their part in its key. See keys/step_key.c. */
 struct step_options {
     struct strings keyed, macros, search, naming, styling, debug_files;
+    struct strings parts;        /* Those of `keyed` that say where a part of the toolchain lies. */
     const char *debug_directory; /* NULL if debug information has the real one. */
     VEC(struct prefix_map) maps;
 };

@@ -212,11 +212,12 @@ void unit_show_messages(const struct unit_text *unit, struct bytes text, struct 
     }
 }
 
-struct strings unit_folders(const struct unit_text *unit, struct arena *arena)
+struct strings unit_folders(const struct unit_text *unit, const struct roots *roots, bool in_prefix)
 {
+    struct arena *arena = roots->arena;
     struct strings all = {0}, fewest = {0};
     EACH (file, &unit->files)
-        if (file->movable) {
+        if (file->movable && roots_in_prefix(roots, file->path) == in_prefix) {
             /* A file directly below "/" stands for itself, since every path has that slash. */
             size_t length = (size_t)(path_base(file->path) - file->path);
             strings_push(arena, &all,

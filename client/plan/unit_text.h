@@ -35,5 +35,7 @@ void unit_show_markers(const struct unit_text *unit, struct bytes text, struct b
 void unit_hide_messages(const struct unit_text *unit, const struct roots *roots, struct bytes text,
                         struct buf *out);
 void unit_show_messages(const struct unit_text *unit, struct bytes text, struct buf *out);
-/* The fewest folders that hold all movable files. An output that has one is not portable. */
-struct strings unit_folders(const struct unit_text *unit, struct arena *arena);
+/* The fewest folders that hold all movable files: those in a compiler's prefix, or else the others.
+ * An output that has one is not portable. */
+struct strings unit_folders(const struct unit_text *unit, const struct roots *roots,
+                            bool in_prefix);

@@ -79,8 +79,8 @@ static void add_inputs(const struct plan *plan, const struct inputs *inputs, Cub
         if (!access_reads_file(access) || access->ambient)
             continue;
         const char *path = roots_absolute(&plan->roots, access->path);
-        if (!roots_movable(&plan->roots, path) || text_starts(path, "/lib64/") ||
-            origin->n_inputs == MAX_INPUTS_LISTED ||
+        if (!roots_movable(&plan->roots, path) || roots_in_prefix(&plan->roots, path) ||
+            text_starts(path, "/lib64/") || origin->n_inputs == MAX_INPUTS_LISTED ||
             !snapshot_digest(plan->snapshot, access->seen, &digest)) {
             origin->system_inputs++;
             continue;

@@ -64,7 +64,7 @@ void fuzz_text(struct fuzz *fuzz)
     AUTO(buf) copy = {0};
     buf_add(&copy, text.data, text.size);
     unit_text_read(unit, &plan->roots, &copy);
-    unit_folders(unit, &fuzz->arena);
+    unit_folders(unit, &plan->roots, false);
     unit_hide_markers(unit, &plan->roots, text, &hidden);
     unit_show_markers(unit, buf_bytes(&hidden), &shown);
 
