@@ -12,6 +12,7 @@ enum setting_type {
     SETTING_URL,      /* const char *, from url_parse(); it may hold a password */
     SETTING_BOOL,     /* bool */
     SETTING_CHOICE,   /* int or enum: the index in `choices` */
+    SETTING_FLAGS,    /* unsigned: any of `choices`, with commas; each is the bit of its index */
     SETTING_COUNT,    /* uint64_t */
     SETTING_SIZE,     /* uint64_t, in bytes */
     SETTING_DURATION, /* uint64_t, in milliseconds */

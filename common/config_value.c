@@ -78,6 +78,30 @@ static bool parse_choice(struct arena *arena, const char *const *choices, const 
     return FAIL(err, ERR_INVALID, "expected one of %s", strings_join(arena, &names, ", "));
 }
 
+static bool parse_flags(struct arena *arena, const char *const *choices, const char *text,
+                        unsigned *field, struct error *err)
+{
+    struct strings items = settings_list(arena, text);
+    unsigned flags = 0;
+    EACH (item, &items) {
+        int index = 0;
+        if (!parse_choice(arena, choices, *item, &index, err))
+            return false;
+        flags |= 1U << index;
+    }
+    *field = flags;
+    return true;
+}
+
+const char *config_value_flags(struct arena *arena, const char *const *choices, unsigned flags)
+{
+    struct strings names = {0};
+    for (unsigned i = 0; choices[i]; i++)
+        if (flags & 1U << i)
+            strings_push(arena, &names, choices[i]);
+    return strings_join(arena, &names, ", ");
+}
+
 static const char *expand_home(struct arena *arena, const char *text)
 {
     const char *home = getenv("HOME"), *below = text_after(text, "~/");
@@ -108,6 +132,8 @@ bool config_value_parse(struct arena *arena, const struct setting *setting, cons
         return true;
     case SETTING_CHOICE:
         return parse_choice(arena, setting->choices, text, field, err);
+    case SETTING_FLAGS:
+        return parse_flags(arena, setting->choices, text, field, err);
     case SETTING_COUNT:
         if (!*text || text[strspn(text, "0123456789")] || strlen(text) > 18)
             return FAIL(err, ERR_INVALID, "expected a whole number");

@@ -81,6 +81,8 @@ static const struct setting table[] = {
     {SETTING("check", CHOICE, check), .fallback = "stamps",
      .help = "how an input is known to be unchanged", .choices = LIST("stamps", "contents"),
      .project = true},
+    {SETTING("relax", FLAGS, relax), .help = "what may differ between compiles that share a result",
+     .choices = RELAX_NAMES},
     {SETTING("idle_timeout", DURATION, idle_ms), .fallback = "10 min",
      .help = "how long the local daemon stays without a call"},
     {SETTING("disable", BOOL, disable), .fallback = "false", .help = "run every command as it is"},

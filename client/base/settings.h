@@ -22,6 +22,12 @@ enum check_mode {
     CHECK_STAMPS,
     CHECK_CONTENTS
 };
+/* The values are in keys, and in what is sent for an audit. */
+enum {
+    RELAX_RANDOM_SEED = 1 << 0,
+    RELAX_SYSTEM_LIBRARIES = 1 << 1
+};
+#define RELAX_NAMES LIST("random_seed", "system_libraries")
 enum observe_mode {
     OBSERVE_SECCOMP,
     OBSERVE_PTRACE,
@@ -39,6 +45,7 @@ struct settings {
     enum observe_mode observe;
     enum check_mode check;
     enum require_mode require;
+    unsigned relax; /* RELAX_* */
     double verify;
     const char *ci_job, *commit;
     uint64_t max_size, idle_ms, remote_timeout_ms, fetch_grace_ms, stop_timeout_ms, jobs, memory;

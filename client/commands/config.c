@@ -1,5 +1,6 @@
 /* `cubby config`: each setting, its value as it was understood, and where it came from. */
 #include "client/commands/command.h"
+#include "common/config_value.h"
 #include "common/text.h"
 #include "common/url.h"
 
@@ -12,6 +13,8 @@ static json_t *value_of(struct arena *arena, const struct setting *setting, cons
         return json_boolean(*(const bool *)field);
     case SETTING_CHOICE:
         return json_string(setting->choices[*(const int *)field]);
+    case SETTING_FLAGS:
+        return json_string(config_value_flags(arena, setting->choices, *(const unsigned *)field));
     case SETTING_COUNT:
     case SETTING_SIZE:
     case SETTING_DURATION:

@@ -133,6 +133,17 @@ const char *arguments_find(const struct strings *words, const char *const *patte
     return NULL;
 }
 
+struct strings arguments_replace(struct arena *arena, const struct strings *words,
+                                 const char *pattern, const char *option)
+{
+    struct strings copy = {0};
+    strings_append(arena, &copy, words);
+    for (size_t i = 1; i < copy.count; i = after(&copy, i))
+        if (text_matches(copy.items[i], LIST(pattern)))
+            copy.items[i] = option;
+    return copy;
+}
+
 bool arguments_admit(const struct strings *words, struct error *err)
 {
     for (size_t i = 0; i < COUNT(refusals); i++) {

@@ -16,6 +16,9 @@ const char *arguments_suffix(const struct strings *words, const char *source);
 const char *arguments_value(const struct strings *words, const char *const *names);
 /* The first option that matches one of the patterns, not counting other options' values. */
 const char *arguments_find(const struct strings *words, const char *const *patterns);
+/* A copy with `option` in place of each one that matches, likewise. */
+struct strings arguments_replace(struct arena *arena, const struct strings *words,
+                                 const char *pattern, const char *option);
 /* Declines a command with an option that no stored result can stand for. */
 MUST_CHECK bool arguments_admit(const struct strings *words, struct error *err);
 /* The same, and declines a command that links, only prints, or uses a stream. */

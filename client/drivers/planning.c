@@ -51,6 +51,25 @@ struct command drivers_with_prefix_maps(const struct planner *planner,
     return with_prefix_maps(planner, command, NULL);
 }
 
+/* A seed should differ between the objects of a program, so the new one follows their names. */
+static struct command with_own_seed(const struct planner *planner, const struct command *command)
+{
+    const char *seed = arguments_find(&command->argv, LIST("-frandom-seed=*"));
+    if (!seed || !(planner->call->settings.relax & RELAX_RANDOM_SEED))
+        return *command;
+    const struct roots *roots = &planner->plan.roots;
+    const char *output = arguments_value(&command->argv, LIST("-o"));
+    struct key key;
+    key_start_lasting(&key, "seed");
+    key_add_text(&key, "unit", roots_unit_name(roots, output ? output : "", true));
+    struct digest digest = key_finish(&key);
+    const char *own =
+        arena_printf(planner->arena, "-frandom-seed=0x%.16s", digest_hex(&digest).text);
+    return (struct command){
+        command->program, arguments_replace(planner->arena, &command->argv, "-frandom-seed=*", own),
+        command->env};
+}
+
 static const char *depfile_asked_for(struct arena *arena, const struct strings *words,
                                      const char *output)
 {
@@ -109,6 +128,8 @@ static bool plan_command(struct planner *planner, const struct command *command,
     const struct driver *driver = driver_for(planner->arena, command->program);
     struct command mapped =
         outermost ? with_prefix_maps(planner, command, driver->host_option) : *command;
+    if (!driver->host_option)
+        mapped = with_own_seed(planner, &mapped);
     struct strings words = arguments_expand(planner->arena, planner->plan.trace, &command->argv);
     roots_add_prefix(&planner->plan.roots, command->program);
     struct plan *plan = &planner->plan, before = *plan;

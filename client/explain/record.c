@@ -4,6 +4,7 @@
 #include "client/drivers/arguments.h"
 #include "client/drivers/variables.h"
 #include "client/keys/note_key.h"
+#include "common/config_value.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "proto/wire/release.h"
@@ -89,6 +90,11 @@ Entry__CompileRecord *record_of(const struct plan *plan, const struct inputs *in
         MESSAGE_ADD(arena, record, variables, field_of_text("CUBBY_PATHS=relative"));
     if (call->settings.check == CHECK_CONTENTS)
         MESSAGE_ADD(arena, record, variables, field_of_text("CUBBY_CHECK=contents"));
+    if (call->settings.relax)
+        MESSAGE_ADD(arena, record, variables,
+                    field_of_text(arena_printf(
+                        arena, "CUBBY_RELAX=%s",
+                        config_value_flags(arena, RELAX_NAMES, call->settings.relax))));
     add_planned(plan, record);
     add_files(plan, inputs, record);
     return record;

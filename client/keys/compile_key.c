@@ -112,5 +112,6 @@ struct digest direct_key(const struct call *call)
     key_add_number(&key, "paths", call->settings.paths);
     key_add_text(&key, "root", call->settings.root);
     key_add_number(&key, "require", call->settings.require);
+    key_add_number(&key, "relax", call->settings.relax);
     return key_finish(&key);
 }

@@ -85,6 +85,10 @@ static bool add_file(struct key_fields *fields, const struct dependency *depende
     fields->names_root |= text_equal(path, dependency->name) && roots_hold(&plan->roots, path);
     struct seen *seen = snapshot_see(plan->snapshot, path);
     key_add_number(&fields->key, "type", seen->type);
+    /* A step other than a whole driver knows its libraries, and would read this one as data. */
+    if ((!fields->step || fields->step->traits.opaque) &&
+        tool_library_is_relaxed(&plan->call->settings, path))
+        return true;
     if (((dependency->how & ACCESS_READ) && seen_is_file(seen)) ||
         ((dependency->how & ACCESS_LIST) && seen->type == FILE_FOLDER)) {
         struct digest digest;

@@ -1,6 +1,8 @@
 #include "client/plan/fingerprint.h"
 
 #include "client/plan/libraries.h"
+#include "common/config_value.h"
+#include "common/text.h"
 
 static void add_part(struct planner *planner, struct part part)
 {
@@ -63,6 +65,12 @@ bool fingerprint_take(struct planner *planner, struct error *err)
                   toolchain->gpu_tools.count);
         add_part(planner, device);
     }
+    /* This keeps the entries of each value apart from all others. */
+    unsigned relax = planner->call->settings.relax;
+    if (relax)
+        add_part(planner,
+                 (struct part){.name = "relax",
+                               .version = config_value_flags(planner->arena, RELAX_NAMES, relax)});
     planner->plan.fingerprint.shared = digest_of_parts(&planner->plan.fingerprint);
     if (toolchain->gpu_name)
         add_part(planner,

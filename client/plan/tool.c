@@ -8,6 +8,19 @@
 
 #include <string.h>
 
+/* Libraries that do a compiler's own work, such as LLVM, BFD, GMP and MPFR, are not among them. */
+static const char *const *const system_libraries = LIST(
+    "ld-linux*", "ld64.so.*", "libc.so.*", "libm.so.*", "libdl.so.*", "libpthread.so.*",
+    "librt.so.*", "libutil.so.*", "libcrypt.so.*", "libgcc_s.so.*", "libstdc++.so.*", "libz.so.*",
+    "libzstd.so.*", "liblzma.so.*", "libxml2.so.*", "libicuuc.so.*", "libicudata.so.*",
+    "libiconv.so.*", "libtinfo.so.*", "libedit.so.*", "libffi.so.*", "libbsd.so.*", "libmd.so.*");
+
+bool tool_library_is_relaxed(const struct settings *settings, const char *path)
+{
+    return (settings->relax & RELAX_SYSTEM_LIBRARIES) &&
+           text_matches(path_base(path), system_libraries);
+}
+
 static const char *search(struct planner *planner, const char *name, const struct strings *env,
                           bool past_caches)
 {
@@ -71,6 +84,8 @@ static bool examine(struct planner *planner, struct tool *tool, const struct pro
     EACH (path, &files) {
         struct digest digest;
         trace_add(tool->trace, *path, ACCESS_READ);
+        if (tool_library_is_relaxed(&planner->call->settings, *path))
+            continue;
         if (!snapshot_digest(planner->plan.snapshot, snapshot_see(planner->plan.snapshot, *path),
                              &digest))
             return FAIL(err, ERR_IO, "cannot read %s", *path);
@@ -91,6 +106,7 @@ bool tool_load(struct planner *planner, const char *name, const struct strings *
     key_add_text(&key, "path", path);
     key_add_text(&key, "libraries", env_get(env, "LD_LIBRARY_PATH"));
     key_add_text(&key, "preload", env_get(env, "LD_PRELOAD"));
+    key_add_number(&key, "relax", planner->call->settings.relax);
     struct digest *manifest = NEW(planner->arena, struct digest);
     *manifest = key_finish(&key);
     struct bytes identity = {(const char *)manifest->hash, HASH_SIZE};

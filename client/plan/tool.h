@@ -1,6 +1,7 @@
 /* A tool is a program together with the shared libraries that its loader would choose. */
 #pragma once
 
+#include "client/base/settings.h"
 #include "client/observe/trace.h"
 
 struct tool {
@@ -9,3 +10,6 @@ struct tool {
     struct digest digest; /* Of its contents and its libraries', wherever they lie. */
     struct trace *trace;  /* What starting it reads and looks for. */
 };
+
+/* Whether `relax` keeps this file's contents out of keys, as those of a system library. */
+bool tool_library_is_relaxed(const struct settings *settings, const char *path);

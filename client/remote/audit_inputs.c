@@ -135,6 +135,7 @@ static struct bytes replay_of(const struct input_root *root, const struct inputs
     replay.job = job_of(plan, inputs);
     replay.relative_paths = plan->call->settings.paths == PATHS_RELATIVE;
     replay.checks_contents = plan->call->settings.check == CHECK_CONTENTS;
+    replay.relax = plan->call->settings.relax;
     add_roots(&plan->roots, &replay);
     add_repairs(plan, root, &replay);
     EACH (put, &entries->puts)

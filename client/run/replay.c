@@ -57,6 +57,7 @@ static struct call call_of(struct arena *arena, const Entry__Replay *replay)
         .arena = arena,
         .settings = {.dir = SCRATCH_PARENT,
                      .jobs = 1,
+                     .relax = replay->relax,
                      .check = replay->checks_contents ? CHECK_CONTENTS : CHECK_STAMPS,
                      .paths = replay->relative_paths ? PATHS_RELATIVE : PATHS_EXACT},
         .command = launcher_command(arena, job),
