@@ -108,7 +108,11 @@ const char *arguments_source(const struct strings *words)
             return word;
         other = word;
     }
-    return other;
+    if (other || !arguments_find(words, LIST("-dlink", "--device-link")))
+        return other;
+    /* CMake lists the objects of a device link in a file. */
+    const char *list = arguments_value(words, LIST("-optf", "--options-file"));
+    return list && file_exists(list) ? list : NULL;
 }
 
 const char *arguments_value(const struct strings *words, const char *const *names)
