@@ -120,9 +120,14 @@ static void link_temporaries(struct reading *reading, struct step *step, struct 
             struct plan_file *file = known_temporary(reading, name);
             if (file)
                 step_add_input(arena, step, file);
-            if (rename)
-                buf_printf(&renamed, "%.*s%s", (int)(at - rest), rest,
-                           (file ? file : new_temporary(reading, step, name))->path);
+            if (!rename)
+                continue;
+            if (!file) {
+                file = new_temporary(reading, step, name);
+                /* lld writes such records only for bitcode, and the driver keeps none of them. */
+                file->unwanted = strstr(*word, "-plugin-opt=opt-remarks-filename=") != NULL;
+            }
+            buf_printf(&renamed, "%.*s%s", (int)(at - rest), rest, file->path);
         }
         if (renamed.size)
             *word = arena_printf(arena, "%s%s", renamed.data, rest);
