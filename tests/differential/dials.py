@@ -41,6 +41,18 @@ def debug_information(project, rng):
     project.dial("debug", "option", "-g", None)
 
 
+def debug_options(project, rng):
+    """Options that turn debug information off again, split it, or choose its directory."""
+    choices = ["-g -g0", "-g0 -g", "-g3 -g0 -gdwarf-4", "-g3", "-g -gz", "-g -gsplit-dwarf",
+               "-gsplit-dwarf -g0"]
+    if project.compiler.front_end == "clang":
+        choices += [f"-g -f{kind}-compilation-dir={folder}"
+                    for kind in ("debug", "file") for folder in (".", "$root", "$top/one")]
+    words = [" ".join(map(project.compiler.for_host, choice.split()))
+             for choice in rng.sample(choices, 3)]
+    project.dial("debug options", "option", *words, plain=False)
+
+
 def outputs(project, rng):
     project.dial("output", "choice", "unit.o", "other.o", "${to_root}out/unit.o", "./unit.o", None)
     project.dial("dependencies", "option", None, "-MD", "-MMD", "-MD -MP", "-MD -MT target",
@@ -128,7 +140,8 @@ def help_options(project, rng):
 
 
 def cubby_settings(project, rng):
-    name, value = rng.choice([("OBSERVE", "ptrace"), ("CHECK", "contents"), ("VERIFY", "1")])
+    name, value = rng.choice([("OBSERVE", "ptrace"), ("CHECK", "contents"), ("VERIFY", "1"),
+                              ("RELAX", "system_libraries")])
     project.dial(f"CUBBY_{name}", "variable", value, value, None)
     return (name.lower(),)
 
@@ -164,4 +177,4 @@ def wrapper(project, rng):
 DIALS = {everyday_flags: 6, debug_information: 2, outputs: 3, modes: 1, search_options: 3,
          prefix_maps: 4, relative_paths: 4, options_with_paths: 4, driver_variables: 3,
          missing_values: 1, response_file: 1, help_options: 7, cubby_settings: 4, toolchains: 2,
-         wrapper: 5, linked_checkouts: 2}
+         wrapper: 5, linked_checkouts: 2, debug_options: 3}

@@ -226,6 +226,20 @@ def absolute_path(project, rng):
     return whose, spelling, use
 
 
+def unity(project, rng):
+    """A file that only includes another by its checkout's path, which the assembler may read."""
+    it = project.name("unity")
+    project.files[f"far/{it}_part.h"] = Text(header(it).template + rng.choice(
+        ["", "", f"const char *{it}_file = __FILE__;\n", "#warning from a part\n"]))
+    project.files[f"far/{it}.h"] = Text(f'{NOTE}#include "$root/far/{it}_part.h"\n')
+    project.code.append(f'#include "{it}.h"\nint {it} = {it}_value;')
+    reads = project.compiler.name == "gcc" and rng.random() < 0.3
+    if reads:
+        project.code.append(f'__asm__(".pushsection .rodata; .inc" QUOTE(bin "{it}.h") '
+                            '"; .popsection");')
+    return ("read",) * reads
+
+
 def line_directive(project, rng):
     it = project.name("made")
     names = ["grammar.y", "$top/one/left/grammar.y", "$root/far/one.h", "../far/two.h"]
@@ -314,4 +328,4 @@ def standard_header(project, rng):
 # With how often each is drawn.
 FRAGMENTS = {macro: 8, idle_macro: 3, own_path: 8, absolute_path: 4, line_directive: 2,
              assembler_file: 1, twins: 2, linked_header: 2, dependency: 2, time_macro: 1,
-             warning: 3, standard_header: 1}
+             warning: 3, standard_header: 1, unity: 3}

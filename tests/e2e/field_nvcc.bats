@@ -3,28 +3,10 @@
 load helpers
 load compiles
 load field
+load gpu_helpers
 all_need nvcc
 
 kernel() { echo "__global__ void $1(int *p) { *p = 1; }"; }
-
-# Makes a toolkit in ./tk whose tools can be replaced: nvcc and its profile are copies, and the
-# rest are links.
-private_toolkit() {
-  local top file
-  top=$(cd "$(nvcc_folder)/.." && pwd)
-  mkdir -p tk/bin
-  for file in "$top"/*; do
-    [ "${file##*/}" = bin ] || ln -s "$file" tk/
-  done
-  for file in "$top"/bin/*; do
-    case ${file##*/} in
-    nvcc | nvcc.profile) cp -L "$file" tk/bin/ ;;
-    *) ln -s "$file" tk/bin/ ;;
-    esac
-  done
-  # shellcheck disable=SC2016 # nvcc expands this.
-  sed -i '/^PATH/s/+= */+= $(_HERE_):/' tk/bin/nvcc.profile
-}
 
 @test "a repeat keeps its object and warning, and a source edit is noticed" {
   for name in kern_one kern_two; do

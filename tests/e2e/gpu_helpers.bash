@@ -27,3 +27,22 @@ hipcc_for() {
 }
 
 section() { objcopy -O binary --only-section="$1" "$2" /dev/stdout | sha256sum; }
+
+# Makes a toolkit in ./tk whose tools can be replaced: nvcc and its profile are copies, and the
+# rest are links.
+private_toolkit() {
+  local top file
+  top=$(cd "$(nvcc_folder)/.." && pwd)
+  mkdir -p tk/bin
+  for file in "$top"/*; do
+    [ "${file##*/}" = bin ] || ln -s "$file" tk/
+  done
+  for file in "$top"/bin/*; do
+    case ${file##*/} in
+    nvcc | nvcc.profile) cp -L "$file" tk/bin/ ;;
+    *) ln -s "$file" tk/bin/ ;;
+    esac
+  done
+  # shellcheck disable=SC2016 # nvcc expands this.
+  sed -i '/^PATH/s/+= */+= $(_HERE_):/' tk/bin/nvcc.profile
+}

@@ -69,10 +69,10 @@ state() { admin show "${1:-$KEY}" --json | jq -r .entry.state; }
   builds right miss
 }
 
-@test "an audit agrees with a writer that checks contents" {
+@test "an audit agrees with a writer that checks contents, and relaxes its keys" {
   start_team --audit-share 1
   write_unit
-  CUBBY_CHECK=contents share_unit
+  CUBBY_CHECK=contents CUBBY_RELAX=system_libraries share_unit
   expect_report ""
   expect_equal "$(admin show "$KEY" --json | jq -r .entry.audit.outcome)" confirmed
 }
