@@ -80,11 +80,12 @@ static bool is_compile(const struct strings *line)
     return line->count > 3 && text_matches(line->items[1], LIST("-cc1", "-cc1as"));
 }
 
+/* The latest file of that name. */
 static struct plan_file *known_temporary(const struct reading *reading, const char *name)
 {
-    EACH (temporary, &reading->temporaries)
-        if (text_equal(temporary->name, name))
-            return temporary->file;
+    for (size_t i = reading->temporaries.count; i--;)
+        if (text_equal(reading->temporaries.items[i].name, name))
+            return reading->temporaries.items[i].file;
     return NULL;
 }
 
@@ -105,7 +106,8 @@ static struct plan_file *new_temporary(struct reading *reading, struct step *ste
     return file;
 }
 
-/* A temporary file is written by the first line that names it, and read by the later ones. With
+/* A temporary file is written by the first line that names it, and read by the later ones. A line
+ * that ends by writing over its input, as llvm-spirv's does, gets a new file for that. With
  * `rename` unset, only the inputs are noted. */
 static void link_temporaries(struct reading *reading, struct step *step, struct strings *line,
                              bool rename)
@@ -115,6 +117,8 @@ static void link_temporaries(struct reading *reading, struct step *step, struct 
     EACH (word, line) {
         AUTO(buf) renamed = {0};
         const char *rest = *word;
+        bool writes =
+            word == line->items + line->count - 1 && line->count > 2 && text_equal(word[-1], "-o");
         for (const char *at; (at = strstr(rest, prefix)); rest = at + strcspn(at, ",")) {
             const char *name = arena_copy(arena, at, strcspn(at, ","));
             struct plan_file *file = known_temporary(reading, name);
@@ -122,7 +126,7 @@ static void link_temporaries(struct reading *reading, struct step *step, struct 
                 step_add_input(arena, step, file);
             if (!rename)
                 continue;
-            if (!file) {
+            if (!file || writes) {
                 file = new_temporary(reading, step, name);
                 /* lld writes such records only for bitcode, and the driver keeps none of them. */
                 file->unwanted = strstr(*word, "-plugin-opt=opt-remarks-filename=") != NULL;
@@ -212,9 +216,10 @@ static bool add_step(struct reading *reading, struct strings *line, struct error
     struct planner *planner = reading->planner;
     const char *program = line->items[0], *name = path_base(program);
     bool compile = is_compile(line), last = line == reading->lines.items + reading->lines.count - 1;
-    if (!compile && !text_matches(name, LIST("lld", "lld-*", "ld.lld*", "clang-offload-*",
-                                             "llvm-offload-*", "clang-linker-wrapper*", "ptxas",
-                                             "fatbinary", "as", "*-as", "llvm-link*")))
+    if (!compile &&
+        !text_matches(name, LIST("lld", "lld-*", "ld.lld*", "clang-offload-*", "llvm-offload-*",
+                                 "clang-linker-wrapper*", "ptxas", "fatbinary", "as", "*-as",
+                                 "llvm-link*", "llvm-spirv*", "amd-llvm-spirv")))
         return FAIL(err, ERR_UNSUPPORTED, "the plan runs %s", name);
 
     struct step *step =

@@ -21,7 +21,9 @@ const char *clang_device_architecture(struct arena *arena, const struct strings 
 {
     const char *name = arguments_value(line, LIST("-target-cpu"));
     if (!name)
-        return "generic";
+        return text_equal(arguments_value(line, LIST("-triple")), "spirv64-amd-amdhsa")
+                   ? "amdgcnspirv"
+                   : "generic";
     for (size_t i = 1; i + 1 < line->count; i++) {
         const char *feature = line->items[i + 1];
         if (text_equal(line->items[i], "-target-feature") &&
@@ -156,8 +158,9 @@ bool clang_describe_offload(struct planner *planner, const struct strings *env,
         toolchain->gpu_name = "offload tools";
     toolchain->gpu_version =
         hip ? runtime_version(planner) : arguments_value(line, LIST("-target-sdk-version"));
+    /* The tools for SPIR-V are in their own steps' keys, and must not change the others'. */
     EACH (step, &plan->steps)
-        if (!text_equal((*step)->tool, "clang"))
+        if (!text_equal((*step)->tool, "clang") && !text_equal((*step)->arch, "amdgcnspirv"))
             add_gpu_tool(planner, (*step)->tools.items[0]);
     if (!arguments_find(words, LIST("-cuid=*", "-fuse-cuid=none")))
         plan->driver_data = take_over_id(planner, line);

@@ -29,3 +29,35 @@ failures() { jq -r '.checks[] | select(.failure != "").failure' <<<"$output"; }
   expect_equal "$(failures)" old_system_gcc
   expect_match "$output" "libstdc++ 7"
 }
+
+# conda-forge has no llvm-spirv. Like the real one, this stand-in reads a file and writes over it.
+write_translator() {
+  mkdir bin
+  gcc -x c - -o bin/llvm-spirv <<'END'
+#include <stdio.h>
+static char code[1 << 20];
+int main(int argc, char **argv)
+{
+    size_t size = fread(code, 1, sizeof code, fopen(argv[argc - 3], "r"));
+    FILE *out = fopen(argv[argc - 1], "w");
+    fputs("translated", out);
+    fwrite(code, 1, size, out);
+    return fclose(out);
+}
+END
+  PATH=$PWD/bin:$PATH
+}
+
+@test "amdgcnspirv is one architecture among the others" {
+  write_translator
+  echo '__attribute__((device)) int v = 3;' >a.hip
+  set -- "$NEW_CLANG/bin/clang-21" -nogpuinc -nogpulib -cuid=given -O2 -c a.hip
+  like_bare miss a.o "$@" --offload-arch=gfx906
+  like_bare partial a.o "$@" --offload-arch={gfx906,amdgcnspirv}
+  expect_equal "$(ran)" "clang clang-offload-bundler clang:amdgcnspirv llvm-link:amdgcnspirv llvm-spirv:amdgcnspirv"
+  like_bare partial a.o "$@" --offload-arch={gfx90a,amdgcnspirv}
+  expect_equal "$(ran)" "clang clang-offload-bundler clang:gfx90a lld:gfx90a"
+  expect_has translated a.o
+  sed -i s/3/5/ a.hip
+  like_bare miss a.o "$@" --offload-arch={gfx90a,amdgcnspirv}
+}
