@@ -295,6 +295,10 @@ static void add_dependencies(struct recording *recording, const struct trace *tr
     /* .incbin searches the include path, and so may anything else that opens a file by name. */
     if (dependencies_have(&recording->dependencies, DEPENDS_ON_FILE) && step->options.search.count)
         depend_on(recording, DEPENDS_ON_SEARCH);
+    /* A file that the text names by its full path, as after .incbin, may be one of the sources
+     * here. In another checkout it is not, and nothing would check it. */
+    if (step_compiles_sources(step) && step->text->unit.names_root)
+        depend_on(recording, DEPENDS_ON_LOCATION);
     bool reads_sources =
         step->pass ? step->pass->for_key_only : step->traits.opaque || step->source;
     if (reads_sources && !(step->pass && step->text->dated) &&
