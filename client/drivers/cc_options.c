@@ -35,6 +35,7 @@ enum {
     MACROS = 1 << 5,   /* A map that applies to __FILE__. */
     SYMBOLS = 1 << 6,  /* A map that applies to debug information. */
     ASSEMBLER = 1 << 7,
+    BITCODE = 1 << 8, /* See bitcode_binds(). */
 };
 
 /* The first rule that fits counts. A name that ends in '*' is a prefix. An option
@@ -108,6 +109,10 @@ static const struct rule {
     {"-emit-pch", KEYED, NO_PASS | VERBATIM | TIMES},
     {"-include-pch", PRECOMPILED, VALUE | VERBATIM},
     {"-emit-module*", KEYED, NO_PASS | VERBATIM | TIMES},
+    {"-emit-llvm-bc", KEYED, NO_PASS | BITCODE},
+    {"-emit-llvm-uselists", KEYED, NO_PASS | BITCODE},
+    {"-flto=*", KEYED, BITCODE},
+    {"-flto-unit", KEYED, BITCODE},
     {"-emit-llvm*", KEYED, NO_PASS | VERBATIM},
     {"-fdeps-*", KEYED, NO_PASS | VERBATIM},
     {"-fdiagnostics-format*", KEYED, NO_PASS | VERBATIM},
@@ -217,6 +222,20 @@ static unsigned binds_of(const struct option *option)
            (option->rule->role == PRECOMPILED ? BIND_TIMES : 0U);
 }
 
+static bool is_clang(const struct strings *line)
+{
+    return line->count > 1 && text_equal(line->items[1], "-cc1");
+}
+
+/* clang's bitcode has the source's name as it was given, and offsets that follow the length of each
+ * __FILE__. A generated source's name is random. gcc's link-time code has the directory too,
+ * whatever the maps say. */
+static unsigned bitcode_binds(const struct plan *plan, const struct strings *line)
+{
+    return is_clang(line) && strings_have(line, plan->roots.source) ? BIND_NAMES | BIND_MACRO
+                                                                    : BIND_VERBATIM;
+}
+
 /* gcc forgets the options for debug information that precede -g0. Returns the position after the
  * last one, or 0. */
 static size_t debug_reset(const struct strings *line)
@@ -247,6 +266,8 @@ const char *cc_options_sort(struct planner *planner, struct step *step, const st
                   role == BACK_END                               ? option.value
                   : text_starts(option.word, "-debug-info-kind") ? "-g"
                                                                  : option.word);
+        if (option.rule->traits & BITCODE)
+            step_bind(step, bitcode_binds(&planner->plan, line), option.word);
         if (role == OUTPUT && !(output && text_equal(option.word, "-o") &&
                                 plan_in_scratch(&planner->plan, option.value)))
             output = option.value;
@@ -274,7 +295,7 @@ const char *cc_options_sort(struct planner *planner, struct step *step, const st
             push_option(arena, list_for(step, role), &option);
     }
     cc_options_note_plugin(step, line);
-    step->traits.spells_types |= line->count > 1 && text_equal(line->items[1], "-cc1");
+    step->traits.spells_types |= is_clang(line);
     return output;
 }
 

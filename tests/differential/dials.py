@@ -106,6 +106,7 @@ def options_with_paths(project, rng):
                     "-g -grecord-command-line", "-g -fdebug-compilation-dir=.",
                     "--system-header-prefix=one", "-fprofile-instr-generate -fcoverage-mapping",
                     "--serialize-diagnostics unit.dia -Lunused", "-MJ unit.json",
+                    "-flto=thin", "-g -flto",
                     "-O1 -funique-internal-linkage-names", "-g -gdwarf-5 -gembed-source"]
     else:
         choices += [f"-finstrument-functions -finstrument-functions-exclude-file-list={part}"

@@ -129,6 +129,26 @@ __asm__(\".inc\" S(bin \"a.c\", $((${#PWD} + 11)), 1));"
   across miss gcc -c @/a.c
 }
 
+@test ".incbin of one checkout's source by its full path is a file of its own in another" {
+  twice data.h '/* 1 */'
+  twice a.c "#include \"data.h\"
+__asm__(\".incbin \\\"$PWD/one/data.h\\\"\");"
+  (cd one && cubby gcc -c "$PWD/a.c")
+  echo '/* 2 */' >one/data.h
+  (cd two && like_bare miss a.o gcc -c "$PWD/a.c")
+}
+
+@test "clang's link-time code is shared where the files have relative names, and gcc's never" {
+  export CUBBY_PATHS=relative
+  twice inc/f.h 'static int f(int x) { __asm__("nop"); return x + sizeof __FILE__; }'
+  twice a.c $'#include <f.h>\nint g(int x) { return f(x); }'
+  across hit clang -flto=thin -O2 -g -ffile-prefix-map=@=. -Iinc -c a.c
+  across hit clang -flto -Iinc -c a.c
+  (cd two && like_bare miss a.o clang -flto -Iinc -c ./a.c)
+  across miss clang -flto=thin -Iinc -c @/a.c
+  across miss gcc -flto=auto -frandom-seed=1 -ffile-prefix-map=@=. -Iinc -c a.c
+}
+
 # with_library NAME TEXT gives the compiler a copy of that library with other bytes.
 with_library() {
   mkdir -p libs
