@@ -25,9 +25,7 @@ enum {
 struct connection {
     grpc_channel *current; /* NULL until it is used. */
     int64_t created_ms;
-    /* A call has timed out, so it may be dead without anyone having said so. Or a transfer was
-     * cancelled, whose bytes may fill its buffers for long. */
-    bool suspect;
+    bool suspect; /* A call has timed out: it may be dead without anyone having said so. */
 };
 
 struct rpc_channel {
@@ -213,11 +211,15 @@ static void give_up(struct rpc_stream *stream, const struct error *why)
     grpc_call_cancel(state->call, NULL);
     HOLD(&state->channel->lock);
     struct connection *connections = state->channel->connections;
-    if (why->code == ERR_UNAVAILABLE)
-        for (size_t i = 0; i < WAIT_PURPOSES; i++)
-            connections[i].suspect = true;
-    else if (why->code == ERR_CANCELLED && stream->wait.purpose != WAIT_LOOK_UP)
-        connections[stream->wait.purpose].suspect = true;
+    for (size_t i = 0; i < WAIT_PURPOSES; i++)
+        connections[i].suspect |= why->code == ERR_UNAVAILABLE;
+    /* Megabytes of a download may be in the sender's buffers, and only hanging up keeps them off
+     * the link. The connection ends with the last of its calls. */
+    struct connection *downloads = &connections[WAIT_DOWNLOAD];
+    if (stream->wait.purpose == WAIT_DOWNLOAD && downloads->current) {
+        grpc_channel_destroy(downloads->current);
+        downloads->current = NULL;
+    }
 }
 
 static bool check_wanted(struct rpc_stream *stream, struct error *why)

@@ -108,7 +108,10 @@ static int64_t fast_link_ms(const struct fetch *fetch)
 
 static int64_t deadline_ms(const struct fetch *fetch)
 {
-    int64_t allowed_ms = fetch->grace_ms * fetch->load + fast_link_ms(fetch);
+    /* A fetch needs little CPU, so the highest load only doubles the grace. */
+    int64_t allowed_ms = fetch->grace_ms +
+                         fetch->grace_ms * (fetch->load - 1) / (HIGHEST_LOAD - 1) +
+                         fast_link_ms(fetch);
     if (fetch->known_ms)
         return fetch->known_ms + allowed_ms + work_here_ms(fetch);
     return fetch->started_ms + allowed_ms + (ENTRY_GRACES - 1) * fetch->grace_ms +

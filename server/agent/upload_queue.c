@@ -67,9 +67,9 @@ static uint64_t next_serial(struct upload_queue *queue)
 static struct destination *find_destination(struct upload_queue *queue, const struct digest *name)
 {
     struct destination *destination;
-    LIST_FOREACH(destination, &queue->destinations, place)
-    if (digest_equal(&destination->backlog.destination, name))
-        break;
+    LIST_FOREACH (destination, &queue->destinations, place)
+        if (digest_equal(&destination->backlog.destination, name))
+            break;
     return destination;
 }
 
@@ -161,23 +161,25 @@ static int64_t find_next(struct upload_queue *queue, struct attempt *next)
 {
     int64_t now_ms = clock_steady_ms(), first_ms = INT64_MAX;
     struct destination *destination;
-    LIST_FOREACH(destination, &queue->destinations, place)
-    for (size_t i = 0; i < destination->backlog.count; i++) {
-        const struct backlog_item *item = &destination->backlog.oldest[i];
-        struct writer *writer = item->busy ? NULL : writer_for(queue, destination, item);
-        int64_t item_ms = writer ? due_ms(queue, writer) : INT64_MAX;
-        if (item_ms <= now_ms) {
-            *next = (struct attempt){queue,
-                                     destination,
-                                     writer,
-                                     *item,
-                                     .started_ms = now_ms,
-                                     .timeout_ms = writer->timeout_ms,
-                                     .failures_before = writer->failures};
-            return now_ms;
+    LIST_FOREACH (destination, &queue->destinations, place)
+        for (size_t i = 0; i < destination->backlog.count; i++) {
+            const struct backlog_item *item = &destination->backlog.oldest[i];
+            struct writer *writer = item->busy ? NULL : writer_for(queue, destination, item);
+            if (!writer)
+                continue;
+            int64_t item_ms = due_ms(queue, writer);
+            if (item_ms <= now_ms) {
+                *next = (struct attempt){queue,
+                                         destination,
+                                         writer,
+                                         *item,
+                                         .started_ms = now_ms,
+                                         .timeout_ms = writer->timeout_ms,
+                                         .failures_before = writer->failures};
+                return now_ms;
+            }
+            first_ms = item_ms < first_ms ? item_ms : first_ms;
         }
-        first_ms = item_ms < first_ms ? item_ms : first_ms;
-    }
     *next = (struct attempt){0};
     return first_ms;
 }
@@ -185,10 +187,11 @@ static int64_t find_next(struct upload_queue *queue, struct attempt *next)
 static bool is_sending(struct upload_queue *queue, bool with_retries)
 {
     struct destination *destination;
-    LIST_FOREACH(destination, &queue->destinations, place)
-    for (size_t i = 0; i < MAX_WRITERS; i++)
-        if (destination->writers[i].sending && (with_retries || !destination->writers[i].failures))
-            return true;
+    LIST_FOREACH (destination, &queue->destinations, place)
+        for (size_t i = 0; i < MAX_WRITERS; i++)
+            if (destination->writers[i].sending &&
+                (with_retries || !destination->writers[i].failures))
+                return true;
     return false;
 }
 
@@ -353,12 +356,12 @@ static struct backlog_totals totals_of(struct upload_queue *queue, const struct 
 {
     struct backlog_totals sum = {0};
     struct destination *destination;
-    LIST_FOREACH(destination, &queue->destinations, place)
-    if (!name || digest_equal(&destination->backlog.destination, name)) {
-        sum.uploads += destination->backlog.totals.uploads;
-        sum.entries += destination->backlog.totals.entries;
-        sum.bytes += destination->backlog.totals.bytes;
-    }
+    LIST_FOREACH (destination, &queue->destinations, place)
+        if (!name || digest_equal(&destination->backlog.destination, name)) {
+            sum.uploads += destination->backlog.totals.uploads;
+            sum.entries += destination->backlog.totals.entries;
+            sum.bytes += destination->backlog.totals.bytes;
+        }
     return sum;
 }
 
@@ -376,8 +379,7 @@ static bool drop_oldest(struct upload_queue *queue)
 {
     struct destination *destination, *holder = NULL;
     struct backlog_item *oldest = NULL;
-    LIST_FOREACH(destination, &queue->destinations, place)
-    {
+    LIST_FOREACH (destination, &queue->destinations, place) {
         struct backlog_item *item = destination->backlog.oldest;
         const struct backlog_item *end = item + destination->backlog.count;
         while (item < end && item->busy)
@@ -489,20 +491,23 @@ void upload_queue_retry(struct upload_queue *queue)
 {
     HOLD(&queue->lock);
     struct destination *destination;
-    LIST_FOREACH(destination, &queue->destinations, place)
-    for (size_t i = 0; i < MAX_WRITERS; i++) {
-        destination->writers[i].due_ms = 0;
-        destination->writers[i].only_reads = false;
-    }
+    LIST_FOREACH (destination, &queue->destinations, place)
+        for (size_t i = 0; i < MAX_WRITERS; i++) {
+            destination->writers[i].due_ms = 0;
+            destination->writers[i].only_reads = false;
+        }
     wake_senders(queue);
 }
 
+/* A long queue takes seconds, so callers get the lock in between. */
 void upload_queue_clear(struct upload_queue *queue)
 {
-    HOLD(&queue->lock);
     uint64_t dropped = 0;
-    while (drop_oldest(queue))
-        dropped++;
+    for (uint64_t most = upload_queue_totals(queue, NULL).uploads; dropped < most; dropped++) {
+        HOLD(&queue->lock);
+        if (!drop_oldest(queue))
+            break;
+    }
     if (dropped)
         counters_add_one(queue->counters, "uploads_cleared", dropped);
 }
