@@ -52,6 +52,7 @@ add_bats(field_cc/remote field_cc TEST_EXEC=remote)
 add_bats(field_hip/remote field_hip TEST_EXEC=remote)
 add_bats(field_nvcc/remote field_nvcc TEST_EXEC=remote)
 add_bats(field_nvcc/cuda12 field_nvcc TEST_CUDA=12)
+add_bats(cutoff_mutations/cuda12 cutoff_mutations TEST_CUDA=12)
 add_bats(field_nvcc/cuda12/remote field_nvcc TEST_CUDA=12 TEST_EXEC=remote)
 
 # label(LABEL COST NAME...). Tests with a higher cost start first.
@@ -63,7 +64,7 @@ endfunction()
 
 # To save time, ops/test runs most files on one build only, and those labelled long not at all.
 # With --long it runs every file on both.
-label(plain 60 archive differential field_nvcc/cuda12 memory nvcc observation poisoning varying)
+label(plain 60 archive cutoff differential field_nvcc/cuda12 memory nvcc observation poisoning varying)
 label(plain 20 builds_cc builds_cmake_gpu checkouts ci_jobs command_lines_nvcc compile_commands
       containers dashboard faults_kill field_cc/remote field_paths field_wrappers fingerprint hip
       install passes paths portable scheduling sharing signing_manual)
@@ -78,6 +79,7 @@ label(sanitized 60 field_nvcc planning wrapper)
 label(sanitized 20 command_lines_clang ctl daemon dashboard_routes doctor faults_daemon
       faults_folders faults_server field_cc field_hip field_macros field_planning maintenance
       oidc project_file proxies scripts server server_fleet signing start wrapped)
+label(long 60 cutoff_mutations cutoff_mutations/cuda12)
 label(long 60 demo field_hip/remote field_nvcc/cuda12/remote field_nvcc/remote hip_split portable_gpu incident
       releases signing_slow uploads varying_rare oidc_rare)
 

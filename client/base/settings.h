@@ -28,6 +28,11 @@ enum {
     RELAX_SYSTEM_LIBRARIES = 1 << 1
 };
 #define RELAX_NAMES LIST("random_seed", "system_libraries")
+enum cutoff_mode {
+    CUTOFF_AUTO,
+    CUTOFF_ALWAYS,
+    CUTOFF_NEVER
+};
 enum observe_mode {
     OBSERVE_SECCOMP,
     OBSERVE_PTRACE,
@@ -44,6 +49,7 @@ struct settings {
     enum paths_mode paths;
     enum observe_mode observe;
     enum check_mode check;
+    enum cutoff_mode early_cutoff;
     enum require_mode require;
     unsigned relax; /* RELAX_* */
     double verify;

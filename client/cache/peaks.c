@@ -30,6 +30,12 @@ uint64_t peaks_of(const Entry__Peaks *peaks, const struct step *step)
     return known ? known->bytes : 0;
 }
 
+bool peaks_say_probe(const Entry__Peaks *peaks, const struct step *step)
+{
+    const Entry__Peaks__Step *known = find(peaks, step);
+    return known && known->probe;
+}
+
 void peaks_store(struct daemon *daemon, const struct plan *plan, const Entry__Peaks *known,
                  const struct step_results *results)
 {
@@ -40,7 +46,9 @@ void peaks_store(struct daemon *daemon, const struct plan *plan, const Entry__Pe
         const struct step_result *result = *item;
         uint64_t before = peaks_of(known, &result->step), now = result->peak_bytes;
         Entry__Peaks__Step *step = find(&peaks, &result->step);
-        if (!now && !before)
+        bool probed = peaks_say_probe(known, &result->step),
+             probes = result->probes_next || (probed && result->outcome != STEP_LOCAL);
+        if (!now && !before && !probes)
             continue;
         if (!step) {
             step = message_new(plan->arena, &entry__peaks__step__descriptor);
@@ -50,7 +58,8 @@ void peaks_store(struct daemon *daemon, const struct plan *plan, const Entry__Pe
         }
         now = now ? now : before;
         step->bytes = now > step->bytes ? now : step->bytes;
-        news |= now - now / 16 > before || now < before / 4 * 3;
+        step->probe |= probes;
+        news |= probes != probed || now - now / 16 > before || now < before / 4 * 3;
     }
     struct digest key = peaks_key(plan);
     if (news)

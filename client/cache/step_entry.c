@@ -339,7 +339,7 @@ bool step_store(struct lookup *lookup, const struct trace *trace, struct step_re
     entry->tool = (char *)step->tool;
     entry->arch = (char *)step->arch;
     entry->varies = step->traits.varies;
-    entry->repeatable = !step->traits.follows_layout ? "" : result->repeatable ? "yes" : "no";
+    entry->repeatable = step_result_repeatable(result);
     ancestry_give(&result->ancestry, entry);
     result_seal(plan->arena, &recording.result);
     if (recording.problem.code ||

@@ -25,6 +25,11 @@ const char *step_results_remote_failure(const struct step_results *results)
     return failure;
 }
 
+char *step_result_repeatable(const struct step_result *result)
+{
+    return !result->step.traits.follows_layout ? "" : result->repeatable ? "yes" : "no";
+}
+
 void step_result_add_lookup(struct step_result *result, const struct lookup *lookup)
 {
     struct arena *arena = lookup->plan->arena;

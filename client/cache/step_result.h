@@ -20,6 +20,9 @@ struct step_result {
     uint64_t peak_bytes; /* 0 if its tool did not run. */
     bool was_killed;     /* Its first run was, probably for want of memory. */
     bool repeatable;     /* It ran as drivers/repeatable.h says. */
+    bool cut_off;        /* It is a hit by its intermediate form; see run/cutoff.h. */
+    bool probes_next;    /* The unit's next compile should try for such a hit. */
+    uint64_t probe_ms;   /* What that hit took. */
     struct printed printed;
     struct strings side_files; /* What it wrote besides its declared outputs. */
 
@@ -42,6 +45,7 @@ struct step_result *step_results_add(struct arena *arena, struct step_results *r
 struct step_result *step_results_of(const struct step_results *results, const struct step *planned);
 const char *
 step_results_remote_failure(const struct step_results *results); /* The last, or NULL. */
+char *step_result_repeatable(const struct step_result *result);  /* As an entry states it. */
 /* Takes over what a finished look-up of the step has learned. */
 void step_result_add_lookup(struct step_result *result, const struct lookup *lookup);
 /* All that the compile prints, in the driver's order. */

@@ -44,6 +44,10 @@ static void show(json_t *record, struct buf *out)
         show_text(out, step, "tool");
         buf_add_text(out, json_string_length(json_object_get(step, "arch")) ? " " : "");
         show_text(out, step, "arch");
+        const json_t *cut_off = json_object_get(record, "cut_off");
+        for (size_t j = 0; j < json_array_size(cut_off); j++)
+            if (json_integer_value(json_array_get(cut_off, j)) == (json_int_t)i)
+                buf_add_text(out, " (its front end ran, and showed the same device code)");
         buf_add_char(out, '\n');
     }
 }

@@ -38,3 +38,6 @@ void nvcc_depfile_plan(struct plan *plan, const struct strings *words, const cha
 void nvcc_normalise_plan(const struct plan *plan, struct step *step);
 MUST_CHECK bool nvcc_normalise_finish(const struct plan *plan,
                                       struct error *err); /* Once the plan is whole. */
+
+/* nvcc_probe.c: the hook of cicc's step. */
+bool nvcc_probe(const struct plan *plan, const struct step *step, struct probe_plan *probe);

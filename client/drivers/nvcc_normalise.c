@@ -230,6 +230,7 @@ void nvcc_normalise_plan(const struct plan *plan, struct step *step)
     step->source = arguments_value(argv, LIST("--orig_src_file_name"));
     step->hooks.normalise = normalise;
     step->hooks.encode = text_equal(step->tool, "cicc") ? as_ptx_bytes : NULL;
+    step->hooks.probe = text_equal(step->tool, "cicc") ? nvcc_probe : NULL;
     step->traits.follows_layout = text_equal(step->tool, "cicc");
     if (strings_have(argv, GENERATES_ID))
         step->hooks.retry = supply_id;

@@ -39,6 +39,18 @@ static json_t *steps_of(struct arena *arena, const struct compilation *done)
     return steps;
 }
 
+/* The positions of the steps that hit by their intermediate form. */
+static void add_cut_off(const struct compilation *done, json_t *line)
+{
+    json_t *positions = json_array();
+    for (size_t i = 0; i < done->results.count; i++)
+        if (done->results.items[i]->cut_off)
+            json_array_append_new(positions, json_integer((json_int_t)i));
+    if (json_array_size(positions))
+        json_object_set(line, "cut_off", positions);
+    json_decref(positions);
+}
+
 static json_t *peaks_of_steps(const struct compilation *done)
 {
     json_t *peaks = json_array();
@@ -55,7 +67,7 @@ static uint64_t time_saved(const struct compilation *done, uint64_t spent)
     }
     uint64_t saved = 0;
     EACH (result, &done->results)
-        saved += (*result)->outcome == STEP_HIT ? (*result)->cost_ms : 0;
+        saved += (*result)->outcome == STEP_HIT ? (*result)->cost_ms - (*result)->probe_ms : 0;
     return saved;
 }
 
@@ -163,6 +175,7 @@ void call_log_add(const struct planner *planner, const struct compilation *done,
                             json_string(digest_hex(&done->output.local_key).text));
     if (done->outcome == OUTCOME_MISS || done->outcome == OUTCOME_PARTIAL)
         json_object_set_new(line, "peak_bytes", peaks_of_steps(done));
+    add_cut_off(done, line);
     if (call->settings.log)
         write_log(call->settings.log, line);
 

@@ -152,10 +152,10 @@ static bool add_sources(struct key_fields *fields, struct error *err)
     return true;
 }
 
-bool step_key(const struct plan *plan, const struct step *step, struct cache_key *out,
-              struct error *err)
+static struct key_fields start_with_command(const struct plan *plan, const struct step *step,
+                                            const char *purpose)
 {
-    struct key_fields fields = fields_start(plan, step, "step");
+    struct key_fields fields = fields_start(plan, step, purpose);
     key_add_digest(&fields.key, "fingerprint", &plan->fingerprint.shared);
     key_add_text(&fields.key, "architecture", step->arch);
     /* A stale stamp puts a result under the key of other contents. */
@@ -163,6 +163,21 @@ bool step_key(const struct plan *plan, const struct step *step, struct cache_key
     EACH (tool, &step->tools)
         key_add_digest(&fields.key, "tool", &(*tool)->digest);
     add_arguments(&fields);
+    return fields;
+}
+
+struct cache_key back_end_key(const struct plan *plan, const struct step *step,
+                              const struct digest *form)
+{
+    struct key_fields fields = start_with_command(plan, step, "back end");
+    key_add_digest(&fields.key, "intermediate form", form);
+    return fields_finish(&fields);
+}
+
+bool step_key(const struct plan *plan, const struct step *step, struct cache_key *out,
+              struct error *err)
+{
+    struct key_fields fields = start_with_command(plan, step, "step");
     add_bindings(&fields);
     EACH (input, &step->inputs)
         if (!(step->text && (*input)->marked) && !add_input(&fields, *input, err))

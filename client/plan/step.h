@@ -66,6 +66,13 @@ struct split {
     const char *between;         /* The file that the first hands to the second. */
 };
 
+/* How a step's front end can run alone. See run/cutoff.h. */
+struct probe_plan {
+    struct strings options;     /* With these, the command writes its intermediate form */
+    const char *product;        /* in place of this output, which the back end makes. */
+    const char *front_end_file; /* In a real run, its time tells when the front end was done. */
+};
+
 /* What only a step's driver knows how to do. Each may be NULL. */
 struct step_hooks {
     /* Set if the command is a wrapper. Adds the steps of a compile that it starts to the plan. */
@@ -78,6 +85,8 @@ struct step_hooks {
     bool (*normalise)(const struct plan *plan, const struct step *step, struct error *err);
     /* After a run or a hit, may change that copy and ask for it once more. */
     bool (*retry)(const struct plan *plan, struct step *step, bool *repeat, struct error *err);
+    /* False unless equal intermediate forms are known to give this step equal products. */
+    bool (*probe)(const struct plan *plan, const struct step *step, struct probe_plan *probe);
     /* How a string looks in the outputs, where that is not as it is. */
     const char *(*encode)(struct arena *arena, const char *text);
 };

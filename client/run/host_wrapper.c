@@ -74,7 +74,7 @@ static bool run_added(const struct starting *starting, const struct plan *plan,
             return false;
     }
     for (size_t i = own->steps.count; i < plan->steps.count; i++)
-        if (!step_run(&executor, &observations, &all,
+        if (!step_run(&executor, &observations, &all, &(struct cutoff){0},
                       step_results_add(plan->arena, &all, plan->steps.items[i]), &err))
             return false;
     for (size_t i = starting->earlier->count; i < all.count; i++)

@@ -20,6 +20,7 @@ struct task {
     struct preprocessed *text; /* One of these two. */
     struct step_result *result;
     struct step_results started; /* By a wrapper. They take the place of `result`. */
+    struct cutoff cutoff;
     pthread_t thread;
     bool threaded, done;
 };
@@ -42,8 +43,8 @@ static bool perform(struct task *task, struct error *err)
     if (task->result->planned->hooks.plan_started)
         return host_wrapper_run(schedule->executor, schedule->observations, schedule->results,
                                 task->result, &task->started, err);
-    return step_run(schedule->executor, schedule->observations, schedule->results, task->result,
-                    err);
+    return step_run(schedule->executor, schedule->observations, schedule->results, &task->cutoff,
+                    task->result, err);
 }
 
 static void *run_task(void *context)
@@ -59,13 +60,17 @@ static void *run_task(void *context)
     struct error err = {ERR_IO, .message = "unknown failure"};
     bool failed = wanted && !perform(task, &err);
 
-    HOLD(&schedule->lock);
+    pthread_mutex_lock(&schedule->lock);
     if (failed && !schedule->failure.code) {
         schedule->failure = err;
         cancel_give_up(&schedule->executor->plan->call->cancel);
     }
     task->done = true;
     pthread_cond_broadcast(&schedule->changed);
+    pthread_mutex_unlock(&schedule->lock);
+
+    if (wanted && !failed && task->result)
+        cutoff_store(schedule->executor, &task->cutoff, task->result);
     return NULL;
 }
 

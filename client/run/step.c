@@ -94,7 +94,8 @@ static bool restore(struct lookup *lookup, struct step_result *result)
 }
 
 static bool make(const struct executor *executor, const struct step_results *earlier,
-                 struct lookup *lookup, struct step_result *result, struct error *err)
+                 struct lookup *lookup, struct cutoff *cutoff, struct step_result *result,
+                 struct error *err)
 {
     const struct plan *plan = executor->plan;
     const struct step *step = &result->step;
@@ -106,8 +107,12 @@ static bool make(const struct executor *executor, const struct step_results *ear
     }
     struct trace *trace = NULL;
     struct split_entry split = {0};
-    if (!execute(executor, lookup, result, &trace, err) ||
-        (step->split && !split_finish(executor, result, &split, err)) ||
+    if (!cutoff_try(executor, cutoff, result, &trace)) {
+        if (!execute(executor, lookup, result, &trace, err))
+            return false;
+        cutoff_note_run(executor, cutoff, result, trace);
+    }
+    if ((step->split && !split_finish(executor, result, &split, err)) ||
         (step->hooks.normalise && !step->hooks.normalise(plan, step, err)) ||
         !step_store(lookup, trace, result, err) || !verify_follow(lookup, result, err))
         return false;
@@ -116,31 +121,32 @@ static bool make(const struct executor *executor, const struct step_results *ear
 }
 
 static bool obtain(const struct executor *executor, const struct step_results *earlier,
-                   struct step_result *result, struct error *err)
+                   struct cutoff *cutoff, struct step_result *result, struct error *err)
 {
     struct lookup lookup = {executor->plan, &result->step, executor->daemon,
                             .verifies = executor->verifies};
     if (!step_key(executor->plan, &result->step, &lookup.key, err) ||
-        (!restore(&lookup, result) && !make(executor, earlier, &lookup, result, err)))
+        (!restore(&lookup, result) && !make(executor, earlier, &lookup, cutoff, result, err)))
         return false;
     step_result_add_lookup(result, &lookup);
     return true;
 }
 
 bool step_run(const struct executor *executor, const struct observations *observations,
-              const struct step_results *earlier, struct step_result *result, struct error *err)
+              const struct step_results *earlier, struct cutoff *cutoff, struct step_result *result,
+              struct error *err)
 {
     struct step *step = &result->step;
     bool repeat = false;
     if (!step_link_inputs(step, err) || !complete(executor, observations, step, err) ||
-        !obtain(executor, earlier, result, err) ||
+        !obtain(executor, earlier, cutoff, result, err) ||
         (step->hooks.retry && !step->hooks.retry(executor->plan, step, &repeat, err)))
         return false;
     if (!repeat)
         return true;
 
     struct step_result first = *result;
-    if (!obtain(executor, earlier, result, err))
+    if (!obtain(executor, earlier, cutoff, result, err))
         return false;
     result->cost_ms += first.cost_ms;
     if (first.outcome > result->outcome)
