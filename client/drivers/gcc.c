@@ -236,6 +236,9 @@ static bool plan(struct planner *planner, const struct command *original, struct
         if (!plan_in_scratch(&planner->plan, step->source))
             step_add_input(arena, step, plan_new_file(arena, step->source));
     }
+    /* Under -S, no line shows the name that the output will have for its split DWARF. */
+    if (strings_have(&step->options.keyed, "-gsplit-dwarf") && !step->options.debug_files.count)
+        step_bind(step, BIND_VERBATIM, "-gsplit-dwarf");
     EACH (line, &plan.lines)
         step->traits.varies |= arguments_find(line, LIST("--output-pch*")) != NULL;
     step->traits.native = plan.native;

@@ -48,6 +48,7 @@ across() {
     cmp served.dwo two/a.dwo
     (cd two && like_bare miss b.o "$@" "-ffile-prefix-map=$PWD=." -c "$PWD/a.c" -o b.o)
     across miss "$@" -c a.c
+    for name in x.s y.s; do (cd two && like_bare miss "$name" "$@" -S a.c -o "$name"); done
     across miss "$@" -ffile-prefix-map=@=. -c @/a.c -o @/a.o
   done
 }

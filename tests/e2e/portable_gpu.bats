@@ -169,3 +169,19 @@ with() { cubby "$TOP/$1/tk/bin/nvcc" -arch=sm_80 "${@:2}" -c k.cu; }
   expect hit
   expect_lacks "$PWD/one" two/unity.o
 }
+
+@test "a check of syntax runs on a worker, is shared, and passes verify" {
+  echo 'int f(void) { int idle; return 1; }' >a.c
+  gcc -Wall -fsyntax-only a.c 2>bare
+  checks() {
+    cubby gcc -Wall -fsyntax-only a.c 2>said
+    cmp bare said
+    expect "$@"
+  }
+  start_server
+  CUBBY_EXEC=remote checks miss
+  expect_equal "$(last '.steps[0].outcome')" remote
+  new_client
+  checks hit
+  CUBBY_VERIFY=1 checks miss verified
+}
