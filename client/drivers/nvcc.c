@@ -20,7 +20,8 @@ struct reading {
     struct nvcc_options options;
     struct nvcc_script script;
     struct nvcc_files files;
-    const char *stub; /* The one stub file that the host compile includes. */
+    struct strings prefixes; /* The toolkit's, as it is spelled and as it is resolved. */
+    const char *stub;        /* The one stub file that the host compile includes. */
     bool host_known;
 };
 
@@ -56,6 +57,29 @@ static bool has_temporary(const struct reading *reading, const char *word)
     return nvcc_files_mention(word) && strstr(word, plan_temporary_dir(&reading->planner->plan));
 }
 
+/* The toolkit's headers use assert(), so without this the text would name the prefix. Debug
+ * information keeps it, for the debugger. A prefix that the user maps, or that overlaps the
+ * project, is left alone. */
+static void map_toolkit(const struct reading *reading, struct command *command)
+{
+    struct arena *arena = reading->planner->arena;
+    const char *words = strings_join(arena, &command->argv, " ");
+    struct strings argv = strings_from(arena, LIST(command->argv.items[0]));
+    EACH (prefix, &reading->prefixes) {
+        bool apart = path_is_plain(*prefix) &&
+                     !strstr(words, arena_printf(arena, "-ffile-prefix-map=%s", *prefix)) &&
+                     !strstr(words, arena_printf(arena, "-fmacro-prefix-map=%s", *prefix));
+        EACH (root, &reading->planner->plan.roots.all)
+            apart = apart && !path_below(root->path, *prefix) && !text_starts(*prefix, root->path);
+        if (apart)
+            strings_push(arena, &argv,
+                         arena_printf(arena, "-fmacro-prefix-map=%s/=cuda/", *prefix));
+    }
+    for (size_t i = 1; i < command->argv.count; i++)
+        strings_push(arena, &argv, command->argv.items[i]);
+    command->argv = argv;
+}
+
 /* As for the call's own compiler, a link to a cache that stands in for it is skipped. */
 static bool host_command(struct reading *reading, const struct strings *words,
                          struct command *command, struct error *err)
@@ -69,6 +93,8 @@ static bool host_command(struct reading *reading, const struct strings *words,
         command->argv.items[0] = command->program ? command->program : words->items[0];
     }
     *command = drivers_with_prefix_maps(planner, command);
+    if (planner->call->settings.paths == PATHS_RELATIVE)
+        map_toolkit(reading, command);
     return command->program || FAIL(err, ERR_UNSUPPORTED, "%s is not on PATH", words->items[0]);
 }
 
@@ -327,7 +353,9 @@ static bool add_line(struct reading *reading, struct nvcc_line *line, struct err
 
 static bool plan(struct planner *planner, const struct command *command, struct error *err)
 {
-    struct reading reading = {.planner = planner, .options = nvcc_options_read(planner, command)};
+    struct reading reading = {.planner = planner,
+                              .options = nvcc_options_read(planner, command),
+                              .prefixes = planner->plan.roots.prefixes};
     nvcc_files_start(&reading.files, planner);
     if (!arguments_screen(&reading.options.words, &reading.options.command.env, err) ||
         !nvcc_script_read(&reading.script, planner, &reading.options, err))

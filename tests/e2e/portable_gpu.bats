@@ -106,16 +106,27 @@ with() { cubby "$TOP/$1/tk/bin/nvcc" -arch=sm_80 "${@:2}" -c k.cu; }
 
 @test "an object that names its toolkit is not shared with a copy, but with another checkout" {
   two_toolkits '__device__ float f(float x) { return x + __FILE__[(int)x]; } const char *at = __FILE__;'
-  for option in -O2 -lineinfo -g; do
-    CUBBY_PATHS=relative with a "$option"
-    CUBBY_PATHS=relative with b "$option"
-    expect_has "$TOP/b/tk" k.o
-    expect_lacks "$TOP/a/tk" k.o
-  done
+  with a
+  with b
+  expect_has "$TOP/b/tk" k.o
+  expect_lacks "$TOP/a/tk" k.o
+
+  export CUBBY_PATHS=relative
+  with a
+  with b
+  expect hit
+  expect_has cuda/bin/../extra/own.h k.o
+  expect_lacks "$TOP" k.o
+  with a -lineinfo -g
+  with b -lineinfo -g
+  expect_match "$(ran)" ptxas
+  expect_has "$TOP/b/tk" k.o
+  expect_lacks "$TOP/a/tk" k.o
+
   cp -r "$TOP/project" "$TOP/other"
   cd "$TOP/other"
   echo '// An edit that no step sees.' >>k.cu
-  CUBBY_PATHS=relative with b -g
+  with b -lineinfo -g
   expect hit
 }
 
