@@ -110,7 +110,9 @@ static bool merge(struct signed_bucket *bucket, struct bytes file, size_t *count
     return true;
 }
 
-/* Another process, such as cubbyctl, may have added one since the last time. Needs the lock. */
+/* Another reader of this folder may have added one: cubbyctl, or a caller with other settings. That
+ * one has withdrawn its results from the local store, once and for all, so nobody may fetch them
+ * afterwards. Needs the lock. */
 static void merge_copies(struct signed_bucket *bucket)
 {
     AUTO(arena) arena = {0};
@@ -220,6 +222,7 @@ bool signed_bucket_need_decisions(struct signed_bucket *bucket, const struct wai
                                   struct error *err)
 {
     pthread_mutex_lock(&bucket->decisions.lock);
+    merge_copies(bucket);
     int64_t read_ms = bucket->decisions.read_ms;
     pthread_mutex_unlock(&bucket->decisions.lock);
     return (read_ms && clock_steady_ms() - read_ms < FRESH_MS) ||
@@ -261,7 +264,10 @@ static bool set_aside(struct signed_bucket *bucket, const struct wait_limit *wai
                       const struct reading *reading, struct error *warning, struct error *err)
 {
     if (reading->refusal.code == ERR_UNSUPPORTED)
-        return FAIL(err, ERR_UNSUPPORTED, "the file of decisions: %s", reading->refusal.message);
+        return FAIL(
+            err, ERR_UNSUPPORTED,
+            "the file of decisions: %s. Use that release, or delete the file if no admin wrote it",
+            reading->refusal.message);
     struct bytes file = buf_bytes(&reading->object.data);
     AUTO_FREE char *name = xprintf("evidence/%s", digest_hex_of(file).text);
     error_set(

@@ -111,7 +111,7 @@ const char *evidence_slot_name(struct arena *arena, const struct digest *action,
  * withdraw anything. */
 MUST_CHECK bool signed_bucket_read_decisions(struct signed_bucket *bucket,
                                              const struct wait_limit *wait, struct error *err);
-/* The same, unless they have been read within the last minute. */
+/* The same, but within a minute of the last reading it looks only at the copies in the folder. */
 MUST_CHECK bool signed_bucket_need_decisions(struct signed_bucket *bucket,
                                              const struct wait_limit *wait, struct error *err);
 Cubby__SyncResponse *signed_bucket_withdrawn(struct signed_bucket *bucket,
