@@ -11,8 +11,35 @@
 #include <stdlib.h>
 
 #define CURSOR_STATE "bucket decisions"
+#define SIGNERS_STATE                                                                              \
+    "bucket signers" /* The keys whose entries the store may hold, with commas.                    \
+                      */
 
-/* Its signers stand among its parents, so that the ledger finds what a revoked writer signed. */
+static const struct keyring *keyring_of(struct trust *trust)
+{
+    return &remote_bucket(trust->ns->bucket.remote)->keyring;
+}
+
+/* Without trust_keys a signature proves nothing, so every entry counts as unsigned. */
+static struct strings accepted_signers(struct trust *trust, struct arena *arena)
+{
+    struct strings signers = {0};
+    EACH (key, &keyring_of(trust)->trusted)
+        strings_push(arena, &signers, key->text);
+    if (!signers.count)
+        strings_push(arena, &signers, UNSIGNED);
+    return signers;
+}
+
+/* What stands for one key among a write's parents. */
+static char *signer_id(struct arena *arena, const char *signer)
+{
+    struct digest id = digest_of(bytes_of(arena_printf(arena, "cubby-signer-1 %s", signer)));
+    return hex_of(arena, id.hash);
+}
+
+/* Its signers stand among its parents, by name and by key. So the ledger finds what came from a
+ * writer that is revoked, and from a key that leaves trust_keys. */
 static void add_claims(struct trust *trust, const struct signed_entry *entry, struct arena *arena)
 {
     const Cubby__Statement *statement = entry->statement;
@@ -23,6 +50,8 @@ static void add_claims(struct trust *trust, const struct signed_entry *entry, st
     EACH (key, &signers) {
         struct digest id = writer_id(key->name);
         MESSAGE_ADD(arena, &claims, parents, hex_of(arena, id.hash));
+        MESSAGE_ADD(arena, &claims, parents,
+                    signer_id(arena, keyring_of(trust)->trusted.count ? key->text : UNSIGNED));
     }
     for (size_t i = 0; i < statement->claims->n_parents; i++)
         MESSAGE_ADD(arena, &claims, parents, statement->claims->parents[i]);
@@ -57,7 +86,7 @@ Reapi__ActionResult *bucket_copy_get(struct trust *trust, const struct digest *a
         return NULL;
     }
     /* Only a key that is listed proves a name. */
-    bool named = remote_bucket(trust->ns->bucket.remote)->keyring.trusted.count;
+    bool named = keyring_of(trust)->trusted.count;
     copy->author = (struct author){named ? copy->entry.signer.name : "upstream", "", true,
                                    .source = MADE_BY_UPSTREAM};
     add_claims(trust, &copy->entry, arena);
@@ -99,6 +128,21 @@ static void add_ancestors(struct trust *trust, const Cubby__Write *write, Cubby_
     }
 }
 
+/* Moves the keys among the parents to where a reader checks them against its own trust_keys. */
+static struct strings take_signers(struct trust *trust, Cubby__Claims *claims, struct arena *arena)
+{
+    struct strings accepted = accepted_signers(trust, arena), taken = {0};
+    EACH (signer, &accepted) {
+        const char *id = signer_id(arena, *signer);
+        for (size_t i = claims->n_parents; i--;)
+            if (text_equal(claims->parents[i], id)) {
+                claims->parents[i] = claims->parents[--claims->n_parents];
+                strings_push(arena, &taken, *signer);
+            }
+    }
+    return taken;
+}
+
 bool bucket_upstream_put(struct trust *trust, struct outgoing_entry entry,
                          const Cubby__Write *write, struct error *err)
 {
@@ -111,6 +155,7 @@ bool bucket_upstream_put(struct trust *trust, struct outgoing_entry entry,
         claims.arch = write->arch;
         claims.repeatable = write->repeatable;
         add_ancestors(trust, write, &claims, &arena);
+        entry.built_on = take_signers(trust, &claims, &arena);
         claims.cursor = read_cursor(trust, &arena).cursor;
         entry.origin = origin ? message_bytes(&arena, &origin->base) : (struct bytes){0};
         entry.author = write->writer;
@@ -119,8 +164,33 @@ bool bucket_upstream_put(struct trust *trust, struct outgoing_entry entry,
     return transfer_put_entry(&trust->ns->bucket, &entry, err);
 }
 
+/* Revokes what was copied under other trust_keys, and would not be taken under these. */
+static void follow_trust_keys(struct trust *trust)
+{
+    AUTO(arena) arena = {0};
+    AUTO(buf) before = {0};
+    AUTO(result_set) affected = {0};
+    struct error err = {0};
+    struct strings signers = accepted_signers(trust, &arena), earlier = {0};
+    struct decision decision = {VERB_REVOKE, .note = "its signer is not in trust_keys",
+                                .subject = "the upstream's writers"};
+    if (store_get_state(trust->ns->store, SIGNERS_STATE, &before))
+        earlier = strings_split(&arena, buf_text(&before), ',');
+    EACH (signer, &earlier)
+        if (!keyring_accepts(keyring_of(trust), *signer))
+            strings_push(&arena, &decision.ids, signer_id(&arena, *signer));
+        else if (!strings_have(&signers, *signer))
+            strings_push(&arena, &signers, *signer);
+    const char *now = strings_join(&arena, &signers, ",");
+    if (decision.ids.count && !decision_make(trust, &decision, &affected, &(size_t){0}, &err))
+        LOG_ERROR("decision_failed", "verb", verb_name(decision.verb), "cause", err.message);
+    else if (!text_equal(now, buf_text(&before)))
+        store_put_state(trust->ns->store, SIGNERS_STATE, bytes_of(now));
+}
+
 void bucket_upstream_poll(struct trust *trust)
 {
+    follow_trust_keys(trust);
     AUTO(arena) arena = {0};
     AUTO(result_set) affected = {0};
     struct error err = {0};

@@ -19,5 +19,6 @@ bool bucket_copy_is_withdrawn(struct trust *trust, const struct bucket_copy *cop
 /* `entry` has all but its provenance, which is taken from the write. `write` is NULL for a note. */
 MUST_CHECK bool bucket_upstream_put(struct trust *trust, struct outgoing_entry entry,
                                     const Cubby__Write *write, struct error *err);
-/* Reads the bucket's decisions, and follows those that are new. */
+/* Reads the bucket's decisions, and follows those that are new. It also revokes what came from a
+ * key that has left trust_keys. */
 void bucket_upstream_poll(struct trust *trust);
