@@ -12,6 +12,10 @@
 
 #define DEFAULT_PLACE "default"
 
+enum {
+    NEAR = 3 /* Up to so many edits, an unknown name is taken for a misspelling. */
+};
+
 static char *plain_name(struct arena *arena, const char *typed)
 {
     char *name = arena_strdup(arena, typed);
@@ -57,7 +61,7 @@ static const struct setting *nearest(const struct config *config, const char *na
         size_t edits = edit_distance(name, known);
         /* "cache_dir" is nearer to "dir" than its edits suggest. */
         if (strlen(name) > 2 && (strstr(name, known) || strstr(known, name)))
-            edits = smaller(edits, 3);
+            edits = smaller(edits, NEAR);
         if (edits < *distance) {
             *distance = edits;
             best = &config->table[i];
@@ -110,8 +114,22 @@ void config_start(struct config *config, struct arena *arena, const struct setti
     for (size_t i = 0; i < count; i++) {
         const char *value = table[i].fallback ? table[i].fallback : "";
         if (config_value_parse(arena, &table[i], value, (char *)values + table[i].offset, NULL))
-            config->origins[i] = (struct config_origin){value, DEFAULT_PLACE};
+            config->origins[i] = (struct config_origin){value, DEFAULT_PLACE, false};
     }
+}
+
+/* With NULL, the mistake could have been meant for any setting. */
+static void note_mistake(struct config *config, const struct setting *meant)
+{
+    for (size_t i = 0; i < config->count; i++)
+        config->origins[i].maybe_meant |= !meant || meant == &config->table[i];
+}
+
+/* Cubby's own or PEM, as it is or in base64, which is how CI systems hold them. */
+static bool holds_private_key(const char *value)
+{
+    return text_matches(value, LIST("*cubby-private-key-[0-9]:*", "*PRIVATE KEY-----*",
+                                    "Y3ViYnktcHJpdmF0ZS1rZXkt*", "LS0tLS1CRUdJTi*"));
 }
 
 bool config_set(struct config *config, const char *name, const char *value, const char *place,
@@ -119,23 +137,37 @@ bool config_set(struct config *config, const char *name, const char *value, cons
 {
     size_t distance = 0;
     const struct setting *setting = nearest(config, plain_name(config->arena, name), &distance);
-    if (distance)
+    if (distance) {
+        note_mistake(config, distance <= NEAR ? setting : NULL);
         return FAIL(err, ERR_INVALID, "%s: unknown setting '%s'; the nearest is '%s'", place, name,
                     setting->name);
-    value = arena_strdup(config->arena, value);
+    }
+    /* The stand-in makes whatever needs this setting fail, and not go on without it. */
+    bool is_key = !setting->secret && holds_private_key(value);
+    value = is_key ? "(private-key)" : arena_strdup(config->arena, value);
     const char *shown = setting->type == SETTING_URL ? url_shown(config->arena, value) : value;
     if (!config_value_parse(config->arena, setting, value, (char *)config->values + setting->offset,
                             err))
         return FAIL_IN(err, "%s: bad value '%s' for '%s'", place, setting->secret ? "..." : shown,
                        setting->name);
     config->origins[setting - config->table] =
-        (struct config_origin){value, arena_strdup(config->arena, place)};
-    return true;
+        (struct config_origin){value, arena_strdup(config->arena, place), false};
+    return !is_key ||
+           FAIL(err, ERR_INVALID, "%s: the value of '%s' is a private key; %s", place,
+                setting->name,
+                setting->type == SETTING_PATH ? "write it to a file, and give that file's path"
+                                              : "give the public one");
 }
 
 static void add_problem(struct config *config, const char *message)
 {
     strings_push(config->arena, &config->problems, arena_strdup(config->arena, message));
+}
+
+static void add_unreadable(struct config *config, const char *message)
+{
+    note_mistake(config, NULL);
+    add_problem(config, message);
 }
 
 static void set_or_complain(struct config *config, const char *name, const char *value,
@@ -154,6 +186,7 @@ static bool admit_in_project(struct config *config, const char *name, const char
     const struct setting *setting = nearest(config, plain_name(arena, name), &distance);
     if (distance || setting->project)
         return true;
+    note_mistake(config, setting);
     struct strings allowed = {0};
     for (size_t i = 0; i < config->count; i++)
         if (config->table[i].project)
@@ -196,7 +229,7 @@ static void read_line(struct config *config, const char *text, const char *place
     line.head = strcspn(line.text, "=:");
     line.head += line.text[line.head] != '\0';
     if (ini_parse_string(arena_copy(config->arena, line.text, line.head), take_pair, &line) != 0)
-        add_problem(config, arena_printf(config->arena, "%s: expected 'key = value'", place));
+        add_unreadable(config, arena_printf(config->arena, "%s: expected 'key = value'", place));
 }
 
 static void read_file(struct config *config, const char *path, bool required, bool in_project)
@@ -205,12 +238,13 @@ static void read_file(struct config *config, const char *path, bool required, bo
     struct error err = {0};
     if (!file_read(path, &text, &err)) {
         if (required || (errno != ENOENT && errno != ENOTDIR))
-            add_problem(config, err.message);
+            add_unreadable(config, err.message);
         return;
     }
     if (strlen(text.data) != text.size) {
-        add_problem(config, arena_printf(config->arena,
-                                         "%s:1: not UTF-8 text (UTF-16?); save it as UTF-8", path));
+        add_unreadable(
+            config,
+            arena_printf(config->arena, "%s:1: not UTF-8 text (UTF-16?); save it as UTF-8", path));
         return;
     }
     const char *at = text.data + (text_starts(text.data, "\xef\xbb\xbf") ? 3 : 0);
@@ -229,6 +263,11 @@ bool config_is_default(const struct config *config, const char *name)
         if (text_equal(config->table[i].name, name))
             return text_equal(config->origins[i].place, DEFAULT_PLACE);
     return false;
+}
+
+bool config_is_maybe_meant(const struct config *config, const char *name)
+{
+    return config->origins[nearest(config, name, &(size_t){0}) - config->table].maybe_meant;
 }
 
 void config_read_file(struct config *config, const char *path, bool required)

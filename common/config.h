@@ -32,6 +32,7 @@ struct setting {
 
 struct config_origin {
     const char *value, *place; /* As typed; and "default", "FILE:LINE" or the variable. */
+    bool maybe_meant;          /* Something that was ignored may have been meant to set it. */
 };
 
 struct config {
@@ -46,10 +47,13 @@ struct config {
 /* Fills `values` with the defaults. */
 void config_start(struct config *config, struct arena *arena, const struct setting *table,
                   size_t count, void *values);
-/* `name` may differ in letter case and have '-' for '_'. The error names `place`. */
+/* `name` may differ in letter case and have '-' for '_'. The error names `place`. A private
+ * key in place of a path or a text is an error, and sets a stand-in that is safe to show. */
 MUST_CHECK bool config_set(struct config *config, const char *name, const char *value,
                            const char *place, struct error *err);
 bool config_is_default(const struct config *config, const char *name); /* Nothing has set it. */
+/* Whether it was misspelt or misplaced, or may have stood in what could not be read. */
+bool config_is_maybe_meant(const struct config *config, const char *name);
 void config_read_file(struct config *config, const char *path, bool required);
 /* Reads a project's file, after all the others. It may name only settings that are marked
  * `project`, and changes only those that still have their default. */

@@ -113,10 +113,10 @@ bool url_parse(struct arena *arena, const char *text, const char **url, struct e
                 "the scheme must be grpc://, grpcs://, s3://, http://, https:// or file://");
 }
 
-const char *url_shown(struct arena *arena, const char *url)
+static const char *without_user(struct arena *arena, const char *url)
 {
-    const char *at_sign = url ? strrchr(url, '@') : NULL;
-    if (!at_sign || text_starts(url, "file://"))
+    const char *at_sign = strrchr(url, '@');
+    if (!at_sign)
         return url;
     const char *bucket = text_after(url, "s3://");
     if (bucket && bucket[strcspn(bucket, ":@/")] == '/')
@@ -124,6 +124,14 @@ const char *url_shown(struct arena *arena, const char *url)
     const char *mark = strstr(url, "://");
     int kept = mark && mark < at_sign ? (int)(mark + strlen("://") - url) : 0;
     return arena_printf(arena, "%.*s%s", kept, url, at_sign + 1);
+}
+
+const char *url_shown(struct arena *arena, const char *url)
+{
+    if (!url || text_starts(url, "file://"))
+        return url;
+    const char *shown = without_user(arena, url), *query = strchr(shown, '?');
+    return query ? arena_printf(arena, "%.*s?...", (int)(query - shown), shown) : shown;
 }
 
 const char *url_decoded(struct arena *arena, const char *text)

@@ -128,6 +128,25 @@ static void require_readable(struct settings *settings, const char *path)
     settings->remote = NULL;
 }
 
+bool settings_check_trust_keys(const struct settings *settings, struct error *err)
+{
+    return settings->trust_keys || !config_is_maybe_meant(&settings->config, "trust_keys") ||
+           FAIL(err, ERR_DENIED,
+                "what is ignored in the settings may have been trust_keys, so nothing is "
+                "taken from a bucket or a pack");
+}
+
+static void require_trust_keys(struct settings *settings)
+{
+    struct config *config = &settings->config;
+    struct error err = {0};
+    if (!settings->remote || text_starts(settings->remote, "grpc") ||
+        settings_check_trust_keys(settings, &err))
+        return;
+    strings_push(config->arena, &config->problems, arena_strdup(config->arena, err.message));
+    settings->remote = NULL;
+}
+
 void settings_load(struct settings *settings, struct arena *arena, const struct strings *env,
                    const char *cwd)
 {
@@ -164,12 +183,14 @@ void settings_load(struct settings *settings, struct arena *arena, const struct 
     require_readable(settings, settings->tls_cert);
     require_readable(settings, settings->tls_key);
     require_readable(settings, settings->sign_key);
+    require_trust_keys(settings);
 }
 
 void settings_add_project(struct settings *settings, const char *path)
 {
     settings->project_file = path;
     config_read_project(&settings->config, path);
+    require_trust_keys(settings);
 }
 
 void settings_make_absolute(struct settings *settings)

@@ -67,6 +67,8 @@ struct settings {
 /* Never fails: what is wrong is listed in settings->config.problems. `dir` ends up absolute. */
 void settings_load(struct settings *settings, struct arena *arena, const struct strings *env,
                    const char *cwd);
+/* Fails if trust_keys is not set, and a mistake may be the cause: that must not trust everyone. */
+MUST_CHECK bool settings_check_trust_keys(const struct settings *settings, struct error *err);
 void settings_add_project(struct settings *settings, const char *path);
 void settings_make_absolute(struct settings *settings);  /* For use in another directory. */
 void settings_complain(const struct settings *settings); /* Prints the problems. */

@@ -86,6 +86,8 @@ static json_t *gather_import(struct request *request, struct error *err)
 {
     const char *path = request->args[0];
     Local__Reply *reply = NULL;
+    if (!settings_check_trust_keys(&request->call->settings, err))
+        return NULL;
     /* Opening a pipe would wait for its writer. */
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0) {

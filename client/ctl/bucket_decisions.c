@@ -61,7 +61,8 @@ static bool name_writer(const struct catalog *catalog, Cubby__BucketDecision *de
             else
                 known |= text_equal(key->name, decision->writer);
     return known || FAIL(err, ERR_NOT_FOUND,
-                         "neither trust_keys nor any entry in the bucket has a key named '%s'",
+                         "neither trust_keys nor any entry in the bucket has a key named '%s'. If "
+                         "you have taken it out of trust_keys, put it back for this command",
                          decision->writer);
 }
 

@@ -295,5 +295,8 @@ bool catalog_select(const struct catalog *catalog, struct listed_entries *chosen
                     "%san HTTP cache cannot be searched: give all 64 digits of a key, as the "
                     "client's log has them, or revoke a whole writer",
                     whole ? "there is no such key, and " : "");
-    return !*target || FAIL(err, ERR_NOT_FOUND, "the bucket has no key, id or file %s", target);
+    return !*target || FAIL(err, ERR_NOT_FOUND,
+                            "the bucket has no key, id or file %s. If it has been deleted, only "
+                            "'revoke --writer' reaches the copies in local stores",
+                            target);
 }

@@ -235,6 +235,39 @@ setup() {
   build miss
 }
 
+@test "a revocation that one caller's settings have heard holds for all callers of that daemon" {
+  on ci main-ci
+  poison
+  cp -a "$OBJECTS/entries" before
+  on dev
+  cubby start
+  CUBBY_DIR=$TEAM/admin.store CUBBY_SIGN_KEY=$TEAM/admin.key CUBBY_READ_ONLY=no \
+    cubbyctl revoke --writer main-ci
+  cp -a before/. "$OBJECTS/entries"
+  CUBBY_SIGN_KEY=$TEAM/nightly-ci.key cubby start
+  build miss
+}
+
+@test "a mistake in giving trust_keys trusts nobody" {
+  on ci stranger
+  CUBBY_TRUST_KEYS='' poison
+  cubby export wrong.pack
+  unset CUBBY_TRUST_KEYS
+  fresh
+  for text in "trusted_keys = $TRUSTED" "trust_keys $TRUSTED" "trust_keys =\n  $TRUSTED" 't\0r\0'; do
+    printf '%b\n' "$text" >config
+    CUBBY_CONFIG=config run -1 cubby import wrong.pack
+    expect_match "$output" "may have been trust_keys"
+  done
+  CUBBY_TRUST_KEY=$TRUSTED build miss
+  cubby clear
+  echo "trust_keys = $TRUSTED" >.cubby.conf
+  build miss
+  rm .cubby.conf
+  cubby clear
+  CUBBY_MAX_SISE=1G build hit wrong
+}
+
 @test "under the decisions of an unknown admin nothing is taken, until a known one decides" {
   on ci main-ci
   build miss
@@ -282,6 +315,26 @@ setup() {
   expect_equal "$(says .entry.write.writer show unit.o)" nightly-ci
 }
 
+@test "a key that leaves trust_keys takes along what a team server has copied or built from it" {
+  bucket=$CUBBY_REMOTE
+  others=$(cat "$TEAM"/{nightly-ci,admin}.pub | paste -sd,)
+  on ci main-ci
+  poison
+  # Only the step stays, so that the server signs the pointer and the manifest.
+  for key in $(says '.entries[].write | select(.kind != "step") | .key' entries); do
+    rm "$(object_of "$key")"
+  done
+  start_server --workers 0 --upstream "$bucket" --sign-key "$TEAM/nightly-ci.key" --trust-keys "$TRUSTED"
+  on dev
+  CUBBY_READ_ONLY=no build hit wrong
+  fresh
+  CUBBY_REMOTE=$bucket CUBBY_TRUST_KEYS=$others build miss
+  stop_server
+  start_server --workers 0 --upstream "$bucket" --trust-keys "$others"
+  on dev
+  build miss
+}
+
 @test "keys as people save and type them work, or are refused with the cause" {
   key=$TEAM/main-ci.key
   expect_equal "$(stat -c %a "$key")" 600
@@ -302,6 +355,11 @@ setup() {
   CUBBY_SIGN_KEY=damaged.key refused "damaged"
   CUBBY_SIGN_KEY=$TEAM/main-ci.pub refused "holds a public key"
   CUBBY_TRUST_KEYS=$(<"$key") refused "is a private key"
+  CUBBY_SIGN_KEY=$(<"$key") refused "is a private key"
+  CUBBY_SIGN_KEY=$(<"$key") run -1 cubby export unsigned.pack
+  CUBBY_SIGN_KEY=$(<"$key") CUBBY_TRUST_KEYS=$(<"$key") cubby config >>said 2>&1
+  echo "$output" >>said
+  expect_lacks "$secret" said
   CUBBY_TRUST_KEYS=${TRUSTED%?} refused "is no public key"
   CUBBY_TRUST_KEYS=, refused "lists no key"
 }

@@ -72,3 +72,16 @@ teardown() {
   expect_match "$(ran)" "ptxas:sm_80"
   cmp kernel.o shared.o
 }
+
+@test "a team server that is given trust_keys drops what it took without them" {
+  start_signing
+  bucket=$CUBBY_REMOTE
+  on ci stranger
+  CUBBY_TRUST_KEYS='' poison
+  start_server --workers 0 --upstream "$bucket"
+  fresh
+  build hit wrong
+  stop_server
+  start_server --workers 0 --upstream "$bucket" --trust-keys "$TRUSTED"
+  build miss
+}

@@ -62,6 +62,8 @@ static void a_password_is_never_shown(void **state)
     (void)state;
     assert_string_equal(url_shown(&arena, "https://ci:a/@b@host/c"), "https://host/c");
     assert_string_equal(url_shown(&arena, "ci:secret@host"), "host");
+    assert_string_equal(url_shown(&arena, "https://ci:a?b@host/c?sig=secret"),
+                        "https://host/c?...");
     assert_string_equal(url_shown(&arena, "file:///home/a@b"), "file:///home/a@b");
     assert_string_equal(url_shown(&arena, "s3://bucket/a@b"), "s3://bucket/a@b");
     assert_string_equal(url_shown(&arena, "s3://id:a/b@bucket"), "s3://bucket");
