@@ -41,6 +41,17 @@ void step_result_add_lookup(struct step_result *result, const struct lookup *loo
     entry_log_append(arena, &result->log, &lookup->log);
 }
 
+const struct step_result *step_results_first_failure(const struct plan *plan,
+                                                     const struct step_results *results)
+{
+    EACH (speaker, &plan->transcript) {
+        const struct step_result *result = step_results_of(results, speaker->step);
+        if (speaker->step && !(result && result->succeeded))
+            return result && result->status ? result : NULL;
+    }
+    return NULL;
+}
+
 struct printed step_results_printed(const struct plan *plan,
                                     const struct observations *observations,
                                     const struct step_results *results)
@@ -53,6 +64,8 @@ struct printed step_results_printed(const struct plan *plan,
         struct printed printed = text ? text->printed : result ? result->printed : speaker->printed;
         buf_add(&out, printed.out.data, printed.out.size);
         buf_add(&err, printed.err.data, printed.err.size);
+        if (result && result->status)
+            break;
     }
     return (struct printed){arena_bytes(plan->arena, buf_bytes(&out)),
                             arena_bytes(plan->arena, buf_bytes(&err))};

@@ -14,6 +14,7 @@ struct step_result {
     const struct step *planned;
     struct step step; /* The copy that was keyed and run. */
 
+    bool succeeded;
     enum step_outcome outcome;
     int status; /* As from wait(), if its tool ran here. */
     uint64_t cost_ms;
@@ -48,7 +49,10 @@ step_results_remote_failure(const struct step_results *results); /* The last, or
 char *step_result_repeatable(const struct step_result *result);  /* As an entry states it. */
 /* Takes over what a finished look-up of the step has learned. */
 void step_result_add_lookup(struct step_result *result, const struct lookup *lookup);
-/* All that the compile prints, in the driver's order. */
+/* The step whose failure the driver would have met first; NULL if one before it has not ended. */
+const struct step_result *step_results_first_failure(const struct plan *plan,
+                                                     const struct step_results *results);
+/* All that the compile prints, in the driver's order, up to its first failure. */
 struct printed step_results_printed(const struct plan *plan,
                                     const struct observations *observations,
                                     const struct step_results *results);

@@ -151,6 +151,14 @@ static bool link_word(struct reading *reading, struct step *step, const char **w
     return true;
 }
 
+static bool has_later_depfile(const struct reading *reading, const struct nvcc_line *after)
+{
+    EACH (line, &reading->script.lines)
+        if (line > after && line->depfile)
+            return true;
+    return false;
+}
+
 static bool add_tool_step(struct reading *reading, struct nvcc_line *line, struct error *err)
 {
     struct planner *planner = reading->planner;
@@ -175,6 +183,10 @@ static bool add_tool_step(struct reading *reading, struct nvcc_line *line, struc
         if (!step->pass)
             return FAIL(err, ERR_UNSUPPORTED, "%s reads no preprocessed text", step->tool);
         nvcc_normalise_plan(&planner->plan, step);
+        /* With threads, other tools print too. A dependency file must have had its turn. */
+        const char *threads = arguments_value(&reading->options.words, LIST("--threads"));
+        step->traits.ends_driver =
+            (!threads || text_equal(threads, "1")) && !has_later_depfile(reading, line);
         if (step->hooks.retry &&
             (!step->source || !arguments_value(words, LIST("--module_id_file_name"))))
             return FAIL(err, ERR_UNSUPPORTED, "%s makes a module id in an unknown way", step->tool);

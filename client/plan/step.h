@@ -52,9 +52,10 @@ struct step_traits {
     bool varies;             /* Its output has random parts. */
     bool follows_layout;     /* Its output follows its own addresses; see drivers/repeatable.h. */
     bool removes_on_failure; /* The driver would delete the outputs of a failed run. */
-    bool spells_types;       /* Its compiler names a type without a name by the path of its file. */
-    bool names_root;         /* One of its inputs was made from the project's absolute path. */
-    bool search_is_shown;    /* Its search options have no effect that the text does not show. */
+    bool ends_driver;     /* If it finds an error, the driver adds nothing, and exits as it did. */
+    bool spells_types;    /* Its compiler names a type without a name by the path of its file. */
+    bool names_root;      /* One of its inputs was made from the project's absolute path. */
+    bool search_is_shown; /* Its search options have no effect that the text does not show. */
     /* Why it runs code that can read the clock or any variable unseen, or NULL. */
     const char *foreign_code;
 };

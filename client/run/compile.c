@@ -36,9 +36,26 @@ static void reuse_memory(void)
     mallopt(M_TRIM_THRESHOLD, 32 << 20);
 }
 
-/* A plan's only step has done all that the original command would, so its failure is the call's. */
+/* Its messages are the bare compiler's unless they may show a name that Cubby has chosen. */
+static bool has_ended_driver(const struct plan *plan, const struct step_result *failed)
+{
+    if (!failed || !failed->step.traits.ends_driver || !WIFEXITED(failed->status) ||
+        WEXITSTATUS(failed->status) > 2 || failed->printed.out.size ||
+        bytes_contain(failed->printed.err, plan->roots.scratch))
+        return false;
+    EACH (file, &failed->step.text->unit.files)
+        if (file->alias)
+            return false;
+    return true;
+}
+
+/* The call's status, if the steps have done all that the original command would; otherwise -1. That
+ * holds for a plan's only step, and for one that ends its driver. */
 static int final_status(const struct plan *plan, const struct step_results *results)
 {
+    const struct step_result *failed = step_results_first_failure(plan, results);
+    if (has_ended_driver(plan, failed))
+        return failed->status;
     const struct step_result *only = results->count == 1 ? results->items[0] : NULL;
     if (!only || !WIFEXITED(only->status) || WEXITSTATUS(only->status) != 1 ||
         plan->passes.count > step_compiles_sources(&only->step) || only->step.hooks.plan_started)

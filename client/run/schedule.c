@@ -66,10 +66,12 @@ static void *run_task(void *context)
         cancel_give_up(&schedule->executor->plan->call->cancel);
     }
     task->done = true;
+    if (task->result)
+        task->result->succeeded = wanted && !failed;
     pthread_cond_broadcast(&schedule->changed);
     pthread_mutex_unlock(&schedule->lock);
 
-    if (wanted && !failed && task->result)
+    if (task->result && task->result->succeeded)
         cutoff_store(schedule->executor, &task->cutoff, task->result);
     return NULL;
 }

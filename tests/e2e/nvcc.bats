@@ -134,6 +134,20 @@ EOF
   expect_match "$(cubby explain a.cu)" __CUDA_ARCH_LIST__
 }
 
+@test "an error that nvcc's front end finds needs no second run" {
+  mkdir src
+  printf '#!/bin/sh\ncase "$*" in *src/*) echo >>runs ;; esac\nexec g++ "$@"\n' >host
+  chmod +x host
+  printf '#warning first\nvoid f() { int unused; }\nint both = nope;\n' >src/both.cu
+  printf 'void f() { int unused; }\n#ifdef __CUDA_ARCH__\nint device = nope;\n#endif\n' >src/device.cu
+  for unit in both device; do
+    rm -f runs
+    like_bare bypass "$unit.o" nvcc -ccbin ./host -MD -c "src/$unit.cu"
+    expect bypass compile_error
+    expect_equal "$(wc -l <runs)" 4 # Two passes with Cubby, and two without.
+  done
+}
+
 @test "a compile error looks as it does without Cubby" {
   echo '__global__ void k() { undeclared(); }' >a.cu
   like_bare bypass a.o nvcc -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 -c a.cu
