@@ -32,7 +32,7 @@ class Cache:
         self.server_log = os.path.join(folder, "server.log")
         self.base = {**environment, "CUBBY_CONFIG": os.devnull, "CUBBY_LOG": self.log,
                      "CUBBY_IDLE_TIMEOUT": "120", "CUBBY_REMOTE_TIMEOUT": "60",
-                     "CUBBY_FETCH_GRACE": "60",
+                     "CUBBY_FETCH_GRACE": "60", "CUBBY_EARLY_CUTOFF": "always",
                      "CUBBY_SHIP_SOURCES": "no", "CUBBYD_AUDIT_SHARE": "0"}
         self.server = None
         self.remote, self.cold_workers = {}, {}

@@ -12,6 +12,17 @@ NOTE = "/* note {{000|111|222}} */\n"
 DECOYS = ("", "", "// reads /*.conf\n", "/* a \" and a // */\n", "// goes on \\\n here\n",
           "#if 0\nit's /* off */\n#endif\n", "#define OPENER \"/*\"\n")
 
+# The first two slots leave the device code as it is, unless it asks for its line.
+KERNEL = """{{|// a comment
+|int host_only;
+}}{{|int more_for_the_host;}}
+__global__ void {{|__launch_bounds__(64)|__launch_bounds__(64, 2)|__maxnreg__(40)}}
+kern(int *{{|__restrict__}} p, const int *q) {
+{{|#pragma unroll 1|#pragma unroll 2}}
+    for (int i = 0; i < q[0]; i++)
+        p[i] = one_value * 3 + own + {{q[1]|__ldg(q + 1)|__builtin_LINE()|__LINE__}};
+}"""
+
 
 def header(name):
     return Text(f"{NOTE}enum {{ {name}_value = {NUMBER} }};\n")
@@ -54,7 +65,7 @@ int sum(int x)
 #define QUOTE_(x) #x
 #define QUOTE(x) QUOTE_(x)""")
     if project.compiler.name == "nvcc":
-        project.code.append("__global__ void kern(int *p) { *p = one_value * 3 + own; }")
+        project.code.append(KERNEL)
     elif project.compiler.name == "hipcc" and rng.random() < 0.03:
         project.code.append("#include <hip/hip_runtime.h>\n"
                             "__global__ void kern(int *p) { p[threadIdx.x] = one_value + own; }")
