@@ -46,6 +46,8 @@ enum ledger_index {
     USAGES,    /* No term. */
     DECISIONS, /* No term. Decisions and reports: the whole chain. */
     ANONYMOUS_FETCHES_BY_ID,
+    /* Of its id or of a file's hash. Only the first 8 digits of the term count. */
+    WRITES_BY_DIGITS = 32,
 };
 
 /* The names by which a write is found. Besides its writer's, those of a CI job that signed in with

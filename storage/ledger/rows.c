@@ -16,6 +16,8 @@ struct term term_of(unsigned index, const char *text)
     if (index == WRITES || index == USAGES || index == EVERY_EVENT)
         return term;
     struct bytes hashed = bytes_of(text ? text : "");
+    if (index == WRITES_BY_DIGITS && hashed.size > KEY_DIGITS)
+        hashed.size = KEY_DIGITS;
     if (index == WRITES_BY_KEY && hashed.size > KEY_DIGITS) {
         term.rest_size = (uint8_t)strnlen(hashed.data + KEY_DIGITS, sizeof term.rest);
         memcpy(term.rest, hashed.data + KEY_DIGITS, term.rest_size);
@@ -72,6 +74,9 @@ static void add_write(struct rows *rows, const Cubby__Write *write, struct locat
         add(rows, WRITES_BY_PARENT, write->parents[i], location);
     for (size_t i = 0; i < write->n_outputs; i++)
         add(rows, WRITES_BY_OUTPUT, write->outputs[i]->hash, location);
+    add(rows, WRITES_BY_DIGITS, write->id, location);
+    for (size_t i = 0; i < write->n_outputs; i++)
+        add(rows, WRITES_BY_DIGITS, write->outputs[i]->hash, location);
 }
 
 static void add_fetch(struct rows *rows, const Cubby__Fetch *fetch, struct location location)
