@@ -76,6 +76,7 @@ export const cause = naming({
   verified: "hit compiled again: the same",
   disproved: "hit compiled again: different",
   recache: "compiled again by request",
+  slow_remote: "server too slow to wait for",
   ...BYPASSES,
 });
 

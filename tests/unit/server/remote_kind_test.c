@@ -199,6 +199,7 @@ static void share(struct world *world, const char *url, const char *key, Local__
                               message_unpack(&world->arena, &local__entry__descriptor,
                                              message_bytes(&world->arena, &entry->base), NULL));
     assert_int_equal(ask(&writer, &request, -1)->error_code, 0);
+    upload_queue_flush(&writer.agent.uploads, PATIENCE_MS);
 }
 
 static Local__Reply *get(struct machine *machine, const char *key, bool shared)
