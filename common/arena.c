@@ -20,6 +20,7 @@ enum {
 struct arena_block {
     struct arena_block *next;
     size_t used, size;
+    char *taken; /* A buffer's memory, which is freed with the block. */
     alignas(max_align_t) char data[];
 };
 
@@ -56,6 +57,24 @@ struct bytes arena_bytes(struct arena *arena, struct bytes bytes)
     return (struct bytes){arena_copy(arena, bytes.data, bytes.size), bytes.size};
 }
 
+struct bytes arena_take(struct arena *arena, struct buf *buf)
+{
+    struct bytes bytes = buf_bytes(buf);
+    if (bytes.size <= BLOCK_SIZE) {
+        bytes = arena_bytes(arena, bytes);
+        buf_release(buf);
+        return bytes;
+    }
+    struct arena_block *block = xmalloc(sizeof *block);
+    pthread_mutex_lock(&arena->lock);
+    struct arena_block **place = arena->blocks ? &arena->blocks->next : &arena->blocks;
+    *block = (struct arena_block){.next = *place, .taken = buf->data};
+    *place = block;
+    pthread_mutex_unlock(&arena->lock);
+    *buf = (struct buf){0};
+    return bytes;
+}
+
 char *arena_strdup(struct arena *arena, const char *text)
 {
     return arena_copy(arena, text, strlen(text));
@@ -75,6 +94,7 @@ void arena_release(struct arena *arena)
 {
     while (arena->blocks) {
         struct arena_block *next = arena->blocks->next;
+        free(arena->blocks->taken);
         free(arena->blocks);
         arena->blocks = next;
     }

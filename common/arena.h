@@ -15,6 +15,8 @@ struct arena {
 __attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t size); /* Zeroed. */
 char *arena_copy(struct arena *arena, const void *data, size_t size); /* Appends a NUL. */
 struct bytes arena_bytes(struct arena *arena, struct bytes bytes);    /* Likewise. */
+/* The same for a buffer, which is empty afterwards. A large one is not copied. */
+struct bytes arena_take(struct arena *arena, struct buf *buf);
 char *arena_strdup(struct arena *arena, const char *text);
 PRINTF(2, 3) char *arena_printf(struct arena *arena, const char *format, ...);
 void arena_release(struct arena *arena);

@@ -51,10 +51,28 @@ bool result_open(struct arena *arena, Local__Entry *entry, Entry__Result *messag
            message->n_outputs == entry->n_files;
 }
 
-static bool write_draft(struct daemon *daemon, const Entry__Result__Output *output,
-                        Local__Blob *blob, const struct destination *destination,
-                        struct atomic_file *draft, struct error *err)
+bool result_check_printed(struct printed printed, struct error *err)
 {
+    enum {
+        MOST_MIB = 16
+    };
+    return printed.out.size + printed.err.size <= (size_t)MOST_MIB << 20 ||
+           FAIL(err, ERR_LIMIT, "it prints more than %d MiB", MOST_MIB);
+}
+
+static bool continues(const struct result *result, size_t index)
+{
+    Entry__Result__Output **outputs = result->message->outputs;
+    return index && index < result->message->n_outputs && outputs[index]->continues &&
+           outputs[index - 1]->relocated;
+}
+
+static bool write_draft(struct daemon *daemon, const struct result *result, size_t index,
+                        const struct destination *destination, struct atomic_file *draft,
+                        struct error *err)
+{
+    const Entry__Result__Output *output = result->message->outputs[index];
+    Local__Blob *blob = result->entry->files[index]->blob;
     if (!destination->path || (output->relocated && !destination->show))
         return FAIL(err, ERR_CORRUPT, "the entry has an output that this command does not write");
     if (!file_is_replaceable(destination->path))
@@ -67,8 +85,10 @@ static bool write_draft(struct daemon *daemon, const Entry__Result__Output *outp
         return daemon_fetch(daemon, blob, draft->fd, err);
     AUTO(buf) hidden = {0};
     AUTO(buf) shown = {0};
-    if (!daemon_read(daemon, blob, &hidden, err))
-        return false;
+    do {
+        if (!daemon_read(daemon, result->entry->files[index]->blob, &hidden, err))
+            return false;
+    } while (continues(result, ++index));
     destination->show(destination->context, buf_bytes(&hidden), &shown);
     return fd_write_all(draft->fd, buf_bytes(&shown), err);
 }
@@ -80,10 +100,10 @@ bool result_restore(struct daemon *daemon, const struct result *result,
     struct atomic_file *drafts = arena_alloc(daemon->call->arena, count * sizeof *drafts);
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
-        ok = write_draft(daemon, result->message->outputs[i], result->entry->files[i]->blob,
-                         &destinations[i], &drafts[i], err);
+        ok = continues(result, i) ||
+             write_draft(daemon, result, i, &destinations[i], &drafts[i], err);
     for (size_t i = count; i--;) {
-        ok = ok && atomic_file_commit_lazily(&drafts[i], err);
+        ok = ok && (continues(result, i) || atomic_file_commit_lazily(&drafts[i], err));
         atomic_file_release(&drafts[i]);
     }
     return ok;

@@ -25,6 +25,9 @@ void result_seal(struct arena *arena,
 bool result_open(struct arena *arena, Local__Entry *entry, Entry__Result *message,
                  struct result *result);
 
+/* Fails with ERR_LIMIT if the messages are too long for an entry. */
+bool result_check_printed(struct printed printed, struct error *err);
+
 /* Where one output goes. `show` puts the reader's paths into relocated contents. */
 struct destination {
     const char *path;

@@ -1,5 +1,6 @@
 #include "client/cache/step_entry.h"
 
+#include "client/cache/chunks.h"
 #include "client/cache/effects.h"
 #include "client/cache/result.h"
 #include "client/drivers/driver.h"
@@ -28,7 +29,7 @@ static struct bytes shown_messages(const struct plan *plan, const struct step *s
 {
     AUTO(buf) text = {0};
     unit_show_messages(unit_of(step), field_bytes(hidden), &text);
-    return arena_bytes(plan->arena, buf_bytes(&text));
+    return arena_take(plan->arena, &text);
 }
 
 static const char *draft_depfile(const struct step *step)
@@ -64,7 +65,7 @@ bool step_restore(const struct lookup *lookup, Local__Entry *entry, struct step_
                                : NULL;
         destinations[i] = (struct destination){path, show_markers, unit_of(step)};
         if (output->role)
-            missing--;
+            missing -= !output->continues;
         else
             strings_push(plan->arena, &side_files, path);
     }
@@ -162,10 +163,16 @@ static bool add_file(struct recording *recording, const char *path, Entry__Resul
     struct bytes stored = buf_bytes(output.relocated ? &hidden : &contents);
     look_for_paths(recording, stored);
     output.executable = seen_now(path).type == FILE_PROGRAM;
-    Local__Blob *blob = NULL;
-    if (!recording->problem.code &&
-        daemon_store_bytes(recording->daemon, stored, &blob, &recording->problem))
+    size_t size = stored.size;
+    do {
+        struct bytes chunk = chunks_next(&stored, output.relocated ? size : 0);
+        Local__Blob *blob = NULL;
+        if (recording->problem.code ||
+            !daemon_store_bytes(recording->daemon, chunk, &blob, &recording->problem))
+            break;
         result_add_output(plan->arena, &recording->result, &output, blob);
+        output.continues = true;
+    } while (stored.size);
     return true;
 }
 
@@ -246,9 +253,10 @@ static ProtobufCBinaryData hidden_messages(struct recording *recording, struct b
         depend_on(recording, DEPENDS_ON_STYLE);
     if (hidden.size && has_fixed_messages(plan, recording->step, buf_bytes(&hidden)))
         depend_on(recording, DEPENDS_ON_LOCATION);
-    ProtobufCBinaryData field = field_of(arena_bytes(plan->arena, buf_bytes(&hidden)));
-    *text = shown_messages(plan, recording->step, field);
-    return field;
+    if (bytes_equal(buf_bytes(&hidden), *text))
+        return field_of(*text);
+    *text = shown_messages(plan, recording->step, field_of(buf_bytes(&hidden)));
+    return field_of(recording->problem.code ? bytes_of("") : arena_take(plan->arena, &hidden));
 }
 
 /* Without a pass there is no text to show what the sources ask of times or of the processor. */
@@ -331,6 +339,7 @@ bool step_store(struct lookup *lookup, const struct trace *trace, struct step_re
     if (!add_outputs(&recording, err) ||
         !add_side_files(&recording, trace, &result->side_files, err))
         return false;
+    (void)result_check_printed(result->printed, &recording.problem);
     recording.result.message->out = hidden_messages(&recording, &result->printed.out);
     recording.result.message->err = hidden_messages(&recording, &result->printed.err);
 

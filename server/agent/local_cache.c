@@ -2,13 +2,44 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "proto/wire/frame.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <zstd.h>
 
 #define SCOPE "local"
 #define LIMIT_STATE "max_size"
 #define DEFAULT_MAX_SIZE (UINT64_C(10) << 30)
+
+enum {
+    COMPRESSED_VERSION = 2, /* As a first byte, which no protobuf message can have. */
+    COMPRESS_FROM = 4096
+};
+
+/* Pointers and compile records list thousands of paths. So does a local manifest, but each hit
+ * would have to unpack that. */
+static struct bytes value_of(struct arena *arena, const Local__Entry *entry)
+{
+    struct bytes plain = message_bytes(arena, &entry->base);
+    if (entry->kind == LOCAL__KIND__KIND_LOCAL || plain.size < COMPRESS_FROM)
+        return plain;
+    char *value = arena_alloc(arena, plain.size);
+    value[0] = COMPRESSED_VERSION;
+    size_t size = ZSTD_compress(value + 1, plain.size - 1, plain.data, plain.size, 1);
+    return ZSTD_isError(size) ? plain : (struct bytes){value, size + 1};
+}
+
+static Local__Entry *entry_in(struct arena *arena, struct bytes value)
+{
+    if (!value.size || value.data[0] != COMPRESSED_VERSION)
+        return message_unpack(arena, &local__entry__descriptor, value, NULL);
+    unsigned long long size = ZSTD_getFrameContentSize(value.data + 1, value.size - 1);
+    AUTO_FREE char *plain = size <= FRAME_MAX_SIZE ? xmalloc(size + 1) : NULL;
+    return plain && ZSTD_decompress(plain, size, value.data + 1, value.size - 1) == size
+               ? message_unpack(arena, &local__entry__descriptor, (struct bytes){plain, size}, NULL)
+               : NULL;
+}
 
 bool local_cache_open(struct local_cache *cache, const char *dir, struct error *err)
 {
@@ -37,7 +68,7 @@ Local__Entry *local_cache_get(struct local_cache *cache, const uint8_t *key, str
     struct bytes value;
     if (!store_get(cache->store, (struct entry_key){key, SCOPE}, arena, &value))
         return NULL;
-    Local__Entry *entry = message_unpack(arena, &local__entry__descriptor, value, NULL);
+    Local__Entry *entry = entry_in(arena, value);
     if (entry && !tombstones_cover(cache, entry))
         return entry;
     local_cache_remove(cache, key);
@@ -48,7 +79,7 @@ Local__Entry *local_cache_peek(struct local_cache *cache, const uint8_t *key, st
 {
     struct bytes value;
     Local__Entry *entry = store_peek(cache->store, (struct entry_key){key, SCOPE}, arena, &value)
-                              ? message_unpack(arena, &local__entry__descriptor, value, NULL)
+                              ? entry_in(arena, value)
                               : NULL;
     return entry && !tombstones_cover(cache, entry) ? entry : NULL;
 }
@@ -127,7 +158,7 @@ Local__Source *source_new(struct arena *arena, const struct digest *id, uint64_t
 static bool gives_way(void *cache, struct bytes existing)
 {
     AUTO(arena) arena = {0};
-    const Local__Entry *entry = message_unpack(&arena, &local__entry__descriptor, existing, NULL);
+    const Local__Entry *entry = entry_in(&arena, existing);
     return !entry || entry->kind == LOCAL__KIND__KIND_NOTE || tombstones_cover(cache, entry);
 }
 
@@ -141,7 +172,6 @@ bool local_cache_put(struct local_cache *cache, const uint8_t *key, Local__Entry
         return FAIL(err, ERR_DENIED, "a result that it was built from has been withdrawn");
     struct digests blobs = entry_blobs(&arena, entry);
     bool replaces = entry->kind == LOCAL__KIND__KIND_LOCAL || entry->kind == LOCAL__KIND__KIND_NOTE;
-    return store_put(cache->store, (struct entry_key){key, SCOPE},
-                     message_bytes(&arena, &entry->base), &blobs, replaces ? NULL : gives_way,
-                     cache, err);
+    return store_put(cache->store, (struct entry_key){key, SCOPE}, value_of(&arena, entry), &blobs,
+                     replaces ? NULL : gives_way, cache, err);
 }

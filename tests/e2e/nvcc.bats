@@ -22,11 +22,14 @@ all_need nvcc
   cmp a.o assembled.o
 }
 
-@test "a host-only edit runs no ptxas" {
+@test "a host-only edit runs no ptxas, and adds little to the store" {
+  blob_bytes() { find "$CUBBY_DIR/store/blobs" -type f -exec cat {} + | wc -c; }
   write_kernel a.cu
   nvcc_for 80 -c a.cu
+  first=$(blob_bytes)
   write_kernel a.cu host_two
   nvcc_for 80 -c a.cu
+  (($(blob_bytes) < first * 3 / 2))
   expect partial source_changed
   expect_equal "$(ran)" "cicc:compute_80 cudafe++ gcc"
   expect_has host_two a.o

@@ -1,3 +1,4 @@
+#include "client/cache/chunks.h"
 #include "client/drivers/failures.h"
 #include "client/drivers/words.h"
 #include "client/plan/unit_text.h"
@@ -105,6 +106,37 @@ static void a_known_failure_is_recognised_through_colours_and_no_other_error_is(
                                     "fatal error: 'mine.h' file not found\n")));
 }
 
+static struct strings chunks_of(struct arena *arena, const char *first_line, int lines)
+{
+    AUTO(buf) text = {0};
+    buf_add_text(&text, first_line);
+    for (int i = 0; i < lines; i++)
+        buf_printf(&text, "extern int a_declaration_from_a_header_%d(void);\n", i);
+    buf_add_text(&text, "a last line without its end");
+    struct strings chunks = {0};
+    for (struct bytes rest = buf_bytes(&text); rest.size;) {
+        struct bytes chunk = chunks_next(&rest, text.size);
+        strings_push(arena, &chunks, arena_bytes(arena, chunk).data);
+    }
+    assert_true(text_equal(strings_join(arena, &chunks, ""), text.data));
+    return chunks;
+}
+
+static void chunks_make_up_their_text_and_survive_an_edit_before_them(void **state)
+{
+    AUTO(arena) arena = {0};
+    (void)state;
+    assert_int_equal(chunks_of(&arena, "", 4000).count, 1);
+    assert_in_range(chunks_of(&arena, "", 500000).count, 32, 129);
+    struct strings before = chunks_of(&arena, "", 50000),
+                   after = chunks_of(&arena, "int added;\n", 50000);
+    size_t shared = 0;
+    EACH (chunk, &after)
+        shared += strings_have(&before, *chunk);
+    assert_in_range(before.count, 16, 40);
+    assert_true(shared + 2 >= before.count);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -112,6 +144,7 @@ int main(void)
         cmocka_unit_test(a_response_file_is_split_as_gcc_would),
         cmocka_unit_test(only_whole_folders_at_the_start_of_a_path_become_placeholders),
         cmocka_unit_test(a_text_digest_ignores_the_projects_folders_and_nothing_else),
+        cmocka_unit_test(chunks_make_up_their_text_and_survive_an_edit_before_them),
         cmocka_unit_test(markers_and_messages_get_the_readers_paths),
         cmocka_unit_test(a_known_failure_is_recognised_through_colours_and_no_other_error_is),
     };
