@@ -42,18 +42,12 @@ static bool is_written(const struct plan *plan, const struct output *output, con
     return written;
 }
 
-/* Most paths that tools try lie below a few missing folders, which then stand for them. */
 static void add_fact(struct trace *facts, const struct access *access)
 {
-    struct seen *missing = access->seen;
-    while (missing->type == FILE_ABSENT && strchr(missing->path, '/')) {
-        struct seen *folder =
-            snapshot_see(facts->snapshot, path_dir(facts->snapshot->arena, missing->path));
-        if (folder->type != FILE_ABSENT)
-            break;
-        missing = folder;
-    }
-    if (missing == access->seen)
+    struct seen *missing = access->seen->type == FILE_ABSENT
+                               ? snapshot_missing_folder(facts->snapshot, access->path)
+                               : NULL;
+    if (!missing)
         trace_add_input(facts, access);
     else
         trace_add_seen(facts, missing, ACCESS_LOOK, false);

@@ -31,7 +31,7 @@ ProtobufCBinaryData entry_log_related(const struct plan *plan, const struct entr
     struct digest notes[] = {peaks_key(plan), record_key(plan, true), record_key(plan, false)};
     for (size_t i = 0; i < COUNT(notes); i++)
         buf_add(&keys, notes[i].hash, HASH_SIZE);
-    return field_of(arena_bytes(plan->arena, buf_bytes(&keys)));
+    return field_of(arena_take(plan->arena, &keys));
 }
 
 static bool advance(struct lookup *lookup, const struct dependencies *more)

@@ -40,7 +40,7 @@ converted(const struct plan *plan,
 {
     AUTO(buf) out = {0};
     convert(&plan->roots, text, &out);
-    return field_of(arena_bytes(plan->arena, buf_bytes(&out)));
+    return field_of(arena_take(plan->arena, &out));
 }
 
 bool manifest_restore(struct lookup *lookup, struct output *output, struct error *problem)

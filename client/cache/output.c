@@ -45,6 +45,8 @@ struct output output_of_steps(const struct plan *plan, struct daemon *daemon,
                 strings_push(plan->arena, &paths, *path);
     }
     struct error problem = {0};
+    if (!result_check_printed(printed, &problem))
+        inputs_rule_out(inputs, problem.message);
     EACH (path, &paths)
         if (!inputs->unstorable && !output_add_file(&output, daemon, *path, NULL, &problem))
             inputs_rule_out(inputs, problem.message);

@@ -1,5 +1,7 @@
 #include "client/cache/step_result.h"
 
+#include <string.h>
+
 struct step_result *step_results_add(struct arena *arena, struct step_results *results,
                                      const struct step *planned)
 {
@@ -52,21 +54,29 @@ const struct step_result *step_results_first_failure(const struct plan *plan,
     return NULL;
 }
 
+/* Mostly one tool alone has spoken, and its words need no copy. */
+static struct bytes joined(struct arena *arena, struct bytes first, struct bytes second)
+{
+    if (!first.size || !second.size)
+        return second.size ? second : first;
+    char *both = arena_alloc(arena, first.size + second.size + 1);
+    memcpy(mempcpy(both, first.data, first.size), second.data, second.size);
+    return (struct bytes){both, first.size + second.size};
+}
+
 struct printed step_results_printed(const struct plan *plan,
                                     const struct observations *observations,
                                     const struct step_results *results)
 {
-    AUTO(buf) out = {0};
-    AUTO(buf) err = {0};
+    struct printed all = {bytes_of(""), bytes_of("")};
     EACH (speaker, &plan->transcript) {
         const struct preprocessed *text = observations_of(observations, speaker->pass);
         const struct step_result *result = step_results_of(results, speaker->step);
         struct printed printed = text ? text->printed : result ? result->printed : speaker->printed;
-        buf_add(&out, printed.out.data, printed.out.size);
-        buf_add(&err, printed.err.data, printed.err.size);
+        all = (struct printed){joined(plan->arena, all.out, printed.out),
+                               joined(plan->arena, all.err, printed.err)};
         if (result && result->status)
             break;
     }
-    return (struct printed){arena_bytes(plan->arena, buf_bytes(&out)),
-                            arena_bytes(plan->arena, buf_bytes(&err))};
+    return all;
 }

@@ -176,7 +176,7 @@ Local__Entry *local_manifest_entry(const struct trace *facts, struct bytes value
         return NULL;
     EACH (guard, &guards.used)
         add_guard(&body, facts->snapshot, *guard);
-    return daemon_entry(arena, LOCAL__KIND__KIND_LOCAL, arena_bytes(arena, buf_bytes(&body)));
+    return daemon_entry(arena, LOCAL__KIND__KIND_LOCAL, arena_take(arena, &body));
 }
 
 void local_manifest_put_digest(struct daemon *daemon, const struct digest *key,

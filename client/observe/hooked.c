@@ -2,6 +2,7 @@
 
 #include "client/observe/links.h"
 #include "client/observe/method.h"
+#include "client/observe/noise.h"
 #include "client/observe/stamp.h"
 #include "common/file.h"
 #include "common/path.h"
@@ -75,6 +76,19 @@ static bool hook_attach(struct hook *hook, struct arena *arena, struct strings *
     return true;
 }
 
+/* With thousands of search folders, most of what is recorded would lie below missing ones. Where
+ * such a folder is absent, so is the path. Where it is not, a hit is lost, so small traces keep
+ * their paths. */
+static struct seen *folder_for_absent(const struct trace *trace, const char *path)
+{
+    enum {
+        MANY_PATHS = 10000
+    };
+    return trace->accesses.count > MANY_PATHS && path_classify(path) == PATH_ORDINARY
+               ? snapshot_missing_folder(trace->snapshot, path)
+               : NULL;
+}
+
 /* False if the path is no longer as the tool found it. */
 static bool add_record(struct hook *hook, struct arena *arena, const struct hook_record *record)
 {
@@ -93,7 +107,12 @@ static bool add_record(struct hook *hook, struct arena *arena, const struct hook
     }
     const char *path = path_tidy(arena, record->paths);
     if (record->kind == HOOK_RESOLVED || record->kind == HOOK_UNRESOLVED)
-        return snapshot_see(hook->watch.trace->snapshot, path)->type == FILE_ABSENT;
+        return folder_for_absent(hook->watch.trace, path) ||
+               snapshot_see(hook->watch.trace->snapshot, path)->type == FILE_ABSENT;
+    struct seen *folder =
+        record->kind == HOOK_ABSENT ? folder_for_absent(hook->watch.trace, path) : NULL;
+    if (folder)
+        return trace_add(hook->watch.trace, folder->path, ACCESS_LOOK);
     /* Such a path means another file in each process. */
     if (path_below(path, "/proc/self") || !trace_add(hook->watch.trace, path, ACCESS_READ))
         return false;
@@ -106,8 +125,8 @@ static bool add_record(struct hook *hook, struct arena *arena, const struct hook
 static void catch_up(void *context)
 {
     struct hook *hook = context;
-    AUTO(arena) arena = {0};
     while (!hook->doubted && hook->heard + sizeof(struct hook_record) <= HOOK_LOG_ROOM) {
+        AUTO(arena) arena = {0};
         const struct hook_record *record = (const void *)(hook->log->records + hook->heard);
         uint32_t size = record->size;
         if (!size)

@@ -82,7 +82,7 @@ static void capture_drain(struct capture *capture)
 static struct bytes capture_keep(struct arena *arena, struct capture *capture)
 {
     capture_drain(capture);
-    return arena_bytes(arena, buf_bytes(&capture->text));
+    return arena_take(arena, &capture->text);
 }
 
 static const struct method *start(struct runner *runner, struct watched *watched, struct error *err)

@@ -6,6 +6,7 @@
 #include "common/sync.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -76,6 +77,20 @@ struct seen *snapshot_see(struct snapshot *snapshot, const char *path)
         return seen;
     struct seen now = seen_now(path);
     return snapshot_adopt(snapshot, &now);
+}
+
+struct seen *snapshot_missing_folder(struct snapshot *snapshot, const char *path)
+{
+    AUTO_FREE char *folder = xstrdup(path);
+    struct seen *missing = NULL;
+    for (char *slash; (slash = strrchr(folder, '/')) && slash > folder;) {
+        *slash = '\0';
+        struct seen *seen = snapshot_see(snapshot, folder);
+        if (seen->type != FILE_ABSENT)
+            break;
+        missing = seen;
+    }
+    return missing;
 }
 
 static bool hash_names(int fd, struct digest *digest)

@@ -57,6 +57,9 @@ bool seen_is_file(const struct seen *seen);
 
 struct seen *snapshot_find(struct snapshot *snapshot, const char *path); /* NULL if unseen. */
 struct seen *snapshot_see(struct snapshot *snapshot, const char *path);
+/* The outermost folder on the way to `path` that is absent, or NULL. Most paths that tools try lie
+ * below a few such folders, which can then stand for them. */
+struct seen *snapshot_missing_folder(struct snapshot *snapshot, const char *path);
 /* Adds a state that the caller has just confirmed, unless the path is already known. */
 struct seen *snapshot_adopt(struct snapshot *snapshot, const struct seen *state);
 /* False if the file cannot be read, or is no longer the one that was seen. */

@@ -192,3 +192,22 @@ follows_headers() {
   expect_equal "$(ran)" gcc
   expect_has first_name a.o
 }
+
+@test "among a thousand search folders, a header in a folder that was missing is a miss" {
+  mkdir include{1..1000}
+  printf '#include <stdlib.h>\n#include <sys/types.h>\n#include <sys/utsname.h>\nint size = sizeof(struct utsname);\n' >a.c
+  set -- gcc -Iinclude{1..1000} -c a.c
+  like_bare miss a.o "$@"
+  like_bare hit a.o "$@"
+  mkdir include900/sys
+  echo 'struct utsname { char name[3]; };' >include900/sys/utsname.h
+  like_bare miss a.o "$@"
+}
+
+@test "messages past the limit are printed whole, and not stored" {
+  printf '#pragma message "%s"\n' "$(printf '%0100000d' 0)" >noisy.h
+  printf '#include "noisy.h"\n%.0s' {1..170} >a.c
+  like_bare miss a.o gcc -fno-diagnostics-show-caret -c a.c
+  like_bare miss a.o gcc -fno-diagnostics-show-caret -c a.c
+  expect_match "$(last .reason)" "prints more than 16 MiB"
+}
