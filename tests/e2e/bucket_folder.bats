@@ -59,7 +59,7 @@ setup() {
 }
 
 @test "a link or a rename that NFS has sent twice still counts, and a file is synced before it has a name" {
-  gcc -shared -fPIC "$BATS_TEST_DIRNAME/lost_replies.c" -o lost_replies.so
+  gcc -D_GNU_SOURCE -shared -fPIC "$BATS_TEST_DIRNAME/lost_replies.c" -o lost_replies.so
   ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=$PWD/lost_replies.so \
     gives 'put entries/ab text=a absent' ok 'put entries/ab text=b absent' 'conflict: *' \
     'put decisions text=d' ok 'get entries/ab' 'ok a' 'get decisions' 'ok d'

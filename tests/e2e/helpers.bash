@@ -57,6 +57,7 @@ new_client() {
 }
 
 # start_server [OPTION...] starts a server with two workers on loopback, and sets CUBBY_REMOTE.
+# shellcheck disable=SC2120 # The tests give the options.
 start_server() {
   local log=$BATS_TEST_TMPDIR/cubbyd.log address
   [[ " $* " == *" --workers 0 "* ]] || needs sandbox

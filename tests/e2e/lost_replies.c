@@ -1,6 +1,5 @@
 /* Preloaded, does each link and rename twice, as NFS does when a reply is lost, and refuses the
  * flags of a rename, as NFS does. It aborts if a file gets a name without a sync before. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,22 +23,22 @@ int fsync(int fd)
     return 0;
 }
 
-int linkat(int from_dir, const char *from, int to_dir, const char *to, int flags)
+int linkat(int fromfd, const char *from, int tofd, const char *to, int flags)
 {
-    check_synced(from_dir, from);
-    syscall(SYS_linkat, from_dir, from, to_dir, to, flags);
-    return (int)syscall(SYS_linkat, from_dir, from, to_dir, to, flags);
+    check_synced(fromfd, from);
+    syscall(SYS_linkat, fromfd, from, tofd, to, flags);
+    return (int)syscall(SYS_linkat, fromfd, from, tofd, to, flags);
 }
 
-int renameat(int from_dir, const char *from, int to_dir, const char *to)
+int renameat(int oldfd, const char *old, int newfd, const char *new)
 {
-    check_synced(from_dir, from);
-    syscall(SYS_renameat2, from_dir, from, to_dir, to, 0);
-    return (int)syscall(SYS_renameat2, from_dir, from, to_dir, to, 0);
+    check_synced(oldfd, old);
+    syscall(SYS_renameat2, oldfd, old, newfd, new, 0);
+    return (int)syscall(SYS_renameat2, oldfd, old, newfd, new, 0);
 }
 
-int renameat2(int from_dir, const char *from, int to_dir, const char *to, unsigned flags)
+int renameat2(int oldfd, const char *old, int newfd, const char *new, unsigned flags)
 {
     errno = EINVAL;
-    return flags ? -1 : renameat(from_dir, from, to_dir, to);
+    return flags ? -1 : renameat(oldfd, old, newfd, new);
 }
