@@ -5,6 +5,7 @@
 #include "common/clock.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <string.h>
 
 struct reading {
@@ -15,6 +16,7 @@ struct reading {
     int folder_fd; /* Of the next `siblings` facts, or -1. */
     size_t siblings;
     bool restamped; /* Some stamps were brought up to date, so it is worth storing again. */
+    bool holds;
 };
 
 static bool stamp_holds(const struct reading *reading, struct fact *fact, const struct seen *now)
@@ -97,6 +99,58 @@ static bool all_hold(struct reading *reading)
     return at == reading->end;
 }
 
+static void *check_part(void *context)
+{
+    struct reading *part = context;
+    part->holds = all_hold(part);
+    close_at(&part->folder_fd);
+    return NULL;
+}
+
+/* Takes about `size` bytes of facts from the start of `rest`. A guard keeps its own. */
+static struct reading take_part(struct reading *rest, size_t size)
+{
+    struct reading part = *rest;
+    for (struct fact *fact;
+         (size_t)(rest->facts - part.facts) < size && (fact = fact_at(rest->facts, rest->end));)
+        rest->facts += fact->size + fact->guarded;
+    part.end = rest->facts;
+    return part;
+}
+
+/* With a thousand headers, half of a hit is spent in stat(), which threads can share. */
+static bool check(struct reading *whole)
+{
+    enum {
+        MOST_PARTS = 4,
+        LEAST_PART = 96 << 10
+    };
+    size_t size = (size_t)(whole->end - whole->facts), count = size / LEAST_PART;
+    cpu_set_t cpus;
+    size_t cores =
+        count > 1 && sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (size_t)CPU_COUNT(&cpus) : 1;
+    count = count < cores ? count : cores;
+    struct reading rest = *whole, parts[MOST_PARTS];
+    pthread_t threads[MOST_PARTS];
+    size_t started = 0;
+    count = count < MOST_PARTS ? count : MOST_PARTS;
+    for (; started + 1 < count; started++) {
+        parts[started] = take_part(&rest, size / count);
+        if (pthread_create(&threads[started], NULL, check_part, &parts[started]) != 0) {
+            rest.facts = parts[started].facts;
+            break;
+        }
+    }
+    check_part(&rest);
+    whole->restamped = rest.restamped;
+    while (started--) {
+        pthread_join(threads[started], NULL);
+        rest.holds &= parts[started].holds;
+        whole->restamped |= parts[started].restamped;
+    }
+    return rest.holds;
+}
+
 static void restamp_guards(const struct reading *reading)
 {
     char *at = reading->facts;
@@ -160,9 +214,7 @@ bool local_manifest_get(struct daemon *daemon, const struct digest *key, struct 
                               .started = clock_wall_ns(),
                               .trusted = boot && header->boot == boot && !snapshot.by_contents,
                               .folder_fd = -1};
-    bool holds = all_hold(&reading);
-    close_at(&reading.folder_fd);
-    if (!holds)
+    if (!check(&reading))
         return false;
     if (reading.restamped) {
         header->boot = boot;

@@ -211,3 +211,18 @@ follows_headers() {
   like_bare miss a.o gcc -fno-diagnostics-show-caret -c a.c
   expect_match "$(last .reason)" "prints more than 16 MiB"
 }
+
+@test "an edit to any of two thousand headers is a miss" {
+  mkdir include
+  for number in {1000..2999}; do
+    echo "int v$number = 1;" >"include/$number.h"
+    echo "#include \"include/$number.h\""
+  done >a.c
+  like_bare miss a.o gcc -c a.c
+  for number in 1000 1999 2999; do
+    like_bare hit a.o gcc -c a.c
+    expect_equal "$(last .found_by)" recall
+    echo "int v$number = 2;" >"include/$number.h"
+    like_bare miss a.o gcc -c a.c
+  done
+}
