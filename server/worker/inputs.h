@@ -1,11 +1,7 @@
 /* An action's input tree, read from its Directory messages and checked before anything is made. */
 #pragma once
 
-#include "server/worker/job.h"
-
-enum {
-    MAX_TREE_DEPTH = 256
-};
+#include "server/worker/input_tree.h"
 
 struct input_file {
     const char *path;

@@ -211,6 +211,31 @@ static void trees_beyond_the_limits_are_refused(void **state)
     ASSERT_ERROR(world, ERR_LIMIT, "max_input_size");
 }
 
+/* With this limit, a tree that was expanded until it is too large would not fit into memory. */
+static void a_tree_is_measured_without_expanding_it(void **state)
+{
+    struct world *world = *state;
+    struct remote *remote = worker(world, "--max-input-files=1000000000", "--max-input-size=1G");
+    const int depths[] = {3, 25, 40};
+    for (size_t i = 0; i < COUNT(depths); i++) {
+        int depth = depths[i];
+        struct plan *plan = plan_new(world, "cat */*/*/file", NULL);
+        folder_add_file(world, remote, &plan->root, "file",
+                        depth == 3 ? bytes_of("x") : noise(world, 1, 100));
+        for (int level = 0; level < depth; level++) {
+            Reapi__Directory parent = REAPI__DIRECTORY__INIT;
+            folder_add_folder(world, remote, &parent, "a", &plan->root);
+            folder_add_folder(world, remote, &parent, "b", &plan->root);
+            plan->root = parent;
+        }
+        const Reapi__ExecuteResponse *response = plan_run(world, remote, plan);
+        if (depth == 3)
+            assert_string_equal(stdout_of(world, remote, response), "xxxxxxxx");
+        else
+            ASSERT_ERROR(world, ERR_LIMIT, depth == 25 ? "max_input_size" : "max_input_files");
+    }
+}
+
 static void time_and_memory_are_bounded(void **state)
 {
     struct world *world = *state;
@@ -240,6 +265,7 @@ int main(void)
         TEST(paths_that_leave_the_input_root_are_refused),
         TEST(outputs_are_not_read_through_links),
         TEST(trees_beyond_the_limits_are_refused),
+        TEST(a_tree_is_measured_without_expanding_it),
         TEST(time_and_memory_are_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
