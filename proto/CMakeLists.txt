@@ -25,5 +25,5 @@ cubby_layers(cubby_messages proto FOLDERS wire LIBRARIES cubby_common cubby_gene
 
 # Everything that needs gRPC or libcurl. The client must not link it: loading them takes longer than a hit.
 cubby_layers(cubby_proto proto FOLDERS rpc http oidc entry bucket signed remote
-             LIBRARIES cubby_messages ${CMAKE_DL_LIBS} PACKAGES cjose expat grpc libcurl libzstd)
+             LIBRARIES cubby_messages ${CMAKE_DL_LIBS} PACKAGES cjose expat grpc libcurl libzstd zlib)
 target_link_options(cubby_proto INTERFACE -Wl,--as-needed)

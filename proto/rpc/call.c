@@ -1,11 +1,19 @@
 #include "proto/rpc/call.h"
 
+#include "common/clock.h"
 #include "common/text.h"
+#include "proto/rpc/client.h"
 
 #include <string.h>
 
 enum {
-    STALL_MS = 60 * 1000
+    STALL_MS = 60 * 1000,
+    STRANGER_REQUEST_SIZE = 256 << 10,
+    STRANGER_REQUEST_MS = 5 * 1000,
+    /* What its connection may bring meanwhile, which can be other calls' too. */
+    STRANGER_TRAFFIC = 1 << 20,
+    TRAFFIC_CHECK_MS = 2,
+    STREAM_WINDOW = 4 << 20, /* So much gRPC takes for a call before anyone asks for it. */
 };
 
 void rpc_call_begin(struct rpc_call *call)
@@ -20,14 +28,58 @@ void rpc_call_will_block(struct rpc_call *call)
     permit_return(call->permit);
 }
 
-/* Cancels the call if its client does not move. */
-static bool await(struct rpc_call *call, void *tag)
+void rpc_call_vouch(struct rpc_call *call)
+{
+    char *peer = grpc_call_get_peer(call->call);
+    peers_vouch(call->peers, peer);
+    gpr_free(peer);
+}
+
+bool rpc_call_admit_stranger(struct rpc_call *call, struct error *err)
+{
+    return stranger_enter(&call->stranger, call->strangers, call->call) ||
+           FAIL(err, ERR_LIMIT, STRANGERS_FULL);
+}
+
+/* gRPC buffers a message of any length whole, and only then compares it with its limit. All that
+ * shows meanwhile is the traffic on the socket. */
+static enum core_outcome await_strangers_request(struct rpc_call *call, void *tag)
+{
+    enum core_outcome outcome = core_wait(call->queue, tag, TRAFFIC_CHECK_MS);
+    if (outcome != CORE_PENDING)
+        return outcome;
+    char *peer = grpc_call_get_peer(call->call);
+    AUTO_CLOSE int socket = peers_socket(call->peers, peer);
+    gpr_free(peer);
+    uint64_t before = socket_bytes_received(socket);
+    int64_t deadline = clock_steady_ms() + STRANGER_REQUEST_MS;
+    while ((outcome = core_wait(call->queue, tag, TRAFFIC_CHECK_MS)) == CORE_PENDING)
+        if (socket_bytes_received(socket) > before + STRANGER_TRAFFIC ||
+            clock_steady_ms() >= deadline) {
+            grpc_call_cancel_with_status(call->call, GRPC_STATUS_RESOURCE_EXHAUSTED,
+                                         "a caller who has not signed in must send a message that "
+                                         "is no larger than 262144 bytes, within 5 s",
+                                         NULL);
+            break;
+        }
+    return outcome;
+}
+
+/* Cancels the call if its client does not move. `sent` is the size of what waits to be sent. */
+static bool await(struct rpc_call *call, void *tag, bool receives, size_t sent)
 {
     enum core_outcome outcome = core_wait(call->queue, tag, 0);
-    if (outcome == CORE_PENDING) {
-        rpc_call_will_block(call);
-        outcome = core_wait(call->queue, tag, STALL_MS);
-    }
+    if (outcome != CORE_PENDING)
+        return outcome == CORE_DONE;
+    rpc_call_will_block(call);
+    bool strange = call->stranger.set;
+    /* A reply is in memory twice: as the handler made it, and packed. */
+    if (strange)
+        stranger_begin_wait(&call->stranger, call->heard_out ? 2 * sent : STREAM_WINDOW);
+    outcome = strange && receives ? await_strangers_request(call, tag)
+                                  : core_wait(call->queue, tag, STALL_MS);
+    if (strange)
+        stranger_end_wait(&call->stranger);
     if (outcome == CORE_PENDING) {
         grpc_call_cancel(call->call, NULL);
         core_wait(call->queue, tag, -1);
@@ -38,7 +90,8 @@ static bool await(struct rpc_call *call, void *tag)
 void rpc_call_release(struct rpc_call *call)
 {
     if (call->call && !call->closed)
-        await(call, &call->closed);
+        await(call, &call->closed, false, 0);
+    stranger_leave(&call->stranger);
     grpc_call_details_destroy(&call->details);
     grpc_metadata_array_destroy(&call->headers);
     if (call->call)
@@ -86,23 +139,53 @@ const char *rpc_call_certified_name(struct rpc_call *call)
     return name;
 }
 
-static bool run(struct rpc_call *call, grpc_op *ops, size_t count, struct error *err)
+static bool run(struct rpc_call *call, grpc_op *ops, size_t count, size_t sent, struct error *err)
 {
     return (grpc_call_start_batch(call->call, ops, count, ops, NULL) == GRPC_CALL_OK &&
-            await(call, ops)) ||
+            await(call, ops, ops->op == GRPC_OP_RECV_MESSAGE, sent)) ||
            FAIL(err, ERR_CANCELLED, "the client has left");
+}
+
+/* At the end of the stream there is no buffer. */
+static bool next_message(struct rpc_call *call, grpc_byte_buffer **buffer, struct error *err)
+{
+    grpc_op op = {.op = GRPC_OP_RECV_MESSAGE, .data.recv_message = {buffer}};
+    return run(call, &op, 1, 0, err) || *buffer;
+}
+
+/* What followed the request would stay in gRPC's buffers for as long as the call lasts. */
+static bool hear_out(struct rpc_call *call, size_t request_size, struct error *err)
+{
+    grpc_byte_buffer *more = NULL;
+    if (!stranger_hold_request(&call->stranger, request_size))
+        return FAIL(err, ERR_LIMIT, STRANGERS_FULL);
+    if (!next_message(call, &more, err))
+        return false;
+    if (more)
+        grpc_byte_buffer_destroy(more);
+    return (call->heard_out = !more) || FAIL(err, ERR_INVALID, "this method takes one message");
 }
 
 void *rpc_call_receive(struct rpc_call *call, const ProtobufCMessageDescriptor *type,
                        struct arena *arena, struct error *err)
 {
     grpc_byte_buffer *buffer = NULL;
-    grpc_op op = {.op = GRPC_OP_RECV_MESSAGE, .data.recv_message = {&buffer}};
-    bool open = run(call, &op, 1, err);
-    if (buffer)
-        return core_unpack(buffer, type, arena, err);
-    if (open)
+    grpc_slice whole;
+    bool strange = call->stranger.set;
+    if (!next_message(call, &buffer, err))
+        return NULL;
+    if (!buffer) {
         error_set(err, ERR_INVALID, "the stream ended before its last %s", type->short_name);
+        return NULL;
+    }
+    if (!core_read(buffer, strange ? STRANGER_REQUEST_SIZE : RPC_MAX_MESSAGE, &whole, err)) {
+        if (strange)
+            error_prefix(err, "the caller has not signed in");
+        return NULL;
+    }
+    if (!strange || hear_out(call, GRPC_SLICE_LENGTH(whole), err))
+        return core_unpack(whole, type, arena, err);
+    grpc_slice_unref(whole);
     return NULL;
 }
 
@@ -119,7 +202,7 @@ static bool send_with(struct rpc_call *call, const ProtobufCMessage *message, co
     if (status)
         ops[count++] = *status;
     call->headers_sent = true;
-    bool sent = run(call, ops, count, err);
+    bool sent = run(call, ops, count, buffer ? grpc_byte_buffer_length(buffer) : 0, err);
     if (buffer)
         grpc_byte_buffer_destroy(buffer);
     return sent;

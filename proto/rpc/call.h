@@ -2,17 +2,23 @@
 #pragma once
 
 #include "proto/rpc/core.h"
+#include "proto/rpc/peers.h"
 #include "proto/rpc/pool.h"
 #include "proto/rpc/server.h"
+#include "proto/rpc/strangers.h"
 
 struct rpc_call {
     grpc_completion_queue *queue;
     struct permit *permit;
+    struct peers *peers;
+    struct strangers *strangers;
+    struct stranger stranger;
     grpc_call *call;
     grpc_call_details details;
     grpc_metadata_array headers;
     struct arena arena;
     bool headers_sent, closed;
+    bool heard_out; /* No more of a stranger's request can come. */
     int cancelled;
 };
 

@@ -345,7 +345,10 @@ void *rpc_stream_receive(struct rpc_stream *stream, const ProtobufCMessageDescri
     if (!buffer)
         return NULL;
     struct error why = {0};
-    void *message = core_unpack(buffer, type, arena, &why);
+    grpc_slice whole;
+    void *message = core_read(buffer, RPC_MAX_MESSAGE, &whole, &why)
+                        ? core_unpack(whole, type, arena, &why)
+                        : NULL;
     if (!message)
         give_up(stream, &why);
     return message;

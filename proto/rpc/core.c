@@ -2,9 +2,15 @@
 
 #include <dlfcn.h>
 #include <grpc/byte_buffer_reader.h>
+#include <zlib.h>
 #if __has_include(<absl/base/options.h>)
 #include <absl/base/options.h>
 #endif
+
+enum {
+    GZIP_OR_ZLIB = 32,
+    INFLATE_SIZE = 64 << 10,
+};
 
 #define TEXT_OF(name) #name
 #define TEXT_OF_VALUE(macro) TEXT_OF(macro)
@@ -43,21 +49,54 @@ grpc_byte_buffer *core_pack(const ProtobufCMessage *message)
     return buffer;
 }
 
-void *core_unpack(grpc_byte_buffer *buffer, const ProtobufCMessageDescriptor *type,
-                  struct arena *arena, struct error *err)
+static bool too_large(size_t most, struct error *err)
 {
-    void *message = NULL;
+    return FAIL(err, ERR_LIMIT, "a message is larger than %zu bytes", most);
+}
+
+/* gRPC would decompress a message whole before it looks at the size. */
+static bool decompress(grpc_slice *whole, size_t most, struct error *err)
+{
+    AUTO(buf) plain = {0};
+    z_stream stream = {.next_in = GRPC_SLICE_START_PTR(*whole),
+                       .avail_in = (uInt)GRPC_SLICE_LENGTH(*whole)};
+    int status = inflateInit2(&stream, MAX_WBITS | GZIP_OR_ZLIB);
+    while (status == Z_OK && plain.size <= most) {
+        stream.next_out = (Bytef *)buf_reserve(&plain, stream.avail_out = INFLATE_SIZE);
+        status = inflate(&stream, Z_NO_FLUSH);
+        buf_commit(&plain, INFLATE_SIZE - stream.avail_out);
+    }
+    inflateEnd(&stream);
+    grpc_slice_unref(*whole);
+    if (plain.size > most)
+        return too_large(most, err);
+    if (status != Z_STREAM_END)
+        return FAIL(err, ERR_INVALID, "a message cannot be decompressed");
+    *whole = grpc_slice_from_copied_buffer(plain.data, plain.size);
+    return true;
+}
+
+bool core_read(grpc_byte_buffer *buffer, size_t most, grpc_slice *whole, struct error *err)
+{
     grpc_byte_buffer_reader reader;
-    if (grpc_byte_buffer_reader_init(&reader, buffer)) {
-        grpc_slice whole = grpc_byte_buffer_reader_readall(&reader);
-        struct bytes data = {(const char *)GRPC_SLICE_START_PTR(whole), GRPC_SLICE_LENGTH(whole)};
-        message = message_unpack(arena, type, data, err);
-        grpc_slice_unref(whole);
+    bool compressed = buffer->data.raw.compression != GRPC_COMPRESS_NONE;
+    bool read = (grpc_byte_buffer_length(buffer) <= most || too_large(most, err)) &&
+                (grpc_byte_buffer_reader_init(&reader, buffer) ||
+                 FAIL(err, ERR_INVALID, "a message cannot be read"));
+    if (read) {
+        *whole = grpc_byte_buffer_reader_readall(&reader);
         grpc_byte_buffer_reader_destroy(&reader);
-    } else {
-        error_set(err, ERR_INVALID, "a message cannot be decompressed");
     }
     grpc_byte_buffer_destroy(buffer);
+    return read && (!compressed || decompress(whole, most, err));
+}
+
+void *core_unpack(grpc_slice whole, const ProtobufCMessageDescriptor *type, struct arena *arena,
+                  struct error *err)
+{
+    struct bytes data = {(const char *)GRPC_SLICE_START_PTR(whole), GRPC_SLICE_LENGTH(whole)};
+    void *message = message_unpack(arena, type, data, err);
+    grpc_slice_unref(whole);
     return message;
 }
 

@@ -18,9 +18,13 @@
 void core_start(void); /* Ends with grpc_shutdown(). */
 grpc_arg core_number_arg(const char *name, int value);
 grpc_byte_buffer *core_pack(const ProtobufCMessage *message);
-/* Destroys `buffer`. */
-void *core_unpack(grpc_byte_buffer *buffer, const ProtobufCMessageDescriptor *type,
-                  struct arena *arena, struct error *err);
+/* Takes the message out of `buffer`, which it destroys. Fails with ERR_LIMIT, before any more than
+ * that is copied or decompressed, if the message has more than `most` bytes. */
+MUST_CHECK bool core_read(grpc_byte_buffer *buffer, size_t most, grpc_slice *whole,
+                          struct error *err);
+/* Releases `whole`. */
+void *core_unpack(grpc_slice whole, const ProtobufCMessageDescriptor *type, struct arena *arena,
+                  struct error *err);
 char *core_text(struct arena *arena, grpc_slice slice);
 
 enum core_outcome {

@@ -2,10 +2,10 @@
 #include "proto/rpc/server.h"
 
 #include "common/clock.h"
+#include "common/resources.h"
 #include "common/sync.h"
 #include "proto/rpc/call.h"
 #include "proto/rpc/client.h"
-#include "proto/rpc/connection_limit.h"
 
 #include <openssl/pem.h>
 #include <stdlib.h>
@@ -23,7 +23,8 @@ struct rpc_server {
     grpc_completion_queue *arrivals;
     int port;
     struct pool pool;
-    struct connection_limit connections;
+    struct peers peers;
+    struct strangers strangers;
 
     pthread_mutex_t lock;
     struct rpc_server_load load;
@@ -69,7 +70,10 @@ static void serve(void *context)
     grpc_completion_queue *queue = grpc_completion_queue_create_for_pluck(NULL);
     struct permit permit = {0};
     while (pool_await_turn(&server->pool, permit)) {
-        AUTO(rpc_call) call = {.queue = queue, .permit = &permit};
+        AUTO(rpc_call) call = {.queue = queue,
+                               .permit = &permit,
+                               .peers = &server->peers,
+                               .strangers = &server->strangers};
         if (!next_call(server, &call))
             break;
         permit = pool_begin_call(&server->pool);
@@ -157,7 +161,14 @@ static bool listen_on(struct rpc_server *server, struct error *err)
 struct rpc_server *rpc_server_start(const struct rpc_server_config *config, struct error *err)
 {
     core_start();
+    /* The last resort, for what piles up before any handler sees it. Near the quota gRPC narrows
+     * its windows, and beyond it ends calls of its own choice. */
+    grpc_resource_quota *quota = grpc_resource_quota_create("server");
+    grpc_resource_quota_resize(quota, resources_available().memory / 2);
     grpc_arg args[] = {
+        {GRPC_ARG_POINTER, GRPC_ARG_RESOURCE_QUOTA,
+         .value.pointer = {quota, grpc_resource_quota_arg_vtable()}},
+        core_number_arg(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0),
         core_number_arg(GRPC_ARG_ALLOW_REUSEPORT, 0),
         core_number_arg(GRPC_ARG_ENABLE_CHANNELZ, 0),
         core_number_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, RPC_MAX_MESSAGE),
@@ -171,13 +182,14 @@ struct rpc_server *rpc_server_start(const struct rpc_server_config *config, stru
     struct rpc_server *server = xcalloc(1, sizeof *server);
     server->config = *config;
     server->core = grpc_server_create(&(grpc_channel_args){COUNT(args), args}, NULL);
+    grpc_resource_quota_unref(quota);
+    server->strangers.most_calls = (config->max_calls + 3) / 4;
     server->arrivals = grpc_completion_queue_create_for_pluck(NULL);
     grpc_server_register_completion_queue(server->core, server->arrivals, NULL);
     bool listening = listen_on(server, err);
     grpc_server_start(server->core);
-    if (listening && pool_start(&server->pool, serve, server, err) &&
-        (!config->max_connections ||
-         connection_limit_start(&server->connections, server->port, config->max_connections, err)))
+    if (listening && peers_start(&server->peers, server->port, config->max_connections, err) &&
+        pool_start(&server->pool, serve, server, err))
         return server;
     rpc_server_stop(server, 0);
     return NULL;
@@ -191,7 +203,7 @@ int rpc_server_port(const struct rpc_server *server)
 struct rpc_server_load rpc_server_load(struct rpc_server *server)
 {
     HOLD(&server->lock);
-    server->load.connections_refused = server->connections.refused;
+    server->load.connections_refused = server->peers.refused;
     return server->load;
 }
 
@@ -199,7 +211,6 @@ void rpc_server_stop(struct rpc_server *server, int64_t grace_ms)
 {
     if (!server)
         return;
-    ticker_stop(&server->connections.ticker);
     grpc_server_shutdown_and_notify(server->core, server->arrivals, server);
     /* Waiting for gRPC instead would wait for idle clients to acknowledge the shutdown. */
     int64_t deadline = clock_steady_ms() + grace_ms;
@@ -213,6 +224,7 @@ void rpc_server_stop(struct rpc_server *server, int64_t grace_ms)
     }
 
     pool_stop(&server->pool);
+    peers_release(&server->peers);
     grpc_server_destroy(server->core);
     core_destroy_queue(server->arrivals);
     grpc_ssl_server_certificate_config_destroy(server->next_tls);

@@ -42,6 +42,12 @@ void rpc_server_stop(struct rpc_server *server, int64_t grace_ms); /* Accepts NU
  * this so that the next call is not held up for some milliseconds. */
 void rpc_call_will_block(struct rpc_call *call);
 
+/* A handler calls one of these two before it receives or sends. A stranger is a caller who has not
+ * signed in. Its request must be one small message that comes promptly, and its call may be ended
+ * to make room for another stranger's. Fails with ERR_LIMIT if there is no room. */
+void rpc_call_vouch(struct rpc_call *call);
+MUST_CHECK bool rpc_call_admit_stranger(struct rpc_call *call, struct error *err);
+
 /* These texts live as long as the call. */
 const char *rpc_call_method(struct rpc_call *call);
 const char *rpc_call_header(struct rpc_call *call, const char *name); /* NULL if absent. */

@@ -128,7 +128,7 @@ bool request_check_blob_size(const struct request *request, const struct digest 
                 digest->size, most);
 }
 
-static bool admit(struct request *request, const struct method *method, struct error *err)
+static bool identify(struct request *request, const struct method *method, struct error *err)
 {
     if (method->least == ROLE_NONE)
         return true;
@@ -145,6 +145,17 @@ static bool admit(struct request *request, const struct method *method, struct e
            FAIL(err, ERR_DENIED, "%s has the role %s, and %s needs at least the role %s",
                 request->caller.name, role_name(request->caller.role), path_base(method->path),
                 role_name(method->least));
+}
+
+static bool admit(struct request *request, const struct method *method, struct error *err)
+{
+    bool allowed = identify(request, method, err);
+    if (request->caller.role > ROLE_ANONYMOUS) {
+        rpc_call_vouch(request->call);
+        return allowed;
+    }
+    /* Even a refusal has to wait for its client to take it. */
+    return rpc_call_admit_stranger(request->call, allowed ? err : NULL) && allowed;
 }
 
 static const void *field_named(const ProtobufCMessage *message, const char *name)
@@ -208,7 +219,9 @@ void service_handle(void *context, struct rpc_call *call)
     struct service *service = context;
     struct method_counts *counts = find_method(service, rpc_call_method(call));
     if (!counts) {
-        rpc_call_finish(call, NULL, RPC_UNIMPLEMENTED, "this server has no such method");
+        bool has_room = rpc_call_admit_stranger(call, NULL);
+        rpc_call_finish(call, NULL, has_room ? RPC_UNIMPLEMENTED : RPC_RESOURCE_EXHAUSTED,
+                        "this server has no such method");
         return;
     }
     const struct method *method = counts->method;
@@ -226,7 +239,6 @@ void service_handle(void *context, struct rpc_call *call)
     }
     counts->calls[request.code]++;
     if (request.ns && method->handle != handle_admin)
-
         service->last_call_ms = clock_steady_ms();
     rpc_call_finish(call, served ? request.reply : NULL, request.code, served ? "" : err.message);
     hot_blob_release(&request.hot);

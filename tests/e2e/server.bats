@@ -219,6 +219,28 @@ status_field() {
   [ "$(metric one received_bytes_total)" -lt 2000 ]
 }
 
+# send_gzipped SIZE METHOD [CURL_OPTION...] sends a request with a field of that many zeros that no
+# method knows, and prints the reply's headers.
+send_gzipped() {
+  python3 -c 'import gzip, struct, sys
+size = int(sys.argv[1])
+length = bytes(size >> shift & 127 | (shift < 28) << 7 for shift in range(0, 35, 7))
+packed = gzip.compress(b"\x7a" + length + bytes(size))
+sys.stdout.buffer.write(struct.pack(">BI", 1, len(packed)) + packed)' "$1" |
+    curl --silent --noproxy '*' --http2-prior-knowledge --data-binary @- -o /dev/null -D - \
+      -H content-type:application/grpc -H te:trailers -H grpc-encoding:gzip "${@:3}" "http://$(address_of one)/$2"
+}
+
+@test "a compressed message is unpacked no further than its caller's limit" {
+  local ci
+  ci=authorization:Bearer\ $(cubbyctl token add ci --role trusted --file tokens)
+  start_server one --tokens tokens
+  [[ $(send_gzipped 200000 grpc.health.v1.Health/Check) == *"grpc-status: 0"* ]]
+  [[ $(send_gzipped 300000 grpc.health.v1.Health/Check) == *"larger than 262144 bytes"* ]]
+  [[ $(send_gzipped 300000 cubby.v1.Admin/Status -H "$ci") == *"grpc-status: 0"* ]]
+  [[ $(send_gzipped 17000000 cubby.v1.Admin/Status -H "$ci") == *"a message is larger than 16777216 bytes"* ]]
+}
+
 @test "connections beyond the limit are closed, and the others stay" {
   start_server one --max-connections 3
   local address fd held=()
