@@ -10,7 +10,8 @@
 
 enum {
     IDS_PER_REPLY = 20000,
-    MAX_SOURCES = 512
+    MAX_SOURCES = 512,
+    MAX_LEAD_MS = 60 * 1000, /* By which the ledger's dates can be ahead of the clock. */
 };
 
 static bool add_withdrawn(void *context, const Cubby__Event *event, struct bytes packed)
@@ -53,10 +54,13 @@ bool admin_sync(struct admin_call *call, struct error *err)
     /* A caller that is new here holds nothing from before it came. */
     int64_t now_ms = clock_wall_ms();
     struct ledger_query query = {DECISIONS, .oldest_first = true};
+    /* A cursor is in the future if the ledger was restored to before a jump of the clock. */
     if (text_equal(request->ledger, reply->ledger))
-        query.after = request->cursor;
+        query.after = ledger_time_of(trust->ledger, request->cursor) > now_ms + MAX_LEAD_MS
+                          ? 0
+                          : request->cursor;
     else if (!*request->ledger && request->age_ms < (uint64_t)now_ms)
-        query.since_ms = now_ms - (int64_t)request->age_ms;
+        query.since_ms = ledger_ago(trust->ledger, request->age_ms);
     uint64_t latest = quarantine_latest_serial(&trust->quarantine);
     query.before = latest + 1;
     if (latest > query.after)

@@ -60,7 +60,7 @@ bool admin_show(struct admin_call *call, struct error *err)
 
 struct serials {
     struct arena *arena;
-    VEC(uint64_t) all;
+    VEC(Cubby__Event *) all;
     size_t left;
 };
 
@@ -68,13 +68,14 @@ static bool add_serial(void *context, const Cubby__Event *event, struct bytes pa
 {
     (void)packed;
     struct serials *serials = context;
-    PUSH(serials->arena, &serials->all, event->serial);
+    PUSH(serials->arena, &serials->all, copy_message(serials->arena, &event->base));
     return --serials->left;
 }
 
 static int newest_first(const void *left, const void *right)
 {
-    uint64_t first = *(const uint64_t *)left, second = *(const uint64_t *)right;
+    uint64_t first = (*(Cubby__Event *const *)left)->serial,
+             second = (*(Cubby__Event *const *)right)->serial;
     return (first < second) - (first > second);
 }
 
@@ -104,10 +105,8 @@ bool admin_fetches(struct admin_call *call, struct error *err)
         serials.all.count = serials.all.count <= size ? serials.all.count : size + 1;
     }
     for (size_t i = 0; i < serials.all.count && i < size; i++) {
-        Cubby__Event *fetch = ledger_get(ledger, serials.all.items[i], call->arena);
-        if (fetch)
-            MESSAGE_ADD(call->arena, reply, fetches, fetch);
-        reply->next = serials.all.count > size ? serials.all.items[i] : 0;
+        MESSAGE_ADD(call->arena, reply, fetches, serials.all.items[i]);
+        reply->next = serials.all.count > size ? serials.all.items[i]->serial : 0;
     }
     return true;
 }

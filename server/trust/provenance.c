@@ -76,6 +76,13 @@ const Cubby__Audit *provenance_latest_audit(struct trust *trust, const Cubby__Wr
     return event ? event->audit : NULL;
 }
 
+/* Writing an event twice is better than making a client wait for the ledger's index. */
+static const Cubby__Event *find_repeated(struct trust *trust, enum ledger_index index,
+                                         const char *term, struct arena *arena)
+{
+    return ledger_first(trust->ledger, &(struct ledger_query){index, term, .at_once = true}, arena);
+}
+
 static const Cubby__Origin *keep_origin(struct trust *trust, const Cubby__File *file,
                                         struct arena *arena)
 {
@@ -84,7 +91,7 @@ static const Cubby__Origin *keep_origin(struct trust *trust, const Cubby__File *
     if (!file_digest(file, &digest, NULL) || digest.size > MAX_ORIGIN_SIZE)
         return NULL;
     /* An old copy could leave the ledger long before the write that refers to it. */
-    const Cubby__Event *known = ledger_latest(trust->ledger, ORIGINS_BY_HASH, file->hash, arena);
+    const Cubby__Event *known = find_repeated(trust, ORIGINS_BY_HASH, file->hash, arena);
     if (known && clock_wall_ms() - known->time_ms < REPEAT_S * 1000)
         return known->origin;
 
@@ -172,7 +179,7 @@ static bool is_repeat(struct trust *trust, const Cubby__Fetch *fetch)
 
 static bool was_fetched_anonymously(struct trust *trust, const char *id, struct arena *arena)
 {
-    return ledger_latest(trust->ledger, ANONYMOUS_FETCHES_BY_ID, id, arena);
+    return find_repeated(trust, ANONYMOUS_FETCHES_BY_ID, id, arena);
 }
 
 /* Anyone can be an anonymous reader, from any address and as often as they like. So all of them

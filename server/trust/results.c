@@ -56,7 +56,8 @@ static struct stored look(struct trust *trust, struct entry_key key, bool use, s
     found.quarantined = restriction.quarantined;
     bool gone =
         (!is_note(found.result) && restriction_revokes(&restriction, found.record->serial)) ||
-        trust_has_expired(trust, found.record->time_ms) ||
+        (found.record->serial ? ledger_has_expired(trust->ledger, found.record->serial)
+                              : trust_has_expired(trust, found.record->time_ms)) ||
         has_refused_keys(trust, found.result, found.record->key_version);
     return gone ? (struct stored){0} : found;
 }

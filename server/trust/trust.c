@@ -1,6 +1,5 @@
 #include "server/trust/trust.h"
 
-#include "common/clock.h"
 #include "common/digests.h"
 #include "common/log.h"
 #include "common/path.h"
@@ -144,5 +143,5 @@ struct trust *trust_of(const struct trust_set *set, const struct namespace *ns)
 
 bool trust_has_expired(const struct trust *trust, int64_t time_ms)
 {
-    return clock_wall_ms() - time_ms > (int64_t)trust->set->settings->retention;
+    return time_ms < ledger_ago(trust->ledger, trust->set->settings->retention);
 }

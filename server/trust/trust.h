@@ -56,5 +56,5 @@ void trust_report_damage(struct trust *trust);
 /* The same for contents that did not match their digest, and were refused. */
 void trust_report_bad_upload(struct trust *trust, const char *writer, const struct error *cause);
 
-/* Whether the ledger may have forgotten a write of that time. Such a result is not served. */
+/* Whether that time is surely longer ago than the retention. */
 bool trust_has_expired(const struct trust *trust, int64_t time_ms);

@@ -34,8 +34,8 @@ static bool load(struct chain *chain, const char *name, struct buf *file, bool *
     const char *path = path_join(&chain->arena, chain->dir, name);
     struct error cause = {0};
     struct ledger_name found;
-    *damaged =
-        !file_read(path, file, &cause) || !segment_read_header(buf_bytes(file), &found, &cause);
+    *damaged = !file_read(path, file, &cause) ||
+               !segment_read_header(buf_bytes(file), SEGMENT_EVENTS, &found, &cause);
     if (*damaged && cause.code != ERR_NOT_FOUND && cause.code != ERR_CORRUPT)
         return FAIL(err, cause.code, "%s", cause.message);
     if (!*damaged && !*chain->name.text)
@@ -49,7 +49,7 @@ static void merge(struct chain *chain, struct chain_files *files, struct segment
     bool more[CHAIN_COPIES];
     for (size_t i = 0; i < CHAIN_COPIES; i++)
         more[i] = segment_next(&scans[i], &frames[i]);
-    segment_add_header(&files->merged, &chain->name);
+    segment_add_header(&files->merged, SEGMENT_EVENTS, &chain->name);
     chain->size = files->merged.size;
     while (more[0] || more[1]) {
         struct segment_frame next =
@@ -124,12 +124,9 @@ void chain_files_release(struct chain_files *files)
 static bool write_head(struct chain *chain, struct error *err)
 {
     AUTO(buf) file = {0};
-    AUTO(buf) frame = {0};
-    if (!segment_frame_start(&frame, (struct bytes){chain->link.text, HASH_HEX_SIZE}, err))
-        return false;
-    segment_frame_finish(&frame, chain->serial ? chain->serial : 1);
-    segment_add_header(&file, &chain->name);
-    buf_add(&file, frame.data, frame.size);
+    segment_add_header(&file, SEGMENT_EVENTS, &chain->name);
+    segment_add_frame(&file, chain->serial ? chain->serial : 1,
+                      (struct bytes){chain->link.text, HASH_HEX_SIZE});
     return (pwrite(chain->head, file.data, file.size, 0) == (ssize_t)file.size &&
             fdatasync(chain->head) == 0) ||
            FAIL_ERRNO(err, "cannot write %s/head", chain->dir);

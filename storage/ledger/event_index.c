@@ -1,6 +1,7 @@
 /* Keeping the index in step with the history. */
 #include "storage/ledger/event_index.h"
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/sync.h"
@@ -12,6 +13,8 @@
 enum {
     CATCH_UP_ROWS = 1 << 17,
     SWEEP_ROWS = 1 << 16,
+    MAX_WAITING_ROWS = 1 << 22,
+    SLOW_MS = 1000,
 };
 
 const struct schema EVENT_INDEX_SCHEMA = {2, {{"meta", false}, {"rows", false}}};
@@ -81,6 +84,22 @@ void event_index_release(struct event_index *index)
     rows_release(&index->newer);
 }
 
+bool event_index_make_room(struct event_index *index, struct error *err)
+{
+    if (!index->ready && index->newer.count >= BATCH_ROWS) {
+        index->newer.count = 0;
+        index->dropped = true;
+    }
+    return index->older.count + index->newer.count <= MAX_WAITING_ROWS ||
+           FAIL(err, ERR_IO, "the index of %s is too far behind; see the log", index->history->dir);
+}
+
+void event_index_add(struct event_index *index, const struct rows *rows, struct location location)
+{
+    EACH (row, rows)
+        rows_add(&index->newer, &(struct row){row->term, location});
+}
+
 struct batch {
     struct event_index *index;
     const struct rows *rows;
@@ -107,7 +126,7 @@ static bool commit_rows(struct event_index *index, const struct rows *rows, stru
                         struct error *err)
 {
     if (!index->indexed.segment)
-        index->swept = history_floor(index->history);
+        index->swept = index->history->floor;
     if (!history_sync(index->history, UINT64_MAX, err) ||
         !database_write(index->database, write_batch, &(struct batch){index, rows, end}, err))
         return false;
@@ -150,14 +169,17 @@ static struct position forget_waiting_rows(struct event_index *index)
     HOLD(&index->history->lock);
     rows_release(&index->older);
     rows_release(&index->newer);
+    index->ready = index->dropped = false;
     return index->history->end;
 }
 
-static void catch_up(struct event_index *index)
+/* False if so many events came meanwhile that it must go on. */
+static bool catch_up(struct event_index *index)
 {
     struct position end = forget_waiting_rows(index), at = index->indexed;
     struct rows rows = {0};
     while (!index->closing && is_before(at, end)) {
+        index->reading = at.segment;
         if (at.segment)
             read_segment(index, at, end, &rows);
         at = (struct position){history_segment_after(index->history, at.segment), 0};
@@ -166,6 +188,8 @@ static void catch_up(struct event_index *index)
     }
     HOLD(&index->history->lock);
     index->older = rows;
+    index->ready = !index->dropped && !index->closing;
+    return index->ready || index->closing;
 }
 
 static void prepare(struct event_index *index)
@@ -173,11 +197,14 @@ static void prepare(struct event_index *index)
     if (index->ready && database_check(index->database))
         return;
     pthread_rwlock_wrlock(&index->ready_lock);
+    int64_t start = clock_steady_ms();
     if (!database_check(index->database))
         reset(index);
-    catch_up(index);
-    index->ready = !index->closing;
+    while (!catch_up(index)) {
+    }
     pthread_rwlock_unlock(&index->ready_lock);
+    if (index->ready && clock_steady_ms() - start >= SLOW_MS)
+        LOG_INFO("ledger_indexed", "dir", index->history->dir);
 }
 
 void event_index_prepare(struct event_index *index)
@@ -252,7 +279,7 @@ bool event_index_commit(struct event_index *index, struct error *err)
         return true;
     if (!commit_waiting_rows(index, err))
         return false;
-    struct sweep sweep = {index, history_floor(index->history), .seen = SWEEP_ROWS};
+    struct sweep sweep = {index, index->history->floor, .seen = SWEEP_ROWS};
     if (!index->indexed.segment || index->swept >= sweep.floor)
         return true;
     AUTO_FREE struct row_key *expired = sweep.expired = xcalloc(SWEEP_ROWS, sizeof *expired);

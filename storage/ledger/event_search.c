@@ -77,6 +77,18 @@ static bool try_search(struct event_index *index, struct search *search)
     return done;
 }
 
+static bool search_at_once(struct event_index *index, struct search *search)
+{
+    bool locked = pthread_rwlock_tryrdlock(&index->ready_lock) == 0;
+    search_memory(index, search);
+    bool done = locked && index->ready && database_read(index->database, search_file, search);
+    if (locked)
+        pthread_rwlock_unlock(&index->ready_lock);
+    if (!done)
+        search->stored.count = 0;
+    return done;
+}
+
 /* Leaves out a location that does not follow the last one found. */
 static void append(struct locations *found, const struct locations *more, struct range *rest)
 {
@@ -87,19 +99,21 @@ static void append(struct locations *found, const struct locations *more, struct
         }
 }
 
-void event_index_find(struct event_index *index, const struct term *term, struct range range,
-                      struct locations *found)
+bool event_index_find(struct event_index *index, const struct term *term, struct range range,
+                      bool wait, struct locations *found)
 {
-    uint64_t floor = history_floor(index->history);
+    uint64_t floor = index->history->floor;
     if (range.after < floor)
         range.after = floor;
     AUTO_FREE struct location *room = xcalloc(2 * found->limit, sizeof *room);
     struct search search = {
         term, range, {room, 0, found->limit}, {room + found->limit, 0, found->limit}};
-    for (int attempt = 0; attempt < ATTEMPTS && !try_search(index, &search); attempt++)
+    bool whole = wait || search_at_once(index, &search);
+    for (int attempt = 0; wait && attempt < ATTEMPTS && !try_search(index, &search); attempt++)
         event_index_prepare(index);
     /* The rows in memory are newer than those in LMDB, apart from those that both have. */
     found->count = 0;
     append(found, range.oldest_first ? &search.stored : &search.waiting, &range);
     append(found, range.oldest_first ? &search.waiting : &search.stored, &range);
+    return whole;
 }

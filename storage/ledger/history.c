@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -36,21 +37,10 @@ bool history_list(struct arena *arena, const char *dir, struct segments *segment
     return true;
 }
 
-static uint64_t now_us(void)
-{
-    return (uint64_t)clock_wall_ns() / 1000;
-}
-
-uint64_t history_next_serial(struct history *history)
-{
-    uint64_t now = now_us();
-    return history->serial = now > history->serial ? now : history->serial + 1;
-}
-
 static bool write_header(struct history *history, int fd, struct error *err)
 {
     AUTO(buf) header = {0};
-    segment_add_header(&header, &history->name);
+    segment_add_header(&header, SEGMENT_EVENTS, &history->name);
     return pwrite(fd, header.data, header.size, 0) == (ssize_t)header.size ||
            FAIL_ERRNO(err, "cannot write in %s", history->dir);
 }
@@ -58,7 +48,7 @@ static bool write_header(struct history *history, int fd, struct error *err)
 /* Leaves the old descriptor to the caller. */
 static bool start_segment(struct history *history, struct error *err)
 {
-    uint64_t segment = history_next_serial(history);
+    uint64_t segment = timeline_next(history->timeline);
     AUTO_FREE char *path = history_path(history->dir, segment);
     int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
@@ -84,7 +74,7 @@ static bool resume_segment(struct history *history, uint64_t segment, struct err
         return FAIL_IN(err, "%s", path);
     struct error cause = {0};
     struct ledger_name name;
-    bool has_header = segment_read_header(buf_bytes(&file), &name, &cause);
+    bool has_header = segment_read_header(buf_bytes(&file), SEGMENT_EVENTS, &name, &cause);
     if (cause.code == ERR_UNSUPPORTED)
         return FAIL(err, cause.code, "%s: %s", path, cause.message);
 
@@ -93,27 +83,45 @@ static bool resume_segment(struct history *history, uint64_t segment, struct err
     }
     if (scan.gaps || segment_tail_damaged(&scan))
         LOG_WARN("ledger_damaged", "path", path);
-    if (history->serial < scan.serial)
-        history->serial = scan.serial;
+    timeline_note_serial(history->timeline, scan.serial);
     history->end = (struct position){segment, scan.offset};
     return (has_header || write_header(history, history->fd, err)) &&
            (ftruncate(history->fd, (off_t)scan.offset) == 0 ||
             FAIL_ERRNO(err, "cannot cut %s", path));
 }
 
+/* Release 0.1.0 went on from the last serial when the clock came back from the future, and kept no
+ * record of that. The time of a segment's file tells when its last event really came. */
+static void date_by_files(struct history *history)
+{
+    int64_t latest = 0;
+    EACH (segment, &history->segments) {
+        AUTO_FREE char *path = history_path(history->dir, *segment);
+        struct stat status;
+        if (*segment < (uint64_t)clock_wall_ns() / 1000)
+            latest = (int64_t)*segment;
+        else if (stat(path, &status) == 0 && clock_ns_of(status.st_mtim) / 1000 > latest)
+            timeline_note_time(history->timeline, *segment, clock_ns_of(status.st_mtim) / 1000);
+    }
+}
+
 bool history_open(struct history *history, const char *dir, const struct ledger_name *name,
-                  uint64_t serial, struct error *err)
+                  struct timeline *timeline, struct error *err)
 {
     history->dir = arena_strdup(&history->arena, dir);
     history->name = *name;
-    history->serial = serial;
+    history->timeline = timeline;
     history->fd = -1;
     struct segments *segments = &history->segments;
-    if (!dir_make(dir, 0700, err) || !history_list(&history->arena, dir, segments, err) ||
-        !(segments->count ? resume_segment(history, segments->items[segments->count - 1], err)
+    if (!dir_make(dir, 0700, err) || !history_list(&history->arena, dir, segments, err))
+        return false;
+    if (timeline->count == 1)
+        date_by_files(history);
+    if (!(segments->count ? resume_segment(history, segments->items[segments->count - 1], err)
                           : start_segment(history, err)))
         return false;
-    history->written = history->serial;
+    history->floor = segments->items[0];
+    history->written = timeline_last(timeline);
     return dir_sync(dir, err);
 }
 
@@ -157,9 +165,10 @@ static bool rotate(struct history *history, uint64_t longest_us, struct error *e
     int old = history->fd;
     pthread_mutex_lock(&history->lock);
     struct position end = history->end;
-    uint64_t now = now_us();
-    bool is_old =
-        end.offset > SEGMENT_HEADER_SIZE && now > end.segment && now - end.segment > longest_us;
+    struct timeline *timeline = history->timeline;
+    int64_t now = timeline_time_of(timeline, timeline_next(timeline));
+    int64_t age = now - timeline_time_of(timeline, end.segment);
+    bool is_old = end.offset > SEGMENT_HEADER_SIZE && age > 0 && (uint64_t)age > longest_us;
     bool due = is_old || end.offset >= SEGMENT_SIZE, started = due && start_segment(history, err);
     pthread_mutex_unlock(&history->lock);
     if (!started)
@@ -174,11 +183,12 @@ static uint64_t take_expired(struct history *history, uint64_t retention_ms)
 {
     HOLD(&history->lock);
     struct segments *segments = &history->segments;
-    uint64_t now = now_us(), oldest = segments->items[0];
-    if (segments->count < 2 || segments->items[1] > now ||
-        (now - segments->items[1]) / 1000 < retention_ms)
+    uint64_t oldest = segments->items[0];
+    if (segments->count < 2 ||
+        !timeline_has_aged(history->timeline, segments->items[1], retention_ms))
         return 0;
     memmove(segments->items, segments->items + 1, --segments->count * sizeof oldest);
+    history->floor = segments->items[0];
     return oldest;
 }
 
@@ -191,12 +201,6 @@ bool history_rotate(struct history *history, uint64_t retention_ms, struct error
     bool for_ever = !retention_ms || retention_ms > UINT64_MAX / 1000;
     return rotate(history, for_ever ? UINT64_MAX : retention_ms * 1000 / SEGMENTS_PER_RETENTION,
                   err);
-}
-
-uint64_t history_floor(struct history *history)
-{
-    HOLD(&history->lock);
-    return history->segments.items[0];
 }
 
 static size_t count_up_to(const struct segments *segments, uint64_t serial)
@@ -219,6 +223,13 @@ uint64_t history_segment_after(struct history *history, uint64_t segment)
     return next < history->segments.count ? history->segments.items[next] : 0;
 }
 
+unsigned history_percent_before(struct history *history, uint64_t segment)
+{
+    HOLD(&history->lock);
+    size_t before = segment ? count_up_to(&history->segments, segment - 1) : 0;
+    return (unsigned)(100 * before / history->segments.count);
+}
+
 static uint64_t segment_with(struct history *history, uint64_t serial)
 {
     HOLD(&history->lock);
@@ -236,6 +247,22 @@ bool history_read(struct history *history, struct history_reader *reader, struct
         *reader = (struct history_reader){segment, open(path, O_RDONLY | O_CLOEXEC)};
     }
     return segment && segment_read(reader->fd, location, arena, frame);
+}
+
+bool history_search(struct history *history, uint64_t serial, struct arena *arena,
+                    struct segment_frame *frame)
+{
+    AUTO(buf) file = {0};
+    AUTO(history_reader) reader = {0};
+    AUTO_FREE char *path = history_path(history->dir, segment_with(history, serial));
+    if (!file_read(path, &file, NULL))
+        return false;
+    struct segment_scan scan = {.file = buf_bytes(&file)};
+    while (scan.serial < serial && segment_next(&scan, frame)) {
+    }
+    return scan.serial == serial &&
+           history_read(history, &reader,
+                        (struct location){serial, scan.offset - frame->whole.size}, arena, frame);
 }
 
 void history_reader_release(struct history_reader *reader)

@@ -1,8 +1,11 @@
-/* The history holds all events but decisions and reports. It is a row of segments. Each is named by
- * a serial that lies between those of the segment before it and its own. */
+/* The history holds all events but decisions, reports and fetches. (That of release 0.1.0 has
+ * fetches too.) It is a row of segments. Each is named by a serial that lies between those of the
+ * segment before it and its own. */
 #pragma once
 
-#include "storage/ledger/segment.h"
+#include "storage/ledger/timeline.h"
+
+#include <stdatomic.h>
 
 /* A point in the history. */
 struct position {
@@ -18,11 +21,12 @@ struct history {
     struct arena arena;
     const char *dir;
     struct ledger_name name;
+    struct timeline *timeline;
+    _Atomic uint64_t floor; /* No event that is kept has a lower serial. */
 
     pthread_mutex_t lock;     /* For all up to `sync_lock`. */
     struct segments segments; /* Oldest first; never empty. */
     struct position end;
-    uint64_t serial; /* The last one given out, here or in the chain. */
     uint64_t written;
     int fd; /* Changes only under both locks. */
 
@@ -34,13 +38,13 @@ MUST_CHECK bool history_list(struct arena *arena, const char *dir, struct segmen
                              struct error *err);
 char *history_path(const char *dir, uint64_t segment); /* The caller frees it. */
 
-/* Cuts a torn tail. New serials will be above `serial`. */
+/* Cuts a torn tail. It may take a serial, so the timeline must know of all others by now. */
 MUST_CHECK bool history_open(struct history *history, const char *dir,
-                             const struct ledger_name *name, uint64_t serial, struct error *err);
+                             const struct ledger_name *name, struct timeline *timeline,
+                             struct error *err);
 void history_release(struct history *history); /* Safe on a zeroed history. */
 
-/* These two need `lock`. */
-uint64_t history_next_serial(struct history *history);
+/* Needs `lock`, under which the serial was taken too. */
 MUST_CHECK bool history_append(struct history *history, uint64_t serial, struct bytes frame,
                                struct error *err);
 
@@ -49,7 +53,8 @@ MUST_CHECK bool history_sync(struct history *history, uint64_t serial, struct er
 /* Starts a new segment if the last is large or old, and deletes those past the retention. */
 MUST_CHECK bool history_rotate(struct history *history, uint64_t retention_ms, struct error *err);
 
-uint64_t history_floor(struct history *history); /* No event that is kept has a lower serial. */
+/* How much of the history lies before that segment. */
+unsigned history_percent_before(struct history *history, uint64_t segment);
 uint64_t history_segment_after(struct history *history, uint64_t segment); /* Or 0. */
 
 /* Keeps the segment that it last read open. */
@@ -60,4 +65,7 @@ struct history_reader {
 
 bool history_read(struct history *history, struct history_reader *reader, struct location location,
                   struct arena *arena, struct segment_frame *frame);
+/* Finds an event without the index, by reading its whole segment. */
+bool history_search(struct history *history, uint64_t serial, struct arena *arena,
+                    struct segment_frame *frame);
 void history_reader_release(struct history_reader *reader); /* Safe on a zeroed reader. */

@@ -1,64 +1,102 @@
-#include "storage/ledger/ledger.h"
+/* Opening a ledger, its background work, and appending. */
+#include "storage/ledger/internal.h"
 
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
-#include "common/sync.h"
 #include "proto/wire/message.h"
-#include "storage/ledger/chain.h"
-#include "storage/ledger/event_index.h"
 
 #include <stdlib.h>
 
 enum {
-    COMMIT_MS = 1000,
-    BATCH_ROWS = 1 << 14,
-    MAX_WAITING_ROWS = 1 << 22,
-    PAGE_SIZE = 1024,
+    ROUND_MS = 1000,
+    READY_POLL_MS = 5,
 };
 
-struct ledger {
-    uint64_t retention_ms;
-    pthread_mutex_t chain_lock; /* Taken before the history's lock. */
-    struct chain chain;
-    struct history history;
-    struct event_index index;
+/* Logs only the first of several failures in a row. */
+static void note_outcome(bool done, const struct error *cause, bool *failing)
+{
+    if (!done && !*failing)
+        LOG_ERROR("ledger_not_written", "cause", cause->message);
+    *failing = !done;
+}
 
-    pthread_cond_t work;            /* With the history's lock. */
-    struct thread_group background; /* Rotates the history, and commits the index. */
-};
-
-static bool await_work(struct ledger *ledger)
+static bool await_rows(struct ledger *ledger)
 {
     HOLD(&ledger->history.lock);
-    int64_t deadline = clock_steady_ms() + COMMIT_MS;
+    int64_t deadline = clock_steady_ms() + ROUND_MS;
     while (!ledger->index.closing && ledger->index.newer.count < BATCH_ROWS &&
            sync_wait_until(&ledger->work, &ledger->history.lock, deadline)) {
     }
     return !ledger->index.closing;
 }
 
-static void run_background(void *context)
+static void keep_indexing(void *context)
 {
     struct ledger *ledger = context;
+    struct error err = {0};
     bool failing = false;
-    do {
-        struct error err = {0};
-        bool rotated = history_rotate(&ledger->history, ledger->retention_ms, &err);
-        bool failed = !event_index_commit(&ledger->index, &err) || !rotated;
-        if (failed && !failing)
-            LOG_ERROR("ledger_not_written", "cause", err.message);
-        failing = failed;
-    } while (await_work(ledger));
+    do
+        note_outcome(event_index_commit(&ledger->index, &err), &err, &failing);
+    while (await_rows(ledger));
+}
+
+static bool sync_files(struct ledger *ledger, struct error *err)
+{
+    bool saved = timeline_save(&ledger->timeline, err);
+    bool synced = history_sync(&ledger->history, UINT64_MAX, err);
+    return fetches_sync(&ledger->fetches, err) && synced && saved;
+}
+
+/* Rotating reads the clock, so the timeline sees that an idle server still runs. */
+static bool rotate_and_sync(struct ledger *ledger, struct error *err)
+{
+    bool rotated = history_rotate(&ledger->history, ledger->retention_ms, err);
+    return sync_files(ledger, err) && rotated;
+}
+
+static void keep_syncing(void *context)
+{
+    struct ledger *ledger = context;
+    struct error err = {0};
+    bool failing = false;
+    do
+        note_outcome(rotate_and_sync(ledger, &err), &err, &failing);
+    while (ticker_wait(&ledger->upkeep, ROUND_MS));
+}
+
+static void keep_compacting(void *context)
+{
+    struct ledger *ledger = context;
+    struct error err = {0};
+    bool failing = false;
+    do
+        note_outcome(fetches_compact(&ledger->fetches, ledger->retention_ms, &err), &err, &failing);
+    while (ticker_wait(&ledger->upkeep, ROUND_MS));
+}
+
+static bool open_timeline(struct ledger *ledger, const char *path, struct error *err)
+{
+    bool damaged = false;
+    if (!timeline_open(&ledger->timeline, path, &ledger->chain.name, &damaged, err))
+        return false;
+    if (damaged)
+        LOG_WARN("ledger_damaged", "path", path);
+    timeline_note_serial(&ledger->timeline, ledger->chain.serial);
+    return true;
 }
 
 static bool open_files(struct ledger *ledger, const char *dir, struct error *err)
 {
     AUTO(arena) arena = {0};
     const char *history = path_join(&arena, dir, "history");
+    const struct ledger_name *name = &ledger->chain.name;
     if (!dir_make(dir, 0700, err) || !chain_open(&ledger->chain, dir, !file_exists(history), err) ||
-        !history_open(&ledger->history, history, &ledger->chain.name, ledger->chain.serial, err) ||
+        !open_timeline(ledger, path_join(&arena, dir, "clock"), err) ||
+        !fetches_open(&ledger->fetches, path_join(&arena, dir, "fetches"), name, &ledger->timeline,
+                      err) ||
+        !history_open(&ledger->history, history, name, &ledger->timeline, err) ||
         !dir_sync(dir, err))
         return false;
     /* The thread tries again, and logs a failure. */
@@ -67,10 +105,22 @@ static bool open_files(struct ledger *ledger, const char *dir, struct error *err
     return event_index_open(&ledger->index, path_join(&arena, dir, "index"), &ledger->history, err);
 }
 
+static void stop_threads(struct ledger *ledger)
+{
+    pthread_mutex_lock(&ledger->history.lock);
+    ledger->index.closing = ledger->fetches.closing = true;
+    pthread_cond_signal(&ledger->work);
+    pthread_mutex_unlock(&ledger->history.lock);
+    ticker_stop(&ledger->upkeep);
+    thread_group_join(&ledger->indexer);
+}
+
 static void release(struct ledger *ledger)
 {
     event_index_release(&ledger->index);
     history_release(&ledger->history);
+    fetches_release(&ledger->fetches);
+    timeline_release(&ledger->timeline);
     chain_release(&ledger->chain);
     free(ledger);
 }
@@ -80,8 +130,11 @@ struct ledger *ledger_open(const char *dir, uint64_t retention_ms, struct error 
     struct ledger *ledger = xcalloc(1, sizeof *ledger);
     ledger->retention_ms = retention_ms;
     if (open_files(ledger, dir, err) &&
-        thread_group_start(&ledger->background, run_background, ledger, err))
+        thread_group_start(&ledger->indexer, keep_indexing, ledger, err) &&
+        thread_group_start(&ledger->upkeep.threads, keep_syncing, ledger, err) &&
+        thread_group_start(&ledger->upkeep.threads, keep_compacting, ledger, err))
         return ledger;
+    stop_threads(ledger);
     release(ledger);
     return NULL;
 }
@@ -90,14 +143,11 @@ void ledger_close(struct ledger *ledger)
 {
     if (!ledger)
         return;
-    pthread_mutex_lock(&ledger->history.lock);
-    ledger->index.closing = true;
-    pthread_cond_signal(&ledger->work);
-    pthread_mutex_unlock(&ledger->history.lock);
-    thread_group_join(&ledger->background);
+    stop_threads(ledger);
+    timeline_stop(&ledger->timeline);
     struct error err = {0};
-    if (!history_sync(&ledger->history, UINT64_MAX, &err) ||
-        !event_index_commit(&ledger->index, &err))
+    if (!sync_files(ledger, &err) || !event_index_commit(&ledger->index, &err) ||
+        !fetches_compact(&ledger->fetches, ledger->retention_ms, &err))
         LOG_ERROR("ledger_not_written", "cause", err.message);
     release(ledger);
 }
@@ -113,50 +163,69 @@ bool ledger_lost_decisions(struct ledger *ledger)
     return ledger->chain.lost;
 }
 
-static void stamp(Cubby__Event *event, uint64_t serial)
+int64_t ledger_time_of(struct ledger *ledger, uint64_t serial)
+{
+    return timeline_time_of(&ledger->timeline, serial) / 1000;
+}
+
+int64_t ledger_ago(struct ledger *ledger, uint64_t duration_ms)
+{
+    return timeline_ago(&ledger->timeline, duration_ms) / 1000;
+}
+
+bool ledger_has_expired(struct ledger *ledger, uint64_t serial)
+{
+    int64_t age_ms = clock_wall_ms() - ledger_time_of(ledger, serial);
+    return serial < ledger->history.floor ||
+           (ledger->retention_ms && age_ms > 0 && (uint64_t)age_ms > ledger->retention_ms);
+}
+
+bool ledger_await_index(struct ledger *ledger, int64_t patience_ms, struct error *err)
+{
+    for (int64_t start = clock_steady_ms(); !ledger->index.ready; clock_sleep_ms(READY_POLL_MS))
+        if (clock_steady_ms() - start >= patience_ms)
+            return FAIL(err, ERR_UNAVAILABLE,
+                        "the ledger's index is being checked or rebuilt, which is %u %% done; "
+                        "results are served, and earlier decisions hold; try again later",
+                        history_percent_before(&ledger->history, ledger->index.reading));
+    return true;
+}
+
+static void stamp(struct ledger *ledger, Cubby__Event *event, uint64_t serial)
 {
     event->serial = serial;
-    event->time_ms = (int64_t)(serial / 1000);
+    event->time_ms = ledger_time_of(ledger, serial);
 }
 
 static bool append_to_chain(struct ledger *ledger, Cubby__Event *event, struct error *err)
 {
     HOLD(&ledger->chain_lock);
-    pthread_mutex_lock(&ledger->history.lock);
-    stamp(event, history_next_serial(&ledger->history));
-    pthread_mutex_unlock(&ledger->history.lock);
+    stamp(ledger, event, timeline_next(&ledger->timeline));
     return chain_append(&ledger->chain, event, err);
 }
 
-/* The serial and time are in the frame and not in its payload, which is packed with no lock. */
-static bool append_to_history(struct ledger *ledger, Cubby__Event *event, struct error *err)
+static bool append_to_history(struct ledger *ledger, const Cubby__Event *event, uint64_t *serial,
+                              struct error *err)
 {
     AUTO(buf) packed = {0};
     AUTO(buf) frame = {0};
     AUTO(rows) rows = {0};
-    stamp(event, 0);
-    event->previous = (char *)protobuf_c_empty_string;
     message_pack(&event->base, &packed);
     if (!segment_frame_start(&frame, buf_bytes(&packed), err))
         return false;
     rows_add_event(&rows, event, (struct location){0});
 
-    struct event_index *index = &ledger->index;
     HOLD(&ledger->history.lock);
-    if (index->older.count + index->newer.count > MAX_WAITING_ROWS)
-        return FAIL(err, ERR_IO, "the index of the ledger in %s is too far behind; see the log",
-                    ledger->chain.dir);
-    struct location location = {history_next_serial(&ledger->history), ledger->history.end.offset};
+    if (!event_index_make_room(&ledger->index, err))
+        return false;
+    struct location location = {timeline_next(&ledger->timeline), ledger->history.end.offset};
     segment_frame_finish(&frame, location.serial);
     if (!history_append(&ledger->history, location.serial, buf_bytes(&frame), err))
         return false;
-    stamp(event, location.serial);
-    EACH (row, &rows) {
-        row->location = location;
-        rows_add(&index->newer, row);
-        if (index->newer.count == BATCH_ROWS)
-            pthread_cond_signal(&ledger->work);
-    }
+    event_index_add(&ledger->index, &rows, location);
+    if (ledger->index.newer.count >= BATCH_ROWS)
+        pthread_cond_signal(&ledger->work);
+    *serial = location.serial;
     return true;
 }
 
@@ -165,135 +234,15 @@ bool ledger_append(struct ledger *ledger, Cubby__Event *event, struct error *err
     if (event->what_case == CUBBY__EVENT__WHAT_DECISION ||
         event->what_case == CUBBY__EVENT__WHAT_REPORT)
         return append_to_chain(ledger, event, err);
-    return append_to_history(ledger, event, err) &&
-           (event->what_case != CUBBY__EVENT__WHAT_WRITE ||
-            history_sync(&ledger->history, event->serial, err));
-}
-
-/* A query finds locations a page at a time, and reads their events with no lock held. */
-struct cursor {
-    struct ledger *ledger;
-    bool in_chain, ended;
-    struct term term;
-    struct range range;
-    struct locations page;
-    size_t next;
-    struct history_reader reader;
-};
-
-static uint64_t serial_at(int64_t time_ms)
-{
-    return time_ms < 0 ? 0 : time_ms > INT64_MAX / 1000 ? INT64_MAX : (uint64_t)time_ms * 1000;
-}
-
-/* Ends at the newest event of this moment, so that a visitor that appends comes to an end. */
-static struct range range_of(struct ledger *ledger, const struct ledger_query *query)
-{
-    HOLD(&ledger->history.lock);
-    struct range range = {query->after, ledger->history.serial + 1, query->oldest_first};
-    if (query->before && query->before < range.before)
-        range.before = query->before;
-    if (query->until_ms && serial_at(query->until_ms) + 1000 < range.before)
-        range.before = serial_at(query->until_ms) + 1000;
-    if (serial_at(query->since_ms) > range.after)
-        range.after = serial_at(query->since_ms) - 1;
-    return range;
-}
-
-static struct cursor cursor_start(struct ledger *ledger, const struct ledger_query *query,
-                                  size_t page_size)
-{
-    return (struct cursor){.ledger = ledger,
-                           .in_chain = query->index == DECISIONS,
-                           .term = term_of(query->index, query->term),
-                           .range = range_of(ledger, query),
-                           .page = {xcalloc(page_size, sizeof(struct location)), 0, page_size}};
-}
-
-static void cursor_release(struct cursor *cursor)
-{
-    free_at(&cursor->page.items);
-    history_reader_release(&cursor->reader);
-}
-
-static bool turn_page(struct cursor *cursor)
-{
-    struct locations *page = &cursor->page;
-    struct range *range = &cursor->range;
-    if (cursor->ended || range->after >= range->before)
+    /* The serial is in the frame and not in its payload, which is packed with no lock. */
+    uint64_t serial = event->serial = 0;
+    event->time_ms = 0;
+    event->previous = (char *)protobuf_c_empty_string;
+    if (!(event->what_case == CUBBY__EVENT__WHAT_FETCH
+              ? fetches_append(&ledger->fetches, event, &serial, err)
+              : append_to_history(ledger, event, &serial, err)))
         return false;
-    if (cursor->in_chain) {
-        HOLD(&cursor->ledger->chain_lock);
-        chain_find(&cursor->ledger->chain, *range, page);
-    } else {
-        event_index_find(&cursor->ledger->index, &cursor->term, *range, page);
-    }
-    cursor->next = 0;
-    cursor->ended = page->count < page->limit;
-    if (page->count)
-        *(range->oldest_first ? &range->after : &range->before) =
-            page->items[page->count - 1].serial;
-    return page->count;
-}
-
-/* Steps over events that are damaged. */
-static Cubby__Event *cursor_next(struct cursor *cursor, struct arena *arena, struct bytes *packed)
-{
-    struct ledger *ledger = cursor->ledger;
-    while (cursor->next < cursor->page.count || turn_page(cursor)) {
-        struct location location = cursor->page.items[cursor->next++];
-        struct segment_frame frame;
-        bool whole = cursor->in_chain
-                         ? chain_read(&ledger->chain, location, arena, &frame)
-                         : history_read(&ledger->history, &cursor->reader, location, arena, &frame);
-        Cubby__Event *event = whole ? segment_event(&frame, arena, packed) : NULL;
-        if (event)
-            return event;
-    }
-    return NULL;
-}
-
-void ledger_walk(struct ledger *ledger, const struct ledger_query *query, ledger_visit_fn *visit,
-                 void *context)
-{
-    AUTO(cursor) cursor = cursor_start(ledger, query, PAGE_SIZE);
-    for (bool more = true; more;) {
-        AUTO(arena) arena = {0};
-        struct bytes packed;
-        const Cubby__Event *event = cursor_next(&cursor, &arena, &packed);
-        more = event && visit(context, event, packed);
-    }
-}
-
-uint64_t ledger_count(struct ledger *ledger, const struct ledger_query *query)
-{
-    AUTO(cursor) cursor = cursor_start(ledger, query, PAGE_SIZE);
-    uint64_t count = 0;
-    while (turn_page(&cursor))
-        count += cursor.page.count;
-    return count;
-}
-
-static Cubby__Event *first(struct ledger *ledger, const struct ledger_query *query,
-                           struct arena *arena)
-{
-    AUTO(cursor) cursor = cursor_start(ledger, query, 1);
-    struct bytes packed;
-    return cursor_next(&cursor, arena, &packed);
-}
-
-Cubby__Event *ledger_latest(struct ledger *ledger, enum ledger_index index, const char *term,
-                            struct arena *arena)
-{
-    return first(ledger, &(struct ledger_query){.index = index, .term = term}, arena);
-}
-
-Cubby__Event *ledger_get(struct ledger *ledger, uint64_t serial, struct arena *arena)
-{
-    if (!serial || serial == UINT64_MAX)
-        return NULL;
-    struct ledger_query query = {.index = DECISIONS, .after = serial - 1, .before = serial + 1};
-    Cubby__Event *event = first(ledger, &query, arena);
-    query.index = (enum ledger_index)EVERY_EVENT;
-    return event ? event : first(ledger, &query, arena);
+    stamp(ledger, event, serial);
+    return event->what_case != CUBBY__EVENT__WHAT_WRITE ||
+           history_sync(&ledger->history, serial, err);
 }

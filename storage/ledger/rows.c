@@ -88,7 +88,8 @@ static void add_fetch(struct rows *rows, const Cubby__Fetch *fetch, struct locat
 
 void rows_add_event(struct rows *rows, const Cubby__Event *event, struct location location)
 {
-    add(rows, EVERY_EVENT, NULL, location);
+    if (event->what_case != CUBBY__EVENT__WHAT_FETCH)
+        add(rows, EVERY_EVENT, NULL, location);
     if (event->what_case == CUBBY__EVENT__WHAT_WRITE)
         add_write(rows, event->write, location);
     else if (event->what_case == CUBBY__EVENT__WHAT_FETCH)

@@ -41,20 +41,22 @@ static uint64_t header_checksum(const struct file_header *header)
     return htole64(XXH3_64bits(header, offsetof(struct file_header, checksum)));
 }
 
-void segment_add_header(struct buf *out, const struct ledger_name *name)
+void segment_add_header(struct buf *out, enum segment_kind kind, const struct ledger_name *name)
 {
-    struct file_header header = {.magic = {'C', 'B', 'L'}, .version = SEGMENT_VERSION};
+    struct file_header header = {.magic = {'C', 'B', (char)kind}, .version = SEGMENT_VERSION};
     memcpy(header.name, name->text, sizeof header.name);
     header.checksum = header_checksum(&header);
     buf_add(out, &header, sizeof header);
 }
 
-bool segment_read_header(struct bytes file, struct ledger_name *name, struct error *err)
+bool segment_read_header(struct bytes file, enum segment_kind kind, struct ledger_name *name,
+                         struct error *err)
 {
     struct file_header header = {0};
     if (file.size >= sizeof header)
         memcpy(&header, file.data, sizeof header);
-    if (memcmp(header.magic, "CBL", MAGIC_SIZE) != 0 || header.checksum != header_checksum(&header))
+    if (memcmp(header.magic, "CB", 2) != 0 || header.magic[2] != (char)kind ||
+        header.checksum != header_checksum(&header))
         return FAIL(err, ERR_CORRUPT, "its header is damaged");
     if (header.version != SEGMENT_VERSION)
         return FAIL(err, ERR_UNSUPPORTED, "the ledger was written by a later Cubby");
@@ -97,6 +99,16 @@ void segment_frame_finish(struct buf *frame, uint64_t serial)
     header.serial = htole64(serial);
     header.checksum = frame_checksum(&header, frame->data + sizeof header);
     memcpy(frame->data, &header, sizeof header);
+}
+
+void segment_add_frame(struct buf *out, uint64_t serial, struct bytes payload)
+{
+    struct frame_header header = {.size = htole32((uint32_t)payload.size),
+                                  .serial = htole64(serial)};
+    memcpy(header.magic, FRAME_MAGIC, sizeof header.magic);
+    header.checksum = frame_checksum(&header, payload.data);
+    buf_add(out, &header, sizeof header);
+    buf_add(out, payload.data, payload.size);
 }
 
 static bool parse(struct bytes rest, struct segment_frame *frame)
@@ -172,10 +184,8 @@ Cubby__Event *segment_event(const struct segment_frame *frame, struct arena *are
         *packed = (struct bytes){data, size};
     }
     Cubby__Event *event = message_unpack(arena, &cubby__event__descriptor, *packed, NULL);
-    if (event) {
+    if (event)
         event->serial = frame->serial;
-        event->time_ms = (int64_t)(frame->serial / 1000);
-    }
     return event;
 }
 

@@ -1,5 +1,5 @@
 /* A segment is one append-only file of the ledger: a header, then frames that each hold one event
- * and a checksum. docs/storage.md has the format. */
+ * and a checksum. Its other files are framed in the same way. docs/storage.md has the format. */
 #pragma once
 
 #include "common/arena.h"
@@ -32,9 +32,17 @@ struct locations {
     size_t count, limit;
 };
 
-void segment_add_header(struct buf *out, const struct ledger_name *name);
+/* What the frames hold. It is the third byte of the file. */
+enum segment_kind {
+    SEGMENT_EVENTS = 'L',
+    SEGMENT_FETCHES = 'F',
+    SEGMENT_CLOCK = 'T',
+};
+
+void segment_add_header(struct buf *out, enum segment_kind kind, const struct ledger_name *name);
 /* Fails with ERR_CORRUPT, or with ERR_UNSUPPORTED for a later format. */
-MUST_CHECK bool segment_read_header(struct bytes file, struct ledger_name *name, struct error *err);
+MUST_CHECK bool segment_read_header(struct bytes file, enum segment_kind kind,
+                                    struct ledger_name *name, struct error *err);
 
 struct segment_frame {
     uint64_t serial;
@@ -46,6 +54,8 @@ struct segment_frame {
  * its serial and checksum. */
 MUST_CHECK bool segment_frame_start(struct buf *out, struct bytes packed, struct error *err);
 void segment_frame_finish(struct buf *frame, uint64_t serial);
+/* Appends a whole frame, and never compresses it. */
+void segment_add_frame(struct buf *out, uint64_t serial, struct bytes payload);
 
 /* Reads the frames of a file in memory, and steps over damage. Set `file`, and perhaps `offset`. */
 struct segment_scan {
@@ -62,7 +72,7 @@ bool segment_tail_damaged(const struct segment_scan *scan);
 /* The frame at that offset, if it is whole and has that serial. */
 bool segment_read(int fd, struct location location, struct arena *arena,
                   struct segment_frame *frame);
-/* NULL if the payload is no event. */
+/* NULL if the payload is no event. Only the timeline knows its time. */
 Cubby__Event *segment_event(const struct segment_frame *frame, struct arena *arena,
                             struct bytes *packed);
 

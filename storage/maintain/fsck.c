@@ -4,6 +4,7 @@
 #include "common/path.h"
 #include "storage/ledger/chain.h"
 #include "storage/ledger/event_index.h"
+#include "storage/ledger/fetches.h"
 #include "storage/store/internal.h"
 
 #include <endian.h>
@@ -152,6 +153,7 @@ static bool check_chain(struct fsck *fsck, const char *dir, struct ledger_name *
     return true;
 }
 
+/* `index` is NULL for a log of fetches. */
 static bool check_segment(struct fsck *fsck, const char *path, const struct ledger_name *name,
                           bool is_last, const char *index, struct error *err)
 {
@@ -161,10 +163,11 @@ static bool check_segment(struct fsck *fsck, const char *path, const struct ledg
     struct error cause = {0};
     if (!file_read(path, &file, err))
         return false;
-    bool whole = segment_read_header(buf_bytes(&file), &found, &cause) || (is_last && !file.size);
+    bool whole = segment_read_header(buf_bytes(&file), SEGMENT_EVENTS, &found, &cause) ||
+                 (is_last && !file.size);
     if (cause.code == ERR_UNSUPPORTED)
         return FAIL(err, cause.code, "%s: %s", path, cause.message);
-    segment_add_header(&kept, name);
+    segment_add_header(&kept, SEGMENT_EVENTS, name);
     struct segment_scan scan = {.file = buf_bytes(&file)};
     for (struct segment_frame frame; segment_next(&scan, &frame); fsck->counts->events++)
         if (fsck->repair)
@@ -172,11 +175,59 @@ static bool check_segment(struct fsck *fsck, const char *path, const struct ledg
     if (whole && !scan.gaps && (is_last ? !segment_tail_damaged(&scan) : scan.offset == file.size))
         return true;
     /* The frames move, so the index goes first. */
-    if (fsck->repair && unlink(index) != 0 && errno != ENOENT)
+    if (fsck->repair && index && unlink(index) != 0 && errno != ENOENT)
         return FAIL_ERRNO(err, "cannot remove %s", index);
     if (fsck->repair && !file_write_synced(path, buf_bytes(&kept), 0600, err))
         return false;
     add_problem(fsck, path, whole ? "some of its events are damaged" : cause.message, fsck->repair);
+    return true;
+}
+
+static bool check_table(struct fsck *fsck, const char *path, const struct ledger_name *name,
+                        uint64_t first, struct error *err)
+{
+    AUTO(fetch_table) table = {0};
+    AUTO(table_writer) writer = {0};
+    AUTO(fetch_readers) readers = {0};
+    if (!fetch_table_open(&table, path, err))
+        return false;
+    fsck->counts->events += fetch_table_check(&table);
+    if (!table.damaged)
+        return true;
+    if (fsck->repair &&
+        !(table_writer_start(&writer, path, name, first, err) &&
+          table_writer_merge(&writer, &(struct fetch_table *){&table}, 1, &readers, NULL, err) &&
+          table_writer_finish(&writer, &readers, err)))
+        return false;
+    add_problem(fsck, path, "some of its blocks are damaged", fsck->repair);
+    return true;
+}
+
+static bool check_fetches(struct fsck *fsck, const char *dir, const struct ledger_name *name,
+                          struct error *err)
+{
+    struct fetch_files files = {0};
+    if (!fetch_files_list(fsck->arena, dir, &files, err))
+        return false;
+    EACH (file, &files) {
+        const char *path = path_join(fsck->arena, dir, file->name);
+        show_progress(fsck, "fetches", (uint64_t)(file - files.items), files.count);
+        if (!file->superseded && !(file->last ? check_table(fsck, path, name, file->first, err)
+                                              : check_segment(fsck, path, name, true, NULL, err)))
+            return false;
+    }
+    return true;
+}
+
+static bool check_timeline(struct fsck *fsck, const char *path, const struct ledger_name *name,
+                           struct error *err)
+{
+    AUTO(timeline) timeline = {0};
+    bool damaged = false;
+    if (!timeline_open(&timeline, path, name, &damaged, err))
+        return false;
+    if (damaged)
+        set_aside(fsck, path, "it is damaged");
     return true;
 }
 
@@ -195,7 +246,9 @@ static bool check_ledger(struct fsck *fsck, const char *dir, struct error *err)
         if (!check_segment(fsck, path, &name, i + 1 == segments.count, index, err))
             return false;
     }
-    return check_index(fsck, index, &EVENT_INDEX_SCHEMA, NULL, err);
+    return check_fetches(fsck, path_join(fsck->arena, dir, "fetches"), &name, err) &&
+           check_timeline(fsck, path_join(fsck->arena, dir, "clock"), &name, err) &&
+           check_index(fsck, index, &EVENT_INDEX_SCHEMA, NULL, err);
 }
 
 bool fsck_store(const char *dir, bool repair, const struct maintain_callbacks *callbacks,

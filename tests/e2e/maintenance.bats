@@ -150,3 +150,27 @@ on_a_small_disk() {
   expect_has "No space left on device" full.log
   expect_equal "$(tail -n 1 full.log | jq -r .outcome)" hit
 }
+
+@test "after the clock has been years ahead, nothing is lost, and --since and --until find what they should" {
+  gcc -shared -fPIC "$BATS_TEST_DIRNAME/years_ahead.c" -o ahead.so
+  mkdir near
+  printf '#!/bin/bash\nLD_PRELOAD=%q exec %q "$@"\n' "$PWD/ahead.so" "$BIN_DIR/cubbyd" >near/cubbyd
+  chmod +x near/cubbyd
+  export ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 AHEAD=$PWD/ahead
+  sources() { cubbyctl entries "$@" --json | jq -r '[.entries[].write.source] | unique | join(" ")'; }
+  PATH=$PWD/near:$PATH serve server
+  compile before && cubby stop
+  touch ahead
+  compile during && cubby stop
+  stop_server
+  PATH=$PWD/near:$PATH serve server
+  rm ahead
+  compile after && cubby stop
+
+  expect_equal "$(sources --since 10m)" "after.c before.c during.c"
+  expect_equal "$(sources --until "$(date -u -d tomorrow +%F)")" "after.c before.c during.c"
+  expect_equal "$(sources --since "$(date -u -d '2 days' +%F)")" ""
+  new_client
+  compile before
+  expect hit
+}

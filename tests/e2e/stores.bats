@@ -53,3 +53,23 @@ check_local() {
     check_local
   done
 }
+
+@test "a ledger whose clock has jumped opens with all its fetches, at their true times" {
+  local unit
+  for archive in "$BATS_TEST_DIRNAME"/../stores/ledger-*.tgz; do
+    cd "$(mktemp -d -p "$BATS_TEST_TMPDIR")"
+    tar -xzf "$archive" --no-same-owner
+    cubbyd fsck --dir server
+    SERVER_DIR=$PWD/server start_server --workers 0 --retention 36500d
+    for unit in before during after; do
+      cubbyctl show "$(<$unit.key)" --json >shown
+      cubbyctl fetches "$(<$unit.key)" --json >>shown
+      expect_equal "$(jq -sr '"\(.[0].entry.state) \(.[1].fetches[0].fetch.host)"' shown)" "served builder"
+      jq -se --argjson from "$(<started)" --argjson to "$(<ended)" \
+        '[.[0].entry, .[1].fetches[0] | .time_ms | tonumber / 1000] | all(. >= $from and . <= $to)' shown
+    done
+    stop_server
+    unset CUBBY_REMOTE
+    cubbyd fsck --dir server
+  done
+}

@@ -25,7 +25,7 @@ static void write_files(struct fuzz *fuzz)
     REQUIRE(dir_make("ledger/history", 0700, NULL));
     for (size_t i = 0; i < FILES; i++) {
         AUTO(buf) file = {0};
-        segment_add_header(&file, &name);
+        segment_add_header(&file, SEGMENT_EVENTS, &name);
         EACH (part, &fuzz->parts) {
             AUTO(buf) frame = {0};
             if (!part->size || !(part->data[0] & 1 << i))

@@ -109,19 +109,19 @@ static void ledger_round(struct fixture *f, enum moment moment, uint64_t seed)
     reopen_ledger(f);
     append(f, decision_event(&f->arena, "revoke"));
     for (unsigned i = 0; i < ENTRIES; i++)
-        append(f, fetch_event(&f->arena, i % 2 ? "odd" : "even"));
-    assert_int_equal(count_of(f, FETCHES_BY_ID, "odd"), ENTRIES / 2);
+        append(f, audit_event(&f->arena, i % 2 ? "odd" : "even"));
+    assert_int_equal(count_of(f, AUDITS_BY_ID, "odd"), ENTRIES / 2);
     reopen_ledger(f);
-    assert_int_equal(count_of(f, FETCHES_BY_ID, "odd"), ENTRIES / 2);
+    assert_int_equal(count_of(f, AUDITS_BY_ID, "odd"), ENTRIES / 2);
     if (moment == AT_REST)
         close_ledger(f);
     damage(ledger_path(f, "index"), moment, seed);
     if (moment == AT_REST)
         reopen_ledger(f);
     for (unsigned restarts = 0; restarts < 2; restarts++) {
-        append(f, fetch_event(&f->arena, "odd"));
-        size_t odd = walk(f, (struct ledger_query){FETCHES_BY_ID, "odd"}).count;
-        size_t even = walk(f, (struct ledger_query){FETCHES_BY_ID, "even"}).count;
+        append(f, audit_event(&f->arena, "odd"));
+        size_t odd = walk(f, (struct ledger_query){AUDITS_BY_ID, "odd"}).count;
+        size_t even = walk(f, (struct ledger_query){AUDITS_BY_ID, "even"}).count;
         assert_true(odd + even == ENTRIES + 1 + restarts || (moment != AT_REST && !restarts));
         assert_int_equal(count_of(f, DECISIONS, NULL), 1);
         reopen_ledger(f);

@@ -3,7 +3,6 @@
 
 #include "common/file.h"
 #include "common/path.h"
-#include "storage/maintain/maintain.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -57,8 +56,13 @@ static void a_killed_process_loses_nothing_that_was_acknowledged(void **state)
     }
     reopen_ledger(f);
     assert_false(ledger_lost_decisions(f->ledger));
-    for (size_t i = 0; i < acknowledged->count; i++) {
-        assert_non_null(ledger_get(f->ledger, acknowledged->serials[i], &f->arena));
+    struct serials fetches =
+        walk(f, (struct ledger_query){FETCHES_BY_ID, "id", .oldest_first = true});
+    for (size_t i = 0, next = 0; i < acknowledged->count; i++) {
+        while (next < fetches.count && fetches.items[next] < acknowledged->serials[i])
+            next++;
+        assert_true((next < fetches.count && fetches.items[next] == acknowledged->serials[i]) ||
+                    ledger_get(f->ledger, acknowledged->serials[i], &f->arena));
         assert_true(!i || acknowledged->serials[i] > acknowledged->serials[i - 1]);
     }
     munmap(acknowledged, sizeof *acknowledged);
@@ -196,9 +200,7 @@ static void a_back_up_takes_newer_decisions_that_are_copied_into_it(void **state
     const char *copy = path_join(&f->arena, f->top, "copy"), *original = f->dir;
     append(f, write_event(&f->arena, 1));
     append(f, decision_event(&f->arena, "quarantine"));
-    assert_true(backup_store(f->top, copy,
-                             &(struct maintain_callbacks){.progress = ignore_progress},
-                             &(struct maintain_counts){0}, &f->err));
+    back_up(f, copy);
     append(f, write_event(&f->arena, 2));
     uint64_t newest = append(f, decision_event(&f->arena, "revoke"));
     f->dir = path_join(&f->arena, copy, "ledger");

@@ -5,8 +5,10 @@
 #include "common/sync.h"
 #include "proto/wire/message.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void check_every_index(struct fixture *f, uint64_t write)
@@ -80,33 +82,38 @@ static void every_index_answers_from_memory_from_its_file_and_after_a_rebuild(vo
     assert_string_equal(ledger_name(f->ledger), name);
 }
 
-static void walks_keep_their_order_and_limits_across_pages(void **state)
+static void check_order_and_limits(struct fixture *f, enum ledger_index index)
 {
-    struct fixture *f = *state;
     uint64_t serials[3000];
     for (size_t i = 0; i < COUNT(serials); i++) {
         if (i == 1500)
             reopen_ledger(f);
-        serials[i] = append(f, fetch_event(&f->arena, "id"));
+        serials[i] =
+            append(f, (index == FETCHES_BY_ID ? fetch_event : audit_event)(&f->arena, "id"));
     }
-    struct ledger_query query = {FETCHES_BY_ID, "id", .oldest_first = true};
+    struct ledger_query query = {index, "id", .oldest_first = true};
     struct serials found = walk(f, query);
     assert_int_equal(found.count, COUNT(serials));
     assert_memory_equal(found.items, serials, sizeof serials);
 
-    query =
-        (struct ledger_query){FETCHES_BY_ID, "id", .after = serials[9], .before = serials[2990]};
+    query = (struct ledger_query){index, "id", .after = serials[9], .before = serials[2990]};
     found = walk(f, query);
     assert_int_equal(found.count, 2980);
     for (size_t i = 0; i < found.count; i++)
         assert_int_equal(found.items[i], serials[2989 - i]);
 
-    int64_t time = ledger_get(f->ledger, serials[700], &f->arena)->time_ms;
+    int64_t time = ledger_time_of(f->ledger, serials[700]);
     size_t expected = 0;
     for (size_t i = 0; i < COUNT(serials); i++)
-        expected += ledger_get(f->ledger, serials[i], &f->arena)->time_ms == time;
-    query = (struct ledger_query){FETCHES_BY_ID, "id", .since_ms = time, .until_ms = time};
+        expected += ledger_time_of(f->ledger, serials[i]) == time;
+    query = (struct ledger_query){index, "id", .since_ms = time, .until_ms = time};
     assert_int_equal(ledger_count(f->ledger, &query), expected);
+}
+
+static void walks_keep_their_order_and_limits_across_pages(void **state)
+{
+    check_order_and_limits(*state, AUDITS_BY_ID);
+    check_order_and_limits(*state, FETCHES_BY_ID);
 }
 
 static bool append_again(void *context, const Cubby__Event *event, struct bytes packed)
@@ -114,17 +121,17 @@ static bool append_again(void *context, const Cubby__Event *event, struct bytes 
     (void)packed;
     struct fixture *f = context;
     assert_non_null(ledger_get(f->ledger, event->serial, &f->arena));
-    return append(f, fetch_event(&f->arena, "id"));
+    return append(f, audit_event(&f->arena, "id"));
 }
 
 static void a_visitor_may_query_and_append(void **state)
 {
     struct fixture *f = *state;
     for (int i = 0; i < 1100; i++)
-        append(f, fetch_event(&f->arena, "id"));
-    ledger_walk(f->ledger, &(struct ledger_query){FETCHES_BY_ID, "id", .oldest_first = true},
+        append(f, audit_event(&f->arena, "id"));
+    ledger_walk(f->ledger, &(struct ledger_query){AUDITS_BY_ID, "id", .oldest_first = true},
                 append_again, f);
-    assert_int_equal(count_of(f, FETCHES_BY_ID, "id"), 2200);
+    assert_int_equal(count_of(f, AUDITS_BY_ID, "id"), 2200);
 }
 
 static bool follow_link(void *context, const Cubby__Event *event, struct bytes packed)
@@ -183,12 +190,15 @@ static void append_and_look(void *context)
     struct crowd *crowd = context;
     for (unsigned number; (number = crowd->next++) < 12000;) {
         AUTO(arena) arena = {0};
-        Cubby__Event *event = number % 40 ? fetch_event(&arena, arena_printf(&arena, "%u", number))
-                                          : write_event(&arena, number);
+        const char *id = arena_printf(&arena, "id-%u", number);
+        enum ledger_index index = number % 40 == 0 ? WRITES_BY_ID
+                                  : number % 4     ? AUDITS_BY_ID
+                                                   : FETCHES_BY_ID;
+        Cubby__Event *event = index == WRITES_BY_ID   ? write_event(&arena, number)
+                              : index == AUDITS_BY_ID ? audit_event(&arena, id)
+                                                      : fetch_event(&arena, id);
         bool appended = ledger_append(crowd->ledger, event, NULL);
-        const Cubby__Event *seen =
-            number % 40 ? ledger_latest(crowd->ledger, FETCHES_BY_ID, event->fetch->id, &arena)
-                        : ledger_latest(crowd->ledger, WRITES_BY_ID, event->write->id, &arena);
+        const Cubby__Event *seen = ledger_latest(crowd->ledger, index, id, &arena);
         crowd->wrong += !appended || !seen || seen->serial != event->serial;
     }
 }
@@ -205,6 +215,37 @@ static void every_thread_sees_its_event_while_batches_are_committed(void **state
     assert_int_equal(count_of(f, WRITES, NULL), 300);
 }
 
+/* The rebuild cannot read a segment that is a pipe, until the test opens its other end. */
+static void appending_and_quick_queries_go_on_during_a_rebuild(void **state)
+{
+    struct fixture *f = *state;
+    uint64_t old = append(f, write_event(&f->arena, 1));
+    close_ledger(f);
+    const char *pipe = ledger_path(f, "history/0000000000000001");
+    assert_true(unlink(ledger_path(f, "index")) == 0 && mkfifo(pipe, 0600) == 0);
+    reopen_ledger(f);
+    assert_false(ledger_await_index(f->ledger, 0, &f->err));
+    assert_int_equal(f->err.code, ERR_UNAVAILABLE);
+
+    /* These have more rows than wait in memory. */
+    uint64_t audit = 0, fetch = append(f, fetch_event(&f->arena, "id-1"));
+    for (int i = 0; i < 10000; i++)
+        audit = append(f, audit_event(&f->arena, "id-1"));
+    struct ledger_query query = {AUDITS_BY_ID, "id-1", .at_once = true};
+    assert_int_equal(ledger_first(f->ledger, &query, &f->arena)->serial, audit);
+    query.index = FETCHES_BY_ID;
+    assert_int_equal(ledger_first(f->ledger, &query, &f->arena)->serial, fetch);
+    assert_string_equal(ledger_get(f->ledger, old, &f->arena)->write->id, "id-1");
+    assert_null(ledger_get(f->ledger, old - 1, &f->arena));
+
+    AUTO_CLOSE int other_end = open(pipe, O_WRONLY | O_CLOEXEC);
+    assert_int_equal(unlink(pipe), 0);
+    close_at(&other_end);
+    assert_int_equal(count_of(f, AUDITS_BY_ID, "id-1"), 10000);
+    assert_int_equal(count_of(f, WRITES, NULL), 1);
+    assert_true(ledger_await_index(f->ledger, 0, &f->err));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, fixture_set_up, fixture_tear_down)
 
 int main(void)
@@ -212,6 +253,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(every_index_answers_from_memory_from_its_file_and_after_a_rebuild),
         TEST(walks_keep_their_order_and_limits_across_pages),
+        TEST(appending_and_quick_queries_go_on_during_a_rebuild),
         TEST(a_visitor_may_query_and_append),
         TEST(decisions_form_a_hash_chain_across_restarts),
         TEST(history_goes_after_the_retention_and_decisions_stay),

@@ -3,14 +3,17 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "proto/wire/message.h"
+#include "storage/ledger/segment.h"
 #include "storage/maintain/maintain.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 int fixture_set_up_closed(void **state)
 {
@@ -81,6 +84,15 @@ Cubby__Event *fetch_event(struct arena *arena, const char *id)
     return event;
 }
 
+Cubby__Event *audit_event(struct arena *arena, const char *id)
+{
+    Cubby__Event *event = message_new(arena, &cubby__event__descriptor);
+    event->what_case = CUBBY__EVENT__WHAT_AUDIT;
+    event->audit = message_new(arena, &cubby__audit__descriptor);
+    event->audit->id = arena_strdup(arena, id);
+    return event;
+}
+
 Cubby__Event *decision_event(struct arena *arena, const char *verb)
 {
     Cubby__Event *event = message_new(arena, &cubby__event__descriptor);
@@ -94,6 +106,17 @@ uint64_t append(struct fixture *f, Cubby__Event *event)
 {
     assert_true(ledger_append(f->ledger, event, &f->err));
     return event->serial;
+}
+
+void append_as_release_0_1(const char *segment, Cubby__Event *event, uint64_t serial)
+{
+    AUTO(arena) arena = {0};
+    AUTO(buf) frame = {0};
+    AUTO_CLOSE int fd = open(segment, O_WRONLY | O_APPEND | O_CLOEXEC);
+    segment_add_frame(&frame, serial, message_bytes(&arena, &event->base));
+    assert_true(fd_write_all(fd, buf_bytes(&frame), NULL));
+    event->serial = serial;
+    event->time_ms = (int64_t)serial / 1000;
 }
 
 static bool collect(void *context, const Cubby__Event *event, struct bytes packed)
@@ -143,6 +166,17 @@ void flip_bit(const char *path, size_t offset, unsigned bit)
     assert_int_equal(pwrite(fd, &byte, 1, (off_t)offset), 1);
 }
 
+void set_version(const char *path, uint8_t version)
+{
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC);
+    uint8_t header[SEGMENT_HEADER_SIZE - 8];
+    assert_int_equal(read(fd, header, sizeof header), sizeof header);
+    header[3] = version;
+    uint64_t checksum = htole64(XXH3_64bits(header, sizeof header));
+    assert_int_equal(write(fd, &checksum, sizeof checksum), sizeof checksum);
+    assert_int_equal(pwrite(fd, header, sizeof header, 0), sizeof header);
+}
+
 void limit_file_size(size_t size)
 {
     struct rlimit limit;
@@ -157,6 +191,12 @@ void ignore_progress(void *context, const char *task, uint64_t done, uint64_t to
     (void)context;
     (void)task;
     assert_true(done < total);
+}
+
+void back_up(struct fixture *f, const char *to)
+{
+    assert_true(backup_store(f->top, to, &(struct maintain_callbacks){.progress = ignore_progress},
+                             &(struct maintain_counts){0}, &f->err));
 }
 
 static void count_problem(void *context, const char *path, const char *problem, bool repaired)
