@@ -52,8 +52,9 @@ static bool is_contained(const struct plan *plan, const struct step *step,
 }
 
 static void run_probe(const struct executor *executor, struct cutoff *cutoff,
-                      const struct step *step)
+                      const struct step_result *result)
 {
+    const struct step *step = &result->step;
     const struct plan *plan = executor->plan;
     struct trace *trace = NULL;
     struct digest form;
@@ -63,6 +64,10 @@ static void run_probe(const struct executor *executor, struct cutoff *cutoff,
     cutoff->lookup = (struct lookup){plan, step, executor->daemon, .verifies = executor->verifies};
     AUTO(slot) slot = local_slot(executor, &cutoff->run.step);
     slot.peak = peaks_of(executor->peaks, step);
+    if (!slot_wait(executor->slots, &slot, &err))
+        return;
+    if (!cutoff->has_real_run)
+        speculation_start(&cutoff->speculation, executor, result);
     if (local_execute(executor, &slot, &cutoff->run, &trace, &err) &&
         is_contained(plan, &cutoff->run.step, trace) &&
         digest_of_file(probe_path(plan, cutoff->probe.product), &form, NULL)) {
@@ -148,8 +153,10 @@ bool cutoff_try(const struct executor *executor, struct cutoff *cutoff, struct s
         !(always_probes(executor) || peaks_say_probe(executor->peaks, step)))
         return false;
 
-    run_probe(executor, cutoff, step);
+    run_probe(executor, cutoff, result);
     Local__Entry *entry = cutoff->trace ? lookup_find(&cutoff->lookup) : NULL;
+    if (entry)
+        speculation_cancel(&cutoff->speculation);
     if (!entry || !take_outputs(executor, cutoff, step, entry)) {
         cutoff->lookup.stuck |= entry != NULL;
         return false;
@@ -208,7 +215,7 @@ void cutoff_store(const struct executor *executor, struct cutoff *cutoff,
         !(cutoff->probed || cutoff->pays || always_probes(executor)))
         return;
     if (!cutoff->probed)
-        run_probe(executor, cutoff, &result->step);
+        run_probe(executor, cutoff, result);
     struct digest outputs;
     if (!cutoff->trace || !sum_up(executor->plan, cutoff, &result->step, &cutoff->run, &outputs) ||
         !digest_equal(&outputs, &cutoff->real_outputs))

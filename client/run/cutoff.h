@@ -6,12 +6,13 @@
  * hit takes the step's other outputs and its messages from the probe. A product is therefore kept
  * only if the real run and the probe agreed on those.
  *
- * Where a unit's last compile left such an entry, the probe runs first. Otherwise it runs
- * afterwards, beside the later steps, and only if the back end took long enough to repay it. */
+ * Where a unit's last compile left such an entry, the probe runs first, or beside the real run
+ * on an idle machine. Otherwise it runs afterwards, beside the later steps, and only if the back
+ * end took long enough to repay it. */
 #pragma once
 
 #include "client/cache/step_result.h"
-#include "client/run/executor.h"
+#include "client/run/speculation.h"
 
 /* One step's way through this. It starts zeroed. */
 struct cutoff {
@@ -22,6 +23,7 @@ struct cutoff {
     struct trace *trace;        /* Likewise; NULL unless it succeeded. */
     struct digest real_outputs; /* What the real run wrote and printed, besides the product. */
     bool has_real_run;
+    struct speculation speculation; /* If it has started, that is the real run. */
 };
 
 /* For a step that has missed. True if its outputs are in place, and `trace` is what made them. */

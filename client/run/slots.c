@@ -58,6 +58,13 @@ void slots_close(struct slots *slots)
     close_at(&slots->released);
 }
 
+bool slots_are_idle(struct slots *slots)
+{
+    unsigned all =
+        run_queue_ahead(slots->queue, &(struct row){.ticket = UINT64_MAX}, clock_wall_ms()).tools;
+    return all < slots->held + (slots->limits.cores + 3) / 4;
+}
+
 static _Atomic uint64_t *tool_peak(const struct slot *slot)
 {
     return &slot->slots->queue
@@ -85,6 +92,8 @@ static bool on_tick(struct monitor *monitor, struct tree_usage usage)
     struct slot *slot = (struct slot *)monitor;
     struct slots *slots = slot->slots;
     int64_t now = clock_wall_ms();
+    if (slot->unwanted)
+        return false;
     slot->row->used = usage.memory;
     if (usage.stopped)
         return true;

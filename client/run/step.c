@@ -108,7 +108,9 @@ static bool make(const struct executor *executor, const struct step_results *ear
     struct trace *trace = NULL;
     struct split_entry split = {0};
     if (!cutoff_try(executor, cutoff, result, &trace)) {
-        if (!execute(executor, lookup, result, &trace, err))
+        if (cutoff->speculation.started
+                ? !speculation_finish(&cutoff->speculation, result, &trace, err)
+                : !execute(executor, lookup, result, &trace, err))
             return false;
         cutoff_note_run(executor, cutoff, result, trace);
     }

@@ -61,3 +61,25 @@ move_lines() { sed -i '1i // a comment' common.cuh kernel.cu; }
     expect_match "$(ran)" cicc
   done
 }
+
+@test "on an idle machine the full run starts beside the probe, and counts only if that misses" {
+  needs strace
+  CUBIN=(nvcc -arch=sm_80 -DFACTOR=3 -cubin kernel.cu)
+  runs_of_cicc() {
+    ASAN_OPTIONS=detect_leaks=0 CUBBY_JOBS=$1 strace -f -qq --seccomp-bpf -e trace=execve -o calls \
+      cubby "${CUBIN[@]}" 2>/dev/null
+    grep -c '/cicc", ' calls
+  }
+  cubby "${CUBIN[@]}" 2>/dev/null
+  cp kernel.cubin first.cubin
+  for jobs in 1 2; do
+    move_lines
+    expect_equal "$(runs_of_cicc "$jobs") $(cut_off)" "$jobs cicc:compute_80"
+    cmp first.cubin kernel.cubin
+  done
+  sed -i 's/\*= FACTOR/+= FACTOR/' kernel.cu
+  CUBBY_JOBS=2 like_full kernel.cubin "${CUBIN[@]}"
+  expect_equal "$(cut_off), $(ran)" ", cicc:compute_80 ptxas:sm_80"
+  move_lines
+  expect_equal "$(runs_of_cicc 1) $(cut_off)" "1 cicc:compute_80"
+}
