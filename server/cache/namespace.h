@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/tokens.h"
+#include "server/cache/upstream_queue.h"
 #include "server/core/metrics.h"
 #include "server/core/settings.h"
 #include "server/remote/transfer.h"
@@ -15,6 +16,7 @@ struct namespace
     struct transfer bucket; /* In its place, if the upstream is a bucket. It takes only results. */
     struct remote *executors;
     struct metrics *metrics;
+    struct upstream_queue queue; /* Only for a bucket. */
 };
 
 struct namespaces {

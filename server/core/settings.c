@@ -18,6 +18,8 @@
     }
 
 enum {
+    /* Below a client's remote_timeout, or it would take a silent bucket for a dead server. */
+    BUCKET_TIMEOUT_MS = 2000,
     MAX_SLOTS = 4096
 };
 
@@ -182,6 +184,9 @@ bool settings_read(struct settings *settings, struct arena *arena, const struct 
         if (!read_variables(&config, err) || !read_flags(&config, arguments, err))
             return false;
     }
+    settings->bucket_timeout = config_is_default(&config, "upstream_timeout")
+                                   ? BUCKET_TIMEOUT_MS
+                                   : settings->upstream_timeout;
     return check(settings, err);
 }
 

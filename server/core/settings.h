@@ -23,6 +23,7 @@ struct settings {
     const char *upstream_platform, *upstream_ca, *upstream_cert, *upstream_key;
     const char *sign_key, *trust_keys;
     uint64_t upstream_timeout;
+    uint64_t bucket_timeout; /* What follows from it for a bucket, while a client waits. */
     const char *executors, *executors_token, *executors_ca;
     uint64_t forward_slots;
     double audit_share;

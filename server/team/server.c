@@ -8,6 +8,7 @@
 #include "server/core/lock.h"
 #include "server/core/signals.h"
 #include "server/team/housekeeping.h"
+#include "server/team/uploader.h"
 #include "server/web/http.h"
 
 #include <poll.h>
@@ -38,6 +39,7 @@ struct server {
     struct prewarm prewarm;
     struct auditor auditor;
     struct housekeeping housekeeping;
+    struct uploader uploader;
 };
 
 static void server_release(struct server *server)
@@ -46,6 +48,7 @@ static void server_release(struct server *server)
     http_release(&server->http);
     rpc_server_stop(server->rpc, CALL_GRACE_MS);
     auditor_release(&server->auditor);
+    uploader_release(&server->uploader);
     housekeeping_release(&server->housekeeping);
     executor_release(&server->executor);
     namespaces_release(&server->namespaces);
@@ -121,6 +124,7 @@ static bool start(struct server *server, struct error *err)
         !executor_start(&server->executor, arena, settings, &server->metrics, err) ||
         !auditor_start(&server->auditor, &server->trust_set, &server->executor, err) ||
         !housekeeping_start(&server->housekeeping, &server->trust_set, &server->executor, err) ||
+        !uploader_start(&server->uploader, &server->trust_set, err) ||
         !prewarm_start(&server->prewarm, &server->namespaces, settings->seed, err) ||
         !(server->rpc = rpc_server_start(&rpc, err)))
         return false;

@@ -143,8 +143,15 @@ static struct strings take_signers(struct trust *trust, Cubby__Claims *claims, s
     return taken;
 }
 
-bool bucket_upstream_put(struct trust *trust, struct outgoing_entry entry,
-                         const Cubby__Write *write, struct error *err)
+uint64_t bucket_upstream_cursor(struct trust *trust)
+{
+    AUTO(arena) arena = {0};
+    return read_cursor(trust, &arena).cursor;
+}
+
+bool bucket_upstream_put(struct trust *trust, const struct wait_limit *wait,
+                         struct outgoing_entry entry, const Cubby__Write *write, uint64_t cursor,
+                         struct error *err)
 {
     AUTO(arena) arena = {0};
     Cubby__Claims claims = CUBBY__CLAIMS__INIT;
@@ -156,12 +163,13 @@ bool bucket_upstream_put(struct trust *trust, struct outgoing_entry entry,
         claims.repeatable = write->repeatable;
         add_ancestors(trust, write, &claims, &arena);
         entry.built_on = take_signers(trust, &claims, &arena);
-        claims.cursor = read_cursor(trust, &arena).cursor;
+        claims.cursor = cursor;
         entry.origin = origin ? message_bytes(&arena, &origin->base) : (struct bytes){0};
         entry.author = write->writer;
     }
     entry.claims = &claims;
-    return transfer_put_entry(&trust->ns->bucket, &entry, err);
+    struct transfer via = {trust->ns->bucket.remote, trust->ns->store, *wait};
+    return transfer_put_entry(&via, &entry, err);
 }
 
 /* Revokes what was copied under other trust_keys, and would not be taken under these. */

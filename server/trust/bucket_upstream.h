@@ -16,9 +16,13 @@ MUST_CHECK Reapi__ActionResult *bucket_copy_get(struct trust *trust, const struc
                                                 struct error *err);
 /* By the bucket's decisions as they are now. */
 bool bucket_copy_is_withdrawn(struct trust *trust, const struct bucket_copy *copy);
-/* `entry` has all but its provenance, which is taken from the write. `write` is NULL for a note. */
-MUST_CHECK bool bucket_upstream_put(struct trust *trust, struct outgoing_entry entry,
-                                    const Cubby__Write *write, struct error *err);
+/* How far the bucket's decisions have been followed here. */
+uint64_t bucket_upstream_cursor(struct trust *trust);
+/* `entry` has all but its provenance, which is taken from the write. `write` is NULL for a note.
+ * The result must have been served here at some time after `cursor` was read. */
+MUST_CHECK bool bucket_upstream_put(struct trust *trust, const struct wait_limit *wait,
+                                    struct outgoing_entry entry, const Cubby__Write *write,
+                                    uint64_t cursor, struct error *err);
 /* Reads the bucket's decisions, and follows those that are new. It also revokes what came from a
  * key that has left trust_keys. */
 void bucket_upstream_poll(struct trust *trust);

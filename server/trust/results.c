@@ -1,6 +1,7 @@
 #include "server/trust/results.h"
 
 #include "common/clock.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "proto/entry/entry_form.h"
 #include "server/diff/results.h"
@@ -11,6 +12,10 @@
 #include <cubby.pb-c.h>
 
 #define SHARED_SCOPE ""
+
+enum {
+    MAX_WRITTEN_THROUGH = 4 << 20 /* To a bucket. A writer would not wait for more. */
+};
 
 _Static_assert((int)MADE_BY_WORKER == CUBBY__RECORD__SOURCE__WORKER &&
                    (int)MADE_BY_UPSTREAM == CUBBY__RECORD__SOURCE__UPSTREAM &&
@@ -295,6 +300,45 @@ Reapi__ActionResult *results_get(struct trust *trust, const struct digest *actio
     return found.result;
 }
 
+bool results_send_queued(struct trust *trust, const struct digest *action,
+                         const struct wait_limit *wait, struct error *err)
+{
+    AUTO(arena) arena = {0};
+    uint64_t cursor = bucket_upstream_cursor(trust);
+    struct stored found =
+        look(trust, (struct entry_key){action->hash, SHARED_SCOPE}, false, &arena);
+    const Cubby__Event *event =
+        found.record ? results_holder(trust, digest_hex(action).text, &arena) : NULL;
+    if (!found.record || (!is_note(found.result) &&
+                          !(event && text_equal(event->write->id, found.record->id))))
+        return true;
+    if (found.quarantined)
+        return FAIL(err, ERR_CONFLICT, "it is quarantined");
+    struct outgoing_entry entry = {*action, .result = found.result};
+    return transfer_result_down(&trust->ns->upstream, found.result, &arena, &entry.blobs, err) &&
+           bucket_upstream_put(trust, wait, entry, event ? event->write : NULL, cursor, err);
+}
+
+/* What is large, or does not get through at once, waits in the queue. */
+static void put_in_bucket(const struct submission *submission, uint64_t cursor)
+{
+    struct namespace *ns = submission->trust->ns;
+    struct outgoing_entry entry = {*submission->action, .result = submission->result,
+                                   .blobs = submission->blobs};
+    struct error err = {0};
+    uint64_t size = 0;
+    EACH (blob, &entry.blobs)
+        size += blob->size;
+    bool sent = size <= MAX_WRITTEN_THROUGH &&
+                bucket_upstream_put(submission->trust, &ns->bucket.wait, entry,
+                                    submission->event ? submission->event->write : NULL, cursor,
+                                    &err);
+    if (!sent && !upstream_queue_add(&ns->queue, submission->action, &err)) {
+        LOG_WARN("upstream_upload_failed", "namespace", ns->name, "cause", err.message);
+        metrics_add(ns->metrics, METRIC_UPSTREAM_UPLOADS_FAILED, 1);
+    }
+}
+
 static bool put_upstream(const struct submission *submission, struct error *err)
 {
     struct digest key;
@@ -302,9 +346,6 @@ static bool put_upstream(const struct submission *submission, struct error *err)
         submission->claims && digest_parse(&key, bytes_of(submission->claims->key), 0, NULL);
     struct outgoing_entry entry = {*submission->action, has_key ? key.hash : NULL,
                                    submission->result, .blobs = submission->blobs};
-    if (submission->trust->ns->bucket.remote)
-        return bucket_upstream_put(submission->trust, entry,
-                                   submission->event ? submission->event->write : NULL, err);
     return transfer_put_entry(&submission->trust->ns->upstream, &entry, err);
 }
 
@@ -313,11 +354,16 @@ bool results_put(struct trust *trust, const struct digest *action, Reapi__Action
 {
     AUTO(arena) arena = {0};
     struct submission submission = {trust, &arena, action, author, .result = result};
+    uint64_t cursor = trust->ns->bucket.remote ? bucket_upstream_cursor(trust) : 0;
     if (!admit(&submission, err))
         return false;
     if (!has_upstream(trust) || !author->shares || author->keeps_here ||
         !(submission.stored || submission.agreed) || author->source == MADE_BY_UPSTREAM)
         return true;
+    if (trust->ns->bucket.remote) {
+        put_in_bucket(&submission, cursor);
+        return true;
+    }
     /* Some services take results from their own workers only, and do not say so beforehand. */
     return put_upstream(&submission, err) || namespace_tolerates(trust->ns, err) ||
            err->code == ERR_DENIED;

@@ -32,6 +32,10 @@ MUST_CHECK Reapi__ActionResult *results_get(struct trust *trust, const struct di
 MUST_CHECK bool results_put(struct trust *trust, const struct digest *action,
                             Reapi__ActionResult *result, const struct author *author,
                             struct error *err);
+/* Sends a result of the upstream queue to the bucket. Does nothing if it has been revoked or
+ * evicted, and fails with ERR_CONFLICT while it is quarantined. */
+MUST_CHECK bool results_send_queued(struct trust *trust, const struct digest *action,
+                                    const struct wait_limit *wait, struct error *err);
 
 /* The write of the shared result that holds this action's place, in quarantine or not, or NULL. */
 Cubby__Event *results_holder(struct trust *trust, const char *action, struct arena *arena);

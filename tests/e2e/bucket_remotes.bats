@@ -62,6 +62,26 @@ shares() {
   like_bare hit a.o gcc -c a.c
 }
 
+@test "a team server serves what it has while its bucket is silent, and shares the rest afterwards" {
+  start_nginx
+  unset CUBBYD_UPSTREAM_TIMEOUT
+  start_server --workers 0 --upstream "$NGINX_URL/cache"
+  kill -STOP "$NGINX_PID"
+  head -c 5000000 /dev/urandom >large.bin
+  echo '__asm__(".incbin \"large.bin\"");' >a.c
+  like_bare miss a.o gcc -c a.c
+  new_client
+  like_bare hit a.o gcc -c a.c
+  # It gives up sooner than a client with the default remote_timeout would.
+  poll 1200 0.025 grep -q 'upstream_uploads_wait.*no answer within 2000 ms' "$BATS_TEST_TMPDIR/cubbyd.log"
+  new_client
+  stop_server
+  kill -CONT "$NGINX_PID"
+  start_server --workers 0 --upstream "$NGINX_URL/cache"
+  stop_server
+  CUBBY_REMOTE=$NGINX_URL/cache like_bare hit a.o gcc -c a.c
+}
+
 @test "a password in the URL works, and nothing shows or stores it" {
   echo 'ci:{PLAIN}opensesame' >"$HOME/passwords"
   start_nginx "auth_basic cache; auth_basic_user_file $HOME/passwords;"

@@ -21,6 +21,7 @@ cubby_setup() {
   # Audits have their own tests. Elsewhere they would only cost time, and disturb counts.
   export CUBBY_SHIP_SOURCES=no CUBBYD_AUDIT_SHARE=0
   export CUBBY_REMOTE_TIMEOUT=30 CUBBY_FETCH_GRACE=30 # A busy test machine is no dead or slow server.
+  export CUBBYD_UPSTREAM_TIMEOUT=30
   STORES=("$CUBBY_DIR")
   SERVER_PID=
   mkdir "$HOME" "$BATS_TEST_TMPDIR/work"

@@ -315,6 +315,41 @@ setup() {
   expect_equal "$(says .entry.write.writer show unit.o)" nightly-ci
 }
 
+@test "a team server sends later what its bucket did not take, unless that is withdrawn" {
+  bucket=$CUBBY_REMOTE queue=$BATS_TEST_TMPDIR/server/namespaces/default/uploads
+  serve() { start_server --workers 0 --upstream "$bucket" --sign-key "$TEAM/nightly-ci.key" --trust-keys "$TRUSTED"; }
+  waiting() { [ "$(find "$queue" -name '1-*-*' -empty | wc -l)" = "$1" ]; }
+  mv "${bucket#file://}" unmounted
+  serve
+  on dev
+  export CUBBY_READ_ONLY=no
+  build miss
+  for name in held gone; do
+    echo "int $name;" >$name.c
+    like_bare miss $name.o gcc -c $name.c
+  done
+  admin quarantine held.o
+  admin revoke gone.o
+  poll 1200 0.025 grep -q 'upstream_uploads_wait.*mount it' "$BATS_TEST_TMPDIR/cubbyd.log"
+  kill -KILL "$SERVER_PID"
+  wait "$SERVER_PID" || true
+
+  mv unmounted "${bucket#file://}"
+  serve
+  poll 1200 0.025 waiting 2 # The quarantined step and its manifest.
+  fresh
+  CUBBY_REMOTE=$bucket build hit
+  expect_equal "$(CUBBY_REMOTE=$bucket says '.entry.write | "\(.writer) \(.source)"' show unit.o)" "nightly-ci unit.c"
+  CUBBY_REMOTE=$bucket like_bare miss held.o gcc -c held.c
+  admin release held.o
+  stop_server # It tries once more.
+  waiting 0
+  export CUBBY_REMOTE=$bucket
+  fresh
+  like_bare hit held.o gcc -c held.c
+  like_bare miss gone.o gcc -c gone.c
+}
+
 @test "a key that leaves trust_keys takes along what a team server has copied or built from it" {
   bucket=$CUBBY_REMOTE
   others=$(cat "$TEAM"/{nightly-ci,admin}.pub | paste -sd,)
