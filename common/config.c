@@ -85,6 +85,7 @@ static char *trimmed(struct arena *arena, const char *text, size_t length)
 static const char *unquoted(struct arena *arena, const char *typed, bool comments)
 {
     static const char *const pairs[][2] = {{"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}};
+    typed = text_unmarked(typed); /* As from "$(cat FILE)". */
     const char *text = trimmed(arena, typed, strlen(typed));
     for (size_t i = 0; i < COUNT(pairs); i++) {
         const char *inside = text_after(text, pairs[i][0]);
@@ -247,7 +248,7 @@ static void read_file(struct config *config, const char *path, bool required, bo
             arena_printf(config->arena, "%s:1: not UTF-8 text (UTF-16?); save it as UTF-8", path));
         return;
     }
-    const char *at = text.data + (text_starts(text.data, "\xef\xbb\xbf") ? 3 : 0);
+    const char *at = text_unmarked(text.data);
     at = text_replace(config->arena, at, "\xc2\xa0", " ");
     for (unsigned number = 1; *at; number++) {
         size_t length = strcspn(at, "\r\n");

@@ -34,6 +34,12 @@ bool text_matches(const char *text, const char *const *patterns)
     return false;
 }
 
+const char *text_unmarked(const char *text)
+{
+    const char *rest = text_after(text, "\xef\xbb\xbf");
+    return rest ? rest : text;
+}
+
 char *text_replace(struct arena *arena, const char *text, const char *from, const char *to)
 {
     AUTO(buf) out = {0};

@@ -24,6 +24,7 @@ static inline bool text_is_word_char(char byte)
            (byte >= '0' && byte <= '9') || byte == '_';
 }
 
+const char *text_unmarked(const char *text); /* Without a leading byte order mark. */
 char *text_replace(struct arena *arena, const char *text, const char *from, const char *to);
 
 /* Appends `text` with control characters and invalid UTF-8 written as \xNN. */

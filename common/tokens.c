@@ -98,14 +98,39 @@ void identity_add_line(struct buf *out, const struct identity *identity)
     buf_printf(out, " %s\n", identity->namespaces);
 }
 
-/* Errors quote nothing of the line, in case someone has pasted a token into it. */
-static bool parse_line(struct arena *arena, const char *line, struct identity *identity,
-                       struct error *err)
+struct strings access_file_lines(struct arena *arena, const char *text)
+{
+    /* Text that was copied from a web page may have no-break spaces. */
+    return strings_split(arena, text_replace(arena, text_unmarked(text), "\xc2\xa0", " "), '\n');
+}
+
+struct strings access_file_words(struct arena *arena, const char *line)
 {
     struct strings words = {0};
     char *rest = arena_strdup(arena, line);
     for (const char *word; (word = strtok_r(rest, " \t\r", &rest)) && *word != '#';)
         strings_push(arena, &words, word);
+    return words;
+}
+
+bool access_file_heading(const struct strings *lines, const char *heading, unsigned *number,
+                         struct error *err)
+{
+    AUTO(arena) arena = {0};
+    struct strings words = {0};
+    *number = 1;
+    for (unsigned i = 0; !words.count && i < lines->count; i++)
+        if ((words = access_file_words(&arena, lines->items[i])).count)
+            *number = i + 1;
+    return text_equal(strings_join(&arena, &words, " "), heading) ||
+           FAIL(err, ERR_INVALID, "expected '%s'", heading);
+}
+
+/* Errors quote nothing of the line, in case someone has pasted a token into it. */
+static bool parse_line(struct arena *arena, const char *line, struct identity *identity,
+                       struct error *err)
+{
+    struct strings words = access_file_words(arena, line);
     if (!words.count)
         return true;
     if (words.count != FIELDS)
@@ -128,14 +153,14 @@ bool tokens_parse(struct arena *arena, const char *path, const char *text,
                   struct identities *identities, struct error *err)
 {
     *identities = (struct identities){0};
-    struct strings lines = strings_split(arena, text, '\n');
-    const char *rest = *text ? text_after(lines.items[0], TOKENS_HEADING) : "";
-    if (!rest || rest[strspn(rest, " \t\r")])
-        return FAIL(err, ERR_INVALID,
-                    "%s:1: expected '" TOKENS_HEADING "'; 'cubbyctl token add' makes this file",
-                    path);
+    struct strings lines = access_file_lines(arena, text);
+    struct error wrong = {0};
+    unsigned heading = 1;
+    if (*text && !access_file_heading(&lines, TOKENS_HEADING, &heading, &wrong))
+        return FAIL(err, ERR_INVALID, "%s:%u: %s; 'cubbyctl token add' makes this file", path,
+                    heading, wrong.message);
     bool sound = true;
-    for (unsigned i = 1; i < lines.count; i++) {
+    for (unsigned i = heading; i < lines.count; i++) {
         struct identity identity = {.line = i + 1};
         struct error cause = {0};
         if (!parse_line(arena, lines.items[i], &identity, &cause) && sound)

@@ -44,6 +44,14 @@ struct identity identity_copy(struct arena *arena, const struct identity *identi
 bool identity_may_enter(const struct identity *identity, const char *namespace_name);
 void identity_add_line(struct buf *out, const struct identity *identity);
 
+/* The tokens file and the OIDC rules have one syntax: a heading with the version, and then words
+ * between blanks, with '#' before a comment. */
+struct strings access_file_lines(struct arena *arena, const char *text);
+struct strings access_file_words(struct arena *arena, const char *line);
+/* Sets `number` to that of the first line with words, and checks that it is the heading. */
+MUST_CHECK bool access_file_heading(const struct strings *lines, const char *heading,
+                                    unsigned *number, struct error *err);
+
 /* Fails on the first bad line, naming it. The good lines are in `identities` even then. */
 MUST_CHECK bool tokens_parse(struct arena *arena, const char *path, const char *text,
                              struct identities *identities, struct error *err);

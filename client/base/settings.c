@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SETTING(key, kind, field)                                                                  \
@@ -121,7 +122,13 @@ static bool is_out_of_reach(struct arena *arena, const char *dir)
 static void require_readable(struct settings *settings, const char *path)
 {
     struct config *config = &settings->config;
-    if (!path || !settings->remote || access(path, R_OK) == 0)
+    if (!path || !settings->remote)
+        return;
+    struct stat status;
+    /* Docker makes a folder in place of a file to mount that is missing. */
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        errno = EISDIR;
+    else if (access(path, R_OK) == 0)
         return;
     strings_push(config->arena, &config->problems,
                  arena_printf(config->arena, "cannot read %s: %m; the server is not used", path));

@@ -129,10 +129,7 @@ static struct finding bucket_finding(struct arena *arena, const struct settings 
                                      const Local__Remote *remote)
 {
     if (*remote->warning)
-        return (struct finding){"server", FINDING_WARNING, remote->warning,
-                                "give each writer its key, the right to write, and trust_keys with "
-                                "the public keys of all writers and admins",
-                                NULL};
+        return (struct finding){"server", FINDING_WARNING, remote->warning, remote->cure, NULL};
     if (settings->exec != EXEC_LOCAL)
         return (struct finding){"server", FINDING_WARNING,
                                 "'exec' asks for workers, which a bucket has not",

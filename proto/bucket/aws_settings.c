@@ -99,8 +99,7 @@ static bool read_profile(struct aws_settings *settings, const char *variable, co
     AUTO(buf) text = {0};
     if (!file_read_text(path, &text, err))
         return false;
-    const char *after_mark = text_after(buf_text(&text), "\xef\xbb\xbf");
-    const char *lines = after_mark ? after_mark : buf_text(&text);
+    const char *lines = text_unmarked(buf_text(&text));
     if (!strchr(lines, '\n'))
         lines = text_replace(settings->arena, lines, "\r", "\n");
     struct profile_reader reader = {settings, bytes_of(lines),
@@ -115,6 +114,7 @@ bool aws_settings_read(struct aws_settings *settings, struct arena *arena,
                        const struct strings *env, struct error *err)
 {
     const char *named = env_get_first(env, LIST("AWS_PROFILE", "AWS_DEFAULT_PROFILE"));
+    named = named ? trimmed(arena, named, strlen(named)) : NULL;
     *settings = (struct aws_settings){arena, env, named ? named : "default", {0}};
     bool found = text_equal(settings->profile, "default");
     return read_profile(settings, "AWS_SHARED_CREDENTIALS_FILE", "credentials", &found, err) &&
@@ -128,7 +128,9 @@ bool aws_settings_read(struct aws_settings *settings, struct arena *arena,
 const char *aws_setting(const struct aws_settings *settings, const char *variable, const char *key)
 {
     const char *value = env_get_first(settings->env, LIST(variable));
-    return value ? value : env_get_first(&settings->keys, LIST(key));
+    /* A file of variables with CRLF line ends leaves a CR on each. */
+    return value ? trimmed(settings->arena, value, strlen(value))
+                 : env_get_first(&settings->keys, LIST(key));
 }
 
 bool aws_is_region(const char *text)

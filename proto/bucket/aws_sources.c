@@ -45,8 +45,7 @@ static const char *stripped(struct arena *arena, const char *text)
 {
     if (!text)
         return NULL;
-    const char *after_mark = text_after(text, "\xef\xbb\xbf");
-    text = after_mark ? after_mark : text;
+    text = text_unmarked(text);
     text += strspn(text, " \t\r\n");
     size_t size = strlen(text);
     while (size && isspace((unsigned char)text[size - 1]))

@@ -169,8 +169,9 @@ static bool put_file(struct signed_bucket *bucket, const struct wait_limit *wait
     return bucket->kind->put(&(struct bucket_op){bucket->state, wait, err}, &put);
 }
 
-/* Any writer can do this, since the admin's signature is in the file. */
-static void restore(struct signed_bucket *bucket, const struct wait_limit *wait,
+/* Any writer can do this, since the admin's signature is in the file. Says whether the file has
+ * been replaced, by this writer or by one that was quicker. */
+static bool restore(struct signed_bucket *bucket, const struct wait_limit *wait,
                     const struct reading *reading)
 {
     AUTO(buf) file = {0};
@@ -184,12 +185,13 @@ static void restore(struct signed_bucket *bucket, const struct wait_limit *wait,
                                clock_wall_ms() - reading->object.modified_ms > TOUCH_AFTER_MS;
     if (!(file.size || old) || bucket->touches.refused ||
         !signed_bucket_writes(bucket, wait, &writes, &err) || !writes)
-        return;
+        return false;
     if (file.size ? put_file(bucket, wait, reading, buf_bytes(&file), &err)
                   : bucket->kind->touch(&(struct bucket_op){bucket->state, wait, &err}, OBJECT_NAME,
                                         reading->object.version))
-        return;
+        return file.size != 0;
     bucket->touches.refused = err.code == ERR_DENIED;
+    return err.code == ERR_CONFLICT;
 }
 
 static void set_read_time(struct decision_files *files, int64_t time_ms)
@@ -214,8 +216,18 @@ bool signed_bucket_read_decisions(struct signed_bucket *bucket, const struct wai
         err->detail = DECISIONS_NOT_FOLLOWED;
         return false;
     }
-    restore(bucket, wait, &reading);
+    bool restored = restore(bucket, wait, &reading);
+    HOLD(&bucket->decisions.lock);
+    bucket->decisions.damage = restored ? (struct error){0} : reading.refusal;
     return true;
+}
+
+bool signed_bucket_check_decisions(struct signed_bucket *bucket, struct error *err)
+{
+    const struct error *damage = &bucket->decisions.damage;
+    HOLD(&bucket->decisions.lock);
+    return !damage->code || FAIL(err, damage->code, "the bucket's file of decisions is ignored: %s",
+                                 damage->message);
 }
 
 bool signed_bucket_need_decisions(struct signed_bucket *bucket, const struct wait_limit *wait,

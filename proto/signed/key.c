@@ -13,7 +13,6 @@
 #define PUBLIC_START "cubby-key-1"
 #define PRIVATE_START "cubby-private-key-1"
 #define BLANKS " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 _Static_assert((int)KEY_SIZE == HASH_SIZE, "keys are written as hashes are");
 
@@ -99,8 +98,7 @@ bool private_key_make(struct arena *arena, const char *name, bool admin, struct 
 bool private_key_read(struct arena *arena, const char *text, struct private_key *key,
                       struct error *err)
 {
-    const char *marked = text_after(text, BYTE_ORDER_MARK);
-    text = marked ? marked : text;
+    text = text_unmarked(text);
     text += strspn(text, BLANKS);
     size_t length = strcspn(text, BLANKS);
     if (text_starts(text, PUBLIC_START))
@@ -152,6 +150,7 @@ static bool read_trusted(struct arena *arena, const char *list, struct keyring *
     char *rest = arena_strdup(arena, list);
     for (const char *word; (word = strsep(&rest, "," BLANKS));) {
         struct public_key key;
+        word = text_unmarked(word); /* Each may come from a file of its own. */
         if (!*word)
             continue;
         if (!public_key_read(arena, word, &key, err))

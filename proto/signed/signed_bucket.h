@@ -31,6 +31,7 @@ struct decision_files {
     struct buf whole;      /* A file with all of the set, or empty. */
     char *version;         /* Of the bucket's file, if that has all of the set. */
     const char *stranger;  /* An admin's key that was followed only for lack of trust_keys. */
+    struct error damage;   /* Why the bucket's file counted as none, when it was last read. */
     int64_t read_ms;       /* When the bucket's file was last read with success; 0 if not. */
 };
 
@@ -114,6 +115,8 @@ MUST_CHECK bool signed_bucket_read_decisions(struct signed_bucket *bucket,
 /* The same, but within a minute of the last reading it looks only at the copies in the folder. */
 MUST_CHECK bool signed_bucket_need_decisions(struct signed_bucket *bucket,
                                              const struct wait_limit *wait, struct error *err);
+/* Fails if the last reading found something that is no admin's file, and left it there. */
+MUST_CHECK bool signed_bucket_check_decisions(struct signed_bucket *bucket, struct error *err);
 Cubby__SyncResponse *signed_bucket_withdrawn(struct signed_bucket *bucket,
                                              const Cubby__SyncRequest *request,
                                              struct arena *arena);

@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum {
     MAX_ISSUERS = 32, /* Each has a thread. */
     ISSUER_WORDS = 4,
@@ -178,19 +176,10 @@ static bool parse_issuer(struct arena *arena, const struct strings *words, struc
     return true;
 }
 
-static struct strings words_of(struct arena *arena, const char *line)
-{
-    struct strings words = {0};
-    char *rest = arena_strdup(arena, line);
-    for (const char *word; (word = strtok_r(rest, " \t\r", &rest)) && *word != '#';)
-        strings_push(arena, &words, word);
-    return words;
-}
-
 static bool parse_line(struct arena *arena, const char *line, struct oidc_rules *rules,
                        struct error *err)
 {
-    struct strings words = words_of(arena, line);
+    struct strings words = access_file_words(arena, line);
     if (!words.count)
         return true;
     if (text_equal(words.items[0], "issuer"))
@@ -207,12 +196,11 @@ bool oidc_rules_parse(struct arena *arena, const char *path, const char *text,
                       struct oidc_rules *rules, struct error *err)
 {
     *rules = (struct oidc_rules){0};
-    const char *unmarked = text_after(text, BYTE_ORDER_MARK);
-    struct strings lines = strings_split(arena, unmarked ? unmarked : text, '\n');
-    const char *rest = text_after(lines.items[0], OIDC_RULES_HEADING);
-    if (!rest || rest[strspn(rest, " \t\r")])
-        return FAIL(err, ERR_INVALID, "%s:1: expected '" OIDC_RULES_HEADING "'", path);
-    for (size_t i = 1; i < lines.count; i++)
+    struct strings lines = access_file_lines(arena, text);
+    unsigned heading;
+    if (!access_file_heading(&lines, OIDC_RULES_HEADING, &heading, err))
+        return FAIL_IN(err, "%s:%u", path, heading);
+    for (size_t i = heading; i < lines.count; i++)
         if (!parse_line(arena, lines.items[i], rules, err))
             return FAIL_IN(err, "%s:%zu", path, i + 1);
     return true;

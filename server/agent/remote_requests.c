@@ -334,7 +334,9 @@ static void add_identity(struct local_request *request, const struct transfer *v
 static char *key_warning(const struct keyring *keyring, bool writes)
 {
     if (!keyring->own)
-        return "";
+        return writes && keyring->trusted.count
+                   ? "trust_keys is set without sign_key, so readers refuse what this caller writes"
+                   : "";
     if (!writes)
         return "sign_key is set, but this caller cannot write";
     if (!keyring->trusted.count)
@@ -342,6 +344,20 @@ static char *key_warning(const struct keyring *keyring, bool writes)
     return keyring_accepts(keyring, keyring->own->public.text)
                ? ""
                : "sign_key's public key is not in trust_keys";
+}
+
+static void add_warning(struct signed_bucket *bucket, struct arena *arena, Local__Remote *remote)
+{
+    struct error cause = {0};
+    if (signed_bucket_check_decisions(bucket, &cause)) {
+        remote->warning = key_warning(&bucket->keyring, remote->accepts_results);
+        remote->cure = "give each writer its key, the right to write, and trust_keys with the "
+                       "public keys of all writers and admins; set read_only for the others";
+    } else {
+        remote->warning = arena_strdup(arena, cause.message);
+        remote->cure = "check that the URL leads to a cache, and not to a web page; if it does, "
+                       "have an admin make the decisions again";
+    }
 }
 
 bool request_check_remote(struct local_request *request, struct error *err)
@@ -364,6 +380,6 @@ bool request_check_remote(struct local_request *request, struct error *err)
     struct signed_bucket *bucket = remote_bucket(via.remote);
     if (!(remote->is_bucket = bucket != NULL))
         return true;
-    remote->warning = key_warning(&bucket->keyring, features.accepts_results);
+    add_warning(bucket, request->arena, remote);
     return !features.accepts_results || signed_bucket_check_key(bucket, err);
 }

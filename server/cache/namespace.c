@@ -111,7 +111,8 @@ bool namespaces_open(struct namespaces *namespaces, struct arena *arena,
         struct transfer upstream = {.store = store,
                                     .wait.timeout_ms = (int64_t)settings->upstream_timeout};
         PUSH(arena, namespaces,
-             (struct namespace){quota->name, dir, store, upstream, upstream, NULL, .metrics = metrics});
+             (struct namespace){quota->name, dir, store, upstream, upstream, NULL,
+                                .metrics = metrics});
         struct namespace *ns = &namespaces->items[namespaces->count - 1];
         if ((settings->upstream && !open_upstream(ns, settings, err)) ||
             (settings->executors && !open_executors(ns, settings, err)))

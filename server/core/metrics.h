@@ -21,8 +21,8 @@
     ROW(METRIC_UPLOADS_REJECTED, "uploads_rejected_total", "Uploads that failed their digest.")    \
     ROW(METRIC_UPSTREAM_FAILURES, "upstream_failures_total",                                       \
         "Calls that found the upstream or the executors away.")                                    \
-    ROW(METRIC_UPSTREAM_UPLOADS_FAILED, "upstream_uploads_failed_total", \
-        "Results whose upload to the bucket was given up.") \
+    ROW(METRIC_UPSTREAM_UPLOADS_FAILED, "upstream_uploads_failed_total",                           \
+        "Results whose upload to the bucket was given up.")                                        \
     ROW(METRIC_ACTIONS_RUN, "actions_run_total", "Actions that ran to their end.")                 \
     ROW(METRIC_ACTIONS_FAILED, "actions_failed_total", "Actions that did not, or hit a limit.")    \
     ROW(METRIC_ACTIONS_CANCELLED, "actions_cancelled_total", "Actions that nobody waited for.")    \

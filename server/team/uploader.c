@@ -59,7 +59,7 @@ static bool send_all(struct uploader *uploader, struct trust *trust)
                           .wait = {(int64_t)uploader->set->settings->upstream_timeout, is_too_late,
                                    uploader, .purpose = WAIT_UPLOAD},
                           .actions = upstream_queue_list(&trust->ns->queue, &arena),
- .first = (size_t)clock_steady_ms()};
+                          .first = (size_t)clock_steady_ms()};
     struct thread_group threads = {0};
     for (size_t i = 1; i < MAX_THREADS && i < round.actions.count; i++)
         if (!thread_group_start(&threads, send_some, &round, NULL))

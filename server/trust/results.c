@@ -309,8 +309,8 @@ bool results_send_queued(struct trust *trust, const struct digest *action,
         look(trust, (struct entry_key){action->hash, SHARED_SCOPE}, false, &arena);
     const Cubby__Event *event =
         found.record ? results_holder(trust, digest_hex(action).text, &arena) : NULL;
-    if (!found.record || (!is_note(found.result) &&
-                          !(event && text_equal(event->write->id, found.record->id))))
+    if (!found.record ||
+        (!is_note(found.result) && !(event && text_equal(event->write->id, found.record->id))))
         return true;
     if (found.quarantined)
         return FAIL(err, ERR_CONFLICT, "it is quarantined");
@@ -329,10 +329,10 @@ static void put_in_bucket(const struct submission *submission, uint64_t cursor)
     uint64_t size = 0;
     EACH (blob, &entry.blobs)
         size += blob->size;
-    bool sent = size <= MAX_WRITTEN_THROUGH &&
-                bucket_upstream_put(submission->trust, &ns->bucket.wait, entry,
-                                    submission->event ? submission->event->write : NULL, cursor,
-                                    &err);
+    bool sent =
+        size <= MAX_WRITTEN_THROUGH &&
+        bucket_upstream_put(submission->trust, &ns->bucket.wait, entry,
+                            submission->event ? submission->event->write : NULL, cursor, &err);
     if (!sent && !upstream_queue_add(&ns->queue, submission->action, &err)) {
         LOG_WARN("upstream_upload_failed", "namespace", ns->name, "cause", err.message);
         metrics_add(ns->metrics, METRIC_UPSTREAM_UPLOADS_FAILED, 1);

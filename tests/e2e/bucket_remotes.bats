@@ -25,6 +25,7 @@ shares() {
   AWS_SECRET_ACCESS_KEY=wrong run -1 cubby start
   expect_match "$output" SignatureDoesNotMatch
   expect_match "$output" "cure: check the AWS credentials"
+  AWS_ENDPOINT_URL=$MINIO_URL$'\r' AWS_REGION=$'us-east-1\r' cubby start # As from a file with CRLF.
   printf '[default]\naws_access_key_id=%s\naws_secret_access_key=%s\n' \
     "$AWS_ACCESS_KEY_ID" "$AWS_SECRET_ACCESS_KEY" >keys
   unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY

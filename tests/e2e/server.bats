@@ -82,6 +82,8 @@ status_field() {
   [ "$(CUBBY_TOKEN=$first status_field role)" = trusted ]
   [ "$(CUBBY_TOKEN=$second status_field caller)" = second ]
 
+  sed -i '1s/^/\xef\xbb\xbf# Saved on Windows.\r\n/; s/$/ \r/' tokens
+  [ "$(CUBBY_TOKEN=$second status_field caller)" = second ]
   cubbyctl token remove first --file tokens
   CUBBY_TOKEN=$first run -1 cubbyctl status
   [[ $output == *"not known"* ]]

@@ -377,6 +377,7 @@ setup() {
   printf '\xef\xbb\xbf %s\r\n\r\n' "$(<"$key")" >saved.key
   expect_equal "$(cubbyctl key show --file saved.key)" "$(<"$TEAM/main-ci.pub")"
   CUBBY_SIGN_KEY=saved.key CUBBY_TRUST_KEYS=" ${TRUSTED//,/ ,$'\n'}, " cubby start
+  CUBBY_REMOTE=$'\xef\xbb\xbf'$CUBBY_REMOTE CUBBY_TRUST_KEYS=${TRUSTED//,/$'\r,\xef\xbb\xbf'} cubby start
 
   secret=$(cut -d: -f2 "$key")
   refused() {
@@ -388,6 +389,7 @@ setup() {
   sed 's/:[0-9a-f]/:g/' "$key" >damaged.key
   CUBBY_SIGN_KEY=empty.key refused "it is empty"
   CUBBY_SIGN_KEY=damaged.key refused "damaged"
+  CUBBY_SIGN_KEY=$TEAM refused "Is a directory"
   CUBBY_SIGN_KEY=$TEAM/main-ci.pub refused "holds a public key"
   CUBBY_TRUST_KEYS=$(<"$key") refused "is a private key"
   CUBBY_SIGN_KEY=$(<"$key") refused "is a private key"
@@ -397,6 +399,23 @@ setup() {
   expect_lacks "$secret" said
   CUBBY_TRUST_KEYS=${TRUSTED%?} refused "is no public key"
   CUBBY_TRUST_KEYS=, refused "lists no key"
+}
+
+@test "cubby start warns of a writer that readers would refuse, and of damaged decisions" {
+  warnings() { cubby start --json | jq -r '.checks[] | select(.check == "server" and .status != "ok").detail'; }
+  expect_match "$(warnings)" "without sign_key"
+  on ci main-ci
+  build miss
+  admin quarantine unit.o
+  expect_equal "$(warnings)" ""
+  fresh
+  expect_equal "$(warnings)" ""
+  echo '<html>Please sign in</html>' >"$OBJECTS/decisions"
+  expect_match "$(warnings)" "file of decisions is ignored"
+  on ci main-ci # It puts its copy back.
+  expect_equal "$(warnings)" ""
+  fresh
+  expect_equal "$(warnings)" ""
 }
 
 @test "the first version of a bucket's files opens" {

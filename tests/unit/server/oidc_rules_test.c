@@ -25,6 +25,8 @@ static void the_first_version_opens_however_it_was_saved(void **state)
     const char *windows = text_replace(&world->arena, sample.data, "\n", "\r\n");
     for (const char *const *text =
              LIST(sample.data, arena_printf(&world->arena, "\xef\xbb\xbf%s", windows),
+                  arena_printf(&world->arena, "# Managed by hand.\n\n  %s", sample.data),
+                  text_replace(&world->arena, sample.data, " ", "\xc2\xa0"),
                   arena_copy(&world->arena, sample.data, sample.size - 1));
          *text; text++) {
         struct oidc_rules rules = parse(world, *text);
