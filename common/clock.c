@@ -25,9 +25,14 @@ int64_t clock_wall_ms(void)
     return clock_wall_ns() / NS_PER_MS;
 }
 
+int64_t clock_steady_ns(void)
+{
+    return now(CLOCK_MONOTONIC);
+}
+
 int64_t clock_steady_ms(void)
 {
-    return now(CLOCK_MONOTONIC) / NS_PER_MS;
+    return clock_steady_ns() / NS_PER_MS;
 }
 
 void clock_sleep_ms(int64_t duration)

@@ -11,4 +11,5 @@ int64_t clock_ns_of(struct timespec time);
 int64_t clock_wall_ns(void);   /* Since 1970. */
 int64_t clock_wall_ms(void);   /* Likewise. */
 int64_t clock_steady_ms(void); /* Never steps; for durations and deadlines. */
+int64_t clock_steady_ns(void); /* Likewise. */
 void clock_sleep_ms(int64_t duration);

@@ -89,6 +89,13 @@ void text_add_printable(struct buf *out, const char *text)
     add_escaped(out, text, false);
 }
 
+char *text_printable(struct arena *arena, const char *text)
+{
+    AUTO(buf) out = {0};
+    text_add_printable(&out, text ? text : "");
+    return arena_strdup(arena, buf_text(&out));
+}
+
 json_t *text_json(const char *text)
 {
     AUTO(buf) valid = {0};

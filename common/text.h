@@ -29,6 +29,7 @@ char *text_replace(struct arena *arena, const char *text, const char *from, cons
 
 /* Appends `text` with control characters and invalid UTF-8 written as \xNN. */
 void text_add_printable(struct buf *out, const char *text);
+char *text_printable(struct arena *arena, const char *text); /* The same. NULL gives "". */
 /* A JSON string for any bytes: those that are not UTF-8 become \xNN. */
 json_t *text_json(const char *text);
 void text_add_size(struct buf *out, uint64_t size);      /* "1.5 GiB" */

@@ -18,6 +18,7 @@ bool direct_find(struct daemon *daemon, struct output *output)
     if (!stored || stored->version != ENTRY_VERSION || !stored->result)
         return false;
     output->source = field_text(arena, stored->source);
+    output->root = field_text(arena, stored->root);
     return result_open(arena, known.entry, stored->result, &output->result) &&
            local_blob_read(&(Local__Blob){.hash = stored->key}, &output->key, NULL);
 }
@@ -108,6 +109,7 @@ void direct_store(struct daemon *daemon, const struct plan *plan, const struct i
     stored.result = output->result.message;
     stored.key = local_blob_of(arena, &output->key)->hash;
     stored.source = field_of_text(output->source);
+    stored.root = field_of_text(output->root);
     Local__Entry *entry = local_manifest_entry(&facts, message_bytes(arena, &stored.base));
     if (!entry)
         return;

@@ -5,7 +5,8 @@
 struct output output_new(const struct plan *plan)
 {
     return (struct output){result_new(plan->arena),
-                           .source = roots_absolute(&plan->roots, plan->roots.source)};
+                           .source = roots_absolute(&plan->roots, plan->roots.source),
+                           .root = plan->roots.project};
 }
 
 bool output_add_file(struct output *output, struct daemon *daemon, const char *path,

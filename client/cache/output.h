@@ -7,6 +7,7 @@
 struct output {
     struct result result;
     const char *source;      /* Absolute. */
+    const char *root;        /* The project's. */
     struct digest key;       /* Names the result in logs. */
     struct digest local_key; /* That of the direct hit, if there is one. Else the same. */
     struct ancestry ancestry;

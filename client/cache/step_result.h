@@ -18,6 +18,7 @@ struct step_result {
     enum step_outcome outcome;
     int status; /* As from wait(), if its tool ran here. */
     uint64_t cost_ms;
+    int64_t ready_ms, done_ms; /* Steady times: its inputs were there, and its outputs were. */
     uint64_t peak_bytes; /* 0 if its tool did not run. */
     bool was_killed;     /* Its first run was, probably for want of memory. */
     bool repeatable;     /* It ran as drivers/repeatable.h says. */

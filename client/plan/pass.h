@@ -27,6 +27,8 @@ struct preprocessed {
     struct trace *trace; /* NULL until then. */
     struct unit_text unit;
     struct printed printed;
+    int64_t ready_ms, started_ms, done_ms; /* Steady times. It has a slot from the second on. */
+    uint64_t peak_bytes;
     unsigned directives; /* DIRECTIVES_*, of all its sources. */
     bool hooked;         /* The hook served it. */
     bool dated;          /* Its tool asked for the date or time. */

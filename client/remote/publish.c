@@ -1,7 +1,8 @@
 #include "client/remote/publish.h"
 
+#include "client/base/ci.h"
+#include "client/base/git.h"
 #include "client/remote/audit_inputs.h"
-#include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
 
@@ -14,60 +15,16 @@ enum {
     MAX_COMMAND_SIZE = 256 << 10
 };
 
-static char *printable(struct arena *arena, const char *text)
-{
-    AUTO(buf) out = {0};
-    text_add_printable(&out, text ? text : "");
-    return arena_strdup(arena, buf_text(&out));
-}
-
-static const char *first_line(struct arena *arena, const char *dir, const char *name)
-{
-    AUTO(buf) text = {0};
-    return file_read(path_join(arena, dir, name), &text, NULL)
-               ? arena_copy(arena, buf_text(&text), strcspn(buf_text(&text), "\n"))
-               : NULL;
-}
-
-static const char *checked_out_commit(struct arena *arena, const char *root)
-{
-    const char *link = first_line(arena, root, ".git"),
-               *elsewhere = link ? text_after(link, "gitdir: ") : NULL;
-    const char *dir = path_join(arena, root, elsewhere ? elsewhere : ".git");
-    const char *head = first_line(arena, dir, "HEAD"),
-               *branch = head ? text_after(head, "ref: ") : NULL;
-    if (!branch)
-        return head;
-    const char *common = first_line(arena, dir, "commondir");
-    dir = common ? path_join(arena, dir, common) : dir;
-    const char *loose = first_line(arena, dir, branch);
-    AUTO(buf) packed = {0};
-    if (loose || !file_read(path_join(arena, dir, "packed-refs"), &packed, NULL))
-        return loose;
-    const char *end = strstr(buf_text(&packed), arena_printf(arena, " %s\n", branch)), *start = end;
-    while (start && start > packed.data && start[-1] != '\n')
-        start--;
-    return end ? arena_copy(arena, start, (size_t)(end - start)) : NULL;
-}
-
 static void add_claims(const struct plan *plan, Cubby__Origin *origin)
 {
     struct arena *arena = plan->arena;
     const struct settings *settings = &plan->call->settings;
-    const struct strings *env = &plan->call->command.env;
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    const char *job =
-        env_get_first(env, LIST("CI_JOB_URL", "BUILDKITE_BUILD_URL", "CIRCLE_BUILD_URL",
-                                "BUILD_URL", "GITHUB_RUN_ID", "CI_JOB_ID", "BUILD_BUILDID"));
-    const char *commit =
-        env_get_first(env, LIST("CI_COMMIT_SHA", "BUILDKITE_COMMIT", "CIRCLE_SHA1", "GIT_COMMIT",
-                                "GITHUB_SHA", "BUILD_SOURCEVERSION"));
-    commit = settings->commit ? settings->commit : commit;
-    origin->host = printable(arena, host);
-    origin->ci_job = printable(arena, settings->ci_job ? settings->ci_job : job);
-    origin->commit =
-        printable(arena, commit ? commit : checked_out_commit(arena, plan->roots.project));
+    const char *commit = ci_commit(settings);
+    origin->host = text_printable(arena, host);
+    origin->ci_job = text_printable(arena, ci_job(settings));
+    origin->commit = text_printable(arena, commit ? commit : git_commit(arena, plan->roots.project));
 }
 
 static void add_inputs(const struct plan *plan, const struct inputs *inputs, Cubby__Origin *origin)
@@ -87,15 +44,15 @@ static void add_inputs(const struct plan *plan, const struct inputs *inputs, Cub
         }
         const char *below = path_below(path, plan->roots.project);
         MESSAGE_ADD(arena, origin, inputs,
-                    file_message(arena, printable(arena, below ? below : path), &digest));
+                    file_message(arena, text_printable(arena, below ? below : path), &digest));
     }
 }
 
 Cubby__Part *publish_part(struct arena *arena, const struct part *part)
 {
     Cubby__Part *message = message_new(arena, &cubby__part__descriptor);
-    message->name = printable(arena, part->name);
-    message->version = printable(arena, part->version);
+    message->name = text_printable(arena, part->name);
+    message->version = text_printable(arena, part->version);
     message->hash = hex_of(arena, part->digest.hash);
     return message;
 }
@@ -109,12 +66,12 @@ static Cubby__Origin *origin_of(const struct plan *plan, const struct inputs *in
     Cubby__Origin *origin = message_new(arena, &cubby__origin__descriptor);
     origin->version = 1;
     origin->cubby_version = CUBBY_VERSION;
-    origin->directory = printable(arena, plan->call->pwd);
-    origin->source = printable(arena, below ? below : source);
+    origin->directory = text_printable(arena, plan->call->pwd);
+    origin->source = text_printable(arena, below ? below : source);
     size_t size = 0;
     EACH (word, &plan->call->command.argv)
         if ((size += strlen(*word)) < MAX_COMMAND_SIZE)
-            MESSAGE_ADD(arena, origin, command, printable(arena, *word));
+            MESSAGE_ADD(arena, origin, command, text_printable(arena, *word));
     EACH (part, &plan->fingerprint.parts)
         MESSAGE_ADD(arena, origin, toolchain, publish_part(arena, part));
     add_inputs(plan, inputs, origin);
@@ -133,7 +90,7 @@ void publish_compile(struct planner *planner, const struct inputs *inputs,
     Cubby__Origin *origin = origin_of(plan, inputs);
     struct error why = {0};
     if (!audit_inputs_take(planner, inputs, results, entries, origin, &publish, &why))
-        origin->no_replay_because = printable(plan->arena, why.message);
+        origin->no_replay_because = text_printable(plan->arena, why.message);
     publish.origin = field_of(message_bytes(plan->arena, &origin->base));
     publish.unit = field_of_text(plan_unit_name(plan));
     EACH (put, &entries->puts)

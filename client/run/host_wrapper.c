@@ -132,7 +132,9 @@ bool host_wrapper_run(const struct executor *executor, const struct observations
         started->count = 0;
         return false;
     }
-    result->cost_ms = (uint64_t)(clock_steady_ms() - start);
+    result->ready_ms = start;
+    result->done_ms = clock_steady_ms();
+    result->cost_ms = (uint64_t)(result->done_ms - start);
     if (started->count) {
         started->items[0]->planned = wrapper;
         started->items[0]->printed = result->printed;

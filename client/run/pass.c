@@ -11,6 +11,7 @@
 #include "client/plan/directives.h"
 #include "client/plan/generated.h"
 #include "client/run/local.h"
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -126,6 +127,7 @@ static bool read_text_in_slot(const struct executor *executor, struct preprocess
     for (;; slot->alone = true) {
         if (!slot_wait(executor->slots, slot, err))
             return false;
+        text->started_ms = clock_steady_ms();
         if (read_text(executor, text, &slot->monitor, run, err))
             return true;
         if (slot->alone || text->pass->ran || text->pass->wrapped || err->code != ERR_FAILED ||
@@ -233,8 +235,11 @@ bool pass_run(const struct executor *executor, struct preprocessed *text, struct
     const struct pass *pass = text->pass;
     AUTO(slot) slot = {.tool = "preprocessor", .peak = PREPROCESSOR_PEAK};
     struct run run = {0};
+    text->ready_ms = clock_steady_ms();
     if (!read_text_in_slot(executor, text, &slot, &run, err))
         return false;
+    text->done_ms = clock_steady_ms();
+    text->peak_bytes = run.peak_bytes;
     text->dated = !pass->wrapped && hazards_use_clock(text->trace, &pass->command);
     text->directives = scanner_read(executor->scanner, &plan->roots, text->trace, &pass->command);
     if ((text->directives & DIRECTIVES_MAKE_PRAGMAS) && opens_without_including(plan, text))

@@ -8,6 +8,7 @@
 #include "client/run/local.h"
 #include "client/run/pass.h"
 #include "client/run/split.h"
+#include "common/clock.h"
 #include "common/file.h"
 
 bool step_link_inputs(const struct step *step, struct error *err)
@@ -131,6 +132,7 @@ static bool obtain(const struct executor *executor, const struct step_results *e
         (!restore(&lookup, result) && !make(executor, earlier, &lookup, cutoff, result, err)))
         return false;
     step_result_add_lookup(result, &lookup);
+    result->done_ms = clock_steady_ms();
     return true;
 }
 
@@ -140,8 +142,10 @@ bool step_run(const struct executor *executor, const struct observations *observ
 {
     struct step *step = &result->step;
     bool repeat = false;
-    if (!step_link_inputs(step, err) || !complete(executor, observations, step, err) ||
-        !obtain(executor, earlier, cutoff, result, err) ||
+    if (!step_link_inputs(step, err) || !complete(executor, observations, step, err))
+        return false;
+    result->ready_ms = clock_steady_ms();
+    if (!obtain(executor, earlier, cutoff, result, err) ||
         (step->hooks.retry && !step->hooks.retry(executor->plan, step, &repeat, err)))
         return false;
     if (!repeat)
