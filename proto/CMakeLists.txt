@@ -21,7 +21,18 @@ add_library(cubby_generated STATIC ${generated})
 target_include_directories(cubby_generated SYSTEM PUBLIC ${generated_dir})
 cubby_use(cubby_generated libprotobuf-c)
 
-cubby_layers(cubby_messages proto FOLDERS wire LIBRARIES cubby_common cubby_generated)
+cubby_layers(cubby_messages proto FOLDERS wire builds LIBRARIES cubby_common cubby_generated)
+
+# The style of a build's page is embedded.
+set(style "")
+foreach(sheet builds/page.css builds/build.css)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sheet})
+  file(READ ${sheet} hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" text "${hex}")
+  string(APPEND style "${text}")
+endforeach()
+file(GENERATE OUTPUT build_page_style.c CONTENT "const char build_page_style[] = \"${style}\";\n")
+target_sources(cubby_messages_builds PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/build_page_style.c)
 
 # Everything that needs gRPC or libcurl. The client must not link it: loading them takes longer than a hit.
 cubby_layers(cubby_proto proto FOLDERS rpc http oidc entry bucket signed remote

@@ -71,6 +71,8 @@ label(plain 20 builds_cc builds_cmake_gpu checkouts ci_jobs command_lines_nvcc c
 label(sanitized 20 bucket_folder bucket_http bucket_kinds bucket_s3)
 label(plain 20 bucket_remotes)
 label(plain 20 packs)
+label(sanitized 20 explain summary)
+label(long 60 summary_gpu)
 label(long 60 bucket_large)
 set_tests_properties(e2e/bucket_large PROPERTIES TIMEOUT 2400)
 label(sanitized 20 upload_queue)

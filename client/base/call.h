@@ -23,6 +23,7 @@ struct call {
     struct settings settings;
     struct command command; /* `program` is NULL until call_set_command() has found it. */
     const char *wrapper;    /* The name of the wrapper that started this command, or NULL. */
+    const char *copy_of;    /* The wrapper's own source, if it compiles another in its place. */
     const char *cwd;        /* Without links. */
     const char *pwd;        /* As the shell spells it, which is what compilers record. */
     struct terminal terminal;

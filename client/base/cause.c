@@ -19,6 +19,7 @@ static const struct {
     [CAUSE_DISPROVED] = {"disproved", "hit compiled again: different"},
     [CAUSE_RECACHE] = {"recache", "compiled again by request"},
     [CAUSE_SLOW_REMOTE] = {"slow_remote", "server too slow to wait for"},
+    [CAUSE_KEY] = {"key_changed", "another part of the key changed"},
     [CAUSE_LINK] = {"link", "linking"},
     [CAUSE_NO_OBJECT] = {"no_object", "makes no object"},
     [CAUSE_STREAM] = {"stream", "reads or writes a stream"},

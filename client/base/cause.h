@@ -23,6 +23,7 @@ enum cause {
     CAUSE_DISPROVED,
     CAUSE_RECACHE,
     CAUSE_SLOW_REMOTE,
+    CAUSE_KEY,
     /* Bypasses. */
     CAUSE_LINK,
     CAUSE_NO_OBJECT,

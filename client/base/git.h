@@ -1,5 +1,5 @@
-/* What a git checkout's own files say about it. Each function returns NULL if `root` is no checkout,
- * or if they do not say. */
+/* What a git checkout's own files say about it. Each function returns NULL if `root` is no
+ * checkout, or if they do not say. */
 #pragma once
 
 #include "common/arena.h"

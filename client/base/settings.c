@@ -64,6 +64,8 @@ static const struct setting table[] = {
      .help = "this job's name in the server's ledger (default: from the CI system)"},
     {SETTING("commit", TEXT, commit),
      .help = "the commit for the server's ledger (default: from the CI system or git)"},
+    {SETTING("build", TEXT, build),
+     .help = "the build that a call belongs to, for 'cubby summary' (default: the CI job)"},
     {SETTING("jobs", COUNT, jobs), .fallback = "0",
      .help = "local steps at one time, over all calls (0: one for each core)"},
     {SETTING("memory", SIZE, memory), .fallback = "0",

@@ -53,7 +53,7 @@ struct settings {
     enum require_mode require;
     unsigned relax; /* RELAX_* */
     double verify;
-    const char *ci_job, *commit;
+    const char *ci_job, *commit, *build;
     uint64_t max_size, idle_ms, remote_timeout_ms, fetch_grace_ms, stop_timeout_ms, jobs, memory;
     bool disable, read_only, ship_toolchain, ship_sources, recache, split_hip;
     bool dir_is_public;       /* It is the one for a user without a usable home. */

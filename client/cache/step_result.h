@@ -19,12 +19,12 @@ struct step_result {
     int status; /* As from wait(), if its tool ran here. */
     uint64_t cost_ms;
     int64_t ready_ms, done_ms; /* Steady times: its inputs were there, and its outputs were. */
-    uint64_t peak_bytes; /* 0 if its tool did not run. */
-    bool was_killed;     /* Its first run was, probably for want of memory. */
-    bool repeatable;     /* It ran as drivers/repeatable.h says. */
-    bool cut_off;        /* It is a hit by its intermediate form; see run/cutoff.h. */
-    bool probes_next;    /* The unit's next compile should try for such a hit. */
-    uint64_t probe_ms;   /* What that hit took. */
+    uint64_t peak_bytes;       /* 0 if its tool did not run. */
+    bool was_killed;           /* Its first run was, probably for want of memory. */
+    bool repeatable;           /* It ran as drivers/repeatable.h says. */
+    bool cut_off;              /* It is a hit by its intermediate form; see run/cutoff.h. */
+    bool probes_next;          /* The unit's next compile should try for such a hit. */
+    uint64_t probe_ms;         /* What that hit took. */
     struct printed printed;
     struct strings side_files; /* What it wrote besides its declared outputs. */
 

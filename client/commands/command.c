@@ -12,9 +12,9 @@ enum {
 };
 
 static const struct subcommand *const commands[] = {
-    &command_stats,  &command_explain, &command_fingerprint, &command_doctor,
-    &command_report, &command_config,  &command_export,      &command_import,
-    &command_clear,  &command_start,   &command_stop};
+    &command_stats,  &command_explain, &command_summary, &command_fingerprint,
+    &command_doctor, &command_report,  &command_config,  &command_export,
+    &command_import, &command_clear,   &command_start,   &command_stop};
 
 const struct subcommand *command_named(const char *name)
 {
@@ -106,13 +106,14 @@ int command_run(const struct subcommand *command, struct call *call, const char 
     bool as_json = take_json(command, arena, args, &rest);
     struct request request = {.call = call,
                               .daemon = {.call = call, .may_start = true, .after_others = true},
-                              .args = rest.count ? rest.items : LIST(NULL)};
+                              .args = rest.count ? rest.items : LIST(NULL),
+                              .as_json = as_json};
     const char *first = request.args[0];
     if (first && text_matches(first, LIST("--help", "-h"))) {
         print_usage(command, stdout);
         return 0;
     }
-    if (first && first[0] == '-' && !text_equal(first, command->option))
+    if (first && first[0] == '-' && !text_matches(first, LIST(command->option)))
         return refuse(command, arena_printf(arena, "unknown option '%s'", first));
     if (rest.count > command->most)
         return refuse(command,
@@ -126,15 +127,15 @@ int command_run(const struct subcommand *command, struct call *call, const char 
     struct error err = {0};
     json_t *answer = command->gather(&request, &err);
     daemon_release(&request.daemon);
+    AUTO(buf) out = request.text;
     if (!answer) {
         complain(command, err.message);
         return err.code == ERR_INVALID ? EXIT_USAGE : 1;
     }
-    AUTO(buf) out = {0};
-    if (as_json) {
+    if (request.as_json) {
         AUTO_FREE char *text = json_dumps(answer, JSON_INDENT(2) | JSON_REAL_PRECISION(14));
         buf_printf(&out, "%s\n", text);
-    } else {
+    } else if (command->show) {
         command->show(answer, &out);
     }
     json_decref(answer);

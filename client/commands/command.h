@@ -10,13 +10,15 @@ struct request {
     struct call *call;
     struct daemon daemon;
     const char *const *args; /* After the name, without --json. */
+    bool as_json;
+    struct buf text; /* If a command has no show(), it writes what to print here. */
     int exit_code;
 };
 
 struct subcommand {
     const char *name, *arguments, *summary;
     const char *details, *examples[3]; /* For its --help. */
-    const char *option;                /* The one that it has besides --json, or NULL. */
+    const char *option;   /* A pattern for those that it has besides --json, or NULL. */
     size_t fewest, most;  /* Arguments. With SIZE_MAX they are a compiler's, and stay as typed. */
     bool checks_settings; /* Its answer says what is wrong with them. */
     /* NULL on failure. A command that fails with an answer to show sets `exit_code`, and may give
@@ -26,8 +28,8 @@ struct subcommand {
 };
 
 extern const struct subcommand command_stats, command_explain, command_fingerprint, command_doctor,
-    command_config, command_start, command_stop, command_report, command_clear, command_export,
-    command_import;
+    command_config, command_summary, command_start, command_stop, command_report, command_clear,
+    command_export, command_import;
 
 const struct subcommand *command_named(const char *name); /* NULL if it is none. */
 int command_run(const struct subcommand *command, struct call *call, const char *const *args);

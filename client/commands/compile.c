@@ -1,6 +1,8 @@
 #include "client/commands/compile.h"
 
+#include "client/commands/original.h"
 #include "client/explain/call_log.h"
+#include "client/explain/explain.h"
 #include "client/explain/hint.h"
 #include "client/run/cleanup.h"
 #include "client/run/project_file.h"
@@ -8,20 +10,8 @@
 #include "common/clock.h"
 #include "common/file.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-static int become(const struct command *command)
-{
-    execvpe(command->program, (char *const *)command->argv.items,
-            (char *const *)command->env.items);
-    int cause = errno;
-    fprintf(stderr, "cubby: cannot run %s: %s\n", command->program, strerror(cause));
-    return cause == ENOENT ? 127 : 126;
-}
 
 /* The one mutable global, because a signal handler has no other way to its data. */
 static struct call *crashing_call;
@@ -56,52 +46,70 @@ static bool print(struct printed printed, struct error *err)
            DECLINE(err, CAUSE_STREAM, "its messages cannot be written");
 }
 
-/* Returns the wait status, or -1 if the original command is still to run. */
-static int through_cache(struct call *call, const char **hint, bool *planned)
+/* What the cache has left of a call. */
+struct remainder {
+    int status; /* As from wait(), or -1 if the original command is still to run. */
+    bool is_logged;
+    bool planned;
+    const char *hint;
+};
+
+/* When this returns, the scratch folder is gone and nothing is observed. */
+static struct remainder through_cache(struct daemon *daemon, struct call_end *end)
 {
-    int64_t started_ms = clock_steady_ms();
-    AUTO(daemon) daemon = {.call = call, .may_start = true};
+    struct call *call = daemon->call;
     AUTO(observer) observer;
     AUTO(planner) planner;
     observer_start(&observer, call);
-    planner_start(&planner, &observer, &daemon);
+    planner_start(&planner, &observer, daemon);
 
     struct compilation done = {.status = -1};
     struct error err = {0};
     bool compiled = call->settings.disable
                         ? DECLINE(&err, CAUSE_DISABLED, "the setting 'disable' is on")
                         : compile(&planner, NULL, &done, &err) && print(done.printed, &err);
-    *planned = planner.scratch.path != NULL;
+    end->toolchain = planner.plan.fingerprint;
     if (compiled) {
-        struct explanation why = explain_compile(&planner, &done);
-        call_log_add(&planner, &done, &why, started_ms);
-        return 0;
+        end->why = explain_compile(&planner, &done);
+        call_log_add(daemon, &done, end);
+        return (struct remainder){.is_logged = true};
     }
 
-    int status = done.status;
+    struct remainder left = {done.status, .planned = planner.scratch.path != NULL};
     if (err.detail == CAUSE_WRAPPER) {
-        daemon_release(&daemon);
-        if (wrapper_run(call, &status, &err))
-            return status;
-    } else if (status >= 0 && !print(done.printed, &err)) {
-        status = -1;
+        daemon_release(daemon);
+        left.is_logged = wrapper_run(call, &left.status, &err);
+    } else if (left.status >= 0 && !print(done.printed, &err)) {
+        left.status = -1;
     }
-    struct explanation why = explain_bypass(&daemon, &err);
-    call_log_add(&planner, &(struct compilation){.outcome = OUTCOME_BYPASS}, &why, started_ms);
-    if (why.cause == CAUSE_COMPILE_ERROR && call->terminal.present)
-        *hint = hint_for_messages(call->arena, call->command.argv.items[0], observer.complaint);
-    return status;
+    end->why = explain_bypass(daemon, &err);
+    if (end->why.cause == CAUSE_COMPILE_ERROR && call->terminal.present)
+        left.hint = hint_for_messages(call->arena, call->command.argv.items[0], observer.complaint);
+    return left;
 }
 
-/* Runs the original command as a child, so that a line can follow its messages. */
-static int run_before_hint(const struct command *command)
+/* A Cubby behind the compiler's name would only try the same again. */
+static struct command original_of(const struct call *call, const struct remainder *left)
 {
-    struct process_spec spec = {.program = command->program,
-                                .argv = command->argv.items,
-                                .env = command->env.items,
-                                .stdio = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}};
-    pid_t pid = 0;
-    return process_start(&spec, &pid, NULL) ? process_wait(pid) : -1;
+    struct command original = call->command;
+    if (left->planned)
+        original.env = env_with(call->arena, &original.env, NESTED_VARIABLE, "1");
+    return original;
+}
+
+static struct remainder run_and_log(struct call *call)
+{
+    AUTO(daemon) daemon = {.call = call, .may_start = true};
+    struct call_end end = {.started_ns = clock_steady_ns()};
+    struct remainder left = through_cache(&daemon, &end);
+    if (left.status < 0) {
+        struct command original = original_of(call, &left);
+        daemon_release(&daemon); /* A link may take longer than the daemon stays. */
+        left.status = original_run(&original, &call->cancel, &end.peak_bytes);
+    }
+    if (!left.is_logged)
+        call_log_add(&daemon, &(struct compilation){.outcome = OUTCOME_BYPASS}, &end);
+    return left;
 }
 
 int command_compile(struct call *call, const char *const *argv)
@@ -117,29 +125,23 @@ int command_compile(struct call *call, const char *const *argv)
         return err.code == ERR_NOT_FOUND ? 127 : 126;
     }
     if (env_get(&call->command.env, NESTED_VARIABLE))
-        return become(&call->command);
+        return original_become(&call->command);
     project_file_apply(call, &call->command.argv);
     settings_complain(&call->settings);
+
+    if (call->settings.disable && !call->settings.log)
+        return original_become(&call->command);
 
     signal(SIGCHLD, SIG_DFL); /* If it is ignored, children cannot be waited for. */
     cancel_start(&call->cancel);
     survive_crashes(call);
-    const char *hint = NULL;
-    bool planned = false;
-    int status = through_cache(call, &hint, &planned);
+    struct remainder left = run_and_log(call);
     cancel_release(&call->cancel);
-
-    /* A Cubby behind the compiler's name would only try the same again. */
-    struct command original = call->command;
-    if (status < 0 && planned)
-        original.env = env_with(call->arena, &original.env, NESTED_VARIABLE, "1");
-    if (status < 0 && hint)
-        status = run_before_hint(&original);
-    if (status < 0)
-        return become(&original);
-    if (status && hint)
-        fprintf(stderr, "cubby: %s\n", hint);
-    if (WIFSIGNALED(status))
-        raise(WTERMSIG(status));
-    return process_exit_code(status);
+    if (left.status < 0) {
+        struct command original = original_of(call, &left);
+        return original_become(&original);
+    }
+    if (left.status && left.hint)
+        fprintf(stderr, "cubby: %s\n", left.hint);
+    return original_end_like(left.status);
 }

@@ -1,12 +1,13 @@
 /* `cubby explain`: the record of the latest call. */
 #include "client/commands/command.h"
 #include "client/explain/call_log.h"
+#include "client/explain/latest_call.h"
 #include "common/text.h"
 
 static json_t *gather(struct request *request, struct error *err)
 {
     const char *file = request->args[0];
-    json_t *record = call_log_latest(&request->daemon, file);
+    json_t *record = latest_call_find(&request->daemon, file);
     if (request->daemon.lost.code)
         *err = request->daemon.lost;
     else if (!record)

@@ -1,7 +1,7 @@
 /* `cubby report FILE [NOTE]`: a developer doubts an object. */
 #include "client/cache/verify.h"
 #include "client/commands/command.h"
-#include "client/explain/call_log.h"
+#include "client/explain/latest_call.h"
 #include "common/text.h"
 
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 
 static bool local_key(struct request *request, struct digest *key)
 {
-    json_t *record = call_log_latest(&request->daemon, request->args[0]);
+    json_t *record = latest_call_find(&request->daemon, request->args[0]);
     const char *text = json_string_value(json_object_get(record, "local_key"));
     bool known = text && digest_parse(key, bytes_of(text), 0, NULL);
     json_decref(record);

@@ -1,17 +1,15 @@
 #include "client/explain/call_log.h"
 
 #include "client/base/spool.h"
-#include "client/drivers/arguments.h"
+#include "client/explain/build_call.h"
+#include "client/explain/latest_call.h"
 #include "client/remote/publish.h"
 #include "common/clock.h"
 #include "common/log.h"
-#include "common/path.h"
 #include "common/text.h"
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 const char *outcome_name(enum outcome outcome)
 {
@@ -19,11 +17,10 @@ const char *outcome_name(enum outcome outcome)
     return names[outcome];
 }
 
-static const char *step_outcome_name(const struct compilation *done, size_t index)
+static const char *outcome_of_step(const struct compilation *done, size_t index)
 {
-    static const char *const names[] = {
-        [STEP_HIT] = "hit", [STEP_REMOTE] = "remote", [STEP_LOCAL] = "local"};
-    return names[done->outcome == OUTCOME_HIT ? STEP_HIT : done->results.items[index]->outcome];
+    return step_outcome_name(done->outcome == OUTCOME_HIT ? STEP_HIT
+                                                          : done->results.items[index]->outcome);
 }
 
 static json_t *steps_of(struct arena *arena, const struct compilation *done)
@@ -35,7 +32,7 @@ static json_t *steps_of(struct arena *arena, const struct compilation *done)
                                                text_json(field_text(arena, result->steps[i]->tool)),
                                                "arch",
                                                text_json(field_text(arena, result->steps[i]->arch)),
-                                               "outcome", step_outcome_name(done, i)));
+                                               "outcome", outcome_of_step(done, i)));
     return steps;
 }
 
@@ -71,19 +68,6 @@ static uint64_t time_saved(const struct compilation *done, uint64_t spent)
     return saved;
 }
 
-static const char *absolute(const struct call *call, const char *path)
-{
-    return path ? path_fold(call->arena, path_join(call->arena, call->pwd, path)) : NULL;
-}
-
-static struct digest latest_key(const char *file)
-{
-    struct key key;
-    key_start_lasting(&key, "latest call");
-    key_add_text(&key, "file", file);
-    return key_finish(&key);
-}
-
 static void count(struct arena *arena, Local__Finish *finish, const char *group, const char *name,
                   uint64_t value)
 {
@@ -93,32 +77,29 @@ static void count(struct arena *arena, Local__Finish *finish, const char *group,
     MESSAGE_ADD(arena, finish, add, counter);
 }
 
-static void tell_daemon(const struct planner *planner, const struct compilation *done,
-                        enum cause cause, json_t *line, const struct strings *files, uint64_t saved)
+static void tell_daemon(struct daemon *daemon, const struct compilation *done,
+                        const struct call_end *end, const struct call_facts *facts, json_t *line)
 {
-    struct arena *arena = planner->arena;
+    struct arena *arena = daemon->call->arena;
+    enum cause cause = end->why.cause;
     Local__Finish finish = LOCAL__FINISH__INIT;
     count(arena, &finish, "calls", outcome_name(done->outcome), 1);
-    count(arena, &finish, "time", "saved_ms", saved);
+    count(arena, &finish, "time", "saved_ms", facts->saved_ms);
     if (cause)
         count(arena, &finish, "cause", cause_name(cause), 1);
     for (size_t i = 0; i < json_array_size(json_object_get(line, "steps")); i++)
-        count(arena, &finish, "steps", step_outcome_name(done, i), 1);
+        count(arena, &finish, "steps", outcome_of_step(done, i), 1);
 
-    EACH (part, &planner->plan.fingerprint.parts)
+    EACH (part, &end->toolchain.parts)
         if (!text_equal(part->name, PART_ARCHITECTURES))
             MESSAGE_ADD(arena, &finish, toolchain, publish_part(arena, part));
-    AUTO_FREE char *text = json_dumps(line, JSON_COMPACT | JSON_REAL_PRECISION(14));
-    Local__Entry *entry = daemon_entry(arena, LOCAL__KIND__KIND_LOCAL, bytes_of(text ? text : ""));
-    EACH (file, files) {
-        struct digest key = latest_key(*file);
-        MESSAGE_ADD(arena, &finish, local_entries, daemon_put_message(arena, &key, entry));
-    }
+    latest_call_add(arena, &finish, line, facts->source, facts->output);
+    build_call_add(daemon->call, &finish, done, end, facts);
     Local__Request request = LOCAL__REQUEST__INIT;
     request.call_case = LOCAL__REQUEST__CALL_FINISH;
     request.finish = &finish;
-    if (!daemon_ask(planner->daemon, &request, -1, NULL, NULL) && planner->daemon->lost.code)
-        spool_add_counters(planner->call, finish.add, finish.n_add);
+    if (!daemon_ask(daemon, &request, -1, NULL, NULL) && daemon->lost.code)
+        spool_add_counters(daemon->call, finish.add, finish.n_add);
 }
 
 /* The likeliest root of the others comes last, and so is the one whose text is shown. */
@@ -144,32 +125,41 @@ static void write_log(const char *path, json_t *line)
         fprintf(stderr, "cubby: cannot write the log %s: %m\n", path);
 }
 
-void call_log_add(const struct planner *planner, const struct compilation *done,
-                  const struct explanation *why, int64_t started_ms)
+static struct call_facts facts_of(const struct call *call, const struct compilation *done,
+                                  const struct call_end *end)
 {
-    struct arena *arena = planner->arena;
-    const struct call *call = planner->call;
+    struct call_facts facts = {
+        .outcome = outcome_name(done->outcome),
+        .compiler = call->wrapper ? call->wrapper : call->command.argv.items[0],
+        .source = latest_call_source(call, done),
+        .output = latest_call_output(call, done),
+        .duration_us = (uint64_t)(clock_steady_ns() - end->started_ns) / 1000,
+        .ended_us = clock_wall_ns() / 1000};
+    facts.saved_ms = time_saved(done, facts.duration_us / 1000);
+    return facts;
+}
+
+void call_log_add(struct daemon *daemon, const struct compilation *done, const struct call_end *end)
+{
+    const struct call *call = daemon->call;
+    struct arena *arena = call->arena;
+    const struct explanation *why = &end->why;
     const Entry__Result *result = done->output.result.message;
-    const char *source =
-        result ? done->output.source : absolute(call, arguments_source(&call->command.argv));
-    const char *output = absolute(call, result && result->n_outputs
-                                            ? field_text(arena, result->outputs[0]->path)
-                                            : arguments_value(&call->command.argv, LIST("-o")));
-    uint64_t spent = (uint64_t)(clock_steady_ms() - started_ms), saved = time_saved(done, spent);
-    int64_t now_ms = clock_wall_ms();
+    struct call_facts facts = facts_of(call, done, end);
+    int64_t ended_ms = facts.ended_us / 1000;
 
     json_t *reasons = json_array();
     EACH (reason, &why->reasons)
         json_array_append_new(reasons, text_json(*reason));
     json_t *line = json_pack(
         "{s:s, s:s, s:o, s:o, s:s, s:o, s:s, s:o, s:o, s:o, s:I, s:I, s:f}", "outcome",
-        outcome_name(done->outcome), "key", result ? digest_hex(&done->output.key).text : "",
-        "reason", text_json(strings_join(arena, &why->reasons, "; ")), "steps",
-        steps_of(arena, done), "cause", cause_name(why->cause), "reasons", reasons, "found_by",
-        done->found_by ? done->found_by : "", "compiler",
-        text_json(call->wrapper ? call->wrapper : call->command.argv.items[0]), "source",
-        text_json(source), "output", text_json(output), "duration_ms", (json_int_t)spent,
-        "saved_ms", (json_int_t)saved, "time", (double)now_ms / 1000);
+        facts.outcome, "key", result ? digest_hex(&done->output.key).text : "", "reason",
+        text_json(strings_join(arena, &why->reasons, "; ")), "steps", steps_of(arena, done),
+        "cause", cause_name(why->cause), "reasons", reasons, "found_by",
+        done->found_by ? done->found_by : "", "compiler", text_json(facts.compiler), "source",
+        text_json(facts.source), "output", text_json(facts.output), "duration_ms",
+        (json_int_t)((facts.duration_us + 500) / 1000), "saved_ms", (json_int_t)facts.saved_ms,
+        "time", (double)ended_ms / 1000);
     if (result)
         json_object_set_new(line, "local_key",
                             json_string(digest_hex(&done->output.local_key).text));
@@ -179,27 +169,8 @@ void call_log_add(const struct planner *planner, const struct compilation *done,
     if (call->settings.log)
         write_log(call->settings.log, line);
 
-    struct strings files = {0};
-    strings_push(arena, &files, NULL);
-    if (source) {
-        strings_push(arena, &files, source);
-        strings_push(arena, &files, path_base(source));
-    }
-    if (output)
-        strings_push(arena, &files, output);
     if (why->cause != CAUSE_DISABLED)
-        tell_daemon(planner, done, why->cause, line, &files, saved);
-    count_faults(planner->daemon, done, why);
+        tell_daemon(daemon, done, end, &facts, line);
+    count_faults(daemon, done, why);
     json_decref(line);
-}
-
-json_t *call_log_latest(struct daemon *daemon, const char *file)
-{
-    struct digest key = latest_key(absolute(daemon->call, file));
-    Local__Entry *entry = daemon_get(daemon, &key, false);
-    if (!entry && file && !strchr(file, '/')) {
-        key = latest_key(file);
-        entry = daemon_get(daemon, &key, false);
-    }
-    return entry ? json_loadb(field_bytes(entry->body).data, entry->body.len, 0, NULL) : NULL;
 }

@@ -4,16 +4,24 @@
 #include "client/base/cause.h"
 #include "client/run/compile.h"
 
+/* One thing that is to blame, in words that are the same for every call that it affects. */
+struct root_cause {
+    enum cause cause;
+    const char *text;
+};
+
 struct explanation {
     struct arena *arena;
     enum cause cause;       /* The first that was given. */
     struct strings reasons; /* For people, the most telling first. */
+    VEC(struct root_cause) roots;
+    const char *setting; /* With which the call would have been a hit, if that can be shown. */
 };
 
+/* Adds a reason. With a cause, it is also a root cause. */
 PRINTF(3, 4)
 void explanation_add(struct explanation *why, enum cause cause, const char *format, ...);
+/* Adds only a root cause, for a reason that has several, or that has this call's own details. */
+void explanation_blame(struct explanation *why, enum cause cause, const char *text);
 
-/* Of a compile that succeeded. Unless it was a direct hit, this also leaves its compile record. */
-struct explanation explain_compile(const struct planner *planner, const struct compilation *done);
-/* Of one that failed with `err`, so that the original command runs. */
-struct explanation explain_bypass(const struct daemon *daemon, const struct error *err);
+const char *step_outcome_name(enum step_outcome outcome);

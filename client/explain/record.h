@@ -1,13 +1,19 @@
-/* Every compile that is planned leaves a record of what went into it, under its source's name from
- * the root. The next miss of that source is explained by comparing the two. */
+/* Every compile that is planned leaves a record of what went into it. The next miss of that source
+ * is explained by comparing the two. */
 #pragma once
 
-#include "client/cache/inputs.h"
-#include "client/plan/planner.h"
+#include "client/run/compile.h"
 
 #include <entry.pb-c.h>
 
-Entry__CompileRecord *record_of(const struct plan *plan, const struct inputs *inputs);
-void record_store(const struct planner *planner, const Entry__CompileRecord *record, bool uploads);
-/* NULL if there is none. `there` names its compile for people, such as "the shared entry". */
-const Entry__CompileRecord *record_previous(const struct planner *planner, const char **there);
+Entry__CompileRecord *record_of(const struct plan *plan, const struct compilation *done);
+
+/* The project's root and the directory, as the record's call had them. */
+const char *record_root(struct arena *arena, const Entry__CompileRecord *record);
+const char *record_directory(struct arena *arena, const Entry__CompileRecord *record);
+
+bool record_fields_differ(ProtobufCBinaryData left, ProtobufCBinaryData right);
+void record_index(Entry__CompileRecord__Item *const *items, size_t count, struct table *by_name);
+/* The files of that part of the toolchain whose contents the other record does not have. */
+struct strings record_members_only_in(struct arena *arena, const Entry__CompileRecord *record,
+                                      const Entry__CompileRecord *other, ProtobufCBinaryData part);

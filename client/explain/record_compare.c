@@ -1,6 +1,9 @@
 #include "client/explain/record_compare.h"
 
+#include "client/drivers/arguments.h"
 #include "client/drivers/driver.h"
+#include "client/explain/record.h"
+#include "client/explain/record_setting.h"
 #include "client/observe/hazards.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -8,7 +11,8 @@
 #include <string.h>
 
 enum {
-    MOST_NAMED = 4
+    MOST_NAMED = 4,
+    LONGEST_NAMED = 200,
 };
 
 static const char *shown(const struct comparison *comparison, ProtobufCBinaryData field)
@@ -19,22 +23,21 @@ static const char *shown(const struct comparison *comparison, ProtobufCBinaryDat
 
 static const char *listing(struct arena *arena, struct strings names)
 {
-    size_t more = names.count > MOST_NAMED ? names.count - MOST_NAMED : 0;
-    names.count -= more;
-    const char *first = strings_join(arena, &names, ", ");
-    return more ? arena_printf(arena, "%s and %zu more", first, more) : first;
+    AUTO(buf) text = {0};
+    for (size_t i = 0; i < names.count && i < MOST_NAMED; i++)
+        buf_printf(&text, "%s%.*s%s", i ? ", " : "", LONGEST_NAMED, names.items[i],
+                   strlen(names.items[i]) > LONGEST_NAMED ? "..." : "");
+    if (names.count > MOST_NAMED)
+        buf_printf(&text, " and %zu more", names.count - MOST_NAMED);
+    return arena_strdup(arena, buf_text(&text));
 }
 
-static void index_items(Entry__CompileRecord__Item *const *items, size_t count,
-                        struct table *by_name)
+static void blame_each(const struct comparison *comparison, enum cause cause,
+                       const struct strings *names, const char *what)
 {
-    for (size_t i = 0; i < count; i++)
-        table_put(by_name, field_bytes(items[i]->name), items[i]);
-}
-
-static bool differ(ProtobufCBinaryData left, ProtobufCBinaryData right)
-{
-    return !bytes_equal(field_bytes(left), field_bytes(right));
+    EACH (name, names)
+        explanation_blame(comparison->why, cause,
+                          arena_printf(comparison->plan->arena, "%s %s", *name, what));
 }
 
 /* Thrust and CUB put the list of architectures into their namespace's name. */
@@ -46,7 +49,7 @@ static void explain_kept_architectures(const struct comparison *comparison, cons
         const char *macro = step->text ? step->driver->architecture_list_macro : NULL;
         if (macro && (*result)->outcome != STEP_HIT && strings_have(&kept, step->arch) &&
             hazards_mention(step->text->trace, LIST(macro))) {
-            explanation_add(comparison->why, CAUSE_ARCHITECTURES,
+            explanation_add(comparison->why, CAUSE_NONE,
                             "%s was compiled again too: code that uses %s, as Thrust and CUB do, "
                             "depends on the whole list",
                             step->arch, macro);
@@ -55,180 +58,314 @@ static void explain_kept_architectures(const struct comparison *comparison, cons
     }
 }
 
-/* The part's files whose contents the other record does not have. */
-static struct strings members_only_in(const struct comparison *comparison,
-                                      const Entry__CompileRecord *record,
-                                      const Entry__CompileRecord *other, ProtobufCBinaryData part)
-{
-    struct strings paths = {0};
-    for (size_t i = 0; i < record->n_members; i++) {
-        size_t j = 0;
-        while (j < other->n_members && differ(record->members[i]->hash, other->members[j]->hash))
-            j++;
-        if (j == other->n_members && !differ(record->members[i]->version, part))
-            strings_push(comparison->plan->arena, &paths,
-                         shown(comparison, record->members[i]->name));
-    }
-    return paths;
-}
-
 /* Which GPU tools a plan has follows from the flags, so those count only if both records have
- * them. */
+ * them. A library that several parts load is `named` once. */
 static void compare_members(const struct comparison *comparison,
-                            const Entry__CompileRecord__Item *part)
+                            const Entry__CompileRecord__Item *part, struct strings *named)
 {
-    struct strings here =
-        members_only_in(comparison, comparison->now, comparison->before, part->name);
-    struct strings there =
-                       members_only_in(comparison, comparison->before, comparison->now, part->name),
-                   fresh = {0};
+    struct arena *arena = comparison->plan->arena;
+    const Entry__CompileRecord *now = comparison->now, *before = comparison->before;
+    struct strings here = record_members_only_in(arena, now, before, part->name),
+                   there = record_members_only_in(arena, before, now, part->name), fresh = {0};
     bool by_name = text_equal(shown(comparison, part->name), comparison->plan->toolchain.gpu_name);
     EACH (path, &here) {
         bool replaced = false;
         EACH (old, &there)
             replaced |= !by_name || text_equal(path_base(*path), path_base(*old));
-        if (replaced)
-            strings_push(comparison->plan->arena, &fresh, *path);
+        if (replaced && !strings_have(named, *path))
+            strings_push(arena, &fresh, *path);
     }
-    if (fresh.count)
-        explanation_add(comparison->why, CAUSE_TOOLCHAIN,
-                        "%s (%s): other contents than in %s, at %s", shown(comparison, part->name),
-                        shown(comparison, part->version), comparison->there,
-                        listing(comparison->plan->arena, fresh));
+    if (!fresh.count)
+        return;
+    strings_append(arena, named, &fresh);
+    const char *name = shown(comparison, part->name), *version = shown(comparison, part->version);
+    blame_each(comparison, CAUSE_TOOLCHAIN, &fresh, arena_printf(arena, "changed (%s)", name));
+    explanation_add(comparison->why, CAUSE_NONE, "%s (%s): other contents than in %s, at %s", name,
+                    version, comparison->there, listing(arena, fresh));
 }
 
-/* Returns the earlier list of architectures if it differs. */
-static const char *compare_toolchain(const struct comparison *comparison)
+struct toolchain_change {
+    const char *architectures; /* The earlier list, if it differs. */
+    bool other_version;        /* Of another part. */
+};
+
+static struct toolchain_change compare_toolchain(const struct comparison *comparison)
 {
-    const char *architectures = NULL;
+    struct toolchain_change change = {0};
+    struct strings named = {0};
     AUTO(table) before = {0};
-    index_items(comparison->before->toolchain, comparison->before->n_toolchain, &before);
+    record_index(comparison->before->toolchain, comparison->before->n_toolchain, &before);
     for (size_t i = 0; i < comparison->now->n_toolchain; i++) {
         const Entry__CompileRecord__Item *part = comparison->now->toolchain[i],
                                          *old = table_get(&before, field_bytes(part->name));
-        const char *name = shown(comparison, part->name),
-                   *version = shown(comparison, part->version);
-        enum cause cause =
-            text_equal(name, PART_ARCHITECTURES) ? CAUSE_ARCHITECTURES : CAUSE_TOOLCHAIN;
-        if (old && !differ(part->hash, old->hash))
+        if (old && !record_fields_differ(part->hash, old->hash))
             continue;
-        if (old && !differ(part->version, old->version))
-            compare_members(comparison, part);
-        else
-            explanation_add(comparison->why, cause, "%s %s here, %s in %s", name, version,
-                            old ? shown(comparison, old->version) : "none", comparison->there);
-        if (old && cause == CAUSE_ARCHITECTURES)
-            architectures = shown(comparison, old->version);
+        if (old && !record_fields_differ(part->version, old->version)) {
+            compare_members(comparison, part, &named);
+            continue;
+        }
+        const char *name = shown(comparison, part->name),
+                   *version = shown(comparison, part->version),
+                   *earlier = old ? shown(comparison, old->version) : "none";
+        bool is_list = text_equal(name, PART_ARCHITECTURES);
+        explanation_blame(comparison->why, is_list ? CAUSE_ARCHITECTURES : CAUSE_TOOLCHAIN,
+                          arena_printf(comparison->plan->arena, "%s changed from %s to %s", name,
+                                       earlier, version));
+        explanation_add(comparison->why, CAUSE_NONE, "%s %s here, %s in %s", name, version, earlier,
+                        comparison->there);
+        if (old && is_list)
+            change.architectures = earlier;
+        change.other_version |= old && !is_list;
     }
-    return architectures;
+    return change;
 }
 
-static struct strings only_in(const struct comparison *comparison, const ProtobufCBinaryData *these,
-                              size_t count, const ProtobufCBinaryData *others, size_t other_count)
+static struct strings words_of(const struct comparison *comparison,
+                               const ProtobufCBinaryData *fields, size_t count)
 {
+    struct strings words = {0};
+    for (size_t i = 0; i < count; i++)
+        strings_push(comparison->plan->arena, &words, shown(comparison, fields[i]));
+    return words;
+}
+
+/* The names of the outputs are seldom in a key, and neither is the spelling of the source's. */
+static struct strings options_of(const struct comparison *comparison,
+                                 const Entry__CompileRecord *record)
+{
+    struct arena *arena = comparison->plan->arena;
+    struct strings argv = strings_from(arena, LIST("")),
+                   words = words_of(comparison, record->arguments, record->n_arguments);
+    strings_append(arena, &argv, &words);
+    return arguments_without_files(arena, &argv, &(const char *){NULL});
+}
+
+static struct strings only_in(struct arena *arena, const struct strings *these,
+                              const struct strings *others)
+{
+    AUTO(table) seen = {0};
     struct strings only = {0};
-    for (size_t i = 0; i < count; i++) {
-        size_t j = 0;
-        while (j < other_count && differ(these[i], others[j]))
-            j++;
-        if (j == other_count && !strings_have(&only, shown(comparison, these[i])))
-            strings_push(comparison->plan->arena, &only, shown(comparison, these[i]));
+    EACH (word, others)
+        table_put(&seen, bytes_of(*word), word);
+    EACH (word, these) {
+        if (!table_get(&seen, bytes_of(*word)))
+            strings_push(arena, &only, *word);
+        table_put(&seen, bytes_of(*word), word);
     }
     return only;
 }
 
+static bool has_same_name(const char *word, const char *other)
+{
+    size_t length = strcspn(word, "=");
+    return word[length] && strncmp(word, other, length + 1) == 0;
+}
+
+/* Each unit may have its own value, as with a seed or a time. The option is the same for all. */
+static const char *root_of_words(struct arena *arena, const char *what, const struct strings *added,
+                                 const struct strings *removed)
+{
+    if (added->count == 1 && removed->count == 1 && has_same_name(*added->items, *removed->items))
+        return arena_printf(arena, "%s: the value of %.*s changed", what,
+                            (int)strcspn(*added->items, "="), *added->items);
+    if (added->count && removed->count)
+        return arena_printf(arena, "%s: %s in place of %s", what, listing(arena, *added),
+                            listing(arena, *removed));
+    return arena_printf(arena, "%s: %s %s", what, listing(arena, added->count ? *added : *removed),
+                        added->count ? "added" : "removed");
+}
+
 static bool compare_words(const struct comparison *comparison, enum cause cause, const char *what,
-                          const ProtobufCBinaryData *now, size_t count,
-                          const ProtobufCBinaryData *before, size_t before_count)
+                          struct strings now, struct strings before)
 {
     struct arena *arena = comparison->plan->arena;
-    struct strings added = only_in(comparison, now, count, before, before_count),
-                   removed = only_in(comparison, before, before_count, now, count);
+    struct strings added = only_in(arena, &now, &before), removed = only_in(arena, &before, &now);
+    if (!added.count && !removed.count)
+        return false;
+    explanation_blame(comparison->why, cause, root_of_words(arena, what, &added, &removed));
     if (added.count && removed.count)
-        explanation_add(comparison->why, cause, "%s: %s here, %s in %s", what,
+        explanation_add(comparison->why, CAUSE_NONE, "%s: %s here, %s in %s", what,
                         listing(arena, added), listing(arena, removed), comparison->there);
     else if (added.count)
-        explanation_add(comparison->why, cause, "%s: %s here, but not in %s", what,
+        explanation_add(comparison->why, CAUSE_NONE, "%s: %s here, but not in %s", what,
                         listing(arena, added), comparison->there);
-    else if (removed.count)
-        explanation_add(comparison->why, cause, "%s: %s in %s, but not here", what,
+    else
+        explanation_add(comparison->why, CAUSE_NONE, "%s: %s in %s, but not here", what,
                         listing(arena, removed), comparison->there);
-    return added.count || removed.count;
+    return true;
+}
+
+static void add_differing(const struct comparison *comparison, const Entry__CompileRecord *record,
+                          const Entry__CompileRecord *other, struct strings *names)
+{
+    AUTO(table) others = {0};
+    record_index(other->hidden_variables, other->n_hidden_variables, &others);
+    for (size_t i = 0; i < record->n_hidden_variables; i++) {
+        const Entry__CompileRecord__Item *own = record->hidden_variables[i],
+                                         *theirs = table_get(&others, field_bytes(own->name));
+        if (!theirs || (record == comparison->now && record_fields_differ(own->hash, theirs->hash)))
+            strings_push(comparison->plan->arena, names, shown(comparison, own->name));
+    }
+}
+
+static void compare_hidden_variables(const struct comparison *comparison)
+{
+    struct strings names = {0};
+    add_differing(comparison, comparison->now, comparison->before, &names);
+    add_differing(comparison, comparison->before, comparison->now, &names);
+    blame_each(comparison, CAUSE_VARIABLES, &names, "changed in the environment");
+    if (names.count)
+        explanation_add(comparison->why, CAUSE_NONE, "variables: %s not as in %s",
+                        listing(comparison->plan->arena, names), comparison->there);
 }
 
 static void compare_options(const struct comparison *comparison)
 {
     const Entry__CompileRecord *now = comparison->now, *before = comparison->before;
-    bool explained = comparison->why->cause != CAUSE_NONE;
-    explained |= compare_words(comparison, CAUSE_ARGUMENTS, "flags", now->arguments,
-                               now->n_arguments, before->arguments, before->n_arguments);
-    explained |= compare_words(comparison, CAUSE_VARIABLES, "variables", now->variables,
-                               now->n_variables, before->variables, before->n_variables);
-    if (explained ||
+    struct strings options = options_of(comparison, now), earlier = options_of(comparison, before);
+    compare_words(comparison, CAUSE_ARGUMENTS, "flags", options, earlier);
+    compare_words(comparison, CAUSE_VARIABLES, "variables",
+                  words_of(comparison, now->variables, now->n_variables),
+                  words_of(comparison, before->variables, before->n_variables));
+    compare_hidden_variables(comparison);
+    if (comparison->why->cause ||
         compare_words(comparison, CAUSE_ARGUMENTS, "flags from a wrapper or an options file",
-                      now->planned, now->n_planned, before->planned, before->n_planned))
+                      words_of(comparison, now->planned, now->n_planned),
+                      words_of(comparison, before->planned, before->n_planned)))
         return;
-    for (size_t i = 0; i < now->n_arguments && i < before->n_arguments; i++)
-        if (differ(now->arguments[i], before->arguments[i])) {
-            explanation_add(comparison->why, CAUSE_ARGUMENTS,
-                            "flags: the order differs from %s, at %s", comparison->there,
-                            shown(comparison, now->arguments[i]));
+    for (size_t i = 0; i < options.count || i < earlier.count; i++) {
+        const char *word = i < options.count ? options.items[i] : NULL,
+                   *old = i < earlier.count ? earlier.items[i] : NULL;
+        if (!text_equal(word, old)) {
+            explanation_blame(comparison->why, CAUSE_ARGUMENTS, "flags: the order changed");
+            explanation_add(comparison->why, CAUSE_NONE, "flags: the order differs from %s, at %s",
+                            comparison->there, word ? word : old);
             return;
         }
+    }
 }
 
-static const char *near_name(const struct comparison *comparison, ProtobufCBinaryData field)
+struct file {
+    const char *name; /* From the root, if it lies there. */
+    ProtobufCBinaryData hash;
+};
+
+struct files {
+    struct file *items;
+    size_t count, capacity;
+};
+
+static const char *near_name(const struct comparison *comparison, const char *path)
 {
-    const char *path = shown(comparison, field),
-               *below = path_below(path, comparison->plan->roots.project);
+    const char *below = path_below(path, comparison->plan->roots.project);
     return below ? below : path;
 }
 
-static void compare_presence(const struct comparison *comparison, const struct strings *added,
-                             const struct strings *removed)
+static struct file file_of(const struct comparison *comparison,
+                           const Entry__CompileRecord__Item *item)
 {
-    struct arena *arena = comparison->plan->arena;
-    EACH (fresh, added)
-        EACH (old, removed)
-            if (text_equal(path_base(*fresh), path_base(*old))) {
-                explanation_add(comparison->why, CAUSE_HEADER, "%s is now read in place of %s",
-                                *fresh, *old);
-                return;
-            }
-    if (added->count)
-        explanation_add(comparison->why, CAUSE_HEADER, "it now reads %s", listing(arena, *added));
-    else if (removed->count)
-        explanation_add(comparison->why, CAUSE_HEADER, "it no longer reads %s",
-                        listing(arena, *removed));
+    return (struct file){near_name(comparison, shown(comparison, item->name)), item->hash};
 }
 
-static void compare_files(const struct comparison *comparison)
+/* A wrapper may give the compiler a copy, and with another name each time. */
+static void compare_source(const struct comparison *comparison, const struct table *now,
+                           const struct table *before)
+{
+    const struct call *call = comparison->plan->call;
+    ProtobufCBinaryData name = comparison->now->source, earlier = comparison->before->source.len
+                                                                      ? comparison->before->source
+                                                                      : name;
+    const Entry__CompileRecord__Item *source = table_get(now, field_bytes(name)),
+                                     *old = table_get(before, field_bytes(earlier));
+    const char *path = shown(comparison, name), *old_path = shown(comparison, earlier);
+    if (source && old && record_fields_differ(source->hash, old->hash))
+        explanation_add(comparison->why, CAUSE_SOURCE, "%s changed%s",
+                        near_name(comparison, call->copy_of ? call->copy_of : path),
+                        call->copy_of ? ", as the wrapper gave it to the compiler" : "");
+    if (!call->copy_of || text_equal(path_base(path), path_base(old_path)))
+        return;
+    explanation_blame(comparison->why, CAUSE_LOCATION,
+                      "a wrapper's copy has another name each time");
+    explanation_add(comparison->why, CAUSE_NONE,
+                    "%s compiles a copy, whose name is in the key: %s here, %s before",
+                    call->wrapper, path_base(path), path_base(old_path));
+}
+
+static struct strings names_of(struct arena *arena, const struct files *files)
+{
+    struct strings names = {0};
+    EACH (file, files)
+        strings_push(arena, &names, file->name);
+    return names;
+}
+
+/* A library that is now found in another folder brings many files. Those count whose contents are
+ * new, and each stands for the lost one whose path ends most like its own. */
+static bool compare_replaced(const struct comparison *comparison, const struct files *added,
+                             const struct files *removed)
+{
+    AUTO(table) by_end = {0};
+    AUTO(table) by_hash = {0};
+    EACH (old, removed) {
+        table_put(&by_hash, field_bytes(old->hash), old);
+        for (const char *end = old->name; end; end = strchr(end, '/') ? strchr(end, '/') + 1 : NULL)
+            table_put(&by_end, bytes_of(end), old);
+    }
+    for (int moved = 0; moved <= 1; moved++)
+        EACH (fresh, added) {
+            const struct file *old = NULL;
+            if (moved != (table_get(&by_hash, field_bytes(fresh->hash)) != NULL))
+                continue;
+            for (const char *end = fresh->name; end && !old;
+                 end = strchr(end, '/') ? strchr(end, '/') + 1 : NULL)
+                old = table_get(&by_end, bytes_of(end));
+            if (old) {
+                explanation_add(comparison->why, CAUSE_HEADER, "%s is now read in place of %s",
+                                fresh->name, old->name);
+                return true;
+            }
+        }
+    return false;
+}
+
+static void compare_presence(const struct comparison *comparison, const struct files *added,
+                             const struct files *removed)
+{
+    struct arena *arena = comparison->plan->arena;
+    if (compare_replaced(comparison, added, removed) || (!added->count && !removed->count))
+        return;
+    struct strings names = names_of(arena, added->count ? added : removed);
+    blame_each(comparison, CAUSE_HEADER, &names,
+               added->count ? "is now read" : "is no longer read");
+    explanation_add(comparison->why, CAUSE_NONE, "it %s reads %s",
+                    added->count ? "now" : "no longer", listing(arena, names));
+}
+
+/* Another version of the toolchain brings other headers, which then are no cause of their own. */
+static void compare_files(const struct comparison *comparison, bool only_of_project)
 {
     const struct plan *plan = comparison->plan;
-    const char *source = roots_absolute(&plan->roots, plan->roots.source);
-    struct strings changed = {0}, added = {0}, removed = {0};
+    struct files changed = {0}, added = {0}, removed = {0};
     AUTO(table) before = {0};
     AUTO(table) now = {0};
-    index_items(comparison->before->files, comparison->before->n_files, &before);
-    index_items(comparison->now->files, comparison->now->n_files, &now);
+    record_index(comparison->before->files, comparison->before->n_files, &before);
+    record_index(comparison->now->files, comparison->now->n_files, &now);
+    compare_source(comparison, &now, &before);
     for (size_t i = 0; i < comparison->now->n_files; i++) {
         const Entry__CompileRecord__Item *file = comparison->now->files[i],
                                          *old = table_get(&before, field_bytes(file->name));
-        if (table_get(&now, field_bytes(file->name)) != file ||
-            (old && !differ(file->hash, old->hash)))
-            continue;
-        if (old && text_equal(shown(comparison, file->name), source))
-            explanation_add(comparison->why, CAUSE_SOURCE, "%s changed",
-                            near_name(comparison, file->name));
-        else
-            strings_push(plan->arena, old ? &changed : &added, near_name(comparison, file->name));
+        if ((!old || record_fields_differ(file->hash, old->hash)) &&
+            record_fields_differ(file->name, comparison->now->source) &&
+            (!only_of_project || field_bytes(file->name).data[0] == PLACEHOLDER))
+            PUSH(plan->arena, old ? &changed : &added, file_of(comparison, file));
     }
     for (size_t i = 0; i < comparison->before->n_files; i++)
         if (!table_get(&now, field_bytes(comparison->before->files[i]->name)))
-            strings_push(plan->arena, &removed,
-                         near_name(comparison, comparison->before->files[i]->name));
+            PUSH(plan->arena, &removed, file_of(comparison, comparison->before->files[i]));
+    struct strings names = names_of(plan->arena, &changed);
+    blame_each(comparison, CAUSE_HEADER, &names, "changed");
     if (changed.count)
-        explanation_add(comparison->why, CAUSE_HEADER, "%s changed", listing(plan->arena, changed));
+        explanation_add(comparison->why, CAUSE_NONE, "%s changed", listing(plan->arena, names));
     /* Any other change may bring headers of its own. */
     if (!comparison->why->cause)
         compare_presence(comparison, &added, &removed);
@@ -236,44 +373,68 @@ static void compare_files(const struct comparison *comparison)
 
 static void compare_location(const struct comparison *comparison)
 {
-    const struct plan *plan = comparison->plan;
-    if (!differ(comparison->now->location, comparison->before->location) ||
+    struct arena *arena = comparison->plan->arena;
+    if (!record_fields_differ(comparison->now->location, comparison->before->location) ||
         !dependencies_have(&comparison->done->inputs.others, DEPENDS_ON_LOCATION))
         return;
-    const char *through = "__FILE__ or the like";
-    bool curable = plan->call->settings.paths == PATHS_EXACT;
-    EACH (result, &comparison->done->results) {
-        const struct step *step = &(*result)->step;
-        if (step->bound_by && (*result)->outcome != STEP_HIT) {
-            through = step->bound_by;
-            curable &=
-                !(step->binds & (BIND_VERBATIM | (step->traits.spells_types ? BIND_NAMES : 0U)));
-            break;
-        }
-    }
-    const char *location = shown(comparison, comparison->before->location),
-               *newline = strchr(location, '\n');
-    explanation_add(comparison->why, CAUSE_LOCATION,
+    const char *through = NULL;
+    EACH (result, &comparison->done->results)
+        if (!through && (*result)->outcome != STEP_HIT)
+            through = (*result)->step.bound_by;
+    through = through ? through : "__FILE__ or the like";
+    explanation_blame(
+        comparison->why, CAUSE_LOCATION,
+        arena_printf(arena, "another folder, whose path reaches the object through %s", through));
+    explanation_add(comparison->why, CAUSE_NONE,
                     "its path reaches the object through %s, and %s was made in %s%s", through,
-                    comparison->there, newline ? newline + 1 : location,
-                    curable ? " (paths = relative would share it)" : "");
+                    comparison->there, record_directory(arena, comparison->before),
+                    record_paths_can_be_relative(comparison) ? " (paths = relative would share it)"
+                                                             : "");
 }
 
 /* An opaque plan has not even a target. */
 static bool knows_toolchain(const Entry__CompileRecord *record)
 {
-    return record->n_toolchain && differ(record->toolchain[0]->version, field_of_text("unknown"));
+    return record->n_toolchain &&
+           record_fields_differ(record->toolchain[0]->version, field_of_text("unknown"));
 }
 
 void record_compare(const struct comparison *comparison)
 {
-    bool known = knows_toolchain(comparison->now) && knows_toolchain(comparison->before);
-    const char *architectures = known ? compare_toolchain(comparison) : NULL;
+    struct toolchain_change change = {0};
+    if (knows_toolchain(comparison->now) == knows_toolchain(comparison->before))
+        change = compare_toolchain(comparison);
     compare_options(comparison);
     size_t said = comparison->why->reasons.count;
-    compare_files(comparison);
+    compare_files(comparison, change.other_version);
     compare_location(comparison);
-    if (architectures && comparison->why->cause == CAUSE_ARCHITECTURES &&
+    if (change.architectures && comparison->why->cause == CAUSE_ARCHITECTURES &&
         said == comparison->why->reasons.count)
-        explain_kept_architectures(comparison, architectures);
+        explain_kept_architectures(comparison, change.architectures);
+}
+
+void record_compare_keys(const struct comparison *comparison)
+{
+    const Entry__CompileRecord *now = comparison->now, *before = comparison->before;
+    struct explanation *why = comparison->why;
+    if (!before->key.len) {
+        explanation_blame(why, CAUSE_NOT_STORED, "the previous result could not be stored");
+        explanation_add(why, CAUSE_NONE, "the result of %s could not be stored", comparison->there);
+    } else if (!record_fields_differ(now->key, before->key)) {
+        explanation_add(why, CAUSE_NOT_STORED,
+                        "its sources, flags and toolchain are unchanged, but the result is not in "
+                        "the store");
+    } else if (dependencies_have(&comparison->done->inputs.others, DEPENDS_ON_STYLE) &&
+               record_fields_differ(now->style, before->style)) {
+        explanation_add(why, CAUSE_NOT_STORED,
+                        "its messages are not in the store for this terminal and language");
+    } else if (!compare_words(comparison, CAUSE_ARGUMENTS, "flags",
+                              words_of(comparison, now->arguments, now->n_arguments),
+                              words_of(comparison, before->arguments, before->n_arguments))) {
+        explanation_blame(why, CAUSE_KEY, cause_label(CAUSE_KEY));
+        explanation_add(why, CAUSE_NONE,
+                        "its key differs from that of %s, but not by a source, a flag or the "
+                        "toolchain; a search folder, a link or a file's time may have changed",
+                        comparison->there);
+    }
 }

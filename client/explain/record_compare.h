@@ -1,14 +1,8 @@
 /* Puts the differences between two compile records into words, the most telling first. */
 #pragma once
 
-#include "client/explain/explanation.h"
-
-struct comparison {
-    const struct plan *plan;
-    const struct compilation *done;
-    const Entry__CompileRecord *now, *before;
-    const char *there; /* As from record_previous(). */
-    struct explanation *why;
-};
+#include "client/explain/comparison.h"
 
 void record_compare(const struct comparison *comparison);
+/* Where that has found nothing. This always gives a cause. */
+void record_compare_keys(const struct comparison *comparison);

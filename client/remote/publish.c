@@ -24,7 +24,8 @@ static void add_claims(const struct plan *plan, Cubby__Origin *origin)
     const char *commit = ci_commit(settings);
     origin->host = text_printable(arena, host);
     origin->ci_job = text_printable(arena, ci_job(settings));
-    origin->commit = text_printable(arena, commit ? commit : git_commit(arena, plan->roots.project));
+    origin->commit =
+        text_printable(arena, commit ? commit : git_commit(arena, plan->roots.project));
 }
 
 static void add_inputs(const struct plan *plan, const struct inputs *inputs, Cubby__Origin *origin)

@@ -1,9 +1,13 @@
 #include "client/run/wrapper.h"
 
+#include "client/base/build.h"
 #include "client/base/cause.h"
+#include "client/drivers/arguments.h"
 #include "client/drivers/driver.h"
 #include "client/drivers/planning.h"
 #include "client/observe/program.h"
+#include "common/file.h"
+#include "common/path.h"
 #include "common/text.h"
 
 #include <errno.h>
@@ -18,13 +22,24 @@
 #define OUTER "CUBBY_OUTER_"
 /* So does its project's file, since a wrapper may compile a copy of the source somewhere else. */
 #define OUTER_PROJECT "PROJECT_FILE"
+#define OUTER_SOURCE "SOURCE_FILE"
+
+/* A wrapper may ask its compiler questions, or try it out, before and after the work. */
+enum relevance {
+    RELEVANCE_NONE,
+    RELEVANCE_QUESTION,
+    RELEVANCE_OTHER_FILES,
+    RELEVANCE_OWN_FILES, /* The command names the source or the output of the wrapper's own. */
+};
 
 struct wrapping {
     struct call *call;
     const char *self;
     size_t compiles;
+    bool has_own_compile; /* One of them was of the wrapper's own files. */
     struct command first; /* Of those compiles. */
-    struct error why;     /* The latest other command for a compiler was none. */
+    struct error why;     /* Of the other commands for a compiler, the most telling was none. */
+    enum relevance relevance;
 };
 
 /* Another cache is taken for the compiler behind it, as it is on Cubby's own command line. */
@@ -33,19 +48,65 @@ static bool is_compiler(struct arena *arena, const struct execution *execution)
     return driver_for(arena, execution->path) || call_is_cache(arena, execution->path);
 }
 
+static enum relevance relevance_of(const struct call *call, const struct command *command,
+                                   const struct error *why)
+{
+    if (why->detail == CAUSE_NO_OBJECT)
+        return RELEVANCE_QUESTION;
+    const char *output = arguments_value(&call->command.argv, LIST("-o")),
+               *source = arguments_source(&call->command.argv);
+    EACH (word, &command->argv)
+        if (text_equal(*word, output) || text_equal(*word, source))
+            return RELEVANCE_OWN_FILES;
+    return RELEVANCE_OTHER_FILES;
+}
+
 static bool is_compile(struct wrapping *wrapping, const struct execution *execution)
 {
     const char *source = NULL;
     AUTO_CLOSE int here = open(".", O_PATH | O_CLOEXEC);
     if (here < 0 || chdir(execution->directory) != 0)
         return false;
-    bool compiles =
-        planning_screen(wrapping->call->arena, &execution->command, &source, &wrapping->why);
-    return fchdir(here) == 0 && compiles;
+    struct error why = {0};
+    bool compiles = planning_screen(wrapping->call->arena, &execution->command, &source, &why);
+    if (fchdir(here) != 0)
+        return false;
+    enum relevance relevance = relevance_of(wrapping->call, &execution->command, &why);
+    if (compiles) {
+        wrapping->has_own_compile |= relevance == RELEVANCE_OWN_FILES;
+    } else if (relevance >= wrapping->relevance) {
+        wrapping->why = why;
+        wrapping->relevance = relevance;
+    }
+    return compiles;
 }
 
-static struct command as_cubby(const struct wrapping *wrapping, const struct command *command)
+/* The wrapper's source, if the command has another file of that name, or makes the same object of
+ * another file. Its log line is then about that source. */
+static const char *source_behind(const struct call *call, const struct execution *execution)
 {
+    struct arena *arena = call->arena;
+    const char *source = arguments_source(&call->command.argv),
+               *output = arguments_value(&call->command.argv, LIST("-o"));
+    if (!source)
+        return NULL;
+    bool stands_in = output && strings_have(&execution->command.argv, output);
+    EACH (word, &execution->command.argv) {
+        if (!text_equal(path_base(*word), path_base(source)))
+            continue;
+        if (text_equal(file_real_path(arena, path_join(arena, execution->directory, *word)),
+                       file_real_path(arena, source)))
+            return call->copy_of;
+        stands_in = true;
+    }
+    if (!stands_in)
+        return NULL;
+    return call->copy_of ? call->copy_of : path_fold(arena, path_join(arena, call->pwd, source));
+}
+
+static struct command as_cubby(const struct wrapping *wrapping, const struct execution *execution)
+{
+    const struct command *command = &execution->command;
     const struct call *call = wrapping->call;
     struct arena *arena = call->arena;
     const char *name = call->wrapper ? call->wrapper : call->command.argv.items[0];
@@ -58,6 +119,12 @@ static struct command as_cubby(const struct wrapping *wrapping, const struct com
     EACH (variable, &call->settings.variables)
         if (text_matches(*variable, LIST("CUBBY_*", "HOME=*", "XDG_*")))
             strings_push(arena, &cubby.env, arena_printf(arena, OUTER "%s", *variable));
+    struct strings of_build = build_variables(call);
+    EACH (variable, &of_build)
+        strings_push(arena, &cubby.env, arena_printf(arena, OUTER "%s", *variable));
+    const char *source = source_behind(call, execution);
+    if (source)
+        strings_push(arena, &cubby.env, arena_printf(arena, OUTER OUTER_SOURCE "=%s", source));
     if (call->settings.project_file)
         strings_push(arena, &cubby.env,
                      arena_printf(arena, OUTER OUTER_PROJECT "=%s", call->settings.project_file));
@@ -83,6 +150,7 @@ const char *const *wrapper_call_start(struct call *call, struct arena *arena,
         (void)!fchdir(here);
     call->settings.config.problems.count = 0; /* The first call has printed them. */
     call->wrapper = argv[0];
+    call->copy_of = env_get(&outer, OUTER_SOURCE);
     call->command.program = argv[2];
     return argv + 3;
 }
@@ -95,7 +163,7 @@ static enum interception_answer on_execution(void *context, struct execution *ex
     if (!is_compile(wrapping, execution))
         return INTERCEPT_RELEASE;
     wrapping->compiles++;
-    execution->command = as_cubby(wrapping, &execution->command);
+    execution->command = as_cubby(wrapping, execution);
     return INTERCEPT_REPLACE;
 }
 
@@ -144,15 +212,25 @@ bool wrapper_run(struct call *call, int *status, struct error *err)
         return false;
     pass_signals_on(&call->cancel, &interception);
     *status = intercept_finish(&interception);
-    if (wrapping.compiles)
+    /* The compiles have their own log lines. That is not enough if they were only trials. */
+    if (wrapping.compiles && (wrapping.has_own_compile || wrapping.why.detail == CAUSE_LINK ||
+                              wrapping.relevance < RELEVANCE_OWN_FILES))
         return true;
     if (!interception.traced)
         return DECLINE(err, CAUSE_NO_OBSERVATION,
                        "%s is a wrapper, and ptrace, which finds its compiler, is refused",
                        command.argv.items[0]);
+    /* If the wrapper was asked to compile, what else it did with a compiler explains nothing. */
+    const char *name = call->command.argv.items[0], *source = NULL;
+    if (!wrapping.relevance)
+        return DECLINE(err, CAUSE_COMPILER, "%s ran no compiler that Cubby knows", name);
+    if (wrapping.relevance < RELEVANCE_OWN_FILES &&
+        (wrapping.relevance == RELEVANCE_QUESTION || wrapping.why.detail == CAUSE_LINK) &&
+        planning_screen(call->arena, &call->command, &source, NULL))
+        return DECLINE(err, CAUSE_COMPILER,
+                       "%s did not compile %s with a compiler that Cubby knows", name, source);
     *err = wrapping.why;
-    return !err->code && DECLINE(err, CAUSE_COMPILER, "%s ran no compiler that Cubby knows",
-                                 command.argv.items[0]);
+    return false;
 }
 
 /* The wrapper sees its compiler fail, and cleans up as it would then. */

@@ -22,6 +22,12 @@ const struct admin_method admin_methods[] = {
     {METHOD("Act", ADMIN, act_request, act_response), admin_act, true},
     {METHOD("Log", ADMIN, log_request, log_response), admin_log, true},
     {METHOD("Overview", ADMIN, overview_request, overview_response), admin_overview, true},
+    {METHOD("RecordCalls", READER, record_calls_request, record_calls_response), admin_record_calls,
+     false},
+    {METHOD("Builds", ADMIN, builds_request, builds_response), admin_builds, true},
+    {METHOD("GetBuild", ADMIN, get_build_request, get_build_response), admin_get_build, true},
+    {METHOD("CompareBuilds", ADMIN, compare_builds_request, compare_builds_response),
+     admin_compare_builds, true},
     {0},
 };
 

@@ -48,6 +48,7 @@ bool admin_sync(struct admin_call *call, struct error *err)
                                         : name);
     reply->ledger = (char *)ledger_name(trust->ledger);
     reply->wants_replays = trust->set->audits.served && call->caller->role >= ROLE_TRUSTED;
+    reply->wants_builds = call->caller->role >= ROLE_READER;
     reply->own_workers = (backend == BACKEND_WORKERS || backend == BACKEND_EXECUTORS) &&
                          !trust->ns->upstream.remote && !trust->ns->bucket.remote;
 

@@ -10,6 +10,7 @@ enum {
 };
 
 typedef bool admin_fn(struct admin_call *call, struct error *err);
+admin_fn admin_record_calls, admin_builds, admin_get_build, admin_compare_builds;
 admin_fn admin_sync, admin_dispute;
 admin_fn admin_show, admin_entries, admin_fetches;
 admin_fn admin_reports, admin_get_report, admin_evidence;

@@ -20,6 +20,7 @@ enum {
     REFUSED_PAUSE_MS = 30 * 1000,
     UNSUPPORTED_PAUSE_MS = 5 * 60 * 1000,
     LAST_POLL_MS = 500,
+    LAST_CALLS_MS = 2000,
     CANCEL_CHECK_MS = 100,
 };
 
@@ -122,6 +123,10 @@ static int64_t poll_once(struct poller *poller, const struct wait_limit *wait)
         apply(poller, &request, reply, rewinds);
     if (reply && reply->more)
         return 0;
+    if (reply || err.code == ERR_UNSUPPORTED)
+        call_outbox_set_wanted(&poller->calls, reply && reply->wants_builds);
+    else if (err.code != ERR_CANCELLED)
+        call_outbox_hold(&poller->calls);
 
     HOLD(&poller->lock);
     if (rewinds != rewinds_of(poller->cache->store, ""))
@@ -155,7 +160,11 @@ static void run(void *context)
 {
     struct poller *poller = context;
     struct wait_limit wait = {poller->timeout_ms, is_stopping, .context = poller};
-    while (pause_for(poller, poll_once(poller, &wait))) {
+    for (bool going = true; going;) {
+        int64_t pause_ms = poll_once(poller, &wait);
+        if (pause_ms)
+            call_outbox_send(&poller->calls, poller->remote, &wait);
+        going = pause_for(poller, pause_ms);
     }
 }
 
@@ -229,6 +238,9 @@ void poller_release(struct poller *poller)
     thread_group_join(&poller->thread);
     if (poller->usage && poller->latest.replied && remote_is_cubby(poller->remote))
         poll_once(poller, &(struct wait_limit){.timeout_ms = LAST_POLL_MS});
+    call_outbox_send(&poller->calls, poller->remote,
+                     &(struct wait_limit){.timeout_ms = LAST_CALLS_MS});
+    call_outbox_release(&poller->calls);
     arena_release(&poller->arena);
     free_at(&poller->cursor_state);
 }

@@ -1,10 +1,11 @@
 /* A thread that reads one remote's decisions every second, withdraws what they name from the local
- * cache, and sends along the usage for the remote's dashboard. A bucket, where each request has
- * a price, and a remote that has no decisions are asked less often. */
+ * cache, and sends along the usage and the calls for the remote's dashboard. A bucket, where each
+ * request has a price, and a remote that has no decisions are asked less often. */
 #pragma once
 
 #include "common/sync.h"
 #include "proto/remote/remote.h"
+#include "server/agent/call_outbox.h"
 #include "server/agent/local_cache.h"
 
 /* As in the last SyncResponse. Zeroed before the first. */
@@ -29,6 +30,7 @@ struct poller {
     struct poll_result latest;
     struct arena arena;
     Cubby__Usage *usage; /* Not yet sent. */
+    struct call_outbox calls;
 };
 
 /* With a NULL `remote`, nothing is polled and nobody waits. */

@@ -23,6 +23,7 @@ bool agent_open(struct agent *agent, const char *dir, struct error *err)
     if (!local_cache_open(&agent->cache, path, err))
         return false;
     counters_load(&agent->counters, agent->cache.store);
+    agent_open_builds(agent, dir);
     agent->remotes.cache = &agent->cache;
     agent->remotes.dir = dir;
     agent->idle_ms = DEFAULT_IDLE_MS;
@@ -34,6 +35,7 @@ void agent_release(struct agent *agent)
 {
     upload_queue_release(&agent->uploads);
     remote_pool_release(&agent->remotes);
+    build_store_close(agent->builds);
     counters_release(&agent->counters);
     store_close(agent->cache.store);
 }
@@ -284,6 +286,7 @@ static bool handle_finish(struct local_request *request, struct error *err)
     counters_add(&request->caller->agent->counters, finish->add, finish->n_add);
     if (request->caller->remote)
         poller_add_usage(&request->caller->remote->poller, finish);
+    request_record_call(request);
     for (size_t i = 0; i < finish->n_local_entries; i++) {
         const Local__Put *local = finish->local_entries[i];
         if (!request_check_key(local->key, err) ||
@@ -316,6 +319,7 @@ static bool handle_zero_counters(struct local_request *request, struct error *er
 {
     (void)err;
     counters_zero(&request->caller->agent->counters);
+    agent_end_builds(request->caller->agent);
     store_forget_uses(request->cache->store);
     return true;
 }
@@ -353,6 +357,8 @@ static bool (*const handlers[])(struct local_request *, struct error *) = {
     [LOCAL__REQUEST__CALL_CLEAR] = handle_clear,
     [LOCAL__REQUEST__CALL_EXPORT_PACK] = request_export,
     [LOCAL__REQUEST__CALL_IMPORT_PACK] = request_import,
+    [LOCAL__REQUEST__CALL_LIST_BUILDS] = request_list_builds,
+    [LOCAL__REQUEST__CALL_GET_BUILD] = request_get_build,
 };
 
 void request_handle(struct local_request *request)

@@ -3,6 +3,7 @@
 
 #include "server/agent/upload_batch.h"
 #include "server/agent/upload_queue.h"
+#include "server/core/build_store.h"
 
 enum {
     DEFAULT_STOP_MS = 60 * 1000
@@ -15,6 +16,8 @@ struct agent {
     struct remote_pool remotes;
     struct upload_queue uploads;
     struct file_uploads file_uploads;
+    struct build_store *builds;
+    _Atomic int64_t zeroed_ns; /* When the counters last were, or 0. */
     _Atomic uint64_t idle_ms;
     atomic_bool idle_is_default;
     atomic_bool stopping;
@@ -81,3 +84,11 @@ MUST_CHECK bool request_doubt(struct local_request *request, struct error *err);
 MUST_CHECK bool request_export(struct local_request *request, struct error *err);
 /* If it fails because of the pack, the cache has the entries that it had before. */
 MUST_CHECK bool request_import(struct local_request *request, struct error *err);
+
+/* build_requests.c */
+
+void agent_open_builds(struct agent *agent, const char *dir);
+void agent_end_builds(struct agent *agent); /* Those that no setting has named. */
+void request_record_call(const struct local_request *request); /* Of a Finish. */
+MUST_CHECK bool request_list_builds(struct local_request *request, struct error *err);
+MUST_CHECK bool request_get_build(struct local_request *request, struct error *err);

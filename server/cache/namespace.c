@@ -97,6 +97,18 @@ static bool open_executors(struct namespace *ns, const struct settings *settings
            FAIL_IN(err, "--executors");
 }
 
+/* They may take a twentieth of the quota beside it, within bounds. */
+static struct build_store *open_builds(struct arena *arena, const char *dir, uint64_t quota,
+                                       const struct settings *settings)
+{
+    const uint64_t least = 64 << 20, most = UINT64_C(2) << 30, size = quota / 20;
+    struct build_limits limits = {size < least  ? least
+                                  : size < most ? size
+                                                : most,
+                                  SIZE_MAX, (int64_t)settings->retention};
+    return build_store_open(arena_printf(arena, "%s/builds", dir), limits);
+}
+
 bool namespaces_open(struct namespaces *namespaces, struct arena *arena,
                      const struct settings *settings, struct metrics *metrics, struct error *err)
 {
@@ -112,7 +124,8 @@ bool namespaces_open(struct namespaces *namespaces, struct arena *arena,
                                     .wait.timeout_ms = (int64_t)settings->upstream_timeout};
         PUSH(arena, namespaces,
              (struct namespace){quota->name, dir, store, upstream, upstream, NULL,
-                                .metrics = metrics});
+                                .metrics = metrics,
+                                .builds = open_builds(arena, dir, quota->size, settings)});
         struct namespace *ns = &namespaces->items[namespaces->count - 1];
         if ((settings->upstream && !open_upstream(ns, settings, err)) ||
             (settings->executors && !open_executors(ns, settings, err)))
@@ -168,6 +181,7 @@ struct namespace *namespaces_enter(const struct namespaces *namespaces,
 void namespaces_release(struct namespaces *namespaces)
 {
     EACH (ns, namespaces) {
+        build_store_close(ns->builds);
         remote_close(ns->upstream.remote);
         remote_close(ns->bucket.remote);
         remote_close(ns->executors);

@@ -4,6 +4,7 @@
 
 #include "common/tokens.h"
 #include "server/cache/upstream_queue.h"
+#include "server/core/build_store.h"
 #include "server/core/metrics.h"
 #include "server/core/settings.h"
 #include "server/remote/transfer.h"
@@ -17,6 +18,7 @@ struct namespace
     struct remote *executors;
     struct metrics *metrics;
     struct upstream_queue queue; /* Only for a bucket. */
+    struct build_store *builds;
 };
 
 struct namespaces {

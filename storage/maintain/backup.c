@@ -191,5 +191,6 @@ bool backup_store(const char *dir, const char *to, const struct maintain_callbac
             return false;
     }
     return copy_ledger(&backup, err) &&
+           copy_folder(&backup, "builds", NULL, false, &(uint64_t){0}, err) &&
            copy_folder(&backup, "evidence", "evidence", false, &counts->evidence, err);
 }

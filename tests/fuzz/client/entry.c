@@ -7,7 +7,7 @@
 #include "client/cache/manifest.h"
 #include "client/cache/step_entry.h"
 #include "client/daemon/local_manifest.h"
-#include "client/explain/explanation.h"
+#include "client/explain/explain.h"
 
 __typeof__(daemon_get) __wrap_daemon_get;
 
