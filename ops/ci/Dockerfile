@@ -32,7 +32,7 @@ COPY . .
 RUN --mount=type=cache,id=cubby,target=/var/cache/cubby,sharing=locked \
     --mount=type=secret,id=cubby,target=/etc/cubby/config \
     --mount=type=bind,from=old-pack,target=/mnt/pack \
-    trap 'cubby stop --timeout 5min; cubby stats; cubby stop --timeout 0' EXIT \
+    trap 'cubby stop --timeout 5min; cubby stats; cubby summary; cubby stop --timeout 0' EXIT \
     && cubby stats --zero >/dev/null \
     && cubby start \
     && { [ ! -e /mnt/pack/cubby.pack ] || cubby import /mnt/pack/cubby.pack || true; } \

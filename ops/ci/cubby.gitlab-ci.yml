@@ -9,6 +9,9 @@
 # GitLab runs before_script and script in one shell, so a trap of that shell ends the job. By the time
 # of after_script, the daemon and its uploads may be gone.
 .cubby:
+  artifacts:
+    when: always
+    paths: [cubby-summary/]
   before_script:
     - |
       # Install and start Cubby
@@ -87,6 +90,17 @@
         fi
       }
 
+      # A store that is kept also has the builds of earlier jobs.
+      cubby_publish() {
+        if "$cubby_program" stats | grep -E '^(Hits|Misses|Passed through) +[1-9]' >/dev/null; then
+          echo
+          "$cubby_program" summary && mkdir -p "$cubby_summary" &&
+            for cubby_file in html:summary.html markdown:summary.md json:summary.json trace:trace.json; do
+              "$cubby_program" summary --format "${cubby_file%:*}" >"$cubby_summary/${cubby_file#*:}"
+            done
+        fi
+      }
+
       # It never fails, and so leaves the job's exit code as it is. The daemon forgets the server's last
       # error when it stops. Only then do the figures have all failed uploads, and reading them starts
       # a daemon again.
@@ -96,6 +110,7 @@
           "$cubby_program" stats | grep '^Last error' || true
           CUBBY_STOP_TIMEOUT=${CUBBY_STOP_TIMEOUT:-5min} "$cubby_program" stop || true
           "$cubby_program" stats || true
+          cubby_publish || true
           CUBBY_STOP_TIMEOUT=0 "$cubby_program" stop || true
         fi
         rm -rf "$cubby_folder" || true
@@ -105,6 +120,7 @@
       [ "$cubby_required" = true ] || [ "$cubby_required" = false ] ||
         cubby_fail "CUBBY_CI_REQUIRED is '$cubby_required', and must be true or false"
       cubby_program=
+      cubby_summary=${CI_PROJECT_DIR:-$PWD}/cubby-summary
       case ${CUBBY_CI_PACK-} in
       '' | /*) cubby_pack=${CUBBY_CI_PACK-} ;;
       *) cubby_pack=$PWD/$CUBBY_CI_PACK ;;

@@ -27,3 +27,15 @@ jobs:
           required: ${{ !github.event.pull_request.head.repo.fork }}
       - run: cmake -B build -G Ninja
       - run: cmake --build build
+      # The job's summary has the figures anyway. This adds the timeline, and the trace for Perfetto.
+      - if: always()
+        continue-on-error: true
+        run: |
+          mkdir -p cubby-summary
+          cubby summary --format html >cubby-summary/summary.html
+          cubby summary --format trace >cubby-summary/trace.json
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: cubby-summary
+          path: cubby-summary

@@ -57,9 +57,14 @@ expect_figures() { [[ $output =~ Hits\ +$1\ .*Misses\ +$2\  ]] || fail "expected
     run -0 job "$system" "cd $system/second; $build; command -v cubby"
     expect_figures 1 0
     expect_match "$output" /release/bin/cubby
+    expect_match "$output" "1: 1 hit (100.0 %)"
     cmp "$system"/{first,second}/build/CMakeFiles/a.dir/a.c.o
   done
+  expect_has "| first compile of this source | 1 |" summary
   expect_has "Time saved" summary
+  expect_equal "$(jq -c '[.calls, .hits]' cubby-summary/summary.json)" "[1,1]"
+  expect_has Timeline cubby-summary/summary.html
+  expect_has traceEvents cubby-summary/trace.json
   [ ! -e pasted ]
 }
 
@@ -121,6 +126,10 @@ expect_figures() { [[ $output =~ Hits\ +$1\ .*Misses\ +$2\  ]] || fail "expected
     [ ! -e "$system/cubbyd.sock" ]
     JOB_DIR=\~/../work/$system run -0 job "$system" 'CUBBY_PATHS=exact cubby gcc -c a.c'
     expect_figures 1 0
+    # The summary is of this job alone, or there is none.
+    expect_match "$output" "1: 1 hit"
+    JOB_DIR=$system run -0 job "$system" :
+    [[ $output != *Started* ]]
   done
 }
 

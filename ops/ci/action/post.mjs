@@ -1,16 +1,31 @@
 // Runs at the end of the job, however that went. It writes the pack, finishes the uploads and
-// prints the figures, and never changes the job's result.
+// publishes the build's summary, and never changes the job's result.
 import { appendFileSync } from "node:fs";
-import { annotate, run } from "./runner.mjs";
+import { annotate, print, run } from "./runner.mjs";
+
+// A store that is kept also has the builds of earlier jobs. Without a daemon there is none at all.
+function hasBuild({ hit, partial, miss, bypass, bypass_reasons: reasons, daemon }) {
+  return hit + partial + miss + bypass > (reasons.no_daemon || 0) && !daemon.problem;
+}
+
+function addToJobSummary(markdown) {
+  if (process.env.GITHUB_STEP_SUMMARY) appendFileSync(process.env.GITHUB_STEP_SUMMARY, markdown);
+}
 
 function report(cubby) {
+  const stats = JSON.parse(run(cubby, "stats", "--json"));
   const figures = run(cubby, "stats");
-  process.stdout.write(figures);
-  if (process.env.GITHUB_STEP_SUMMARY)
-    appendFileSync(process.env.GITHUB_STEP_SUMMARY, `### Cubby\n\n~~~\n${figures}~~~\n`);
-  const faults = Object.entries(JSON.parse(run(cubby, "stats", "--json")).faults);
+  print(figures);
+  const faults = Object.entries(stats.faults);
   if (faults.length)
     annotate("warning", `Caching met faults: ${faults.map((fault) => fault.join(" ")).join(", ")}`);
+  if (hasBuild(stats)) {
+    print(`\n${run(cubby, "summary")}`);
+    addToJobSummary(run(cubby, "summary", "--format", "markdown"));
+  } else {
+    addToJobSummary("### Cubby\n");
+  }
+  addToJobSummary(`\n<details><summary>cubby stats</summary>\n\n~~~\n${figures}~~~\n\n</details>\n`);
 }
 
 // A job that has compiled nothing leaves the pack as it is, and not empty.
@@ -35,9 +50,12 @@ try {
     if (!process.env.CUBBY_STOP_TIMEOUT) process.env.CUBBY_STOP_TIMEOUT = "5min";
     const left = JSON.parse(run(cubby, "stop", "--json")).pending_entries;
     if (left) annotate("warning", `${left} entries were not uploaded, and stay in the cache folder`);
-    report(cubby);
-    process.env.CUBBY_STOP_TIMEOUT = "0";
-    run(cubby, "stop");
+    try {
+      report(cubby);
+    } finally {
+      process.env.CUBBY_STOP_TIMEOUT = "0";
+      run(cubby, "stop");
+    }
   }
 } catch (error) {
   annotate("warning", error.message);

@@ -29,6 +29,12 @@ export function saveState(name, value) {
   assign(process.env.GITHUB_STATE, name, value);
 }
 
+// The runner would take a line that starts with "::", as a source's name may, for a command.
+export function print(text) {
+  const token = randomUUID();
+  process.stdout.write(`::stop-commands::${token}\n${text}::${token}::\n`);
+}
+
 // The level is "warning" or "error".
 export function annotate(level, message) {
   console.log(`::${level} title=Cubby::${message.replace(/[%\r\n]/g, encodeURIComponent)}`);
