@@ -91,27 +91,33 @@ static void index_movable(const struct unit_text *unit, struct table *by_path)
     }
 }
 
-/* Gives each movable file its number if there are `roots` to hide, and otherwise its alias. */
+/* Gives each movable file a placeholder if there are `roots` to hide, and otherwise its alias. Which
+ * files those are is said in a last line, so that the others are equal where two units' are. */
 static void rewrite_markers(const struct unit_text *unit, const struct roots *roots,
                             struct bytes text, struct buf *out)
 {
     AUTO(table) by_path = {0};
     AUTO(buf) path = {0};
+    AUTO(buf) numbers = {0};
     index_movable(unit, &by_path);
     for (struct marker marker; marker_next(&text, &marker);) {
         buf_add(out, marker.before.data, marker.before.size);
         marker_unescape(marker.name, &path);
         const struct unit_file *file = table_get(&by_path, buf_bytes(&path));
-        if (file && roots)
-            add_number(out, (size_t)(file - unit->files.items));
-        else if (file && file->alias)
+        if (file && roots) {
+            buf_add_char(out, PLACEHOLDER);
+            add_number(&numbers, (size_t)(file - unit->files.items));
+        } else if (file && file->alias) {
             marker_escape(file->alias, out);
-        else if (roots && path_below(buf_text(&path), roots->scratch))
+        } else if (roots && path_below(buf_text(&path), roots->scratch)) {
             marker_escape(roots_alias_scratch(roots, buf_text(&path)), out);
-        else
+        } else {
             buf_add(out, marker.name.data, marker.name.size);
+        }
     }
     buf_add(out, text.data, text.size);
+    if (roots)
+        buf_printf(out, "\n%s", buf_text(&numbers));
 }
 
 void unit_rename_markers(const struct unit_text *unit, struct bytes text, struct buf *out)
@@ -142,12 +148,17 @@ static const struct unit_file *take_file(const struct unit_text *unit, struct by
 
 void unit_show_markers(const struct unit_text *unit, struct bytes text, struct buf *out)
 {
+    const char *end = text.data + text.size, *last = memrchr(text.data, '\n', text.size);
+    struct bytes numbers = last ? (struct bytes){last + 1, (size_t)(end - last - 1)} : bytes_of("");
+    text.size = last ? (size_t)(last - text.data) : text.size;
     for (struct marker marker; marker_next(&text, &marker);) {
         buf_add(out, marker.before.data, marker.before.size);
-        const struct unit_file *file = take_file(unit, &marker.name);
+        bool hidden = marker.name.size == 1 && *marker.name.data == PLACEHOLDER;
+        const struct unit_file *file = hidden ? take_file(unit, &numbers) : NULL;
         if (file)
             marker_escape(file->path, out);
-        buf_add(out, marker.name.data, marker.name.size);
+        else
+            buf_add(out, marker.name.data, marker.name.size);
     }
     buf_add(out, text.data, text.size);
 }

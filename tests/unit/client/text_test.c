@@ -85,6 +85,7 @@ static void markers_and_messages_get_the_readers_paths(void **state)
     (void)state;
     unit_hide_markers(&writer, &here,
                       bytes_of("# 3 \"/one/a.h\" 3\n# 1 \"/tmp/cubby-123456/s.c\"\n"), &hidden);
+    assert_true(text_starts(hidden.data, "# 3 \"\1\" 3\n")); /* As in any other unit. */
     unit_show_markers(&reader, buf_bytes(&hidden), &shown);
     assert_string_equal(shown.data, "# 3 \"/x\\\"y/a.h\" 3\n# 1 \"" SCRATCH_ALIAS "/s.c\"\n");
 
