@@ -174,7 +174,8 @@ const char *process_find_helper(struct arena *arena, const char *name)
 
 static const char *value_of(const char *assignment, const char *name)
 {
-    const char *rest = text_after(assignment, name);
+    /* A hit asks for dozens of names, and the first letter rules out most variables. */
+    const char *rest = *assignment == *name ? text_after(assignment, name) : NULL;
     return rest && *rest == '=' ? rest + 1 : NULL;
 }
 

@@ -8,7 +8,8 @@
 struct writing {
     struct arena *arena;
     Cubby__Page *page;
-    size_t most_rows, most_units;
+    size_t most_rows;
+    size_t detailed_units; /* Of the slowest, so many have their steps beneath them. */
 };
 
 static void add_fact(const struct writing *writing, const char *name, const char *value)
@@ -109,7 +110,7 @@ static void add_slowest(const struct writing *writing, const Cubby__BuildSummary
     struct arena *arena = writing->arena;
     Cubby__Page__Table *table =
         page_table(arena, LIST("Slowest units", "Outcome", "Time", "Peak memory"));
-    for (size_t i = 0; i < summary->n_slowest && i < writing->most_units; i++) {
+    for (size_t i = 0; i < summary->n_slowest && i < writing->most_rows; i++) {
         const Cubby__BuildSummary__Unit *unit = summary->slowest[i];
         const char *name = shares_source(summary, unit)
                                ? arena_printf(arena, "%s (%s)", unit->source, unit->output)
@@ -118,7 +119,7 @@ static void add_slowest(const struct writing *writing, const Cubby__BuildSummary
                      LIST(name, page_outcome(unit->outcome),
                           page_duration(arena, unit->duration_ms),
                           page_size_text(arena, unit->peak_bytes)));
-        for (size_t j = 0; j < unit->n_steps; j++) {
+        for (size_t j = 0; j < unit->n_steps && i < writing->detailed_units; j++) {
             const Cubby__BuildStep *step = unit->steps[j];
             page_add_row(arena, writing->page, table,
                          LIST(page_step_name(arena, step->tool, step->arch), step->outcome,
