@@ -13,7 +13,7 @@ enum {
     /* What its connection may bring meanwhile, which can be other calls' too. */
     STRANGER_TRAFFIC = 1 << 20,
     TRAFFIC_CHECK_MS = 2,
-    STREAM_WINDOW = 4 << 20, /* So much gRPC takes for a call before anyone asks for it. */
+    FIRST_WINDOW = 65535, /* What HTTP/2 lets a client send unasked. */
 };
 
 void rpc_call_begin(struct rpc_call *call)
@@ -28,11 +28,16 @@ void rpc_call_will_block(struct rpc_call *call)
     permit_return(call->permit);
 }
 
+static const char *peer_uri(struct rpc_call *call)
+{
+    if (!call->peer_uri)
+        call->peer_uri = grpc_call_get_peer(call->call);
+    return call->peer_uri;
+}
+
 void rpc_call_vouch(struct rpc_call *call)
 {
-    char *peer = grpc_call_get_peer(call->call);
-    peers_vouch(call->peers, peer);
-    gpr_free(peer);
+    peers_vouch(call->peers, peer_uri(call));
 }
 
 bool rpc_call_admit_stranger(struct rpc_call *call, struct error *err)
@@ -45,16 +50,11 @@ bool rpc_call_admit_stranger(struct rpc_call *call, struct error *err)
  * shows meanwhile is the traffic on the socket. */
 static enum core_outcome await_strangers_request(struct rpc_call *call, void *tag)
 {
-    enum core_outcome outcome = core_wait(call->queue, tag, TRAFFIC_CHECK_MS);
-    if (outcome != CORE_PENDING)
-        return outcome;
-    char *peer = grpc_call_get_peer(call->call);
-    AUTO_CLOSE int socket = peers_socket(call->peers, peer);
-    gpr_free(peer);
-    uint64_t before = socket_bytes_received(socket);
+    enum core_outcome outcome;
+    uint64_t before = peers_received(call->peers, peer_uri(call));
     int64_t deadline = clock_steady_ms() + STRANGER_REQUEST_MS;
     while ((outcome = core_wait(call->queue, tag, TRAFFIC_CHECK_MS)) == CORE_PENDING)
-        if (socket_bytes_received(socket) > before + STRANGER_TRAFFIC ||
+        if (peers_received(call->peers, peer_uri(call)) > before + STRANGER_TRAFFIC ||
             clock_steady_ms() >= deadline) {
             grpc_call_cancel_with_status(call->call, GRPC_STATUS_RESOURCE_EXHAUSTED,
                                          "a caller who has not signed in must send a message that "
@@ -73,9 +73,11 @@ static bool await(struct rpc_call *call, void *tag, bool receives, size_t sent)
         return outcome == CORE_DONE;
     rpc_call_will_block(call);
     bool strange = call->stranger.set;
-    /* A reply is in memory twice: as the handler made it, and packed. */
+    /* gRPC's window for a call grows to about its largest message. A reply is in memory twice: as
+     * the handler made it, and packed. */
+    size_t held = call->heard_out ? 2 * sent : RPC_MAX_MESSAGE;
     if (strange)
-        stranger_begin_wait(&call->stranger, call->heard_out ? 2 * sent : STREAM_WINDOW);
+        stranger_begin_wait(&call->stranger, call->heard_out, held);
     outcome = strange && receives ? await_strangers_request(call, tag)
                                   : core_wait(call->queue, tag, STALL_MS);
     if (strange)
@@ -96,6 +98,7 @@ void rpc_call_release(struct rpc_call *call)
     grpc_metadata_array_destroy(&call->headers);
     if (call->call)
         grpc_call_unref(call->call);
+    gpr_free(call->peer_uri);
     arena_release(&call->arena);
 }
 
@@ -115,12 +118,10 @@ const char *rpc_call_header(struct rpc_call *call, const char *name)
 const char *rpc_call_peer(struct rpc_call *call)
 {
     /* gRPC writes "ipv4:1.2.3.4:5" or "ipv6:%5B::1%5D:5". */
-    char *uri = grpc_call_get_peer(call->call);
-    const char *first = strchr(uri, ':'), *last = strrchr(uri, ':');
+    const char *uri = peer_uri(call), *first = strchr(uri, ':'), *last = strrchr(uri, ':');
     const char *host = first == last
                            ? arena_strdup(&call->arena, uri)
                            : arena_copy(&call->arena, first + 1, (size_t)(last - first - 1));
-    gpr_free(uri);
     return text_replace(&call->arena, text_replace(&call->arena, host, "%5B", "["), "%5D", "]");
 }
 
@@ -166,13 +167,21 @@ static bool hear_out(struct rpc_call *call, size_t request_size, struct error *e
     return (call->heard_out = !more) || FAIL(err, ERR_INVALID, "this method takes one message");
 }
 
+/* Asking for a message makes gRPC widen its windows, faster than a busy server can look again. So
+ * a stranger who seems to be sending much is not even asked while another one is. */
+static bool may_ask(struct rpc_call *call, struct error *err)
+{
+    return peers_newly_received(call->peers, peer_uri(call)) < FIRST_WINDOW ||
+           !strangers_are_sending(call->strangers) || FAIL(err, ERR_LIMIT, STRANGERS_FULL);
+}
+
 void *rpc_call_receive(struct rpc_call *call, const ProtobufCMessageDescriptor *type,
                        struct arena *arena, struct error *err)
 {
     grpc_byte_buffer *buffer = NULL;
     grpc_slice whole;
     bool strange = call->stranger.set;
-    if (!next_message(call, &buffer, err))
+    if ((strange && !may_ask(call, err)) || !next_message(call, &buffer, err))
         return NULL;
     if (!buffer) {
         error_set(err, ERR_INVALID, "the stream ended before its last %s", type->short_name);

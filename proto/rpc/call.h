@@ -17,6 +17,7 @@ struct rpc_call {
     grpc_call_details details;
     grpc_metadata_array headers;
     struct arena arena;
+    char *peer_uri;
     bool headers_sent, closed;
     bool heard_out; /* No more of a stranger's request can come. */
     int cancelled;

@@ -26,6 +26,7 @@ struct connection {
     struct endpoint peer;
     int fd; /* gRPC's own, which it may close and reuse at any time. -1 until it is listed. */
     uint64_t first_listing, last_listing;
+    uint64_t received; /* When that was last asked. */
     bool vouched, closed;
 };
 
@@ -219,10 +220,9 @@ static int known_socket(struct peers *peers, struct endpoint peer)
     return connection ? duplicate(peers, connection) : -1;
 }
 
-int peers_socket(struct peers *peers, const char *peer)
+static int socket_of(struct peers *peers, struct endpoint endpoint)
 {
     AUTO(arena) arena = {0};
-    struct endpoint endpoint = endpoint_of_text(peer);
     uint64_t listings = peers->listings;
     int fd = known_socket(peers, endpoint);
     if (fd >= 0)
@@ -234,9 +234,23 @@ int peers_socket(struct peers *peers, const char *peer)
     return known_socket(peers, endpoint);
 }
 
-uint64_t socket_bytes_received(int fd)
+uint64_t peers_received(struct peers *peers, const char *peer)
 {
+    AUTO_CLOSE int fd = socket_of(peers, endpoint_of_text(peer));
     struct tcp_info info = {0};
     socklen_t size = sizeof info;
     return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? info.tcpi_bytes_received : 0;
+}
+
+uint64_t peers_newly_received(struct peers *peers, const char *peer)
+{
+    struct endpoint endpoint = endpoint_of_text(peer);
+    uint64_t received = peers_received(peers, peer);
+    HOLD(&peers->lock);
+    struct connection *connection = table_get(&peers->by_peer, BYTES_IN(endpoint));
+    if (!connection || connection->vouched || received < connection->received)
+        return 0;
+    uint64_t before = connection->received;
+    connection->received = received;
+    return received - before;
 }

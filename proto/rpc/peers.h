@@ -30,6 +30,7 @@ void peers_release(struct peers *peers); /* Safe on zeroed peers. */
 
 /* A caller has signed in over it, so it is among the last to be closed. */
 void peers_vouch(struct peers *peers, const char *peer);
-/* Returns a new descriptor of its socket, or -1. */
-int peers_socket(struct peers *peers, const char *peer);
-uint64_t socket_bytes_received(int fd); /* So far. 0 if the system does not say. */
+/* How many bytes it has brought so far, or 0 if the system does not say. */
+uint64_t peers_received(struct peers *peers, const char *peer);
+/* The same since the last call of this, or 0 if a caller has signed in over it. */
+uint64_t peers_newly_received(struct peers *peers, const char *peer);

@@ -3,7 +3,7 @@
 #include "common/sync.h"
 
 enum {
-    MAX_WAITING_BYTES = 128 << 20,
+    MAX_WAITING_BYTES = 128 << 20, /* In each queue. */
     WAIT_COST = 128 << 10, /* Of its thread and its call. */
     /* A request can unpack to 16 times its size. */
     MAX_REQUEST_BYTES = 4 << 20,
@@ -14,14 +14,14 @@ enum {
 
 static void take_out(struct stranger *stranger)
 {
-    TAILQ_REMOVE(&stranger->set->waiting, stranger, place);
-    stranger->set->waiting_bytes -= stranger->waiting_bytes;
-    stranger->waiting_bytes = 0;
+    TAILQ_REMOVE(&stranger->queue->calls, stranger, place);
+    stranger->queue->bytes -= stranger->waiting_bytes;
+    stranger->queue = NULL;
 }
 
-static bool end_longest_wait(struct strangers *set)
+static bool end_longest_wait(struct wait_queue *queue)
 {
-    struct stranger *longest = TAILQ_FIRST(&set->waiting);
+    struct stranger *longest = TAILQ_FIRST(&queue->calls);
     if (!longest)
         return false;
     take_out(longest);
@@ -34,7 +34,7 @@ bool stranger_enter(struct stranger *stranger, struct strangers *set, grpc_call 
 {
     *stranger = (struct stranger){.set = set, .call = call};
     HOLD(&set->lock);
-    return ++set->calls <= set->most_calls || end_longest_wait(set);
+    return ++set->calls <= set->most_calls || end_longest_wait(&set->sending) || end_longest_wait(&set->receiving);
 }
 
 bool stranger_hold_request(struct stranger *stranger, uint64_t size)
@@ -47,22 +47,30 @@ bool stranger_hold_request(struct stranger *stranger, uint64_t size)
     return (set->request_bytes += size) <= MAX_REQUEST_BYTES;
 }
 
-void stranger_begin_wait(struct stranger *stranger, uint64_t size)
+bool strangers_are_sending(struct strangers *set)
+{
+    HOLD(&set->lock);
+    return set->receiving.bytes;
+}
+
+void stranger_begin_wait(struct stranger *stranger, bool replies, uint64_t size)
 {
     struct strangers *set = stranger->set;
+    struct wait_queue *queue = replies ? &set->sending : &set->receiving;
     HOLD(&set->lock);
-    while (set->waiting_bytes + size + WAIT_COST > MAX_WAITING_BYTES && end_longest_wait(set)) {
+    while (queue->bytes + size + WAIT_COST > MAX_WAITING_BYTES && end_longest_wait(queue)) {
     }
-    if (TAILQ_EMPTY(&set->waiting))
-        TAILQ_INIT(&set->waiting);
-    TAILQ_INSERT_TAIL(&set->waiting, stranger, place);
-    set->waiting_bytes += stranger->waiting_bytes = size + WAIT_COST;
+    if (TAILQ_EMPTY(&queue->calls))
+        TAILQ_INIT(&queue->calls);
+    TAILQ_INSERT_TAIL(&queue->calls, stranger, place);
+    queue->bytes += stranger->waiting_bytes = size + WAIT_COST;
+    stranger->queue = queue;
 }
 
 void stranger_end_wait(struct stranger *stranger)
 {
     HOLD(&stranger->set->lock);
-    if (stranger->waiting_bytes)
+    if (stranger->queue)
         take_out(stranger);
 }
 

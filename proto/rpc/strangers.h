@@ -8,12 +8,17 @@
 
 #include <sys/queue.h>
 
+struct wait_queue {
+    TAILQ_HEAD(, stranger) calls; /* Longest first. */
+    uint64_t bytes;
+};
+
 struct strangers {
     size_t most_calls;
     pthread_mutex_t lock;
     size_t calls;
-    uint64_t request_bytes, waiting_bytes;
-    TAILQ_HEAD(, stranger) waiting; /* Longest first. */
+    uint64_t request_bytes;
+    struct wait_queue receiving, sending;
 };
 
 /* One call. */
@@ -21,14 +26,16 @@ struct stranger {
     struct strangers *set; /* NULL if the caller is no stranger. */
     grpc_call *call;
     uint64_t request_bytes, waiting_bytes;
+    struct wait_queue *queue; /* While it waits. */
     TAILQ_ENTRY(stranger) place;
 };
 
 /* These two are false if there is no room. The call is then a stranger's all the same. */
 MUST_CHECK bool stranger_enter(struct stranger *stranger, struct strangers *set, grpc_call *call);
 MUST_CHECK bool stranger_hold_request(struct stranger *stranger, uint64_t size);
+bool strangers_are_sending(struct strangers *set); /* A request has begun, and not ended. */
 /* In between, the call may be cancelled. `size` is how much memory the wait can hold. */
-void stranger_begin_wait(struct stranger *stranger, uint64_t size);
+void stranger_begin_wait(struct stranger *stranger, bool replies, uint64_t size);
 void stranger_end_wait(struct stranger *stranger);
 void stranger_leave(struct stranger *stranger); /* Safe on a zeroed stranger. */
 

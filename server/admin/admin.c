@@ -31,6 +31,15 @@ const struct admin_method admin_methods[] = {
     {0},
 };
 
+bool admin_method_run(const struct admin_method *method, struct admin_call *call, struct error *err)
+{
+    const int64_t patience_ms = 5000;
+    bool needs_index =
+        method->least == ROLE_ADMIN && !text_matches(method->name, LIST("Log", "Evidence"));
+    return (!needs_index || ledger_await_index(call->trust->ledger, patience_ms, err)) &&
+           method->handle(call, err);
+}
+
 const struct admin_method *admin_method_named(const char *name)
 {
     for (const struct admin_method *method = admin_methods; method->name; method++)

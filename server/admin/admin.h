@@ -28,3 +28,6 @@ extern const struct admin_method admin_methods[]; /* The last one has no name. *
 
 /* NULL if there is none. The caller checks the role, and the namespace's access. */
 const struct admin_method *admin_method_named(const char *name);
+/* Fails with ERR_UNAVAILABLE if an admin would have to wait long for the ledger's index. */
+MUST_CHECK bool admin_method_run(const struct admin_method *method, struct admin_call *call,
+                                 struct error *err);

@@ -203,7 +203,7 @@ static bool handle_admin(struct request *request, struct error *err)
                               rpc_call_header(request->call, HOST_HEADER),
                               request->message,
                               request_reply(request, method->reply)};
-    return method->handle(&call, err);
+    return admin_method_run(method, &call, err);
 }
 
 static struct method_counts *find_method(struct service *service, const char *path)

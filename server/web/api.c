@@ -111,7 +111,7 @@ static bool call_method(struct http_request *request, struct error *err)
                                      namespace_of(call.arena, call.message), err)))
         return false;
     bool done = ++http->busy <= MAX_BUSY
-                    ? method->handle(&call, err)
+                    ? admin_method_run(method, &call, err)
                     : FAIL(err, ERR_LIMIT, "too many requests are running; try again");
     http->busy--;
     if (done)

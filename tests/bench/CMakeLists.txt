@@ -1,12 +1,14 @@
 # Built on request: cmake --build build --target server_bench
 file(GLOB server_support ${CMAKE_CURRENT_SOURCE_DIR}/../unit/server/support*.c)
-add_executable(server_bench server_bench.c ${server_support})
-set_target_properties(server_bench PROPERTIES EXCLUDE_FROM_ALL ON
-                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-target_include_directories(server_bench PRIVATE ../unit/server)
-target_compile_definitions(server_bench PRIVATE BIN_DIR="${PROJECT_BINARY_DIR}/bin")
-target_link_libraries(server_bench cubby_server ${CMOCKA_LINK_LIBRARIES})
-add_dependencies(server_bench cubbyd)
+foreach(name server_bench fleet_bench)
+  add_executable(${name} ${name}.c ${server_support})
+  set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_include_directories(${name} PRIVATE ../unit/server)
+  target_compile_definitions(${name} PRIVATE BIN_DIR="${PROJECT_BINARY_DIR}/bin")
+  target_link_libraries(${name} cubby_server ${CMOCKA_LINK_LIBRARIES})
+  add_dependencies(${name} cubbyd)
+endforeach()
 
 add_executable(store_scale store_scale.c)
 set_target_properties(store_scale PROPERTIES EXCLUDE_FROM_ALL ON

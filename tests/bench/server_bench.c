@@ -20,14 +20,6 @@ static double median_ms(int64_t *times_ns, size_t count)
     return (double)middle / NS_PER_MS;
 }
 
-static long status_mib(const struct daemon *daemon, const char *field)
-{
-    AUTO(buf) text = {0};
-    AUTO_FREE char *path = xprintf("/proc/%d/status", (int)daemon->pid);
-    assert_true(file_read(path, &text, NULL));
-    return strtol(strstr(buf_text(&text), field) + strlen(field), NULL, 10) / KIB;
-}
-
 static double median_get_us(struct world *world, int fd, const char *key, Local__Entry *entry)
 {
     assert_true(local_put(world, fd, key, entry));
@@ -63,7 +55,7 @@ static void local_hit(void **state)
     local->body = field_of(noise(world, 1, 256 * KIB));
     printf("local Get: an 8 KiB file %.0f us, ", median_get_us(world, fd, "result", result));
     printf("a 256 KiB local entry %.0f us; ", median_get_us(world, fd, "local", local));
-    printf("daemon %ld MiB resident\n", status_mib(daemon, "VmRSS:"));
+    printf("daemon %ld MiB resident\n", daemon_memory_mib(daemon, "VmRSS:"));
 }
 
 static void staging(void **state)
@@ -159,7 +151,7 @@ static void large_blob(void **state)
     assert_int_equal(received, digest.size);
     printf("a 2 GiB blob: up %.1f s, down %.1f s; server %ld MiB resident at most\n",
            (double)(uploaded - started) / 1000, (double)(clock_steady_ms() - uploaded) / 1000,
-           status_mib(server, "VmHWM:"));
+           daemon_memory_mib(server, "VmHWM:"));
 }
 
 int main(int argc, char **argv)

@@ -1,15 +1,12 @@
-/* store_scale [ledger] measures a store of a million entries or, with the argument, a ledger of a
- * million events. It needs 2 GiB in /tmp. */
+/* Measures a store of a million entries. It needs 2 GiB in /tmp. */
 #include "common/clock.h"
 #include "common/path.h"
 #include "common/sync.h"
-#include "storage/ledger/ledger.h"
 #include "storage/store/store.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     SMALL = 100000,
@@ -145,54 +142,12 @@ static void measure_stores(struct arena *arena, const char *top)
     store_close(large);
 }
 
-static struct ledger *open_ledger(const char *dir, const char *what)
-{
-    struct error err = {0};
-    int64_t start = clock_steady_ms();
-    struct ledger *ledger = ledger_open(dir, 0, &err);
-    must(ledger, &err);
-    int64_t opened = clock_steady_ms();
-    ledger_count(ledger, &(struct ledger_query){.index = WRITES});
-    printf("%s\topening\t%d\tms\n", what, (int)(opened - start));
-    printf("%s\tfirst answer\t%d\tms\n", what, (int)(clock_steady_ms() - start));
-    return ledger;
-}
-
-static void measure_ledger(struct arena *arena, const char *dir)
-{
-    struct error err = {0};
-    struct times appends = {0};
-    struct ledger *ledger = open_ledger(dir, "an empty ledger");
-    for (uint64_t i = 0; i < LARGE; i++) {
-        uint64_t shared = i % SMALL;
-        struct digest id = digest_of(bytes_in(&shared));
-        struct digest_hex hex = digest_hex(&id);
-        Cubby__Fetch fetch = CUBBY__FETCH__INIT;
-        Cubby__Event event = CUBBY__EVENT__INIT;
-        fetch.id = hex.text;
-        fetch.reader = "dev-1";
-        event.what_case = CUBBY__EVENT__WHAT_FETCH;
-        event.fetch = &fetch;
-        int64_t start = clock_wall_ns();
-        must(ledger_append(ledger, &event, &err), &err);
-        PUSH(arena, &appends, clock_wall_ns() - start);
-    }
-    print_times("appending a fetch", &appends);
-    ledger_close(ledger);
-    ledger_close(open_ledger(dir, "1,000,000 events"));
-    tree_remove(path_join(arena, dir, "index"));
-    ledger_close(open_ledger(dir, "1,000,000 events and no index"));
-}
-
-int main(int argc, char **argv)
+int main(void)
 {
     AUTO(arena) arena = {0};
     const char *top = mkdtemp(arena_strdup(&arena, "/tmp/cubby-scale-XXXXXX"));
     must(top, &(struct error){.message = "cannot create a folder in /tmp"});
     setlinebuf(stdout);
-    if (argc < 2 || strcmp(argv[1], "ledger") != 0)
-        measure_stores(&arena, top);
-    else
-        measure_ledger(&arena, path_join(&arena, top, "ledger"));
+    measure_stores(&arena, top);
     return !tree_remove(top);
 }

@@ -46,7 +46,7 @@ static void only_a_caller_who_has_signed_in_may_send_much(void **state)
     struct daemon *server = guarded_server(world, "--anonymous-read=*", NULL);
     struct rpc_channel *stranger = channel_to(world, server, LIST(NULL));
     for (const char *const *method = LIST(METHOD_HEALTH_CHECK, METHOD_STATUS); *method; method++) {
-        assert_true(call_padded(world, stranger, *method, 250 * KIB));
+        EVENTUALLY(call_padded(world, stranger, *method, 250 * KIB));
         assert_false(call_padded(world, stranger, *method, 257 * KIB));
         ASSERT_ERROR(world, ERR_LIMIT, "larger than 262144 bytes");
     }
@@ -65,7 +65,7 @@ static void a_huge_message_is_refused_before_it_has_arrived(void **state)
     struct rpc_channel *stranger = channel_to(world, server, LIST(NULL));
     assert_false(call_padded(world, stranger, METHOD_HEALTH_CHECK, 128 * MIB));
     ASSERT_ERROR(world, ERR_LIMIT, "larger than 262144 bytes");
-    assert_true(call_padded(world, stranger, METHOD_HEALTH_CHECK, 0));
+    EVENTUALLY(call_padded(world, stranger, METHOD_HEALTH_CHECK, 0));
     rpc_channel_close(stranger);
 }
 

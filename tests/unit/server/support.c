@@ -129,6 +129,14 @@ size_t daemon_log_count(const struct daemon *daemon, const char *words)
     return count;
 }
 
+long daemon_memory_mib(const struct daemon *daemon, const char *field)
+{
+    AUTO(buf) text = {0};
+    AUTO_FREE char *path = xprintf("/proc/%d/status", (int)daemon->pid);
+    assert_true(file_read(path, &text, NULL));
+    return strtol(strstr(buf_text(&text), field) + strlen(field), NULL, 10) / KIB;
+}
+
 struct daemon *start_server(struct world *world, const char *name, const char *const *flags)
 {
     const char *log = arena_printf(&world->arena, "%s/%s.log", world->dir, name);

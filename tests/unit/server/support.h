@@ -67,6 +67,7 @@ struct daemon *start_server(struct world *world, const char *name, const char *c
 struct daemon *start_local(struct world *world, const char *name);
 int daemon_wait(struct daemon *daemon); /* Returns its exit code. */
 size_t daemon_log_count(const struct daemon *daemon, const char *words);
+long daemon_memory_mib(const struct daemon *daemon, const char *field); /* Such as "VmRSS:". */
 
 /* The local protocol. `session` may be NULL. */
 int local_connect(struct world *world, const struct daemon *daemon, const Local__Session *session);
