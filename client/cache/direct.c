@@ -19,6 +19,7 @@ bool direct_find(struct daemon *daemon, struct output *output)
         return false;
     output->source = field_text(arena, stored->source);
     output->root = field_text(arena, stored->root);
+    output->direct = stored;
     return result_open(arena, known.entry, stored->result, &output->result) &&
            local_blob_read(&(Local__Blob){.hash = stored->key}, &output->key, NULL);
 }
@@ -110,6 +111,7 @@ void direct_store(struct daemon *daemon, const struct plan *plan, const struct i
     stored.key = local_blob_of(arena, &output->key)->hash;
     stored.source = field_of_text(output->source);
     stored.root = field_of_text(output->root);
+    stored.toolchain = fingerprint_describe(arena, &plan->fingerprint, &stored.n_toolchain);
     Local__Entry *entry = local_manifest_entry(&facts, message_bytes(arena, &stored.base));
     if (!entry)
         return;

@@ -11,6 +11,7 @@ struct output {
     struct digest key;       /* Names the result in logs. */
     struct digest local_key; /* That of the direct hit, if there is one. Else the same. */
     struct ancestry ancestry;
+    const Entry__DirectHit *direct; /* If it comes from one. */
 };
 
 struct output output_new(const struct plan *plan);

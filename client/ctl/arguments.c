@@ -97,7 +97,16 @@ bool arguments_report(const struct arguments *args, uint64_t *number, struct err
     return parse_number("a report's ID", args->words.items[0], UINT64_MAX, number, err);
 }
 
-char *arguments_target(const struct arguments *args, struct error *err)
+static char *lower_case(struct arena *arena, const char *text)
+{
+    char *lower = arena_strdup(arena, text);
+    for (char *at = lower; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return lower;
+}
+
+/* The SHA-256 of the file that the key names, if there is one, or else the key's digits. */
+static char *arguments_target(const struct arguments *args, struct error *err)
 {
     struct arena *arena = args->arena;
     const char *word = arguments_key(args);
@@ -112,10 +121,7 @@ char *arguments_target(const struct arguments *args, struct error *err)
                   LEAST_DIGITS, HASH_HEX_SIZE);
         return NULL;
     }
-    char *target = arena_strdup(arena, word);
-    for (char *digit = target; *digit; digit++)
-        *digit = (char)tolower(*digit);
-    return target;
+    return lower_case(arena, word);
 }
 
 static bool parse_duration(const char *text, uint64_t *in_ms)
@@ -182,32 +188,52 @@ static bool read_time(const struct arguments *args, const char *option, bool las
     return true;
 }
 
-bool arguments_page(const struct arguments *args, uint64_t *before, uint32_t *limit,
-                    struct error *err)
+bool arguments_number(const struct arguments *args, const char *option, uint64_t *number,
+                      struct error *err)
 {
-    const char *before_text = arguments_get(args, "--before"),
-               *limit_text = arguments_get(args, "--limit");
+    const char *text = arguments_get(args, option);
+    return !text || parse_number(option, text, UINT64_MAX, number, err);
+}
+
+bool arguments_page(const struct arguments *args, uint64_t *before, uint64_t *after,
+                    uint32_t *limit, struct error *err)
+{
+    const char *limit_text = arguments_get(args, "--limit");
     uint64_t most = *limit;
-    if ((before_text && !parse_number("--before", before_text, UINT64_MAX, before, err)) ||
+    if (!arguments_number(args, "--before", before, err) ||
+        !arguments_number(args, "--after", after, err) ||
         (limit_text && !parse_number("--limit", limit_text, MAX_PAGE, &most, err)))
         return false;
     *limit = (uint32_t)most;
-    return true;
+    return !*before || !*after || FAIL(err, ERR_INVALID, "give --before or --after, not both");
 }
 
 /* An empty value, as from a variable that is not set, would select more than was meant. So would
  * dropping all but one of several. */
+static bool check_once(const struct arguments *args, const char *option, struct error *err)
+{
+    struct strings values = arguments_all(args, option);
+    if (values.count > 1)
+        return FAIL(err, ERR_INVALID, "%s can be given only once", option);
+    return !values.count || *values.items[0] || FAIL(err, ERR_INVALID, "%s is empty", option);
+}
+
+bool arguments_filter(const struct arguments *args, const char *option, char **value,
+                      struct error *err)
+{
+    const char *text = arguments_get(args, option);
+    *value = text_matches(option, LIST("--digest", "--confirm"))
+                 ? lower_case(args->arena, text ? text : "")
+                 : (char *)(text ? text : "");
+    return check_once(args, option, err);
+}
+
 static bool check_selection(const struct arguments *args, struct error *err)
 {
-    static const char *const options[] = {"--key",   "--writer", "--since",
-                                          "--until", "--part",   "--source"};
-    for (size_t i = 0; i < COUNT(options); i++) {
-        struct strings values = arguments_all(args, options[i]);
-        if (values.count > 1)
-            return FAIL(err, ERR_INVALID, "%s can be given only once", options[i]);
-        if (values.count && !*values.items[0])
-            return FAIL(err, ERR_INVALID, "%s is empty", options[i]);
-    }
+    for (const char *const *option = LIST("--key", "--write", "--since", "--until"); *option;
+         option++)
+        if (!check_once(args, *option, err))
+            return false;
     return !args->words.count || !arguments_get(args, "--key") ||
            FAIL(err, ERR_INVALID, "give KEY or --key, not both");
 }
@@ -215,12 +241,13 @@ static bool check_selection(const struct arguments *args, struct error *err)
 static bool read_selection(const struct arguments *args, Cubby__Selection *selection,
                            struct error *err)
 {
-    const char *writer = arguments_get(args, "--writer"), *part = arguments_get(args, "--part");
-    const char *source = arguments_get(args, "--source");
-    selection->source = (char *)(source ? source : "");
-    selection->writer = (char *)(writer ? writer : "");
-    selection->part = (char *)(part ? part : "");
-    if ((arguments_key(args) && !(selection->target = arguments_target(args, err))) ||
+    if (!arguments_filter(args, "--writer", &selection->writer, err) ||
+        !arguments_filter(args, "--source", &selection->source, err) ||
+        !arguments_filter(args, "--state", &selection->state, err) ||
+        !arguments_filter(args, "--part", &selection->part, err) ||
+        !arguments_filter(args, "--digest", &selection->digest, err) ||
+        !arguments_number(args, "--write", &selection->serial, err) ||
+        (arguments_key(args) && !(selection->target = arguments_target(args, err))) ||
         !read_time(args, "--since", false, &selection->since_ms, err) ||
         !read_time(args, "--until", true, &selection->until_ms, err))
         return false;

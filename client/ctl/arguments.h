@@ -28,13 +28,16 @@ const char *arguments_key(const struct arguments *args); /* The first word, --ke
 
 /* The first word, as a report's number. */
 MUST_CHECK bool arguments_report(const struct arguments *args, uint64_t *number, struct error *err);
-/* The SHA-256 of the file that the key names, if there is one, or else the key's digits. */
-MUST_CHECK char *arguments_target(const struct arguments *args, struct error *err);
 /* Such as "90s", "30m", "2h", "3d" or "1w". */
 MUST_CHECK bool arguments_duration(const struct arguments *args, const char *option,
                                    uint64_t *in_ms, struct error *err);
-/* --before and --limit. */
-MUST_CHECK bool arguments_page(const struct arguments *args, uint64_t *before, uint32_t *limit,
-                               struct error *err);
-/* The key, and --writer, --since, --until and --part. */
+MUST_CHECK bool arguments_number(const struct arguments *args, const char *option, uint64_t *number,
+                                 struct error *err);
+/* The option's value or "". Digits come in lower case. An empty or repeated one is an error. */
+MUST_CHECK bool arguments_filter(const struct arguments *args, const char *option, char **value,
+                                 struct error *err);
+/* --before, --after and --limit. */
+MUST_CHECK bool arguments_page(const struct arguments *args, uint64_t *before, uint64_t *after,
+                               uint32_t *limit, struct error *err);
+/* The key, and the options that select writes. */
 MUST_CHECK Cubby__Selection *arguments_selection(const struct arguments *args, struct error *err);

@@ -28,7 +28,9 @@ static void add_row(struct grid *grid, const Cubby__Event *event)
     if (event->what_case == CUBBY__EVENT__WHAT_DECISION) {
         const Cubby__Decision *decision = event->decision;
         bool is_hash = strspn(decision->subject, "0123456789abcdef") == HASH_HEX_SIZE;
-        GRID_ROW(grid, serial, time, decision->actor, decision->verb,
+        GRID_ROW(grid, serial, time, decision->actor,
+                 arena_printf(arena, "%s%s", decision->verb,
+                              decision->overrides_audit ? " (overrides an audit)" : ""),
                  is_hash ? shown_hash(arena, decision->subject) : decision->subject,
                  shown_number(arena, decision->n_ids), decision->note);
     } else if (event->what_case == CUBBY__EVENT__WHAT_REPORT) {
@@ -45,7 +47,8 @@ static bool list(struct ctl *ctl, struct error *err)
 {
     struct arena *arena = ctl->arena;
     Cubby__LogRequest request = CUBBY__LOG_REQUEST__INIT;
-    if (!arguments_page(&ctl->args, &request.before, &request.limit, err))
+    if (!arguments_filter(&ctl->args, "--digest", &request.digest, err) ||
+        !arguments_page(&ctl->args, &request.before, &request.after, &request.limit, err))
         return false;
     const Cubby__LogResponse *page =
         ctl_call(ctl, "Log", &request.base, &cubby__log_response__descriptor, ctl->arena, err);
@@ -66,17 +69,19 @@ static bool list(struct ctl *ctl, struct error *err)
                                 json_string(digest_hex_of(field_bytes(page->events[i])).text));
             json_array_append_new(items, item);
         }
-        print_json(json_pack("{s:o, s:I}", "events", items, "next", (json_int_t)page->next));
+        print_json(json_pack("{s:o, s:I, s:I, s:I}", "events", items, "next",
+                             (json_int_t)page->next, "previous", (json_int_t)page->previous,
+                             "total", (json_int_t)page->total));
         return true;
     }
     struct grid grid = {
         arena, .headings = LIST("EVENT", "TIME", "WHO", "WHAT", "SUBJECT", "ENTRIES", "NOTE")};
     if (!events.count)
-        print_line("The log is empty.");
+        print_line("%s", *request.digest ? "No event has that digest." : "The log is empty.");
     EACH (event, &events)
         add_row(&grid, *event);
     grid_print(&grid);
-    print_next_page(page->next);
+    print_pages(shown_count(arena, page->total, "event", "events"), page->previous, page->next);
     return true;
 }
 
@@ -186,7 +191,8 @@ bool cmd_log(struct ctl *ctl, struct error *err)
         return arguments_get(&ctl->args, "--head")
                    ? FAIL(err, ERR_INVALID, "--head goes with --verify")
                    : list(ctl, err);
-    if (arguments_get(&ctl->args, "--limit") || arguments_get(&ctl->args, "--before"))
-        return FAIL(err, ERR_INVALID, "--verify reads the whole log, so it takes no page");
+    EACH (argument, &ctl->args.options)
+        if (text_matches(argument->option, LIST("--limit", "--before", "--after", "--digest")))
+            return FAIL(err, ERR_INVALID, "--verify reads the whole log, so it takes no page");
     return verify(ctl, err);
 }

@@ -2,32 +2,46 @@
 #include "client/ctl/catalog.h"
 
 #include "common/text.h"
+#include "proto/entry/compiles.h"
+#include "proto/entry/page.h"
+#include "proto/entry/selection.h"
 
 enum {
-    USUAL_PAGE = 50,
     MAX_LISTED = 100
 };
+
+static Cubby__Entry **views_of(struct arena *arena, const struct listed_entries *entries)
+{
+    Cubby__Entry **views = arena_alloc(arena, entries->count * sizeof *views);
+    for (size_t i = 0; i < entries->count; i++)
+        views[i] = entries->items[i]->view;
+    return views;
+}
 
 static bool list_entries(struct ctl *ctl, const Cubby__EntriesRequest *request,
                          Cubby__EntriesResponse *reply, struct error *err)
 {
     struct catalog catalog;
     struct listed_entries chosen = {0};
-    if (!catalog_read(&catalog, ctl, request->selection, err) ||
-        !catalog_select(&catalog, &chosen, err))
+    struct page page;
+    if (!page_start(&page, ctl->arena, request->before, request->after, request->limit, err) ||
+        !catalog_read(&catalog, ctl, request->selection, err) ||
+        !catalog_search(&catalog, &chosen, err))
         return false;
-    size_t size = request->limit ? request->limit : USUAL_PAGE;
-    EACH (listed, &chosen) {
-        Cubby__Entry *view = (*listed)->view;
-        if (request->before && view->serial >= request->before)
-            continue;
-        /* Entries with one serial share a page. */
-        if (reply->n_entries >= size && view->serial != reply->entries[size - 1]->serial) {
-            reply->next = reply->entries[size - 1]->serial;
-            break;
-        }
-        MESSAGE_ADD(ctl->arena, reply, entries, view);
+    size_t count = chosen.count;
+    Cubby__Entry **rows = views_of(ctl->arena, &chosen);
+    if (request->by_compile)
+        rows = compiles_fold(ctl->arena, rows, chosen.count, &count);
+    for (size_t i = 0; i < count; i++) {
+        Cubby__Entry *row = rows[request->after ? count - 1 - i : i];
+        page_add(&page, compile_serial(row), row);
     }
+    page_finish(&page);
+    EACH (row, &page.rows)
+        MESSAGE_ADD(ctl->arena, reply, entries, row->item);
+    reply->next = page.next;
+    reply->previous = page.previous;
+    reply->total = count;
     return true;
 }
 
@@ -46,7 +60,7 @@ static bool has_parent(const struct listed *child, const struct listed *parent)
     return false;
 }
 
-static void add_relatives(const struct catalog *catalog, const struct listed *shown,
+static void add_relatives(const struct catalog *catalog, const struct listed *shown, uint64_t skip,
                           Cubby__ShowResponse *reply)
 {
     struct arena *arena = catalog->arena;
@@ -56,9 +70,10 @@ static void add_relatives(const struct catalog *catalog, const struct listed *sh
         Cubby__Entry *view = (*item)->view;
         if (*item == shown)
             continue;
-        if (has_parent(shown, *item) && reply->n_parents < MAX_LISTED)
+        if (has_parent(shown, *item))
             MESSAGE_ADD(arena, reply, parents, view);
-        if (has_parent(*item, shown) && exposure->derived_count++ < MAX_LISTED)
+        if (has_parent(*item, shown) && exposure->derived_count++ >= skip &&
+            exposure->n_derived < MAX_LISTED)
             MESSAGE_ADD(arena, exposure, derived, view);
         if (text_equal(view->write->writer, shown->view->write->writer) &&
             exposure->by_writer_count++ < MAX_LISTED)
@@ -73,9 +88,10 @@ static bool show(struct ctl *ctl, const Cubby__ShowRequest *request, Cubby__Show
     struct listed_entries chosen = {0};
     Cubby__Selection selection = CUBBY__SELECTION__INIT;
     selection.target = request->target;
+    selection.serial = request->serial;
     if (!catalog_read(&catalog, ctl, &selection, err) || !catalog_select(&catalog, &chosen, err))
         return false;
-    const struct listed *best = NULL;
+    struct listed *best = NULL;
     EACH (listed, &chosen)
         best = !best || rank(*listed) > rank(best) ? *listed : best;
     AUTO(object) object = {0};
@@ -92,14 +108,19 @@ static bool show(struct ctl *ctl, const Cubby__ShowRequest *request, Cubby__Show
         bool matches = digest_equal(&(*item)->action, &best->action);
         EACH (listed, &chosen)
             matches |= *listed == *item;
-        if (matches && *item != best && reply->n_others < MAX_LISTED)
+        if (matches && *item != best && reply->other_count++ < MAX_LISTED)
             MESSAGE_ADD(ctl->arena, reply, others, (*item)->view);
     }
-    add_relatives(&catalog, best, reply);
+    struct listed_entries compile = catalog_compile_of(&catalog, best);
+    reply->compile =
+        compiles_fold(ctl->arena, views_of(ctl->arena, &compile), compile.count, &(size_t){0})[0];
+    add_relatives(&catalog, best, request->skip, reply);
     return true;
 }
 
-static struct bytes event_of(struct arena *arena, const struct known_decision *known)
+/* NULL if it lacks the digits. */
+static struct bytes *event_of(struct arena *arena, const struct known_decision *known,
+                              const char *digits)
 {
     const Cubby__BucketDecision *from = known->message;
     Cubby__Decision decision = CUBBY__DECISION__INIT;
@@ -116,7 +137,9 @@ static struct bytes event_of(struct arena *arena, const struct known_decision *k
     event.time_ms = from->time_ms;
     event.what_case = CUBBY__EVENT__WHAT_DECISION;
     event.decision = &decision;
-    return message_bytes(arena, &event.base);
+    struct bytes *packed = NEW(arena, struct bytes);
+    *packed = message_bytes(arena, &event.base);
+    return event_has_digest(&event, *packed, digits) ? packed : NULL;
 }
 
 static bool list_decisions(struct ctl *ctl, const Cubby__LogRequest *request,
@@ -127,15 +150,22 @@ static bool list_decisions(struct ctl *ctl, const Cubby__LogRequest *request,
         return FAIL(err, ERR_UNSUPPORTED,
                     "a bucket's decisions have no hash chain: their signature is checked whenever "
                     "they are read");
-    if (!signed_bucket_read_decisions(bucket, &ctl->wait, err))
+    struct page page;
+    if (!selection_check_digits(request->digest, err) ||
+        !page_start(&page, ctl->arena, request->before, request->after, request->limit, err) ||
+        !signed_bucket_read_decisions(bucket, &ctl->wait, err))
         return false;
-    const struct known_decisions *all = &bucket->decisions.set.all;
-    size_t left =
-        request->before && request->before <= all->count ? request->before - 1 : all->count;
-    for (; left && reply->n_events < (request->limit ? request->limit : USUAL_PAGE); left--)
-        MESSAGE_ADD(ctl->arena, reply, events,
-                    field_of(event_of(ctl->arena, all->items[left - 1])));
-    reply->next = left ? left + 1 : 0;
+    EACH (known, &bucket->decisions.set.all) {
+        struct bytes *packed = event_of(ctl->arena, *known, request->digest);
+        reply->total += packed != NULL;
+        if (packed)
+            page_add(&page, (*known)->position, packed);
+    }
+    page_finish(&page);
+    EACH (row, &page.rows)
+        MESSAGE_ADD(ctl->arena, reply, events, field_of(*(struct bytes *)row->item));
+    reply->next = page.next;
+    reply->previous = page.previous;
     return true;
 }
 

@@ -31,8 +31,9 @@ static bool check_key(const struct signed_bucket *bucket, struct error *err)
 
 static bool is_whole_writer(const Cubby__Selection *selection)
 {
-    return *selection->writer && !*selection->target && !*selection->part && !*selection->source &&
-           !selection->since_ms && !selection->until_ms;
+    return *selection->writer && !selection_has_target(selection) && !*selection->part &&
+           !*selection->source && !*selection->state && !selection->since_ms &&
+           !selection->until_ms;
 }
 
 static void cover_key(const struct public_key *key, Cubby__BucketDecision *decision, bool *known)
@@ -92,6 +93,30 @@ static void add_ends(const struct catalog *catalog, const struct digests *ids,
         MESSAGE_ADD(catalog->arena, decision, ends, field_of(BYTES_IN(hash->hash)));
 }
 
+static bool is_pointer(const struct listed *listed)
+{
+    return result_kind_of(listed->view->write->kind) == KIND_POINTER;
+}
+
+/* A pointer stands for its compile. It is quarantined only if it is named, and is released with
+ * that compile. */
+static bool add_compiles(const struct catalog *catalog, enum verb verb,
+                         struct listed_entries *chosen, struct error *err)
+{
+    for (size_t i = 0, count = chosen->count; i < count; i++) {
+        if (!is_pointer(chosen->items[i]) && verb != VERB_RELEASE)
+            continue;
+        struct listed_entries compile = catalog_compile_of(catalog, chosen->items[i]);
+        EACH (member, &compile)
+            if (is_pointer(*member) ? verb == VERB_RELEASE : is_pointer(chosen->items[i]))
+                PUSH(catalog->arena, chosen, *member);
+    }
+    bool has_object = !chosen->count;
+    EACH (listed, chosen)
+        has_object |= !is_pointer(*listed);
+    return has_object || verb != VERB_QUARANTINE || FAIL(err, ERR_INVALID, LONE_POINTER);
+}
+
 /* A target takes along the steps that it was made from, which would only give it again. A release
  * frees those only from the quarantines that name the target too. */
 static bool name_results(const struct catalog *catalog, enum verb verb,
@@ -100,15 +125,16 @@ static bool name_results(const struct catalog *catalog, enum verb verb,
     const Cubby__Selection *selection = catalog->selection;
     struct listed_entries chosen = {0};
     struct digests named = {0}, ids = {0};
-    if (!catalog_select(catalog, &chosen, err))
+    bool has_target = selection_has_target(selection);
+    if (!catalog_select(catalog, &chosen, err) ||
+        (has_target && !add_compiles(catalog, verb, &chosen, err)))
         return false;
     EACH (listed, &chosen) {
         const struct digests *own = &(*listed)->query.ids;
-        if (!(*listed)->accepted && !*selection->target)
+        if (!(*listed)->accepted && !has_target)
             continue;
         PUSH(catalog->arena, &named, own->items[0]);
-        size_t count =
-            *selection->target && !*selection->writer && (*listed)->accepted ? own->count : 1;
+        size_t count = has_target && !*selection->writer && (*listed)->accepted ? own->count : 1;
         for (size_t i = 0; i < count; i++)
             if (!is_a_writer(&catalog->bucket->keyring, &own->items[i]))
                 PUSH(catalog->arena, &ids, own->items[i]);
@@ -140,6 +166,10 @@ static void preview(const struct catalog *catalog, const Cubby__BucketDecision *
     Cubby__DecisionList *list = decisions_list(arena, now);
     MESSAGE_ADD(arena, list, decisions, field_of(message_bytes(arena, &decision->base)));
     decisions_add(&trial, list);
+    struct hasher hasher;
+    hasher_start(&hasher);
+    preview_add(&hasher, decision->verb);
+    preview_add(&hasher, decision->writer);
     for (size_t i = 0; i < decision->n_ids; i++)
         table_put(&ids, field_bytes(decision->ids[i]), &ids);
 
@@ -148,12 +178,14 @@ static void preview(const struct catalog *catalog, const Cubby__BucketDecision *
         if (decisions_state(now, &listed->query) == decisions_state(&trial, &listed->query))
             continue;
         PUSH(arena, changed, listed);
+        preview_add(&hasher, listed->view->write->id);
         if (!reply->dry_run)
             listed_show_state(listed, &trial);
         ++*(is_named(listed, decision, &ids) ? &reply->count : &reply->derived);
         if (reply->n_entries < MAX_LISTED)
             MESSAGE_ADD(arena, reply, entries, listed->view);
     }
+    reply->preview = preview_finish(&hasher, arena);
 }
 
 static bool move_to_evidence(const struct catalog *catalog, struct listed *listed,
@@ -246,6 +278,8 @@ bool bucket_act(struct ctl *ctl, const Cubby__ActRequest *request, Cubby__ActRes
     reply->dry_run = request->dry_run;
     reply->readers_unknown = true;
     preview(&catalog, &decision, &changed, reply);
+    if (*request->confirm && !request->dry_run && !text_equal(request->confirm, reply->preview))
+        return preview_fail(changed.count, err);
     if (!catalog.bucket->kind->list)
         print_warning("an HTTP cache cannot be listed, so this also covers entries that are not "
                       "counted here");

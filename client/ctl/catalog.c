@@ -2,10 +2,12 @@
 
 #include "client/ctl/print.h"
 #include "common/text.h"
+#include "proto/entry/compiles.h"
 #include "proto/entry/entry_form.h"
 #include "proto/entry/result_id.h"
 #include "proto/entry/selection.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -91,6 +93,11 @@ static struct standing_query lasting_query(struct arena *arena, const struct sig
     return query;
 }
 
+static const char *digits_of(const struct catalog *catalog)
+{
+    return *catalog->selection->target ? catalog->selection->target : catalog->selection->digest;
+}
+
 static void fill(const struct catalog *catalog, struct listed *listed,
                  const struct signed_entry *entry, struct arena *scratch)
 {
@@ -109,7 +116,10 @@ static void fill(const struct catalog *catalog, struct listed *listed,
     Cubby__Entry *view = listed->view = message_new(arena, &cubby__entry__descriptor);
     Cubby__Write *write = view->write = describe(arena, entry);
     view->time_ms = entry->statement->time_ms;
-    view->serial = (uint64_t)view->time_ms * 1000 + entry->id.hash[0];
+    /* Writes of one millisecond are told apart as far as three digits can. */
+    struct digest name =
+        digest_of(bytes_of(arena_printf(scratch, "%s %s", write->id, entry->signer.text)));
+    view->serial = (uint64_t)view->time_ms * 1000 + (name.hash[0] * 256U + name.hash[1]) % 1000;
     view->signer = (char *)listed->query.signers.items[0].text;
     view->refused_because = arena_strdup(arena, refusal.message);
     view->repeatable = write->repeatable;
@@ -119,11 +129,17 @@ static void fill(const struct catalog *catalog, struct listed *listed,
         keyring_accepts(&bucket->keyring, view->signer) || text_equal(view->signer, UNSIGNED);
     write->writer = arena_printf(arena, "%s%s", named ? "" : "untrusted:", entry->signer.name);
 
-    const Cubby__Origin *origin = message_unpack(scratch, &cubby__origin__descriptor,
-                                                 field_bytes(entry->statement->origin), NULL);
+    Cubby__Origin *origin = message_unpack(scratch, &cubby__origin__descriptor,
+                                           field_bytes(entry->statement->origin), NULL);
     write->source = label(arena, origin ? origin->source : "");
     listed->has_part =
         origin && *catalog->selection->part && origin_has_part(origin, catalog->selection->part);
+    if (!origin || !entry->statement->origin.len)
+        return;
+    listed->origin_has_digest =
+        *digits_of(catalog) && origin_has_digest(origin, digits_of(catalog));
+    origin->n_inputs = 0; /* As in a pointer's copy. */
+    write->origin = arena_strdup(arena, digest_hex_of(message_bytes(scratch, &origin->base)).text);
 }
 
 static bool get(const struct catalog *catalog, const char *name, uint64_t size,
@@ -177,7 +193,7 @@ static bool find_names(const struct catalog *catalog, struct strings *names, str
         return bucket->kind->list(&op, "entries", arena, names) &&
                bucket->kind->list(&op, "evidence", arena, names);
     struct digest key;
-    if (!digest_parse(&key, bytes_of(catalog->selection->target), 0, NULL))
+    if (!digest_parse(&key, bytes_of(digits_of(catalog)), 0, NULL))
         return true;
     const struct digest actions[] = {entry_action_of(arena, key.hash).digest, key};
     for (size_t i = 0; i < COUNT(actions); i++) {
@@ -255,13 +271,9 @@ bool catalog_read(struct catalog *catalog, struct ctl *ctl, const Cubby__Selecti
     return true;
 }
 
-static bool is_target(const Cubby__Write *write, const char *target)
+static const char *digest_with(const Cubby__Write *write, const char *digits)
 {
-    for (size_t i = 0; i < write->n_outputs; i++)
-        if (text_equal(write->outputs[i]->hash, target))
-            return true;
-    return text_starts(write->key, target) || text_equal(write->action, target) ||
-           text_equal(write->id, target);
+    return text_equal(write->action, digits) ? write->action : write_digest_with(write, digits);
 }
 
 static bool passes(const struct listed *listed, const Cubby__Selection *selection)
@@ -269,34 +281,71 @@ static bool passes(const struct listed *listed, const Cubby__Selection *selectio
     const Cubby__Entry *view = listed->view;
     return (!*selection->writer || text_equal(view->write->writer, selection->writer)) &&
            (!*selection->part || listed->has_part) &&
+           (!*selection->state || text_equal(view->state, selection->state)) &&
            strstr(view->write->source, selection->source) &&
            (!selection->since_ms || view->time_ms >= selection->since_ms) &&
            (!selection->until_ms || view->time_ms <= selection->until_ms);
 }
 
-bool catalog_select(const struct catalog *catalog, struct listed_entries *chosen, struct error *err)
+static bool fail_to_find(const struct catalog *catalog, struct error *err)
 {
-    const char *target = catalog->selection->target, *key = NULL;
-    bool whole = strlen(target) == HASH_HEX_SIZE;
-    EACH (item, &catalog->all) {
-        const Cubby__Write *write = (*item)->view->write;
-        if (*target && !is_target(write, target))
-            continue;
-        if (*target && !whole && key && !text_equal(key, write->key))
-            return FAIL(err, ERR_INVALID, "several keys start with %s", target);
-        key = write->key;
-        if (passes(*item, catalog->selection))
-            PUSH(catalog->arena, chosen, *item);
-    }
-    if (key)
-        return true;
+    const Cubby__Selection *selection = catalog->selection;
+    bool whole = strlen(digits_of(catalog)) == HASH_HEX_SIZE;
     if (!catalog->bucket->kind->list)
         return FAIL(err, whole ? ERR_NOT_FOUND : ERR_UNSUPPORTED,
                     "%san HTTP cache cannot be searched: give all 64 digits of a key, as the "
                     "client's log has them, or revoke a whole writer",
                     whole ? "there is no such key, and " : "");
-    return !*target || FAIL(err, ERR_NOT_FOUND,
-                            "the bucket has no key, id or file %s. If it has been deleted, only "
-                            "'revoke --writer' reaches the copies in local stores",
-                            target);
+    if (selection->serial)
+        return FAIL(err, ERR_NOT_FOUND, "the bucket has no write %" PRIu64, selection->serial);
+    return !*selection->target ||
+           FAIL(err, ERR_NOT_FOUND,
+                "the bucket has no key, id or file %s. If it has been deleted, only "
+                "'revoke --writer' reaches the copies in local stores",
+                selection->target);
+}
+
+static bool select_entries(const struct catalog *catalog, bool of_one,
+                           struct listed_entries *chosen, struct error *err)
+{
+    const Cubby__Selection *selection = catalog->selection;
+    const char *digits = digits_of(catalog), *found = NULL;
+    bool in_origin = !of_one && *digits;
+    EACH (item, &catalog->all)
+        in_origin = in_origin && !digest_with((*item)->view->write, digits);
+    EACH (item, &catalog->all) {
+        const Cubby__Entry *view = (*item)->view;
+        const char *whole = selection->serial ? view->write->id : digest_with(view->write, digits);
+        if (selection->serial ? view->serial != selection->serial
+                              : !whole && !(in_origin && (*item)->origin_has_digest))
+            continue;
+        if (of_one && found && !text_equal(found, whole))
+            return selection->serial
+                       ? FAIL(err, ERR_INVALID, "several writes have that number: give an id")
+                       : FAIL(err, ERR_INVALID, "several keys, ids or files start with %s", digits);
+        found = whole ? whole : digits;
+        if (passes(*item, selection))
+            PUSH(catalog->arena, chosen, *item);
+    }
+    return found || fail_to_find(catalog, err);
+}
+
+bool catalog_select(const struct catalog *catalog, struct listed_entries *chosen, struct error *err)
+{
+    return select_entries(catalog, *catalog->selection->target || catalog->selection->serial,
+                          chosen, err);
+}
+
+bool catalog_search(const struct catalog *catalog, struct listed_entries *chosen, struct error *err)
+{
+    return select_entries(catalog, false, chosen, err);
+}
+
+struct listed_entries catalog_compile_of(const struct catalog *catalog, struct listed *member)
+{
+    struct listed_entries compile = {0};
+    EACH (item, &catalog->all)
+        if (*item == member || writes_share_compile((*item)->view->write, member->view->write))
+            PUSH(catalog->arena, &compile, *item);
+    return compile;
 }

@@ -13,9 +13,9 @@ struct listed {
     Cubby__Entry *view;
     struct digest action;
     struct standing_query query;
-    bool placed;   /* It lies where look-ups go, and not among the evidence. */
-    bool accepted; /* By the keyring. Otherwise nothing that it says counts. */
-    bool has_part; /* That of the selection. */
+    bool placed;                      /* It lies where look-ups go, and not among the evidence. */
+    bool accepted;                    /* By the keyring. Otherwise nothing that it says counts. */
+    bool has_part, origin_has_digest; /* Those of the selection. */
 };
 
 struct listed_entries {
@@ -37,6 +37,11 @@ MUST_CHECK bool catalog_read(struct catalog *catalog, struct ctl *ctl,
 /* Those that match the selection. Fails with ERR_NOT_FOUND if its target is not there. */
 MUST_CHECK bool catalog_select(const struct catalog *catalog, struct listed_entries *chosen,
                                struct error *err);
+/* The same for a list, in which a target need not be one result's. */
+MUST_CHECK bool catalog_search(const struct catalog *catalog, struct listed_entries *chosen,
+                               struct error *err);
+/* Those of that one's compile, newest first. It is one of them. */
+struct listed_entries catalog_compile_of(const struct catalog *catalog, struct listed *member);
 /* Sets the view's state to that under these decisions. */
 void listed_show_state(struct listed *listed, const struct decisions *decisions);
 /* Reads the whole of it again. Fails with ERR_NOT_FOUND if another has taken its place. */

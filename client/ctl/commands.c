@@ -1,19 +1,32 @@
 #include "client/ctl/commands.h"
 
 #define MORE "\n               "
-#define PAGE_OPTIONS "--limit=", "--before="
-#define SELECTION_OPTIONS "--key=", "--writer=", "--since=", "--until=", "--part="
+#define PAGE_OPTIONS "--limit=", "--before=", "--after="
+#define PAGE_USAGE "[--limit N] [--before N | --after N]"
+#define PREVIEW_OPTIONS "--json", "--note=", "--dry-run", "--confirm="
+#define PREVIEW_USAGE "[--dry-run | --confirm PREVIEW] [--note TEXT]"
+#define SELECTION_OPTIONS                                                                          \
+    "--key=", "--write=", "--digest=", "--writer=", "--source=", "--state=", "--since=",           \
+        "--until=", "--part="
 #define SELECTION_USAGE                                                                            \
-    "[KEY] [--writer NAME] [--since TIME] [--until TIME]" MORE "[--part NAME=VERSION|HASH]"
+    "[KEY | --write N | --digest DIGITS] [--writer NAME] [--source TEXT]" MORE                     \
+    "[--state STATE] [--since TIME] [--until TIME] [--part NAME=VERSION|HASH]" MORE
 
 #define ABOUT_KEY                                                                                  \
-    "KEY is at least 8 digits of a key, a result's id, or a file that came from the cache."
+    "KEY is a file that came from the cache, or at least 8 digits of a key, an id or a\n"          \
+    "file's SHA-256. Several writers may have one key. --write N in its place means the one\n"     \
+    "row that has N in the column WRITE."
 #define ABOUT_PAGE "The newest come first. A page has 50, or up to 500 with --limit."
+#define ABOUT_PREVIEW                                                                              \
+    "--dry-run shows what would change, and prints a PREVIEW. With --confirm PREVIEW, the\n"       \
+    "command changes exactly that, or nothing.\n"
 #define ABOUT_SELECTION                                                                            \
     "All that is given must match. --key KEY is the same as KEY.\n" ABOUT_KEY "\n"                 \
-    "TIME is in UTC (2026-12-25, 2026-12-25T10:00, 2026-12-25T10:00:00Z) or an age (30m, 2h,\n"    \
-    "3d). --until includes the day or minute that it names. --part is a part of the\n"             \
-    "toolchain's fingerprint, as 'cubbyctl show' lists them."
+    "--digest also finds an input file, a part of the toolchain or a commit. --source is any\n"    \
+    "part of the source file's name. STATE is served, quarantined, revoked, evicted or\n"          \
+    "unserved. TIME is in UTC (2026-12-25, 2026-12-25T10:00, 2026-12-25T10:00:00Z) or an age\n"    \
+    "(30m, 2h, 3d). --until includes the day or minute that it names. --part is a part of the\n"   \
+    "toolchain's fingerprint, as 'cubbyctl show' lists them.\n"
 #define ABOUT_WAITING "It waits for the outcome, for an hour unless --timeout says otherwise.\n"
 
 const struct command ctl_commands[] = {
@@ -29,12 +42,19 @@ const struct command ctl_commands[] = {
      .examples = {"overview --range 7d"},
      .options = {"--json", "--range="},
      .run = cmd_overview},
+    {.name = {"runners"},
+     .usage = "runners [--range DURATION] [--part HASH] [--skip N]",
+     .help = "Lists the hit rate of each identity on each host, the worst first.",
+     .details = "--part takes the hash of a part that 'cubbyctl overview' lists. A page has 100.",
+     .examples = {"runners --range 7d"},
+     .options = {"--json", "--range=", "--part=", "--skip="},
+     .run = cmd_runners},
     {.name = {"reports"},
-     .usage = "reports [--open | --resolved] [--limit N] [--before N]",
+     .usage = "reports [--open | --resolved] [--source TEXT] [--digest DIGITS]" MORE PAGE_USAGE,
      .help = "Lists the reports of results that may be wrong.",
      .details = ABOUT_PAGE,
      .examples = {"reports --open", "reports --json | jq '.reports[].verdict'"},
-     .options = {"--json", "--open", "--resolved", PAGE_OPTIONS},
+     .options = {"--json", "--open", "--resolved", "--source=", "--digest=", PAGE_OPTIONS},
      .run = cmd_reports},
     {.name = {"report"},
      .usage = "report ID [--save DIR]",
@@ -45,43 +65,45 @@ const struct command ctl_commands[] = {
      .words = {1, 1},
      .run = cmd_report},
     {.name = {"show"},
-     .usage = "show KEY|FILE",
-     .help = "Says where a result came from, and who fetched it.",
-     .details = ABOUT_KEY,
+     .usage = "show KEY|FILE [--skip N]",
+     .help = "Says where a result came from, and who holds it.",
+     .details = ABOUT_KEY "\nA list of those who hold it has 100 rows, after the first --skip N.",
      .examples = {"show build/kernels.o", "show 3f9a1c0e"},
-     .options = {"--json"},
+     .options = {"--json", "--write=", "--skip="},
      .words = {1, 1},
      .run = cmd_show},
     {.name = {"entries"},
-     .usage = "entries " SELECTION_USAGE " [--source TEXT] [--limit N] [--before N]",
-     .help = "Lists the results that were written.",
-     .details = ABOUT_SELECTION " --source is any part of the\nsource file's name.\n" ABOUT_PAGE,
-     .examples = {"entries --writer main-ci --since 2h"},
-     .options = {"--json", SELECTION_OPTIONS, "--source=", PAGE_OPTIONS},
+     .usage = "entries " SELECTION_USAGE "[--compiles] " PAGE_USAGE,
+     .help = "Lists the results that were written, with each compile's steps beneath it.",
+     .details = ABOUT_SELECTION "With --compiles, each compile is one row.\n" ABOUT_PAGE,
+     .examples = {"entries --writer main-ci --since 2h",
+                  "entries --source kernel.cu --state quarantined --compiles"},
+     .options = {"--json", SELECTION_OPTIONS, "--compiles", PAGE_OPTIONS},
      .words = {0, 1},
      .run = cmd_entries},
     {.name = {"fetches"},
-     .usage = "fetches KEY [--limit N] [--before N]",
-     .help = "Lists the fetches of a result, and of those built from it.",
+     .usage = "fetches KEY " PAGE_USAGE,
+     .help = "Lists the fetches of a result's bytes, and of what was built from them.",
      .details = ABOUT_KEY "\n" ABOUT_PAGE,
      .examples = {"fetches build/kernels.o"},
-     .options = {"--json", PAGE_OPTIONS},
+     .options = {"--json", "--write=", PAGE_OPTIONS},
      .words = {1, 1},
      .run = cmd_fetches},
     {.name = {"quarantine"},
-     .usage = "quarantine KEY [--note TEXT]",
+     .usage = "quarantine KEY " PREVIEW_USAGE,
      .help = "Stops serving a result, and those built from it, until it is released.",
-     .details = ABOUT_KEY,
+     .details = ABOUT_PREVIEW ABOUT_KEY,
      .examples = {"quarantine build/kernels.o --note 'crashes on sm_90'"},
-     .options = {"--json", "--note="},
+     .options = {PREVIEW_OPTIONS, "--write="},
      .words = {1, 1},
      .run = cmd_quarantine},
     {.name = {"release"},
-     .usage = "release KEY [--note TEXT]",
+     .usage = "release KEY " PREVIEW_USAGE " [--override-audit]",
      .help = "Ends a quarantine.",
-     .details = ABOUT_KEY,
+     .details = "What an audit has disproved is released only with --override-audit and a "
+                "note.\n" ABOUT_PREVIEW ABOUT_KEY,
      .examples = {"release 3f9a1c0e --note 'the bug was in the source'"},
-     .options = {"--json", "--note="},
+     .options = {PREVIEW_OPTIONS, "--write=", "--override-audit"},
      .words = {1, 1},
      .run = cmd_release},
     {.name = {"audit"},
@@ -89,7 +111,7 @@ const struct command ctl_commands[] = {
      .help = "Has a worker build a result again, and compares the two.",
      .details = ABOUT_WAITING "It exits with 1 unless the result is confirmed.\n" ABOUT_KEY,
      .examples = {"audit build/kernels.o"},
-     .options = {"--json", "--note=", "--no-wait", "--timeout="},
+     .options = {"--json", "--note=", "--write=", "--no-wait", "--timeout="},
      .words = {1, 1},
      .run = cmd_audit},
     {.name = {"rebuild"},
@@ -97,17 +119,17 @@ const struct command ctl_commands[] = {
      .help = "Has a worker build a result again, and serves the worker's.",
      .details = ABOUT_WAITING "It exits with 1 if the worker could not build it.\n" ABOUT_KEY,
      .examples = {"rebuild 3f9a1c0e"},
-     .options = {"--json", "--note=", "--no-wait", "--timeout="},
+     .options = {"--json", "--note=", "--write=", "--no-wait", "--timeout="},
      .words = {1, 1},
      .run = cmd_rebuild},
     {.name = {"revoke"},
-     .usage = "revoke " SELECTION_USAGE " [--dry-run] [--note TEXT]",
+     .usage = "revoke " SELECTION_USAGE PREVIEW_USAGE,
      .help = "Withdraws results, and those built from them, from the server and local caches.",
-     .details = ABOUT_SELECTION "\nA revocation cannot be undone: --dry-run shows its reach first.",
+     .details = ABOUT_SELECTION ABOUT_PREVIEW "A revocation cannot be undone.",
      .examples = {"revoke --writer main-ci --dry-run",
                   "revoke --writer main-ci --since 2026-12-24 --note 'leaked token'",
                   "revoke --part 'host compiler=12.2.0' --since 3d", "revoke build/kernels.o"},
-     .options = {"--json", "--note=", "--dry-run", SELECTION_OPTIONS},
+     .options = {PREVIEW_OPTIONS, SELECTION_OPTIONS},
      .words = {0, 1},
      .run = cmd_revoke},
     {.name = {"resolve"},
@@ -118,14 +140,14 @@ const struct command ctl_commands[] = {
      .words = {1, 1},
      .run = cmd_resolve},
     {.name = {"log"},
-     .usage = "log [--limit N] [--before N] | --verify [--head HASH]",
+     .usage = "log [--digest DIGITS] " PAGE_USAGE MORE "| --verify [--head HASH]",
      .help = "Lists the audit log, or checks its hash chain.",
      .details =
          "--verify computes every link here, and prints the newest event's hash: the head.\n"
          "Keep that away from the server. With --head, a later check fails if the log up to\n"
          "there was cut or rewritten.",
      .examples = {"log --limit 10", "log --verify", "log --verify --head \"$(cat last-head)\""},
-     .options = {"--json", "--verify", "--head=", PAGE_OPTIONS},
+     .options = {"--json", "--verify", "--head=", "--digest=", PAGE_OPTIONS},
      .run = cmd_log},
     {.name = {"run"},
      .usage = "run [--gpu] [--cache] [--input FILE]... [--output FILE]..." MORE

@@ -13,8 +13,9 @@
 #include <unistd.h>
 
 enum {
-    /* The client's timeout suits a look-up, not a diff of large objects or a wide revocation. */
-    LEAST_TIMEOUT_MS = 120 * 1000
+    /* The client's timeout suits a look-up, not a diff of large objects or a wide search. */
+    LEAST_TIMEOUT_MS = 120 * 1000,
+    DECISION_TIMEOUT_MS = 60 * 60 * 1000 /* Giving up would not stop it. */
 };
 
 bool ctl_connect(struct ctl *ctl, struct error *err)
@@ -61,8 +62,11 @@ void *ctl_call(struct ctl *ctl, const char *method, ProtobufCMessage *request,
 {
     if (!ctl_connect(ctl, err))
         return NULL;
-    if (ctl->wait.timeout_ms < LEAST_TIMEOUT_MS)
-        ctl->wait.timeout_ms = LEAST_TIMEOUT_MS;
+    int64_t least_ms = text_equal(method, "Act") && !remote_bucket(ctl->remote)
+                           ? DECISION_TIMEOUT_MS
+                           : LEAST_TIMEOUT_MS;
+    if (ctl->wait.timeout_ms < least_ms)
+        ctl->wait.timeout_ms = least_ms;
 
     AUTO_FREE char *path = xprintf(TRUST_SERVICE "%s", method);
     struct rpc_unary call = {path, request, reply_type, 0};
@@ -78,16 +82,19 @@ void *ctl_call(struct ctl *ctl, const char *method, ProtobufCMessage *request,
     return reply;
 }
 
-const Cubby__ShowResponse *ctl_find_entry(struct ctl *ctl, char *target, struct arena *arena,
-                                          struct error *err)
+const Cubby__ShowResponse *ctl_find_entry(struct ctl *ctl, const Cubby__Selection *selection,
+                                          struct arena *arena, struct error *err)
 {
     Cubby__ShowRequest request = CUBBY__SHOW_REQUEST__INIT;
-    request.target = target;
+    request.target = selection->target;
+    request.serial = selection->serial;
+    if (!arguments_number(&ctl->args, "--skip", &request.skip, err))
+        return NULL;
     const Cubby__ShowResponse *reply =
         ctl_call(ctl, "Show", &request.base, &cubby__show_response__descriptor, arena, err);
     if (!reply || (reply->entry && reply->entry->write))
         return reply;
-    error_set(err, ERR_NOT_FOUND, "the server has no record of %s", target);
+    error_set(err, ERR_NOT_FOUND, "the server has no record of it");
     return NULL;
 }
 

@@ -24,8 +24,10 @@ void ctl_release(struct ctl *ctl);
 MUST_CHECK void *ctl_call(struct ctl *ctl, const char *method, ProtobufCMessage *request,
                           const ProtobufCMessageDescriptor *reply_type, struct arena *arena,
                           struct error *err);
-/* Calls the method Show. The reply's `entry`, and that entry's `write`, are set. */
-MUST_CHECK const Cubby__ShowResponse *ctl_find_entry(struct ctl *ctl, char *target,
+/* Calls the method Show for a target or a serial. The reply's `entry`, and that entry's `write`,
+ * are set. */
+MUST_CHECK const Cubby__ShowResponse *ctl_find_entry(struct ctl *ctl,
+                                                     const Cubby__Selection *selection,
                                                      struct arena *arena, struct error *err);
 /* With --json, prints the reply and returns true. */
 bool ctl_print_json(const struct ctl *ctl, const ProtobufCMessage *reply);

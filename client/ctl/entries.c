@@ -17,33 +17,41 @@ static void print_toolchain(struct arena *arena, const Cubby__Origin *origin)
 }
 
 static void print_related(struct arena *arena, const char *heading, Cubby__Entry *const *entries,
-                          size_t count)
+                          size_t count, uint64_t total)
 {
     if (count)
         print_heading("%s", heading);
-    print_entries(arena, entries, count, count, "  ");
+    print_entries(arena, entries, count, total, "  ");
 }
 
 bool cmd_show(struct ctl *ctl, struct error *err)
 {
     struct arena *arena = ctl->arena;
-    char *target = arguments_target(&ctl->args, err);
-    const Cubby__ShowResponse *reply = target ? ctl_find_entry(ctl, target, arena, err) : NULL;
+    const Cubby__Selection *selection = arguments_selection(&ctl->args, err);
+    const Cubby__ShowResponse *reply =
+        selection ? ctl_find_entry(ctl, selection, arena, err) : NULL;
     if (!reply || ctl_print_json(ctl, &reply->base))
         return reply;
+    uint64_t skip = 0;
+    if (!arguments_number(&ctl->args, "--skip", &skip, err))
+        return false;
     print_entry(arena, reply->entry, NULL);
     print_toolchain(arena, reply->entry->origin);
-    print_related(arena, "Built from", reply->parents, reply->n_parents);
-    print_related(arena, "Other writes that match", reply->others, reply->n_others);
-    print_exposure(arena, reply->exposure, reply->entry);
+    if (reply->compile && reply->compile->n_steps)
+        print_related(arena, "Its compile", &reply->compile, 1, 1);
+    print_related(arena, "Built from", reply->parents, reply->n_parents, 0);
+    print_related(arena, "Other writes that match", reply->others, reply->n_others,
+                  reply->other_count);
+    print_exposure(arena, reply->exposure, reply->entry, skip);
     return true;
 }
 
 bool cmd_entries(struct ctl *ctl, struct error *err)
 {
     Cubby__EntriesRequest request = CUBBY__ENTRIES_REQUEST__INIT;
+    request.by_compile = arguments_get(&ctl->args, "--compiles") != NULL;
     if (!(request.selection = arguments_selection(&ctl->args, err)) ||
-        !arguments_page(&ctl->args, &request.before, &request.limit, err))
+        !arguments_page(&ctl->args, &request.before, &request.after, &request.limit, err))
         return false;
     const Cubby__EntriesResponse *reply = ctl_call(
         ctl, "Entries", &request.base, &cubby__entries_response__descriptor, ctl->arena, err);
@@ -51,8 +59,15 @@ bool cmd_entries(struct ctl *ctl, struct error *err)
         return reply;
     if (!reply->n_entries)
         print_line("No entries.");
-    print_entries(ctl->arena, reply->entries, reply->n_entries, 0, NULL);
-    print_next_page(reply->next);
+    if (request.by_compile)
+        print_compiles(ctl->arena, reply->entries, reply->n_entries);
+    else
+        print_entries(ctl->arena, reply->entries, reply->n_entries, 0, NULL);
+    const char *total = request.by_compile
+                            ? shown_count(ctl->arena, reply->total, "compile", "compiles")
+                            : shown_count(ctl->arena, reply->total, "entry", "entries");
+    print_pages(arena_printf(ctl->arena, "%s%s", reply->total_is_least ? "at least " : "", total),
+                reply->previous, reply->next);
     return true;
 }
 
@@ -60,9 +75,12 @@ bool cmd_fetches(struct ctl *ctl, struct error *err)
 {
     struct arena *arena = ctl->arena;
     Cubby__FetchesRequest request = CUBBY__FETCHES_REQUEST__INIT;
-    if (!(request.target = arguments_target(&ctl->args, err)) ||
-        !arguments_page(&ctl->args, &request.before, &request.limit, err))
+    const Cubby__Selection *selection = arguments_selection(&ctl->args, err);
+    if (!selection ||
+        !arguments_page(&ctl->args, &request.before, &request.after, &request.limit, err))
         return false;
+    request.target = selection->target;
+    request.serial = selection->serial;
     const Cubby__FetchesResponse *reply = ctl_call(
         ctl, "Fetches", &request.base, &cubby__fetches_response__descriptor, ctl->arena, err);
     if (!reply || ctl_print_json(ctl, &reply->base))
@@ -77,6 +95,6 @@ bool cmd_fetches(struct ctl *ctl, struct error *err)
                      event->fetch->peer, shown_or(event->fetch->host, "-"), event->fetch->id);
     }
     grid_print(&grid);
-    print_next_page(reply->next);
+    print_pages(shown_count(arena, reply->total, "fetch", "fetches"), reply->previous, reply->next);
     return true;
 }

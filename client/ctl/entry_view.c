@@ -1,7 +1,7 @@
 #include "client/ctl/entry_view.h"
 
 #include "common/text.h"
-#include "proto/wire/message.h"
+#include "proto/entry/compiles.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -30,6 +30,11 @@ static const char *shown_kind(struct arena *arena, const Cubby__Write *write)
 {
     return arena_printf(arena, "%s%s%s", shown_or(write->tool, write->kind),
                         *write->arch ? " " : "", write->arch);
+}
+
+static const char *shown_state(struct arena *arena, const Cubby__Entry *entry)
+{
+    return arena_printf(arena, "%s%s", entry->state, entry->disproved ? ", disproved" : "");
 }
 
 /* Quoted as for a shell, so that each word's ends show. */
@@ -85,7 +90,8 @@ void print_entry(struct arena *arena, const Cubby__Entry *entry, const char *ind
     struct grid grid = {.arena = arena, .indent = indent};
     grid_field(&grid, "key", "%s", write->key);
     grid_field(&grid, "id", "%s", write->id);
-    grid_field(&grid, "state", "%s%s", entry->state,
+    grid_field(&grid, "write", "%" PRIu64, entry->serial);
+    grid_field(&grid, "state", "%s%s", shown_state(arena, entry),
                text_equal(write->placed, "own") ? ", in its writer's own scope" : "");
     if (entry->report)
         grid_field(&grid, "report", "%" PRIu64, entry->report);
@@ -105,6 +111,8 @@ void print_entry(struct arena *arena, const Cubby__Entry *entry, const char *ind
     if (entry->audit)
         grid_field(&grid, "audit", "%s%s%s", entry->audit->outcome,
                    *entry->audit->detail ? ": " : "", entry->audit->detail);
+    if (entry->audit_pending)
+        GRID_ROW(&grid, entry->audit ? "" : "audit", "an audit is pending");
     /* A rebuild has the origin of the result that it checks. */
     if (entry->origin && !text_equal(write->made_by, "rebuild"))
         add_origin(&grid, entry->origin);
@@ -122,52 +130,107 @@ static void print_left_out(size_t count, uint64_t total)
         print_line("  and %" PRIu64 " more", total - count);
 }
 
+#define ENTRY_HEADINGS "KEY", "WRITTEN", "WRITER", "MADE BY", "STATE", "WHAT", "SOURCE", "WRITE"
+
+static void add_row(struct grid *grid, const Cubby__Entry *entry, const char *what)
+{
+    struct arena *arena = grid->arena;
+    const Cubby__Write *write = entry_write(arena, entry);
+    GRID_ROW(grid, shown_hash(arena, write->key), shown_time(arena, entry->time_ms), write->writer,
+             write->made_by, entry->state, what, shown_or(write->source, "-"),
+             shown_number(arena, entry->serial));
+}
+
 void print_entries(struct arena *arena, Cubby__Entry *const *entries, size_t count, uint64_t total,
                    const char *indent)
 {
-    struct grid grid = {arena, indent,
-                        .headings =
-                            LIST("KEY", "WRITTEN", "WRITER", "MADE BY", "STATE", "WHAT", "SOURCE")};
-    for (size_t i = 0; i < count; i++) {
-        const Cubby__Write *write = entry_write(arena, entries[i]);
-        GRID_ROW(&grid, shown_hash(arena, write->key), shown_time(arena, entries[i]->time_ms),
-                 write->writer, write->made_by, entries[i]->state, shown_kind(arena, write),
-                 write->source);
+    struct grid grid = {arena, indent, .headings = LIST(ENTRY_HEADINGS)};
+    size_t folded = 0;
+    Cubby__Entry **compiles = compiles_fold(arena, entries, count, &folded);
+    for (size_t i = 0; i < folded; i++) {
+        const Cubby__Entry *compile = compiles[i];
+        add_row(&grid, compile, shown_kind(arena, entry_write(arena, compile)));
+        for (size_t j = 0; j < compile->n_steps; j++)
+            add_row(&grid, compile->steps[j],
+                    arena_printf(arena, "  %s",
+                                 shown_kind(arena, entry_write(arena, compile->steps[j]))));
     }
     grid_print(&grid);
     print_left_out(count, total);
+}
+
+void print_compiles(struct arena *arena, Cubby__Entry *const *compiles, size_t count)
+{
+    struct grid grid = {arena, .headings = LIST(ENTRY_HEADINGS)};
+    for (size_t i = 0; i < count; i++) {
+        const char *kind = shown_kind(arena, entry_write(arena, compiles[i]));
+        size_t more = compiles[i]->n_steps;
+        add_row(&grid, compiles[i], more ? arena_printf(arena, "%s +%zu", kind, more) : kind);
+    }
+    grid_print(&grid);
+}
+
+static void print_holders(struct arena *arena, Cubby__Reader *const *holders, size_t count,
+                          const char *who, const char *what)
+{
+    struct grid grid = {arena, "  ",
+                        .headings = LIST(who, "FROM", "CLAIMED HOST", "FIRST", "LAST", what)};
+    for (size_t i = 0; i < count; i++)
+        GRID_ROW(&grid, holders[i]->reader, shown_or(holders[i]->peer, "-"),
+                 shown_or(holders[i]->host, "-"), shown_time(arena, holders[i]->first_ms),
+                 shown_time(arena, holders[i]->last_ms), shown_number(arena, holders[i]->count));
+    grid_print(&grid);
+}
+
+static void print_reader_heading(struct arena *arena, uint64_t total)
+{
+    print_heading("Fetched by %s",
+                  total ? shown_count(arena, total, "reader", "readers") : "nobody");
 }
 
 void print_readers(struct arena *arena, Cubby__Reader *const *readers, size_t count, uint64_t total)
 {
-    if (!count) {
-        print_heading("Fetched by nobody");
-        return;
-    }
-    print_heading("Fetched by %s", shown_count(arena, total, "reader", "readers"));
-    struct grid grid = {arena, "  ",
-                        .headings =
-                            LIST("READER", "FROM", "CLAIMED HOST", "FIRST", "LAST", "FETCHES")};
-    for (size_t i = 0; i < count; i++)
-        GRID_ROW(&grid, readers[i]->reader, readers[i]->peer, shown_or(readers[i]->host, "-"),
-                 shown_time(arena, readers[i]->first_ms), shown_time(arena, readers[i]->last_ms),
-                 shown_number(arena, readers[i]->count));
-    grid_print(&grid);
+    print_reader_heading(arena, total);
+    print_holders(arena, readers, count, "READER", "FETCHES");
     print_left_out(count, total);
 }
 
-void print_exposure(struct arena *arena, const Cubby__Exposure *exposure, const Cubby__Entry *entry)
+static void print_rest(const Cubby__Entry *entry, uint64_t shown, uint64_t total)
 {
-    if (!exposure)
+    if (total > shown)
+        print_line("  and %" PRIu64 " more: cubbyctl show --write %" PRIu64 " --skip %" PRIu64,
+                   total - shown, entry->serial, shown);
+}
+
+void print_exposure(struct arena *arena, const Cubby__Exposure *exposure, const Cubby__Entry *entry,
+                    uint64_t skipped)
+{
+    if (!exposure || !entry)
         return;
-    if (!exposure->readers_unknown)
-        print_readers(arena, exposure->readers, exposure->n_readers, exposure->reader_count);
+    if (!exposure->readers_unknown) {
+        print_reader_heading(arena, exposure->reader_count);
+        print_holders(arena, exposure->readers, exposure->n_readers, "READER", "FETCHES");
+        print_rest(entry, skipped + exposure->n_readers, exposure->reader_count);
+    }
+    if (exposure->writer_count) {
+        print_heading("Written by %s",
+                      shown_count(arena, exposure->writer_count, "writer", "writers"));
+        print_holders(arena, exposure->writers, exposure->n_writers, "WRITER", "WRITES");
+        print_rest(entry, skipped + exposure->n_writers, exposure->writer_count);
+    }
     if (exposure->derived_count) {
         print_heading("Built from it: %s",
                       shown_count(arena, exposure->derived_count, "entry", "entries"));
-        print_entries(arena, exposure->derived, exposure->n_derived, exposure->derived_count, "  ");
+        print_entries(arena, exposure->derived, exposure->n_derived, 0, "  ");
+        print_rest(entry, skipped + exposure->n_derived, exposure->derived_count);
     }
-    if (exposure->by_writer_count && entry) {
+    if (exposure->related_count) {
+        print_heading("Other routes to the same bytes: %s",
+                      shown_count(arena, exposure->related_count, "entry", "entries"));
+        print_entries(arena, exposure->related, exposure->n_related, 0, "  ");
+        print_rest(entry, skipped + exposure->n_related, exposure->related_count);
+    }
+    if (exposure->by_writer_count) {
         size_t count = exposure->n_by_writer;
         print_heading("Also written by %s: %s", entry_write(arena, entry)->writer,
                       shown_count(arena, exposure->by_writer_count, "entry", "entries"));

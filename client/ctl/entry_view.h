@@ -12,11 +12,13 @@ const char *shown_file_name(struct arena *arena, const char *name);
 
 /* Where one result came from. */
 void print_entry(struct arena *arena, const Cubby__Entry *entry, const char *indent);
-/* Both say how many of `total` are left out. */
+/* Each compile's steps stand beneath its object. Both say how many of `total` are left out. */
 void print_entries(struct arena *arena, Cubby__Entry *const *entries, size_t count, uint64_t total,
                    const char *indent);
 void print_readers(struct arena *arena, Cubby__Reader *const *readers, size_t count,
                    uint64_t total);
+void print_compiles(struct arena *arena, Cubby__Entry *const *compiles,
+                    size_t count); /* A row each. */
 /* `entry` is the one whose exposure it is. Either may be NULL. */
-void print_exposure(struct arena *arena, const Cubby__Exposure *exposure,
-                    const Cubby__Entry *entry);
+void print_exposure(struct arena *arena, const Cubby__Exposure *exposure, const Cubby__Entry *entry,
+                    uint64_t skipped);

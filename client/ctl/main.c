@@ -23,7 +23,7 @@ static void print_help(FILE *out)
         "    cubbyctl reports --open\n"
         "    cubbyctl report 3\n"
         "    cubbyctl revoke --writer main-ci --dry-run\n"
-        "    cubbyctl revoke --writer main-ci --note 'leaked token'\n"
+        "    cubbyctl revoke --writer main-ci --confirm PREVIEW --note 'leaked token'\n"
         "    cubbyctl resolve 3 --note 'token replaced'\n",
         out);
 }
@@ -85,6 +85,7 @@ static int run_command(const struct command *command, const char *const *words, 
     if (!arguments_read(&ctl.args, &argv, command->options, &err))
         return complain(&err, command->usage);
     size_t count = ctl.args.words.count;
+    count += arguments_get(&ctl.args, "--write") != NULL; /* It stands for KEY. */
     if (count < command->words.least || count > command->words.most) {
         error_set(&err, ERR_INVALID, "too %s arguments",
                   count < command->words.least ? "few" : "many");

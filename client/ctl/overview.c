@@ -1,15 +1,16 @@
-/* cubbyctl overview: the dashboard's first page, as text. */
+/* cubbyctl overview and runners: the dashboard's first page, as text. */
 #include "client/ctl/commands.h"
 
 #include "client/base/cause.h"
 #include "client/ctl/print.h"
 #include "common/text.h"
+#include "proto/wire/json.h"
 
 #include <inttypes.h>
 
 enum {
     DAY_MS = 24 * 60 * 60 * 1000,
-    MAX_USERS = 8,
+    RUNNERS_IN_OVERVIEW = 10,
 };
 
 static uint64_t total(const Cubby__OverviewResponse *overview, const char *group, const char *name)
@@ -66,55 +67,100 @@ static void print_causes(struct arena *arena, const Cubby__OverviewResponse *ove
     grid_print(&grid);
 }
 
-static const Cubby__Part *part_named(const Cubby__Toolchain *toolchain, const char *name)
+static void print_parts(struct arena *arena, const Cubby__OverviewResponse *overview)
 {
-    for (size_t i = 0; i < toolchain->n_parts; i++)
-        if (text_equal(toolchain->parts[i]->name, name))
-            return toolchain->parts[i];
-    return NULL;
+    struct grid grid = {
+        arena, "  ",
+        .headings = LIST("PART", "VERSION", "RUNNERS", "COMPILES", "FIRST SEEN", "HASHES", "")};
+    for (size_t i = 0; i < overview->n_parts; i++) {
+        const Cubby__FleetPart *part = overview->parts[i];
+        struct strings hashes = {0};
+        for (size_t j = 0; j < part->n_forms; j++)
+            strings_push(arena, &hashes, shown_hash(arena, part->forms[j]->hash));
+        GRID_ROW(&grid, part->name, part->version, shown_number(arena, part->runners),
+                 shown_number(arena, part->compiles), shown_time(arena, part->first_seen_ms),
+                 strings_join(arena, &hashes, " "),
+                 part->unusual           ? "unusual"
+                 : part->current_runners ? ""
+                                         : "replaced");
+    }
+    if (overview->n_parts)
+        print_heading("Toolchains");
+    grid_print(&grid);
+    if (overview->fleet_is_cut)
+        print_line(
+            "  There are more toolchains or runners than can be counted. Try a shorter --range.");
 }
 
-static void print_toolchain(struct arena *arena, const Cubby__OverviewResponse *overview,
-                            size_t index)
+static void print_runners(struct arena *arena, const Cubby__OverviewResponse *overview, size_t most,
+                          const char *indent)
 {
-    const Cubby__Toolchain *toolchain = overview->toolchains[index],
-                           *first = overview->toolchains[0];
-    struct strings users = {0};
-    for (size_t i = 0; i < toolchain->n_users && i <= MAX_USERS; i++)
-        strings_push(arena, &users, i < MAX_USERS ? toolchain->users[i] : "and others");
-    print_heading("Toolchain %zu%s: %s by %s", index + 1, index ? ", where it differs from 1" : "",
-                  shown_count(arena, toolchain->compiles, "compile", "compiles"),
-                  strings_join(arena, &users, ", "));
-    struct grid grid = {.arena = arena, .indent = "  "};
-    for (size_t i = 0; i < toolchain->n_parts; i++) {
-        const Cubby__Part *part = toolchain->parts[i], *usual = part_named(first, part->name);
-        if (!index || !usual || !text_equal(usual->hash, part->hash))
-            GRID_ROW(&grid, part->name, shown_hash(arena, part->hash), part->version);
+    struct grid grid = {arena, indent,
+                        .headings = LIST("RUNNER", "COMPILES", "HITS", "LAST SEEN", "UNUSUAL")};
+    for (size_t i = 0; i < overview->n_runners && i < most; i++) {
+        const Cubby__Runner *runner = overview->runners[i];
+        struct strings unusual = {(const char **)runner->unusual, runner->n_unusual, 0};
+        uint64_t compiles = runner->hits + runner->partial + runner->misses;
+        GRID_ROW(&grid, runner->name, shown_number(arena, compiles),
+                 compiles ? arena_printf(arena, "%.1f %%",
+                                         100.0 * (double)runner->hits / (double)compiles)
+                          : "-",
+                 shown_time(arena, runner->last_seen_ms), strings_join(arena, &unusual, ", "));
     }
-    struct strings absent = {0};
-    for (size_t i = 0; i < first->n_parts; i++)
-        if (!part_named(toolchain, first->parts[i]->name))
-            strings_push(arena, &absent, first->parts[i]->name);
     grid_print(&grid);
-    if (absent.count)
-        print_line("  without %s", strings_join(arena, &absent, ", "));
+}
+
+static const Cubby__OverviewResponse *ask(struct ctl *ctl, Cubby__OverviewRequest *request,
+                                          struct error *err)
+{
+    request->range_ms = DAY_MS;
+    if (!arguments_duration(&ctl->args, "--range", &request->range_ms, err) ||
+        !arguments_filter(&ctl->args, "--part", &request->part, err) ||
+        !arguments_number(&ctl->args, "--skip", &request->skip, err))
+        return NULL;
+    return ctl_call(ctl, "Overview", &request->base, &cubby__overview_response__descriptor,
+                    ctl->arena, err);
 }
 
 bool cmd_overview(struct ctl *ctl, struct error *err)
 {
     struct arena *arena = ctl->arena;
     Cubby__OverviewRequest request = CUBBY__OVERVIEW_REQUEST__INIT;
-    request.range_ms = DAY_MS;
-    if (!arguments_duration(&ctl->args, "--range", &request.range_ms, err))
-        return false;
-    const Cubby__OverviewResponse *overview = ctl_call(
-        ctl, "Overview", &request.base, &cubby__overview_response__descriptor, ctl->arena, err);
+    const Cubby__OverviewResponse *overview = ask(ctl, &request, err);
     if (!overview || ctl_print_json(ctl, &overview->base))
         return overview;
     print_figures(arena, overview);
     print_causes(arena, overview, false);
     print_causes(arena, overview, true);
-    for (size_t i = 0; i < overview->n_toolchains; i++)
-        print_toolchain(arena, overview, i);
+    print_parts(arena, overview);
+    if (overview->runner_count)
+        print_heading("%s", shown_count(arena, overview->runner_count, "runner", "runners"));
+    print_runners(arena, overview, RUNNERS_IN_OVERVIEW, "  ");
+    if (overview->runner_count > RUNNERS_IN_OVERVIEW)
+        print_line("  and %" PRIu64 " more: cubbyctl runners",
+                   overview->runner_count - RUNNERS_IN_OVERVIEW);
+    return true;
+}
+
+bool cmd_runners(struct ctl *ctl, struct error *err)
+{
+    Cubby__OverviewRequest request = CUBBY__OVERVIEW_REQUEST__INIT;
+    const Cubby__OverviewResponse *overview = ask(ctl, &request, err);
+    if (!overview)
+        return false;
+    if (ctl->json) {
+        json_t *all = message_to_json(&overview->base);
+        print_json(json_pack("{s:O, s:O}", "runners", json_object_get(all, "runners"), "total",
+                             json_object_get(all, "runner_count")));
+        json_decref(all);
+        return true;
+    }
+    uint64_t shown = request.skip + overview->n_runners;
+    if (!overview->n_runners)
+        print_line("No runners.");
+    print_runners(ctl->arena, overview, SIZE_MAX, NULL);
+    if (shown < overview->runner_count)
+        print_heading("In all: %" PRIu64 " runners. For the next page, add --skip %" PRIu64,
+                      overview->runner_count, shown);
     return true;
 }

@@ -52,10 +52,14 @@ void print_json(json_t *value)
     json_decref(value);
 }
 
-void print_next_page(uint64_t next)
+void print_pages(const char *total, uint64_t previous, uint64_t next)
 {
+    if (previous || next)
+        print_heading("In all: %s.", total);
+    if (previous)
+        print_line("For the previous page, add --after %" PRIu64, previous);
     if (next)
-        print_heading("For the next page, add --before %" PRIu64, next);
+        print_line("For the next page, add --before %" PRIu64, next);
 }
 
 void grid_row(struct grid *grid, const char *const *cells)

@@ -8,7 +8,8 @@ PRINTF(1, 2) void print_line(const char *format, ...);
 PRINTF(1, 2) void print_heading(const char *format, ...); /* After an empty line. */
 PRINTF(1, 2) void print_warning(const char *format, ...); /* To standard error. */
 void print_json(json_t *value);                           /* Releases it. */
-void print_next_page(uint64_t next); /* How to get a list's next page, if it has one. */
+/* If a list has several pages: its size, such as "70 reports", and how to get the others. */
+void print_pages(const char *total, uint64_t previous, uint64_t next);
 
 /* Rows whose columns line up. */
 struct grid {

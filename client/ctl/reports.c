@@ -23,7 +23,9 @@ bool cmd_reports(struct ctl *ctl, struct error *err)
     if (open && resolved)
         return FAIL(err, ERR_INVALID, "give --open or --resolved, not both");
     request.state = open ? "open" : resolved ? "resolved" : "";
-    if (!arguments_page(&ctl->args, &request.before, &request.limit, err))
+    if (!arguments_filter(&ctl->args, "--source", &request.source, err) ||
+        !arguments_filter(&ctl->args, "--digest", &request.digest, err) ||
+        !arguments_page(&ctl->args, &request.before, &request.after, &request.limit, err))
         return false;
     const Cubby__ReportsResponse *reply = ctl_call(
         ctl, "Reports", &request.base, &cubby__reports_response__descriptor, ctl->arena, err);
@@ -42,7 +44,8 @@ bool cmd_reports(struct ctl *ctl, struct error *err)
                  report->source);
     }
     grid_print(&grid);
-    print_next_page(reply->next);
+    print_pages(shown_count(arena, reply->total, "report", "reports"), reply->previous,
+                reply->next);
     return true;
 }
 
@@ -160,7 +163,7 @@ static void print_details(struct arena *arena, const Cubby__ReportDetails *detai
     print_comparison(arena, details, right);
     for (size_t i = 0; i < details->n_diffs; i++)
         print_diff(arena, details->diffs[i], right);
-    print_exposure(arena, details->exposure, details->n_sides ? details->sides[0] : NULL);
+    print_exposure(arena, details->exposure, details->n_sides ? details->sides[0] : NULL, 0);
 }
 
 /* A file's name is its writer's choice, and the writer is under suspicion. */

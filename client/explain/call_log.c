@@ -3,7 +3,6 @@
 #include "client/base/spool.h"
 #include "client/explain/build_call.h"
 #include "client/explain/latest_call.h"
-#include "client/remote/publish.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -90,9 +89,10 @@ static void tell_daemon(struct daemon *daemon, const struct compilation *done,
     for (size_t i = 0; i < json_array_size(json_object_get(line, "steps")); i++)
         count(arena, &finish, "steps", outcome_of_step(done, i), 1);
 
-    EACH (part, &end->toolchain.parts)
-        if (!text_equal(part->name, PART_ARCHITECTURES))
-            MESSAGE_ADD(arena, &finish, toolchain, publish_part(arena, part));
+    const Entry__DirectHit *direct = done->output.direct;
+    finish.n_toolchain = direct ? direct->n_toolchain : 0;
+    finish.toolchain = direct ? direct->toolchain
+                              : fingerprint_describe(arena, &end->toolchain, &finish.n_toolchain);
     latest_call_add(arena, &finish, line, facts->source, facts->output);
     build_call_add(daemon->call, &finish, done, end, facts);
     Local__Request request = LOCAL__REQUEST__INIT;

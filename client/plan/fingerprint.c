@@ -2,7 +2,9 @@
 
 #include "client/plan/libraries.h"
 #include "common/config_value.h"
+#include "common/path.h"
 #include "common/text.h"
+#include "proto/wire/message.h"
 
 static void add_part(struct planner *planner, struct part part)
 {
@@ -20,7 +22,7 @@ static void add_part(struct planner *planner, struct part part)
 static void add_tools(struct planner *planner, const char *name, const char *version,
                       struct tool *const *tools, size_t count)
 {
-    struct part part = {.name = name, .version = version};
+    struct part part = {.name = name, .version = version, .of_programs = true};
     for (size_t i = 0; i < count; i++)
         PUSH(planner->arena, &part.members, (struct member){tools[i]->path, tools[i]->digest});
     add_part(planner, part);
@@ -77,4 +79,30 @@ bool fingerprint_take(struct planner *planner, struct error *err)
                  (struct part){.name = PART_ARCHITECTURES, .version = architectures(planner)});
     planner->plan.fingerprint.whole = digest_of_parts(&planner->plan.fingerprint);
     return true;
+}
+
+Cubby__Part *part_describe(struct arena *arena, const struct part *part)
+{
+    Cubby__Part *message = message_new(arena, &cubby__part__descriptor);
+    message->name = text_printable(arena, part->name);
+    message->version = text_printable(arena, part->version);
+    message->hash = hex_of(arena, part->digest.hash);
+    return message;
+}
+
+Cubby__Part **fingerprint_describe(struct arena *arena, const struct fingerprint *fingerprint,
+                                   size_t *count)
+{
+    Cubby__Toolchain toolchain = CUBBY__TOOLCHAIN__INIT;
+    EACH (part, &fingerprint->parts) {
+        struct strings names = {0};
+        for (size_t i = 0; part->of_programs && i < part->members.count; i++)
+            strings_push(arena, &names, path_base(part->members.items[i].path));
+        Cubby__Part *message = part_describe(arena, part);
+        message->programs = text_printable(arena, strings_join(arena, &names, " "));
+        if (!text_equal(part->name, PART_ARCHITECTURES))
+            MESSAGE_ADD(arena, &toolchain, parts, message);
+    }
+    *count = toolchain.n_parts;
+    return toolchain.parts;
 }

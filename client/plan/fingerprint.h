@@ -5,6 +5,8 @@
 #include "common/arena.h"
 #include "common/digest.h"
 
+#include <ledger.pb-c.h>
+
 #define PART_ARCHITECTURES "architectures"
 
 struct member {
@@ -16,6 +18,7 @@ struct part {
     const char *name, *version;
     struct digest digest;
     VEC(struct member) members;
+    bool of_programs;
 };
 
 struct fingerprint {
@@ -23,3 +26,8 @@ struct fingerprint {
     struct digest shared; /* Of all parts but the architectures, of which a step has its own. */
     struct digest whole;
 };
+
+Cubby__Part *part_describe(struct arena *arena, const struct part *part);
+/* For the fleet's statistics: the parts but the architectures, each with its programs' names. */
+Cubby__Part **fingerprint_describe(struct arena *arena, const struct fingerprint *fingerprint,
+                                   size_t *count);

@@ -49,15 +49,6 @@ static void add_inputs(const struct plan *plan, const struct inputs *inputs, Cub
     }
 }
 
-Cubby__Part *publish_part(struct arena *arena, const struct part *part)
-{
-    Cubby__Part *message = message_new(arena, &cubby__part__descriptor);
-    message->name = text_printable(arena, part->name);
-    message->version = text_printable(arena, part->version);
-    message->hash = hex_of(arena, part->digest.hash);
-    return message;
-}
-
 static Cubby__Origin *origin_of(const struct plan *plan, const struct inputs *inputs)
 {
     struct arena *arena = plan->arena;
@@ -74,7 +65,7 @@ static Cubby__Origin *origin_of(const struct plan *plan, const struct inputs *in
         if ((size += strlen(*word)) < MAX_COMMAND_SIZE)
             MESSAGE_ADD(arena, origin, command, text_printable(arena, *word));
     EACH (part, &plan->fingerprint.parts)
-        MESSAGE_ADD(arena, origin, toolchain, publish_part(arena, part));
+        MESSAGE_ADD(arena, origin, toolchain, part_describe(arena, part));
     add_inputs(plan, inputs, origin);
     add_claims(plan, origin);
     return origin;

@@ -4,10 +4,6 @@
 #include "client/cache/inputs.h"
 #include "client/plan/planner.h"
 
-#include <ledger.pb-c.h>
-
 /* The steps of a compile that fails stay local, and go with the next one that uses them. */
 void publish_compile(struct planner *planner, const struct inputs *inputs,
                      const struct step_results *results, const struct entry_log *entries);
-
-Cubby__Part *publish_part(struct arena *arena, const struct part *part);

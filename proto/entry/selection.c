@@ -1,11 +1,14 @@
 #include "proto/entry/selection.h"
 
 #include "common/text.h"
+#include "proto/entry/ledger_enums.h"
 
+#include <inttypes.h>
 #include <time.h>
 
 enum {
-    LEAST_DIGITS = 8
+    LEAST_DIGITS = 8,
+    PREVIEW_DIGITS = 16
 };
 
 static bool is_hash_prefix(const char *text)
@@ -36,6 +39,97 @@ bool origin_has_part(const Cubby__Origin *origin, const char *part)
     return false;
 }
 
+const char *write_digest_with(const Cubby__Write *write, const char *digits)
+{
+    if (text_starts(write->key, digits))
+        return write->key;
+    for (size_t i = 0; i < write->n_outputs; i++)
+        if (text_starts(write->outputs[i]->hash, digits))
+            return write->outputs[i]->hash;
+    return text_starts(write->id, digits) ? write->id : NULL;
+}
+
+bool origin_has_digest(const Cubby__Origin *origin, const char *digits)
+{
+    for (size_t i = 0; i < origin->n_inputs; i++)
+        if (text_starts(origin->inputs[i]->hash, digits))
+            return true;
+    return origin_has_part(origin, digits) || text_starts(origin->commit, digits);
+}
+
+bool report_has_digest(const Cubby__Report *report, const char *digits)
+{
+    for (size_t i = 0; i < report->n_sides; i++)
+        if (write_digest_with(report->sides[i]->write, digits))
+            return true;
+    return !*digits;
+}
+
+bool event_has_digest(const Cubby__Event *event, struct bytes packed, const char *digits)
+{
+    if (!*digits || text_starts(digest_hex_of(packed).text, digits))
+        return true;
+    if (event->what_case != CUBBY__EVENT__WHAT_DECISION)
+        return event->what_case == CUBBY__EVENT__WHAT_REPORT &&
+               report_has_digest(event->report, digits);
+    for (size_t i = 0; i < event->decision->n_ids; i++)
+        if (text_starts(event->decision->ids[i], digits))
+            return true;
+    return text_starts(event->decision->subject, digits);
+}
+
+bool override_check(const Cubby__ActRequest *request, struct error *err)
+{
+    if (request->override_audit && verb_of(request->verb) != VERB_RELEASE)
+        return FAIL(err, ERR_INVALID, "only a release can override an audit");
+    return !request->override_audit || request->dry_run || !note_is_blank(request->note) ||
+           FAIL(err, ERR_INVALID, "overriding an audit needs a note that says why");
+}
+
+/* The size of the control character, space or invisible character that starts the text, or 0. */
+static size_t blank_at(const char *text)
+{
+    static const struct {
+        const char *first, *last;
+    } ranges[] = {
+        {"\x01", " "},
+        {"\x7f", "\x7f"},
+        {"\xc2\x80", "\xc2\xa0"},
+        {"\xc2\xad", "\xc2\xad"},
+        {"\xe2\x80\x80", "\xe2\x80\x8f"},
+        {"\xe2\x80\xa8", "\xe2\x80\xaf"},
+        {"\xe2\x81\x9f", "\xe2\x81\xaf"},
+        {"\xe3\x80\x80", "\xe3\x80\x80"},
+        {"\xef\xbb\xbf", "\xef\xbb\xbf"},
+    };
+    for (size_t i = 0; i < COUNT(ranges); i++) {
+        size_t size = strlen(ranges[i].first);
+        if (strnlen(text, size) == size && memcmp(text, ranges[i].first, size) >= 0 &&
+            memcmp(text, ranges[i].last, size) <= 0)
+            return size;
+    }
+    return 0;
+}
+
+bool note_is_blank(const char *note)
+{
+    for (size_t size; (size = blank_at(note));)
+        note += size;
+    return !*note;
+}
+
+bool selection_has_target(const Cubby__Selection *selection)
+{
+    return *selection->target || selection->serial || *selection->digest;
+}
+
+bool selection_check_digits(const char *digits, struct error *err)
+{
+    return !*digits || is_hash_prefix(digits) ||
+           FAIL(err, ERR_INVALID,
+                "'%s' is no key or other digest: give 8 to 64 lower-case hex digits", digits);
+}
+
 bool selection_check(const Cubby__Selection *selection, struct error *err)
 {
     const char *equals = strchr(selection->part, '=');
@@ -45,9 +139,14 @@ bool selection_check(const Cubby__Selection *selection, struct error *err)
                     selection->part);
     if (selection->until_ms && selection->since_ms > selection->until_ms)
         return FAIL(err, ERR_INVALID, "the time window ends before it starts");
-    return !*selection->target || is_hash_prefix(selection->target) ||
-           FAIL(err, ERR_INVALID, "'%s' is no key: give 8 to 64 lower-case hex digits",
-                selection->target);
+    if (*selection->state && !result_state_name(result_state_of(selection->state)))
+        return FAIL(err, ERR_INVALID,
+                    "'%s' is no state: give served, quarantined, revoked, evicted or unserved",
+                    selection->state);
+    if (!!*selection->target + !!selection->serial + !!*selection->digest > 1)
+        return FAIL(err, ERR_INVALID, "give only one of a key, a write and a digest");
+    return selection_check_digits(selection->target, err) &&
+           selection_check_digits(selection->digest, err);
 }
 
 static void add_time(struct buf *out, const char *label, int64_t time_ms)
@@ -64,6 +163,12 @@ const char *selection_text(struct arena *arena, const Cubby__Selection *selectio
     AUTO(buf) text = {0};
     if (*selection->target)
         buf_printf(&text, " %s", selection->target);
+    if (selection->serial)
+        buf_printf(&text, " write %" PRIu64, selection->serial);
+    if (*selection->digest)
+        buf_printf(&text, " digest %s", selection->digest);
+    if (*selection->state)
+        buf_printf(&text, " state %s", selection->state);
     if (*selection->writer)
         buf_printf(&text, " writer %s", selection->writer);
     add_time(&text, "since", selection->since_ms);
@@ -73,4 +178,23 @@ const char *selection_text(struct arena *arena, const Cubby__Selection *selectio
     if (*selection->source)
         buf_printf(&text, " source %s", selection->source);
     return arena_strdup(arena, buf_text(&text) + (text.size > 0));
+}
+
+void preview_add(struct hasher *hasher, const char *word)
+{
+    hasher_add(hasher, word, strlen(word) + 1);
+}
+
+char *preview_finish(struct hasher *hasher, struct arena *arena)
+{
+    struct digest digest = hasher_finish(hasher);
+    return arena_copy(arena, digest_hex(&digest).text, PREVIEW_DIGITS);
+}
+
+bool preview_fail(uint64_t count, struct error *err)
+{
+    return FAIL(err, ERR_CONFLICT,
+                "nothing was changed: this would now take %" PRIu64
+                " %s, and not exactly what its dry run showed",
+                count, count == 1 ? "entry" : "entries");
 }

@@ -142,3 +142,11 @@ bool file_digest(const Cubby__File *file, struct digest *digest, struct error *e
     return file ? digest_parse(digest, bytes_of(file->hash), (int64_t)file->size, err)
                 : FAIL(err, ERR_INVALID, "a digest is missing");
 }
+
+void *message_copy(struct arena *arena, const ProtobufCMessage *message)
+{
+    AUTO(buf) packed = {0};
+    message_pack(message, &packed);
+    void *copy = message_unpack(arena, message->descriptor, buf_bytes(&packed), NULL);
+    return copy ? copy : message_new(arena, message->descriptor);
+}

@@ -19,6 +19,10 @@ struct bytes message_bytes(struct arena *arena, const ProtobufCMessage *message)
 MUST_CHECK void *message_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,
                                 struct bytes data, struct error *err);
 
+/* A deep copy. */
+__attribute__((returns_nonnull)) void *message_copy(struct arena *arena,
+                                                    const ProtobufCMessage *message);
+
 /* Adds to a repeated field that nothing else has filled. */
 #define MESSAGE_ADD(arena, message, field, ...)                                                    \
     do {                                                                                           \

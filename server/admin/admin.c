@@ -5,11 +5,6 @@
 #define METHOD(name, least, request, reply)                                                        \
     name, ROLE_##least, &cubby__##request##__descriptor, &cubby__##reply##__descriptor
 
-enum {
-    DEFAULT_PAGE = 50,
-    MAX_PAGE = 500
-};
-
 const struct admin_method admin_methods[] = {
     {METHOD("Sync", ANONYMOUS, sync_request, sync_response), admin_sync, false},
     {METHOD("Dispute", READER, dispute_request, dispute_response), admin_dispute, false},
@@ -48,15 +43,8 @@ const struct admin_method *admin_method_named(const char *name)
     return NULL;
 }
 
-size_t page_size(uint32_t asked)
+struct ledger_query page_range(const struct page *page)
 {
-    return !asked ? DEFAULT_PAGE : asked < MAX_PAGE ? asked : MAX_PAGE;
-}
-
-void *copy_message(struct arena *arena, const ProtobufCMessage *message)
-{
-    AUTO(buf) packed = {0};
-    message_pack(message, &packed);
-    void *copy = message_unpack(arena, message->descriptor, buf_bytes(&packed), NULL);
-    return copy ? copy : message_new(arena, message->descriptor);
+    return (struct ledger_query){
+        .after = page->after, .before = page->before, .oldest_first = page->after != 0};
 }

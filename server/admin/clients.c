@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "proto/entry/selection.h"
 #include "server/trust/decisions.h"
 #include "server/trust/nondeterminism.h"
 
@@ -43,7 +44,7 @@ bool admin_sync(struct admin_call *call, struct error *err)
     enum backend backend = call->executor->backend;
     const char *name = call->caller->name;
     if (request->usage && call->caller->role != ROLE_ANONYMOUS)
-        usage_log_add_client(&trust->usage, request->usage,
+        usage_log_add_client(&trust->usage, trust->ledger, request->usage,
                              call->host ? arena_printf(call->arena, "%s on %s", name, call->host)
                                         : name);
     reply->ledger = (char *)ledger_name(trust->ledger);
@@ -86,20 +87,21 @@ bool admin_dispute(struct admin_call *call, struct error *err)
     struct strings sources = {(const char **)request->sources,
                               request->n_sources < MAX_SOURCES ? request->n_sources : MAX_SOURCES,
                               0};
-    const Cubby__Event *event = view_find(call, target, &sources, err);
+    const Cubby__Event *event = view_find(call, target, 0, &sources, err);
     if (!event)
         return false;
     const Cubby__Write *write = event->write;
     if (result_kind_of(write->kind) == KIND_POINTER)
         return FAIL(err, ERR_NOT_FOUND, "the ledger has no key, id or file %s", target);
 
+    const char *note = note_is_blank(request->note) ? "" : request->note;
     struct finding finding = {
         .trigger = trigger,
         .by = by,
         .detail = arena_printf(call->arena,
                                verify ? "%s compiled the key %.12s again, with another result%s%s"
                                       : "%s doubts the result of the key %.12s%s%s",
-                               by, write->key, *request->note ? ": " : "", request->note),
+                               by, write->key, *note ? ": " : "", note),
         .served = event,
         .untrusted = call->caller->role < ROLE_TRUSTED,
         .wants_audit = true,
@@ -126,7 +128,7 @@ bool admin_dispute(struct admin_call *call, struct error *err)
     AUTO(result_set) doubted = {0};
     result_set_add_write(&doubted, event);
     if (!verify)
-        result_set_add_ancestors(&doubted, call->trust);
+        result_set_add_ancestors(&doubted, call->trust, 0);
     EACH (ref, &doubted.members)
         MESSAGE_ADD(call->arena, reply, ids, arena_strdup(call->arena, ref->id));
     return true;

@@ -1,52 +1,84 @@
-/* The remedies, and the log that they are written to. */
+/* The method Act: the remedies, and their previews. */
 #include "server/admin/methods.h"
 
 #include "proto/entry/selection.h"
 #include "server/trust/decisions.h"
+#include "server/trust/exposure.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum {
-    LOG_PAGE_BYTES = 2 << 20
-};
-
-static bool change_standing(struct admin_call *call, struct decision *decision, struct error *err)
+/* For a target, these are the readers that the target's own page shows. */
+static void add_readers(struct admin_call *call, const struct reach *reach)
 {
     Cubby__ActResponse *reply = call->reply;
     Cubby__Exposure exposure = CUBBY__EXPOSURE__INIT;
-    AUTO(result_set) affected = {0};
-    size_t named = 0;
+    AUTO(result_set) results = {0};
+    bool has_target = selection_has_target(reach->decision->selection);
+    for (size_t i = 0; has_target && i < reach->selected; i++) {
+        AUTO(arena) arena = {0};
+        const Cubby__Event *event =
+            ledger_get(call->trust->ledger, reach->results.members.items[i].serial, &arena);
+        if (event)
+            exposure_add_write(&results, call->trust, event);
+    }
+    for (size_t i = 0; !has_target && i < reach_count(reach); i++)
+        result_set_add(&results, *reach_at(reach, i));
+    view_readers(call, &results, 0, &exposure);
+    reply->readers = exposure.readers;
+    reply->n_readers = exposure.n_readers;
+    reply->reader_count = exposure.reader_count;
+}
+
+static void describe_reach(struct admin_call *call, const struct reach *reach)
+{
+    Cubby__ActResponse *reply = call->reply;
+    reply->preview = (char *)reach_digest(reach, call->arena);
+    reply->count = reach->named.count;
+    reply->derived = reach->derived.count;
+    for (size_t i = 0; i < reach_count(reach); i++)
+        view_list(call, reach_at(reach, i), &reply->entries, &reply->n_entries);
+    reply->released_count = reach_count(reach->freed);
+    for (size_t i = 0; i < reply->released_count; i++)
+        view_list(call, reach_at(reach->freed, i), &reply->released, &reply->n_released);
+    reply->disproved_count = reach->disproved.count;
+    EACH (place, &reach->disproved)
+        view_list(call, &reach->results.members.items[*place], &reply->disproved,
+                  &reply->n_disproved);
+    add_readers(call, reach);
+}
+
+static bool change_standing(struct admin_call *call, struct decision *decision, struct error *err)
+{
+    AUTO(reach) reach = {0};
     const Cubby__Selection *selection = decision->selection;
-    decision->with_ancestors = *selection->target && !*selection->writer;
+    bool has_target = selection_has_target(selection);
+    decision->with_ancestors =
+        has_target && (!*selection->writer || decision->verb == VERB_RELEASE);
     if (!*decision->subject)
         return FAIL(err, ERR_INVALID, "name a key, a writer, a time window or a fingerprint part");
-    if (!*selection->target && decision->verb != VERB_REVOKE)
+    if (!has_target && decision->verb != VERB_REVOKE)
         return FAIL(err, ERR_INVALID, "%s needs a key", verb_name(decision->verb));
     if (*selection->writer &&
         !ledger_latest(call->trust->ledger, WRITES_BY_WRITER, selection->writer, call->arena))
         return FAIL(err, ERR_NOT_FOUND, "the ledger has nothing that '%s' wrote",
                     selection->writer);
-    if (!decision_make(call->trust, decision, &affected, &named, err))
+    if (!decision_make(call->trust, decision, &reach, err))
         return false;
-
-    reply->count = named;
-    reply->derived = affected.members.count - named;
-    reply->entries = view_entries(call, &affected, 0, &reply->n_entries);
-    view_readers(call, &affected, &exposure);
-    reply->readers = exposure.readers;
-    reply->n_readers = exposure.n_readers;
-    reply->reader_count = exposure.reader_count;
+    describe_reach(call, &reach);
     return true;
 }
 
 static bool queue_audit(struct admin_call *call, struct decision *decision, struct error *err)
 {
     Cubby__ActResponse *reply = call->reply;
-    const Cubby__Event *event = decision->write =
-        view_find(call, decision->selection->target, NULL, err);
+    const Cubby__Selection *selection = decision->selection;
+    const Cubby__Event *event = view_find(call, selection->target, selection->serial, NULL, err);
     if (!event || !executor_check(call->executor, err))
         return false;
+    if (decision->whole_compile || result_kind_of(event->write->kind) == KIND_POINTER)
+        event = compile_head(call->trust, event, call->arena);
+    decision->write = event;
     Cubby__Entry *entry = view_entry(call, event);
     struct audit_request request = {.trust = call->trust,
                                     .write = event->serial,
@@ -86,8 +118,11 @@ bool admin_act(struct admin_call *call, struct error *err)
     struct decision decision = {verb_of(request->verb),
                                 .actor = call->caller->name,
                                 .peer = call->peer,
-                                .note = request->note,
+                                .note = note_is_blank(request->note) ? "" : request->note,
                                 .report = request->report,
+                                .whole_compile = request->whole_compile,
+                                .confirm = *request->confirm ? request->confirm : NULL,
+                                .override_audit = request->override_audit,
                                 .dry_run = request->dry_run,
                                 .selection = request->selection ? request->selection : &none};
     decision.subject = selection_text(call->arena, decision.selection);
@@ -96,37 +131,5 @@ bool admin_act(struct admin_call *call, struct error *err)
         return FAIL(err, ERR_INVALID, "a note or a selection may have %d bytes at most", MAX_NOTE);
     if (decision.verb >= COUNT(handlers) || !handlers[decision.verb])
         return FAIL(err, ERR_INVALID, "there is no action '%s'", request->verb);
-    return handlers[decision.verb](call, &decision, err);
-}
-
-struct log_page {
-    struct admin_call *call;
-    size_t bytes;
-    uint64_t last;
-};
-
-static bool add_line(void *context, const Cubby__Event *event, struct bytes packed)
-{
-    struct log_page *page = context;
-    struct admin_call *call = page->call;
-    const Cubby__LogRequest *request = call->message;
-    Cubby__LogResponse *reply = call->reply;
-    if (reply->n_events == page_size(request->limit) || page->bytes > LOG_PAGE_BYTES) {
-        reply->next = page->last;
-        return false;
-    }
-    packed.data = arena_copy(call->arena, packed.data, packed.size);
-    MESSAGE_ADD(call->arena, reply, events, field_of(packed));
-    page->bytes += packed.size;
-    page->last = event->serial;
-    return true;
-}
-
-bool admin_log(struct admin_call *call, struct error *err)
-{
-    (void)err;
-    const Cubby__LogRequest *request = call->message;
-    ledger_walk(call->trust->ledger, &(struct ledger_query){DECISIONS, .before = request->before},
-                add_line, &(struct log_page){.call = call});
-    return true;
+    return override_check(request, err) && handlers[decision.verb](call, &decision, err);
 }

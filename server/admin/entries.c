@@ -1,112 +1,166 @@
 /* The methods that show results: Show, Entries and Fetches. */
 #include "server/admin/methods.h"
-#include "server/trust/selection.h"
 
-#include <stdlib.h>
+#include "proto/entry/compiles.h"
+#include "server/trust/exposure.h"
 
-struct page {
-    struct admin_call *call;
-    Cubby__EntriesResponse *reply;
-    size_t size;
+enum {
+    MAX_PAGE_WRITES = 2500 /* A page of large compiles has fewer rows, to fit into one message. */
 };
 
-static bool add_to_page(void *context, const Cubby__Event *event)
+struct listing {
+    struct admin_call *call;
+    struct write_search search;
+    struct page page;
+    struct table listed; /* The serials of the writes that have a row. */
+};
+
+static void listing_release(struct listing *listing)
 {
-    struct page *page = context;
-    Cubby__EntriesResponse *reply = page->reply;
-    if (reply->n_entries == page->size) {
-        reply->next = reply->entries[page->size - 1]->serial;
+    table_release(&listing->listed);
+}
+
+static bool list_write(void *context, const Cubby__Event *event)
+{
+    struct listing *listing = context;
+    if (!page_wants(&listing->page, event->serial))
         return false;
-    }
-    MESSAGE_ADD(page->call->arena, reply, entries, view_entry(page->call, event));
+    page_add(&listing->page, event->serial, view_entry(listing->call, event));
     return true;
+}
+
+static bool list_compile(void *context, const Cubby__Event *event)
+{
+    struct listing *listing = context;
+    if (!page_wants(&listing->page, event->serial))
+        return false;
+    if (table_get(&listing->listed, BYTES_IN(event->serial)))
+        return true;
+    Cubby__Entry *compile = view_compile(listing->call, event, &listing->search);
+    for (size_t i = 0; i < compile->n_steps; i++)
+        table_put(&listing->listed, BYTES_IN(compile->steps[i]->serial), compile);
+    table_put(&listing->listed, BYTES_IN(compile->serial), compile);
+    page_add(&listing->page, compile_serial(compile), compile);
+    if (listing->listed.count > MAX_PAGE_WRITES)
+        page_shorten(&listing->page);
+    return true;
+}
+
+/* In a list, a target need not be one result's. */
+static bool start_search(struct listing *listing, Cubby__Selection *selection, struct error *err)
+{
+    struct trust *trust = listing->call->trust;
+    uint64_t count = 0;
+    if (write_search_start(&listing->search, trust, selection, err))
+        return true;
+    if (!*selection->target || *selection->digest)
+        return false;
+    selection->digest = selection->target;
+    selection->target = "";
+    return write_search_start(&listing->search, trust, selection, NULL) &&
+           (!write_search_count(&listing->search, false, &count) || count);
 }
 
 bool admin_entries(struct admin_call *call, struct error *err)
 {
     const Cubby__EntriesRequest *request = call->message;
-    Cubby__Selection all = CUBBY__SELECTION__INIT;
-    struct page page = {call, call->reply, page_size(request->limit)};
-    return writes_select(call->trust, request->selection ? request->selection : &all,
-                         request->before, add_to_page, &page, err);
+    Cubby__EntriesResponse *reply = call->reply;
+    Cubby__Selection selection = CUBBY__SELECTION__INIT;
+    AUTO(listing) listing = {.call = call};
+    struct page *page = &listing.page;
+    if (request->selection)
+        selection = *request->selection;
+    if (!page_start(page, call->arena, request->before, request->after, request->limit, err) ||
+        !start_search(&listing, &selection, err))
+        return false;
+    write_search_walk(&listing.search, page_range(page),
+                      request->by_compile ? list_compile : list_write, &listing);
+    page_finish(page);
+    EACH (row, &page->rows)
+        MESSAGE_ADD(call->arena, reply, entries, row->item);
+    reply->next = page->next;
+    reply->previous = page->previous;
+    reply->total = reply->n_entries;
+    if (page->next || page->previous)
+        reply->total_is_least =
+            !write_search_count(&listing.search, request->by_compile, &reply->total);
+    if (reply->total < reply->n_entries)
+        reply->total = reply->n_entries;
+    return true;
+}
+
+static bool add_other(void *context, const Cubby__Event *event)
+{
+    struct admin_call *call = context;
+    Cubby__ShowResponse *reply = call->reply;
+    if (event->serial != reply->entry->serial && reply->other_count++ < MAX_LISTED)
+        MESSAGE_ADD(call->arena, reply, others, view_entry(call, event));
+    return true;
 }
 
 bool admin_show(struct admin_call *call, struct error *err)
 {
     const Cubby__ShowRequest *request = call->message;
     Cubby__ShowResponse *reply = call->reply;
-    const Cubby__Event *event = view_find(call, request->target, NULL, err);
-    Cubby__Selection selection = CUBBY__SELECTION__INIT;
-    Cubby__EntriesResponse all = CUBBY__ENTRIES_RESPONSE__INIT;
-    selection.target = request->target;
-    if (!event || !writes_select(call->trust, &selection, 0, add_to_page,
-                                 &(struct page){call, &all, MAX_LISTED}, err))
+    const Cubby__Event *event = view_find(call, request->target, request->serial, NULL, err);
+    if (!event)
         return false;
-
     reply->entry = view_entry(call, event);
     view_add_details(call, reply->entry);
-    reply->exposure = view_exposure(call, reply->entry);
-    for (size_t i = 0; i < all.n_entries; i++)
-        if (all.entries[i]->serial != event->serial)
-            MESSAGE_ADD(call->arena, reply, others, all.entries[i]);
-    for (size_t i = 0; i < event->write->n_parents && i < MAX_LISTED; i++) {
+    reply->compile = view_compile(call, event, NULL);
+    view_add_details(call, reply->compile);
+    reply->exposure = view_exposure(call, event, request->skip);
+    for (size_t i = 0; i < event->write->n_parents; i++) {
         const Cubby__Event *parent =
-            write_of_id(call->trust, event->write->parents[i], call->arena);
+            write_of_parent(call->trust, event->write->parents[i], event->serial, call->arena);
         if (parent)
             MESSAGE_ADD(call->arena, reply, parents, view_entry(call, parent));
     }
+
+    Cubby__Selection selection = CUBBY__SELECTION__INIT;
+    struct write_search search;
+    selection.target = request->serial ? event->write->action : request->target;
+    if (!write_search_start(&search, call->trust, &selection, err))
+        return false;
+    write_search_walk(&search, (struct ledger_query){0}, add_other, call);
     return true;
 }
 
-struct serials {
-    struct arena *arena;
-    VEC(Cubby__Event *) all;
-    size_t left;
+struct fetch_list {
+    struct page page;
+    uint64_t total;
 };
 
-static bool add_serial(void *context, const Cubby__Event *event, struct bytes packed)
+static bool list_fetch(void *context, const Cubby__Event *event, struct bytes packed)
 {
     (void)packed;
-    struct serials *serials = context;
-    PUSH(serials->arena, &serials->all, copy_message(serials->arena, &event->base));
-    return --serials->left;
-}
-
-static int newest_first(const void *left, const void *right)
-{
-    uint64_t first = (*(Cubby__Event *const *)left)->serial,
-             second = (*(Cubby__Event *const *)right)->serial;
-    return (first < second) - (first > second);
+    struct fetch_list *list = context;
+    list->total++;
+    if (page_wants(&list->page, event->serial))
+        page_add(&list->page, event->serial, message_copy(list->page.arena, &event->base));
+    return true;
 }
 
 bool admin_fetches(struct admin_call *call, struct error *err)
 {
     const Cubby__FetchesRequest *request = call->message;
     Cubby__FetchesResponse *reply = call->reply;
-    struct ledger *ledger = call->trust->ledger;
-    const Cubby__Event *event = view_find(call, request->target, NULL, err);
-    if (!event)
+    struct fetch_list list = {0};
+    const Cubby__Event *event = view_find(call, request->target, request->serial, NULL, err);
+    if (!event ||
+        !page_start(&list.page, call->arena, request->before, request->after, request->limit, err))
         return false;
     AUTO(result_set) results = {0};
-    result_set_add_write(&results, event);
-    result_set_add_derived(&results, call->trust);
-
-    size_t size = page_size(request->limit);
-    struct serials serials = {.arena = call->arena};
-    EACH (ref, &results.members) {
-        if (*ref->owner && result_set_find(&results, ref->id, ""))
-            continue;
-        serials.left = size + 1;
-        ledger_walk(ledger,
-                    &(struct ledger_query){FETCHES_BY_ID, ref->id, .before = request->before},
-                    add_serial, &serials);
-        if (serials.all.count)
-            qsort(serials.all.items, serials.all.count, sizeof *serials.all.items, newest_first);
-        serials.all.count = serials.all.count <= size ? serials.all.count : size + 1;
-    }
-    for (size_t i = 0; i < serials.all.count && i < size; i++) {
-        MESSAGE_ADD(call->arena, reply, fetches, serials.all.items[i]);
-        reply->next = serials.all.count > size ? serials.all.items[i]->serial : 0;
-    }
+    exposure_add_write(&results, call->trust, event);
+    exposure_complete(&results, call->trust);
+    exposure_walk(&results, call->trust,
+                  (struct ledger_query){FETCHES_BY_ID, .oldest_first = request->after != 0},
+                  list_fetch, &list);
+    page_finish(&list.page);
+    EACH (row, &list.page.rows)
+        MESSAGE_ADD(call->arena, reply, fetches, row->item);
+    reply->next = list.page.next;
+    reply->previous = list.page.previous;
+    reply->total = list.total;
     return true;
 }

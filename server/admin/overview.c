@@ -2,9 +2,9 @@
 #include "server/admin/methods.h"
 
 #include "common/clock.h"
+#include "proto/entry/selection.h"
+#include "server/admin/fleet.h"
 #include "server/core/usage.h"
-
-#include <stdlib.h>
 
 #define MINUTE_MS INT64_C(60000)
 #define DAY_MS (MINUTE_MS * 60 * 24)
@@ -18,6 +18,7 @@ struct chart {
     struct arena *arena;
     int64_t start_ms, bucket_ms;
     Cubby__Usage buckets[BUCKETS], total;
+    struct fleet *fleet;
 };
 
 static bool add_usage(void *context, const Cubby__Event *event, struct bytes packed)
@@ -28,26 +29,22 @@ static bool add_usage(void *context, const Cubby__Event *event, struct bytes pac
     Cubby__Usage counts = *event->usage;
     counts.n_toolchains = 0;
     usage_merge(chart->arena, &chart->buckets[index < BUCKETS ? index : BUCKETS - 1], &counts);
-    usage_merge(chart->arena, &chart->total, event->usage);
+    usage_merge(chart->arena, &chart->total, &counts);
+    fleet_add(chart->fleet, event);
     return true;
-}
-
-static int most_used_first(const void *left, const void *right)
-{
-    uint64_t first = (*(Cubby__Toolchain *const *)left)->compiles,
-             second = (*(Cubby__Toolchain *const *)right)->compiles;
-    return (first < second) - (first > second);
 }
 
 static void add_chart(struct admin_call *call, int64_t range_ms)
 {
     Cubby__OverviewResponse *reply = call->reply;
     struct trust *trust = call->trust;
-    struct chart chart = {.arena = call->arena};
+    AUTO(fleet) fleet = {.call = call};
+    struct chart chart = {.arena = call->arena, .fleet = &fleet};
     chart.bucket_ms = (range_ms / BUCKETS + MINUTE_MS - 1) / MINUTE_MS * MINUTE_MS;
     chart.start_ms = (clock_wall_ms() / chart.bucket_ms + 1 - BUCKETS) * chart.bucket_ms;
     usage_log_flush(&trust->usage, trust->ledger);
-    ledger_walk(trust->ledger, &(struct ledger_query){USAGES, .since_ms = chart.start_ms},
+    ledger_walk(trust->ledger,
+                &(struct ledger_query){USAGES, .since_ms = chart.start_ms, .oldest_first = true},
                 add_usage, &chart);
 
     for (int64_t i = 0; i < BUCKETS; i++) {
@@ -61,10 +58,7 @@ static void add_chart(struct admin_call *call, int64_t range_ms)
     reply->bucket_ms = (uint64_t)chart.bucket_ms;
     reply->totals = chart.total.counts;
     reply->n_totals = chart.total.n_counts;
-    reply->toolchains = chart.total.toolchains;
-    reply->n_toolchains = chart.total.n_toolchains;
-    if (reply->n_toolchains)
-        qsort(reply->toolchains, reply->n_toolchains, sizeof *reply->toolchains, most_used_first);
+    fleet_describe(&fleet, call->message, reply);
 }
 
 bool admin_overview(struct admin_call *call, struct error *err)
@@ -75,6 +69,8 @@ bool admin_overview(struct admin_call *call, struct error *err)
     if (request->range_ms &&
         (request->range_ms < MINUTE_MS || request->range_ms > MAX_DAYS * DAY_MS))
         return FAIL(err, ERR_INVALID, "the range must be between a minute and ten years");
+    if (!selection_check_digits(request->part, err))
+        return false;
     add_chart(call, request->range_ms ? (int64_t)request->range_ms : DAY_MS);
 
     struct scheduler_load load = executor_load(call->executor);

@@ -2,6 +2,7 @@
 #include "server/admin/methods.h"
 
 #include "common/text.h"
+#include "proto/entry/selection.h"
 #include "server/diff/diff.h"
 #include "server/trust/evidence.h"
 
@@ -21,20 +22,27 @@ bool admin_reports(struct admin_call *call, struct error *err)
     struct reports *reports = &call->trust->reports;
     if (*request->state && !report_state_name(report_state_of(request->state)))
         return FAIL(err, ERR_INVALID, "a report's state is 'open' or 'resolved'");
-    uint64_t count = reports_count(reports);
+    struct page page;
+    if (!selection_check_digits(request->digest, err) ||
+        !page_start(&page, call->arena, request->before, request->after, request->limit, err))
+        return false;
     reply->open = reports_count_open(reports);
-    for (uint64_t number = request->before && request->before <= count ? request->before - 1
-                                                                       : count;
-         number && !reply->next; number--) {
+    for (uint64_t i = 0, count = reports_count(reports); i < count; i++) {
         AUTO(arena) arena = {0};
-        Cubby__Report *report = reports_get(reports, number, &arena);
-        if (!report || (*request->state && !text_equal(report->state, request->state)))
+        uint64_t number = request->after ? i + 1 : count - i;
+        const Cubby__Report *report = reports_get(reports, number, &arena);
+        if (!report || (*request->state && !text_equal(report->state, request->state)) ||
+            !strstr(report->source, request->source) || !report_has_digest(report, request->digest))
             continue;
-        if (reply->n_reports == page_size(request->limit))
-            reply->next = number + 1;
-        else
-            MESSAGE_ADD(call->arena, reply, reports, copy_message(call->arena, &report->base));
+        reply->total++;
+        if (page_wants(&page, number))
+            page_add(&page, number, message_copy(call->arena, &report->base));
     }
+    page_finish(&page);
+    EACH (row, &page.rows)
+        MESSAGE_ADD(call->arena, reply, reports, row->item);
+    reply->next = page.next;
+    reply->previous = page.previous;
     return true;
 }
 
@@ -117,12 +125,21 @@ static void compare_parts(struct admin_call *call, const Cubby__Origin *origin, 
     }
 }
 
+static Cubby__Event event_of(const Cubby__Side *side)
+{
+    Cubby__Event event = CUBBY__EVENT__INIT;
+    event.serial = side->serial;
+    event.time_ms = side->time_ms;
+    event.what_case = CUBBY__EVENT__WHAT_WRITE;
+    event.write = side->write;
+    return event;
+}
+
 static void add_side(struct admin_call *call, const Cubby__Side *side)
 {
     Cubby__ReportDetails *reply = call->reply;
-    Cubby__Entry *entry = view_entry(
-        call,
-        &(Cubby__Event){.serial = side->serial, .time_ms = side->time_ms, .write = side->write});
+    Cubby__Event event = event_of(side);
+    Cubby__Entry *entry = view_entry(call, &event);
     view_add_details(call, entry);
     /* A rebuild that gives the first side again leaves the rival as the one to compare with. */
     if (reply->n_sides && !text_equal(side->write->id, reply->sides[0]->write->id) &&
@@ -151,7 +168,8 @@ bool admin_get_report(struct admin_call *call, struct error *err)
     if (!reply->n_sides)
         return true;
 
-    reply->exposure = view_exposure(call, reply->sides[0]);
+    Cubby__Event served = event_of(reply->report->sides[0]);
+    reply->exposure = view_exposure(call, &served, 0);
     compare_parts(call, reply->sides[0]->origin, true);
     if (reply->right_side) {
         compare_parts(call, reply->sides[reply->right_side]->origin, false);

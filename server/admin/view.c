@@ -1,9 +1,9 @@
-/* Results and their readers, as admins are shown them. */
+/* Writes and their compiles, as admins are shown them. */
 #include "server/admin/methods.h"
 
 #include "common/text.h"
+#include "proto/entry/compiles.h"
 #include "server/trust/provenance.h"
-#include "server/trust/selection.h"
 
 Cubby__Entry *view_entry(struct admin_call *call, const Cubby__Event *event)
 {
@@ -12,26 +12,75 @@ Cubby__Entry *view_entry(struct admin_call *call, const Cubby__Event *event)
     Cubby__Entry *entry = message_new(call->arena, &cubby__entry__descriptor);
     entry->serial = event->serial;
     entry->time_ms = event->time_ms;
-    entry->write = copy_message(call->arena, &write->base);
+    entry->write = message_copy(call->arena, &write->base);
     entry->state = result_state_name(results_state(trust, event->serial, write));
     entry->report = quarantine_of_write(&trust->quarantine, write).report;
     if (!entry->report)
         entry->report = reports_about(&trust->reports, write->id);
+    entry->disproved = provenance_is_disproved(trust, write->id, write_owner(write));
     return entry;
 }
 
-Cubby__Entry **view_entries(struct admin_call *call, const struct result_set *set, size_t first,
-                            size_t *count)
+void view_list(struct admin_call *call, const struct result_ref *ref, Cubby__Entry ***entries,
+               size_t *count)
 {
-    Cubby__Entry **entries = arena_alloc(call->arena, MAX_LISTED * sizeof *entries);
-    for (size_t i = first; i < set->members.count && i < first + MAX_LISTED; i++) {
-        AUTO(arena) arena = {0};
-        const Cubby__Event *event =
-            ledger_get(call->trust->ledger, set->members.items[i].serial, &arena);
-        if (event)
-            entries[(*count)++] = view_entry(call, event);
-    }
-    return entries;
+    AUTO(arena) arena = {0};
+    const Cubby__Event *event =
+        *count < MAX_LISTED ? ledger_get(call->trust->ledger, ref->serial, &arena) : NULL;
+    if (!event)
+        return;
+    *entries = message_grow(call->arena, *entries, *count, sizeof **entries);
+    (*entries)[(*count)++] = view_entry(call, event);
+}
+
+struct members {
+    struct admin_call *call;
+    struct write_search *search;
+    uint64_t known; /* It has matched, whatever its state has become. */
+    VEC(Cubby__Entry *) all;
+};
+
+static bool add_member(void *context, const Cubby__Event *event)
+{
+    struct members *members = context;
+    if (!members->search || event->serial == members->known ||
+        write_search_matches(members->search, event))
+        PUSH(members->call->arena, &members->all, view_entry(members->call, event));
+    return true;
+}
+
+Cubby__Entry *view_compile(struct admin_call *call, const Cubby__Event *member,
+                           struct write_search *search)
+{
+    struct members members = {call, search, .known = member->serial};
+    compile_walk(call->trust, member, add_member, &members);
+    return compiles_fold(call->arena, members.all.items, members.all.count, &(size_t){0})[0];
+}
+
+static const char *why_no_audit(struct admin_call *call, const Cubby__Entry *entry)
+{
+    struct error why = {0};
+    enum result_kind kind = result_kind_of(entry->write->kind);
+    if (!executor_check(call->executor, &why))
+        return arena_strdup(call->arena, why.message);
+    if (kind == KIND_POINTER)
+        return "it is a list of inputs, which has nothing to rebuild";
+    if (kind == KIND_ACTION || (entry->origin && entry->origin->image))
+        return "";
+    return arena_printf(call->arena, "its writer sent nothing to rebuild it from%s%s",
+                        entry->origin ? ": " : "",
+                        entry->origin ? entry->origin->no_replay_because : "");
+}
+
+struct pending_search {
+    struct trust *trust;
+    bool found;
+};
+
+static bool find_pending(void *context, const Cubby__Event *event)
+{
+    struct pending_search *search = context;
+    return !(search->found = audit_queue_has(search->trust, event->serial));
 }
 
 static char *repeatability(struct admin_call *call, const Cubby__Write *write)
@@ -47,93 +96,19 @@ static char *repeatability(struct admin_call *call, const Cubby__Write *write)
 
 void view_add_details(struct admin_call *call, Cubby__Entry *entry)
 {
+    /* Asked first, so that an audit which ends meanwhile shows as pending or as done. It covers a
+     * whole compile, whichever write it was asked for. */
+    struct pending_search pending = {call->trust, false};
+    compile_walk(call->trust, &(Cubby__Event){.serial = entry->serial, .write = entry->write},
+                 find_pending, &pending);
+    entry->audit_pending = pending.found;
     const Cubby__Event *audit =
         ledger_latest(call->trust->ledger, AUDITS_BY_ID, entry->write->id, call->arena);
     entry->origin = (Cubby__Origin *)provenance_origin(call->trust, entry->write, call->arena);
     entry->repeatable = repeatability(call, entry->write);
     entry->audit = audit ? audit->audit : NULL;
     entry->audit_ms = audit ? audit->time_ms : 0;
-}
-
-struct reader_count {
-    struct arena *arena;
-    Cubby__Exposure *exposure;
-    struct table seen;
-    const char *owner; /* Of the result, and so its only reader. */
-};
-
-static bool count_fetch(void *context, const Cubby__Event *event, struct bytes packed)
-{
-    (void)packed;
-    struct reader_count *count = context;
-    struct arena *arena = count->arena;
-    const Cubby__Fetch *fetch = event->fetch;
-    if (*count->owner && !text_equal(count->owner, fetch->reader))
-        return true;
-    AUTO_FREE char *name = xprintf("%s %s %s", fetch->reader, fetch->peer, fetch->host);
-    Cubby__Reader *reader = table_get(&count->seen, bytes_of(name));
-    if (!reader) {
-        reader = message_new(arena, &cubby__reader__descriptor);
-        reader->reader = arena_strdup(arena, fetch->reader);
-        reader->peer = arena_strdup(arena, fetch->peer);
-        reader->host = arena_strdup(arena, fetch->host);
-        reader->first_ms = event->time_ms;
-        table_put(&count->seen, bytes_of(arena_strdup(arena, name)), reader);
-        if (count->exposure->reader_count++ < MAX_LISTED)
-            MESSAGE_ADD(arena, count->exposure, readers, reader);
-    }
-    reader->first_ms = event->time_ms < reader->first_ms ? event->time_ms : reader->first_ms;
-    reader->last_ms = event->time_ms > reader->last_ms ? event->time_ms : reader->last_ms;
-    reader->count++;
-    return true;
-}
-
-void view_readers(struct admin_call *call, const struct result_set *results,
-                  Cubby__Exposure *exposure)
-{
-    struct reader_count count = {.arena = call->arena, .exposure = exposure};
-    EACH (ref, &results->members) {
-        count.owner = ref->owner;
-        if (!*ref->owner || !result_set_find(results, ref->id, ""))
-            ledger_walk(call->trust->ledger, &(struct ledger_query){FETCHES_BY_ID, .term = ref->id},
-                        count_fetch, &count);
-    }
-    table_release(&count.seen);
-}
-
-struct listing {
-    struct admin_call *call;
-    Cubby__Exposure *exposure;
-    uint64_t except;
-};
-
-static bool list_write(void *context, const Cubby__Event *event, struct bytes packed)
-{
-    (void)packed;
-    struct listing *listing = context;
-    if (event->serial != listing->except)
-        MESSAGE_ADD(listing->call->arena, listing->exposure, by_writer,
-                    view_entry(listing->call, event));
-    return listing->exposure->n_by_writer < MAX_LISTED;
-}
-
-Cubby__Exposure *view_exposure(struct admin_call *call, const Cubby__Entry *entry)
-{
-    struct ledger *ledger = call->trust->ledger;
-    Cubby__Exposure *exposure = message_new(call->arena, &cubby__exposure__descriptor);
-    AUTO(result_set) results = {0};
-    result_set_add(&results,
-                   (struct result_ref){entry->write->id, entry->serial, write_owner(entry->write)});
-    result_set_add_derived(&results, call->trust);
-    view_readers(call, &results, exposure);
-    exposure->derived_count = results.members.count - 1;
-    exposure->derived = view_entries(call, &results, 1, &exposure->n_derived);
-
-    struct ledger_query by_writer = {WRITES_BY_WRITER, .term = entry->write->writer};
-    ledger_walk(ledger, &by_writer, list_write, &(struct listing){call, exposure, entry->serial});
-    uint64_t count = ledger_count(ledger, &by_writer);
-    exposure->by_writer_count = count ? count - 1 : 0;
-    return exposure;
+    entry->no_audit_because = (char *)why_no_audit(call, entry);
 }
 
 struct pick {
@@ -162,16 +137,21 @@ static bool rank(void *context, const Cubby__Event *event)
     return ++pick->seen < 100 * (size_t)MAX_LISTED;
 }
 
-Cubby__Event *view_find(struct admin_call *call, const char *target, const struct strings *sources,
-                        struct error *err)
+Cubby__Event *view_find(struct admin_call *call, const char *target, uint64_t serial,
+                        const struct strings *sources, struct error *err)
 {
     Cubby__Selection selection = CUBBY__SELECTION__INIT;
+    struct write_search search;
     struct pick pick = {.caller = call->caller, .sources = sources};
     selection.target = (char *)target;
-    if (!*target)
+    selection.serial = serial;
+    if (!*target && !serial) {
         error_set(err, ERR_INVALID, "a key is needed");
-    if (!*target || !writes_select(call->trust, &selection, 0, rank, &pick, err))
         return NULL;
+    }
+    if (!write_search_start(&search, call->trust, &selection, err))
+        return NULL;
+    write_search_walk(&search, (struct ledger_query){0}, rank, &pick);
     Cubby__Event *event = ledger_get(call->trust->ledger, pick.serial, call->arena);
     if (!event)
         error_set(err, ERR_NOT_FOUND, "the ledger has no key, id or file %s", target);

@@ -46,6 +46,9 @@ static void record(struct audit *audit, const Cubby__Event *write,
     message.detail = (char *)judgement->detail;
     const Cubby__Audit *before = provenance_latest_audit(audit->trust, write->write, &audit->arena);
     message.varies = judgement->varies || (before && before->varies);
+    /* An audit is filed by id, and a contributor can file any id with a false compile. */
+    message.disproved = (judgement->verdict == VERDICT_TAMPERING && !*write_owner(write->write)) ||
+                        (before && before->disproved && judgement->outcome != AUDIT_CONFIRMED);
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.what_case = CUBBY__EVENT__WHAT_AUDIT;
     event.audit = &message;
@@ -106,6 +109,28 @@ static void raise_report(struct audit *audit, const Cubby__Event *write,
                                .proven = judgement->verdict == VERDICT_TAMPERING, .write = write});
 }
 
+static bool lacks_rebuild_of(const Cubby__Report *report, const Cubby__Write *write)
+{
+    for (size_t i = 0; i < report->n_sides; i++)
+        if (maker_of(report->sides[i]->write->made_by) == MADE_BY_REBUILD)
+            return false;
+    return report->n_sides && text_equal(report->sides[0]->write->id, write->id);
+}
+
+/* A report on an object gets its rebuild even if the fault lies in a step behind it. So does a
+ * developer's report that the rebuild proves groundless, since it has no other side to show. */
+static void show_rebuild(struct audit *audit, const Cubby__Event *write,
+                         const struct judgement *judgement)
+{
+    const Cubby__Report *report = reports_get(&audit->trust->reports, audit->report, &audit->arena);
+    if (!judgement->made || !report || !lacks_rebuild_of(report, write->write) ||
+        (judgement->outcome != AUDIT_DIFFERS && trigger_of(report->trigger) != TRIGGER_DEVELOPER))
+        return;
+    const Cubby__Event *rebuilt = keep_rebuilt(audit, write->write, judgement->made);
+    if (rebuilt)
+        reports_add_rebuild(audit->trust, audit->report, rebuilt);
+}
+
 /* Puts a result that the rebuild vouches for back into service. */
 static void install(struct audit *audit, const Cubby__Event *write,
                     const struct judgement *judgement)
@@ -147,6 +172,7 @@ static void settle(struct audit *audit, const Cubby__Event *write, struct judgem
     if (judgement.outcome != AUDIT_CONFIRMED && !is_explained(audit, write) &&
         (judgement.outcome != AUDIT_INCONCLUSIVE || (strict && !judgement.unproven)))
         raise_report(audit, write, &judgement);
+    show_rebuild(audit, write, &judgement);
     /* What can be neither confirmed nor blamed must not stay for that. */
     audit->replaced |= judgement.unproven;
     if (audit->request->install || judgement.unproven)

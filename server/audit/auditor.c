@@ -27,7 +27,7 @@ static void work(struct auditor *auditor, bool urgent)
             clock_sleep_ms(BUSY_PAUSE_MS);
         } else if (audit_queue_take(queue, urgent, &request)) {
             audit_carry_out(auditor, &request);
-            audit_queue_done(queue);
+            audit_queue_done(queue, &request);
         }
     }
 }

@@ -9,7 +9,7 @@ enum {
     MAX_COUNTS = 100,
     MAX_TOOLCHAINS = 100,
     MAX_PARTS = 16,
-    MAX_USERS = 20,
+    MAX_USERS = 256,
     MAX_TEXT = 160
 };
 
@@ -20,7 +20,7 @@ static char *copy(struct arena *arena, const char *text)
     return arena_copy(arena, text, strnlen(text, MAX_TEXT));
 }
 
-static uint64_t sum(uint64_t left, uint64_t right)
+uint64_t usage_sum(uint64_t left, uint64_t right)
 {
     return right > MAX_VALUE - left ? MAX_VALUE : left + right;
 }
@@ -38,7 +38,7 @@ void usage_add_count(struct arena *arena, Cubby__Usage *usage, const char *name,
         MESSAGE_ADD(arena, usage, counts, count);
     }
     if (!text_starts(name, "load."))
-        count->value = sum(count->value, value);
+        count->value = usage_sum(count->value, value);
     else if (count->value < value)
         count->value = value;
 }
@@ -65,6 +65,7 @@ static Cubby__Toolchain *find(struct arena *arena, Cubby__Usage *usage,
         part->name = copy(arena, wanted->parts[i]->name);
         part->version = copy(arena, wanted->parts[i]->version);
         part->hash = copy(arena, wanted->parts[i]->hash);
+        part->programs = copy(arena, wanted->parts[i]->programs);
         MESSAGE_ADD(arena, toolchain, parts, part);
     }
     MESSAGE_ADD(arena, usage, toolchains, toolchain);
@@ -77,14 +78,48 @@ void usage_add_toolchain(struct arena *arena, Cubby__Usage *usage,
     Cubby__Toolchain *known = find(arena, usage, toolchain);
     if (!known)
         return;
-    known->compiles = sum(known->compiles, toolchain->compiles);
+    known->compiles = usage_sum(known->compiles, toolchain->compiles);
     if (known->last_seen_ms < toolchain->last_seen_ms)
         known->last_seen_ms = toolchain->last_seen_ms;
+    if (!known->first_seen_ms)
+        known->first_seen_ms = toolchain->first_seen_ms;
     for (size_t i = 0; i < toolchain->n_users && known->n_users < MAX_USERS; i++) {
-        struct strings users = {(const char **)known->users, known->n_users, 0};
-        if (!strings_have(&users, toolchain->users[i]))
+        bool listed = false;
+        for (size_t j = 0; !listed && j < known->n_users; j++)
+            listed = strncmp(known->users[j], toolchain->users[i], MAX_TEXT) == 0;
+        if (!listed)
             MESSAGE_ADD(arena, known, users, copy(arena, toolchain->users[i]));
     }
+}
+
+void usage_add_runner(struct arena *arena, Cubby__Usage *usage, const Cubby__Runner *runner)
+{
+    Cubby__Runner *known = NULL;
+    for (size_t i = 0; !known && i < usage->n_runners; i++)
+        if (strncmp(usage->runners[i]->name, runner->name, MAX_TEXT) == 0)
+            known = usage->runners[i];
+    if (!known) {
+        known = message_new(arena, &cubby__runner__descriptor);
+        known->name = copy(arena, runner->name);
+        MESSAGE_ADD(arena, usage, runners, known);
+    }
+    known->hits = usage_sum(known->hits, runner->hits);
+    known->partial = usage_sum(known->partial, runner->partial);
+    known->misses = usage_sum(known->misses, runner->misses);
+}
+
+bool usage_has_room(const Cubby__Usage *usage, const Cubby__Usage *more)
+{
+    return usage->n_runners < MAX_USERS &&
+           usage->n_toolchains + more->n_toolchains <= MAX_TOOLCHAINS;
+}
+
+const char *usage_toolchain_name(struct arena *arena, const Cubby__Toolchain *toolchain)
+{
+    struct strings hashes = {0};
+    for (size_t i = 0; i < toolchain->n_parts; i++)
+        strings_push(arena, &hashes, toolchain->parts[i]->hash);
+    return strings_join(arena, &hashes, " ");
 }
 
 void usage_merge(struct arena *arena, Cubby__Usage *usage, const Cubby__Usage *more)

@@ -9,4 +9,11 @@
 void usage_add_count(struct arena *arena, Cubby__Usage *usage, const char *name, uint64_t value);
 void usage_add_toolchain(struct arena *arena, Cubby__Usage *usage,
                          const Cubby__Toolchain *toolchain);
-void usage_merge(struct arena *arena, Cubby__Usage *usage, const Cubby__Usage *more);
+void usage_add_runner(struct arena *arena, Cubby__Usage *usage, const Cubby__Runner *runner);
+void usage_merge(struct arena *arena, Cubby__Usage *usage,
+                 const Cubby__Usage *more); /* No runners. */
+/* Whether one more runner with all of these toolchains is sure to be within those limits. */
+bool usage_has_room(const Cubby__Usage *usage, const Cubby__Usage *more);
+
+uint64_t usage_sum(uint64_t left, uint64_t right); /* It stops where JavaScript is still exact. */
+const char *usage_toolchain_name(struct arena *arena, const Cubby__Toolchain *toolchain);

@@ -17,7 +17,8 @@ enum {
 
 static bool is_repeat(const struct audit_request *left, const struct audit_request *right)
 {
-    return left->trust == right->trust && left->urgent == right->urgent &&
+    return left->trust == right->trust && left->running == right->running &&
+           left->urgent == right->urgent &&
            (left->urgent ? left->write == right->write && left->report == right->report &&
                                left->install == right->install
                          : left->compile == right->compile);
@@ -61,28 +62,42 @@ bool audit_queue_take(struct audit_queue *queue, bool urgent, struct audit_reque
 {
     HOLD(&queue->lock);
     EACH (next, queue) {
-        if (next->urgent != urgent || next->due_ms > clock_steady_ms())
+        if (next->running || next->urgent != urgent || next->due_ms > clock_steady_ms())
             continue;
+        next->running = true;
         *request = *next;
-        queue->count--;
-        memmove(next, next + 1, (size_t)(queue->items + queue->count - next) * sizeof *next);
-        queue->running++;
         return true;
     }
     sync_wait_until(&queue->changed, &queue->lock, clock_steady_ms() + TAKE_WAIT_MS);
     return false;
 }
 
-void audit_queue_done(struct audit_queue *queue)
+void audit_queue_done(struct audit_queue *queue, const struct audit_request *request)
 {
     HOLD(&queue->lock);
-    queue->running--;
+    EACH (known, queue)
+        if (is_repeat(known, request) && known->write == request->write) {
+            queue->count--;
+            memmove(known, known + 1,
+                    (size_t)(queue->items + queue->count - known) * sizeof *known);
+            return;
+        }
+}
+
+bool audit_queue_has(struct trust *trust, uint64_t write)
+{
+    struct audit_queue *queue = &trust->set->audits;
+    HOLD(&queue->lock);
+    EACH (known, queue)
+        if (known->trust == trust && known->write == write)
+            return true;
+    return false;
 }
 
 size_t audit_queue_length(struct audit_queue *queue)
 {
     HOLD(&queue->lock);
-    return queue->count + queue->running;
+    return queue->count;
 }
 
 void audit_queue_wake(struct audit_queue *queue)

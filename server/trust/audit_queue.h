@@ -15,6 +15,7 @@ struct audit_request {
     bool urgent;  /* Somebody asked, so it does not wait for idle workers. */
     bool install; /* The rebuilt result is to take the place of one that differs. */
     int64_t due_ms;
+    bool running;
 };
 
 struct audit_queue {
@@ -23,7 +24,7 @@ struct audit_queue {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct audit_request *items; /* The oldest first. */
-    size_t count, running;
+    size_t count;
 };
 
 void audit_queue_start(struct audit_queue *queue, struct arena *arena);
@@ -37,6 +38,7 @@ void audit_queue_sample(struct trust *trust, uint64_t write, const char *compile
 
 /* Waits a moment for a request of that kind. After true, call audit_queue_done(). */
 bool audit_queue_take(struct audit_queue *queue, bool urgent, struct audit_request *request);
-void audit_queue_done(struct audit_queue *queue);
-void audit_queue_wake(struct audit_queue *queue);     /* Ends those waits. */
-size_t audit_queue_length(struct audit_queue *queue); /* With those that are running. */
+void audit_queue_done(struct audit_queue *queue, const struct audit_request *request);
+void audit_queue_wake(struct audit_queue *queue);          /* Ends those waits. */
+size_t audit_queue_length(struct audit_queue *queue);      /* With those that are running. */
+bool audit_queue_has(struct trust *trust, uint64_t write); /* Likewise. */

@@ -177,7 +177,7 @@ static void follow_trust_keys(struct trust *trust)
 {
     AUTO(arena) arena = {0};
     AUTO(buf) before = {0};
-    AUTO(result_set) affected = {0};
+    AUTO(reach) reach = {0};
     struct error err = {0};
     struct strings signers = accepted_signers(trust, &arena), earlier = {0};
     struct decision decision = {VERB_REVOKE, .note = "its signer is not in trust_keys",
@@ -190,7 +190,7 @@ static void follow_trust_keys(struct trust *trust)
         else if (!strings_have(&signers, *signer))
             strings_push(&arena, &signers, *signer);
     const char *now = strings_join(&arena, &signers, ",");
-    if (decision.ids.count && !decision_make(trust, &decision, &affected, &(size_t){0}, &err))
+    if (decision.ids.count && !decision_make(trust, &decision, &reach, &err))
         LOG_ERROR("decision_failed", "verb", verb_name(decision.verb), "cause", err.message);
     else if (!text_equal(now, buf_text(&before)))
         store_put_state(trust->ns->store, SIGNERS_STATE, bytes_of(now));
@@ -200,7 +200,7 @@ void bucket_upstream_poll(struct trust *trust)
 {
     follow_trust_keys(trust);
     AUTO(arena) arena = {0};
-    AUTO(result_set) affected = {0};
+    AUTO(reach) reach = {0};
     struct error err = {0};
     const struct transfer *via = &trust->ns->bucket;
     Cubby__SyncRequest request = read_cursor(trust, &arena);
@@ -210,8 +210,7 @@ void bucket_upstream_poll(struct trust *trust)
                                 .subject = "the upstream's decisions"};
     for (size_t i = 0; reply && i < reply->n_withdrawn; i++)
         strings_push(&arena, &decision.ids, reply->withdrawn[i]);
-    if (!reply ||
-        (decision.ids.count && !decision_make(trust, &decision, &affected, &(size_t){0}, &err))) {
+    if (!reply || (decision.ids.count && !decision_make(trust, &decision, &reach, &err))) {
         if (!namespace_tolerates(trust->ns, &err))
             LOG_WARN("upstream_refused", "namespace", trust->ns->name, "cause", err.message);
         return;

@@ -76,6 +76,15 @@ const Cubby__Audit *provenance_latest_audit(struct trust *trust, const Cubby__Wr
     return event ? event->audit : NULL;
 }
 
+bool provenance_is_disproved(struct trust *trust, const char *id, const char *owner)
+{
+    AUTO(arena) arena = {0};
+    if (quarantine_of_copy(&trust->quarantine, id, owner).proven)
+        return true;
+    const Cubby__Event *event = ledger_latest(trust->ledger, AUDITS_BY_ID, id, &arena);
+    return event && event->audit->disproved;
+}
+
 /* Writing an event twice is better than making a client wait for the ledger's index. */
 static const Cubby__Event *find_repeated(struct trust *trust, enum ledger_index index,
                                          const char *term, struct arena *arena)

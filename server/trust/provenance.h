@@ -19,5 +19,7 @@ const Cubby__Origin *provenance_origin(struct trust *trust, const Cubby__Write *
                                        struct arena *arena); /* May be NULL. */
 const Cubby__Audit *provenance_latest_audit(struct trust *trust, const Cubby__Write *write,
                                             struct arena *arena); /* Likewise. */
+/* Whether an audit has shown that owner's copy to be wrong, and none has confirmed it since. */
+bool provenance_is_disproved(struct trust *trust, const char *id, const char *owner);
 
 void provenance_note_fetch(struct trust *trust, const char *id, const struct reader *reader);

@@ -2,20 +2,28 @@
 
 #include "common/sync.h"
 
+#include <xxhash.h>
+
 const char *decision_owner(const Cubby__Decision *decision, size_t index)
 {
     return index < decision->n_owners ? decision->owners[index] : "";
 }
 
-static struct restriction *find(struct quarantine_set *quarantine, const char *id,
-                                const char *owner, bool create)
+static struct quarantine_shard *shard_of(struct quarantine_set *quarantine, const char *id)
+{
+    /* A table goes by the low bits of the same hash. */
+    return &quarantine->shards[(XXH3_64bits(id, strlen(id)) >> 48) % QUARANTINE_SHARDS];
+}
+
+static struct restriction *find(struct quarantine_shard *shard, const char *id, const char *owner,
+                                bool create)
 {
     AUTO_FREE char *owned = *owner ? xprintf("%s %s", id, owner) : NULL;
     const char *name = owned ? owned : id;
-    struct restriction *found = table_get(&quarantine->by_id, bytes_of(name));
+    struct restriction *found = table_get(&shard->by_id, bytes_of(name));
     if (!found && create) {
-        found = NEW(&quarantine->arena, struct restriction);
-        table_put(&quarantine->by_id, bytes_of(arena_strdup(&quarantine->arena, name)), found);
+        found = NEW(&shard->arena, struct restriction);
+        table_put(&shard->by_id, bytes_of(arena_strdup(&shard->arena, name)), found);
     }
     return found;
 }
@@ -38,26 +46,28 @@ void quarantine_apply(struct quarantine_set *quarantine, const Cubby__Event *eve
 {
     const Cubby__Decision *decision = event->decision;
     enum verb verb = verb_of(decision->verb);
-    HOLD(&quarantine->lock);
-    quarantine->latest = event->serial;
     if (verb == VERB_REVOKE_ALL)
         quarantine->all_revoked = event->serial;
-    if (verb != VERB_QUARANTINE && verb != VERB_RELEASE && verb != VERB_REVOKE)
-        return;
-    for (size_t i = 0; i < decision->n_ids; i++) {
+    bool restricts = verb == VERB_QUARANTINE || verb == VERB_RELEASE || verb == VERB_REVOKE;
+    for (size_t i = 0; restricts && i < decision->n_ids; i++) {
+        struct quarantine_shard *shard = shard_of(quarantine, decision->ids[i]);
+        HOLD(&shard->lock);
         struct restriction *restriction =
-            find(quarantine, decision->ids[i], decision_owner(decision, i), true);
-        quarantine->quarantined -= restriction->quarantined;
+            find(shard, decision->ids[i], decision_owner(decision, i), true);
+        bool before = restriction->quarantined;
         apply_to(restriction, event, i < decision->selected);
-        quarantine->quarantined += restriction->quarantined;
+        quarantine->quarantined += (size_t)(restriction->quarantined - before);
     }
+    /* Last, so that no daemon hears of a withdrawal and then fetches the result again. */
+    quarantine->latest = event->serial;
 }
 
 struct restriction quarantine_find(struct quarantine_set *quarantine, const char *id,
                                    const char *owner)
 {
-    HOLD(&quarantine->lock);
-    const struct restriction *found = find(quarantine, id, owner, false);
+    struct quarantine_shard *shard = shard_of(quarantine, id);
+    HOLD(&shard->lock);
+    const struct restriction *found = find(shard, id, owner, false);
     struct restriction restriction = found ? *found : (struct restriction){0};
     if (restriction.revoked < quarantine->all_revoked)
         restriction.revoked = quarantine->all_revoked;
@@ -85,20 +95,20 @@ struct restriction quarantine_of_write(struct quarantine_set *quarantine, const 
 
 uint64_t quarantine_latest_serial(struct quarantine_set *quarantine)
 {
-    HOLD(&quarantine->lock);
     return quarantine->latest;
 }
 
 size_t quarantine_count(struct quarantine_set *quarantine)
 {
-    HOLD(&quarantine->lock);
     return quarantine->quarantined;
 }
 
 void quarantine_set_release(struct quarantine_set *quarantine)
 {
-    table_release(&quarantine->by_id);
-    arena_release(&quarantine->arena);
+    for (size_t i = 0; i < QUARANTINE_SHARDS; i++) {
+        table_release(&quarantine->shards[i].by_id);
+        arena_release(&quarantine->shards[i].arena);
+    }
 }
 
 bool restriction_revokes(const struct restriction *restriction, uint64_t serial)

@@ -12,6 +12,8 @@
 #include "common/table.h"
 #include "proto/entry/ledger_enums.h"
 
+#include <stdatomic.h>
+
 struct restriction {
     uint64_t revoked; /* The serial of its latest revocation. */
     uint64_t report;
@@ -20,15 +22,24 @@ struct restriction {
     bool proven;
 };
 
-struct quarantine_set {
+enum {
+    QUARANTINE_SHARDS = 256
+};
+
+struct quarantine_shard {
     pthread_mutex_t lock;
     struct arena arena;
     struct table by_id;
-    uint64_t all_revoked, latest; /* Serials. */
-    size_t quarantined;
 };
 
-/* `event` is a decision. */
+/* Every look-up asks it. One table of a million ids would stop them all while it grows. */
+struct quarantine_set {
+    struct quarantine_shard shards[QUARANTINE_SHARDS];
+    _Atomic uint64_t all_revoked, latest; /* Serials. */
+    atomic_size_t quarantined;
+};
+
+/* `event` is a decision. One thread at a time applies them. */
 void quarantine_apply(struct quarantine_set *quarantine, const Cubby__Event *event);
 /* The restriction with exactly that owner, which is "" for everyone. Zeroed if there is none. */
 struct restriction quarantine_find(struct quarantine_set *quarantine, const char *id,

@@ -248,6 +248,23 @@ uint64_t reports_add_finding(struct trust *trust, const struct finding *finding)
     return report->number;
 }
 
+static const Cubby__Report *file_rebuild(struct trust *trust, uint64_t number,
+                                         const Cubby__Event *rebuilt, struct arena *arena)
+{
+    struct error err = {0};
+    HOLD(&trust->reports.lock);
+    Cubby__Report *report = unpack(&trust->reports, number, arena);
+    return report && add_side(report, rebuilt, arena) && save(trust, report, &err) ? report : NULL;
+}
+
+void reports_add_rebuild(struct trust *trust, uint64_t number, const Cubby__Event *rebuilt)
+{
+    AUTO(arena) arena = {0};
+    const Cubby__Report *report = file_rebuild(trust, number, rebuilt, &arena);
+    if (report)
+        evidence_pin(trust, rebuilt->write, *write_owner(report->sides[0]->write));
+}
+
 void reports_conclude(struct trust *trust, uint64_t number, enum verdict verdict,
                       const char *reason)
 {

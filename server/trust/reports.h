@@ -33,6 +33,8 @@ struct finding {
 
 /* Opens or joins a report, pins the files, and queues the audit. Returns its number, or 0. */
 uint64_t reports_add_finding(struct trust *trust, const struct finding *finding);
+/* Adds a side, and pins its files. It is no sighting. */
+void reports_add_rebuild(struct trust *trust, uint64_t number, const Cubby__Event *rebuilt);
 /* Ends the wait for an audit. The verdict and the reason are as in a finding. */
 void reports_conclude(struct trust *trust, uint64_t number, enum verdict verdict,
                       const char *reason);

@@ -2,31 +2,32 @@
 
 #include "common/text.h"
 
-const struct result_ref *result_set_find(const struct result_set *set, const char *id,
-                                         const char *owner)
+struct result_ref *result_set_find(const struct result_set *set, const char *id, const char *owner)
 {
-    AUTO_FREE char *name = xprintf("%s %s", id, owner);
-    uintptr_t place = (uintptr_t)table_get(&set->by_id, bytes_of(name));
+    AUTO_FREE char *owned = *owner ? xprintf("%s %s", id, owner) : NULL;
+    uintptr_t place = (uintptr_t)table_get(&set->by_id, bytes_of(owned ? owned : id));
     return place ? &set->members.items[place - 1] : NULL;
 }
 
 void result_set_add(struct result_set *set, struct result_ref ref)
 {
-    if (result_set_find(set, ref.id, ref.owner))
+    const struct result_ref *known = result_set_find(set, ref.id, ref.owner);
+    if (known &&
+        (known->taken || known->serial > set->renews_after || ref.serial <= set->renews_after))
         return;
     ref.id = arena_strdup(&set->arena, ref.id);
     ref.owner = *ref.owner ? arena_strdup(&set->arena, ref.owner) : "";
     PUSH(&set->arena, &set->members, ref);
-    table_put(&set->by_id, bytes_of(arena_printf(&set->arena, "%s %s", ref.id, ref.owner)),
-              (void *)(uintptr_t)set->members.count);
+    const char *name = *ref.owner ? arena_printf(&set->arena, "%s %s", ref.id, ref.owner) : ref.id;
+    table_put(&set->by_id, bytes_of(name), (void *)(uintptr_t)set->members.count);
 }
 
 void result_set_add_write(struct result_set *set, const Cubby__Event *event)
 {
     const struct result_ref *known = result_set_find(set, event->write->id, "");
     if (!known || known->serial != event->serial)
-        result_set_add(
-            set, (struct result_ref){event->write->id, event->serial, write_owner(event->write)});
+        result_set_add(set, (struct result_ref){event->write->id, event->serial,
+                                                .owner = write_owner(event->write)});
 }
 
 void result_set_release(struct result_set *set)
@@ -51,12 +52,16 @@ static bool add_child(void *context, const Cubby__Event *event, struct bytes pac
     return true;
 }
 
-void result_set_add_derived(struct result_set *set, struct trust *trust)
+void result_set_add_children(struct result_set *set, struct trust *trust, struct result_ref parent)
 {
-    for (size_t i = 0; i < set->members.count; i++)
-        ledger_walk(trust->ledger,
-                    &(struct ledger_query){WRITES_BY_PARENT, .term = set->members.items[i].id},
-                    add_child, &(struct child_search){set, set->members.items[i].owner});
+    ledger_walk(trust->ledger, &(struct ledger_query){WRITES_BY_PARENT, parent.id, .before = set->before},
+                add_child, &(struct child_search){set, parent.owner});
+}
+
+void result_set_add_derived(struct result_set *set, struct trust *trust, size_t first)
+{
+    for (size_t i = first; i < set->members.count; i++)
+        result_set_add_children(set, trust, set->members.items[i]);
 }
 
 static bool has_only_own_writes(const struct result_set *set, struct trust *trust)
@@ -71,18 +76,23 @@ static bool has_only_own_writes(const struct result_set *set, struct trust *trus
 }
 
 /* A contributor's word on parents counts only if its own result is what was asked about. */
-void result_set_add_ancestors(struct result_set *set, struct trust *trust)
+void result_set_add_ancestors(struct result_set *set, struct trust *trust, size_t first)
 {
     bool takes_untrusted = has_only_own_writes(set, trust);
-    for (size_t i = 0; i < set->members.count; i++) {
+    for (size_t i = first; i < set->members.count; i++) {
         AUTO(arena) arena = {0};
         const Cubby__Event *child = ledger_get(trust->ledger, set->members.items[i].serial, &arena);
         if (!child || (*write_owner(child->write) && !takes_untrusted))
             continue;
+        /* A step that was made again since is nothing that a revoked write was built from. */
+        struct restriction restriction = quarantine_of_write(&trust->quarantine, child->write);
+        uint64_t as_of = restriction_revokes(&restriction, child->serial) ? child->serial : 0;
         for (size_t j = 0; j < child->write->n_parents; j++) {
-            const Cubby__Event *parent = write_of_id(trust, child->write->parents[j], &arena);
+            const Cubby__Event *parent =
+                write_of_parent(trust, child->write->parents[j], as_of, &arena);
             if (parent)
-                result_set_add(set, (struct result_ref){parent->write->id, parent->serial, ""});
+                result_set_add(set,
+                               (struct result_ref){parent->write->id, parent->serial, .owner = ""});
         }
     }
 }
@@ -96,10 +106,30 @@ static bool prefer_stored(void *serial, const Cubby__Event *event, struct bytes 
     return !shared;
 }
 
-Cubby__Event *write_of_id(struct trust *trust, const char *id, struct arena *arena)
+static Cubby__Event *write_before(struct trust *trust, const char *id, uint64_t before,
+                                  struct arena *arena)
 {
     uint64_t serial = 0;
-    ledger_walk(trust->ledger, &(struct ledger_query){WRITES_BY_ID, .term = id}, prefer_stored,
-                &serial);
+    ledger_walk(trust->ledger, &(struct ledger_query){WRITES_BY_ID, id, .before = before},
+                prefer_stored, &serial);
     return serial ? ledger_get(trust->ledger, serial, arena) : NULL;
+}
+
+Cubby__Event *write_of_id(struct trust *trust, const char *id, struct arena *arena)
+{
+    return write_before(trust, id, 0, arena);
+}
+
+Cubby__Event *write_of_parent(struct trust *trust, const char *id, uint64_t child,
+                              struct arena *arena)
+{
+    Cubby__Event *event = write_before(trust, id, child, arena);
+    return event ? event : write_of_id(trust, id, arena);
+}
+
+uint64_t write_newest_serial(struct trust *trust)
+{
+    AUTO(arena) arena = {0};
+    const Cubby__Event *event = ledger_latest(trust->ledger, WRITES, NULL, &arena);
+    return event ? event->serial : 0;
 }

@@ -8,6 +8,7 @@
 #include "server/trust/bucket_upstream.h"
 #include "server/trust/conflict.h"
 #include "server/trust/provenance.h"
+#include "server/trust/result_set.h"
 
 #include <cubby.pb-c.h>
 
@@ -138,6 +139,13 @@ static bool store_record(struct submission *submission, struct error *err)
                                           &submission->blobs, NULL, NULL, err);
 }
 
+static bool is_being_withdrawn(const struct trust *trust, const char *id, const char *owner)
+{
+    const struct result_ref *ref =
+        trust->withdrawing ? result_set_find(trust->withdrawing, id, owner) : NULL;
+    return ref && ref->taken;
+}
+
 /* A daemon may upload a withdrawn result, or one built from it, before it hears of that. A copy
  * from the upstream never hears of it. */
 static bool is_withdrawn(const struct submission *submission)
@@ -154,7 +162,9 @@ static bool is_withdrawn(const struct submission *submission)
         (submission->copy && bucket_copy_is_withdrawn(submission->trust, submission->copy));
     for (size_t i = 0; !withdrawn && i < write->n_parents; i++) {
         restriction = quarantine_of_copy(quarantine, write->parents[i], owner);
-        withdrawn = restriction.quarantined || restriction_revokes(&restriction, known);
+        withdrawn = restriction.quarantined || restriction_revokes(&restriction, known) ||
+                    is_being_withdrawn(submission->trust, write->parents[i], "") ||
+                    is_being_withdrawn(submission->trust, write->parents[i], owner);
     }
     return withdrawn;
 }
@@ -227,9 +237,9 @@ static bool admit(struct submission *submission, struct error *err)
                                 submission->claims, submission->arena);
     if (submission->event && submission->author->replaces)
         provenance_inherit(submission->event->write, submission->author->replaces);
-    pthread_rwlock_rdlock(&trust->deciding);
+    pthread_rwlock_rdlock(&trust->admitting);
     bool placed = place(submission, err);
-    pthread_rwlock_unlock(&trust->deciding);
+    pthread_rwlock_unlock(&trust->admitting);
     if (!placed || !submission->event)
         return placed;
 

@@ -84,7 +84,7 @@ void trust_report_bad_upload(struct trust *trust, const char *writer, const stru
 static bool trust_open(struct trust *trust, struct arena *arena, struct error *err)
 {
     trust->evidence_dir = path_join(arena, trust->ns->dir, "evidence");
-    trust->deciding = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    trust->admitting = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     const char *path = path_join(arena, trust->ns->dir, "ledger");
     if (!(trust->ledger = ledger_open(path, trust->set->settings->retention, err)))
         return false;
@@ -123,6 +123,7 @@ void trust_set_release(struct trust_set *set)
     EACH (trust, set) {
         if (trust->ledger)
             usage_log_flush(&trust->usage, trust->ledger);
+        usage_log_release(&trust->usage);
         ledger_close(trust->ledger);
         reports_release(&trust->reports);
         quarantine_set_release(&trust->quarantine);

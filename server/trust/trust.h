@@ -1,7 +1,8 @@
 /* What a namespace knows about the origin and standing of its results. docs/trust.md has the rules.
  *
- * A write holds `deciding` for reading and a decision holds it for writing, so no result that is
- * built from a withdrawn one can slip in between the search for such results and the decision. */
+ * No result that is built from a withdrawn one may slip in between the search for such results and
+ * the decision. So a write holds `admitting` for reading. A decision searches with no lock, and
+ * holds `admitting` for writing only to take in the last writes and to set `withdrawing`. */
 #pragma once
 
 #include "server/cache/namespace.h"
@@ -24,7 +25,9 @@ struct trust {
     struct usage_log usage;
     const char *evidence_dir;
 
-    pthread_rwlock_t deciding;
+    pthread_mutex_t deciding; /* One decision at a time. Taken before `admitting`. */
+    pthread_rwlock_t admitting;
+    const struct result_set *withdrawing; /* Of a decision that is being written, or NULL. */
     pthread_mutex_t key_locks[KEY_LOCKS];
 
     pthread_mutex_t fetch_lock;

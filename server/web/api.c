@@ -91,7 +91,8 @@ static json_t *log_to_json(struct arena *arena, const Cubby__LogResponse *page)
         json_object_set_new(item, "hash", json_string(digest_hex(&digest).text));
         json_array_append_new(events, item);
     }
-    return json_pack("{s:o, s:I}", "events", events, "next", (json_int_t)page->next);
+    return json_pack("{s:o, s:I, s:I, s:I}", "events", events, "next", (json_int_t)page->next,
+                     "previous", (json_int_t)page->previous, "total", (json_int_t)page->total);
 }
 
 static bool call_method(struct http_request *request, struct error *err)

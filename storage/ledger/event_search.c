@@ -21,14 +21,29 @@ static bool within(struct range range, uint64_t serial)
     return serial > range.after && serial < range.before;
 }
 
+static size_t count_before(const struct rows *rows, uint64_t serial)
+{
+    size_t low = 0, high = rows->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (rows->items[middle].location.serial < serial)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Writers wait for this, so it reads only the rows in the range. */
 static void search_rows(const struct rows *rows, struct search *search)
 {
     struct locations *found = &search->waiting;
-    for (size_t i = 0; i < rows->count && found->count < found->limit; i++) {
-        const struct row *row = &rows->items[search->range.oldest_first ? i : rows->count - 1 - i];
+    size_t low = count_before(rows, search->range.after + 1),
+           high = count_before(rows, search->range.before);
+    while (low < high && found->count < found->limit) {
+        const struct row *row = &rows->items[search->range.oldest_first ? low++ : --high];
         /* An event may have the same term twice. */
         if (memcmp(row->term.hash, search->term->hash, TERM_SIZE) == 0 &&
-            within(search->range, row->location.serial) &&
             term_matches(search->term, (struct bytes){row->term.rest, row->term.rest_size}) &&
             !(found->count && found->items[found->count - 1].serial == row->location.serial))
             found->items[found->count++] = row->location;
@@ -105,7 +120,7 @@ bool event_index_find(struct event_index *index, const struct term *term, struct
     uint64_t floor = index->history->floor;
     if (range.after < floor)
         range.after = floor;
-    AUTO_FREE struct location *room = xcalloc(2 * found->limit, sizeof *room);
+    AUTO_FREE struct location *room = xrealloc(NULL, 2 * found->limit, sizeof *room);
     struct search search = {
         term, range, {room, 0, found->limit}, {room + found->limit, 0, found->limit}};
     bool whole = wait || search_at_once(index, &search);

@@ -1,6 +1,6 @@
 # Built on request: cmake --build build --target server_bench
 file(GLOB server_support ${CMAKE_CURRENT_SOURCE_DIR}/../unit/server/support*.c)
-foreach(name server_bench fleet_bench)
+foreach(name fleet_bench revocation server_bench)
   add_executable(${name} ${name}.c ${server_support})
   set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

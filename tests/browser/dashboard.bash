@@ -25,6 +25,13 @@ confirm() {
   press "$1"
 }
 
+# The policy would block a script anyway, but the console would tell of that.
+nothing_became_markup() {
+  expect_equal "$(count_of 'main img, dialog img, #notice img')" 0
+  console=$(browser_console)
+  expect_equal "$(grep -v 'api/.* status of 40[01349]' <<<"$console")" ""
+}
+
 developers_build() {
   local developer
   for developer in dev-1 dev-2; do

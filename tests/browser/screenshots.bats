@@ -34,7 +34,7 @@ take() {
   screenshot "$PICTURES/revoke.png" light 900
   confirm Revoke "the runner was compromised"
   sees .side.left revoked
-  click '.side.left a[href^="#/entry/"]'
+  click '.side.left a[href^="#/write/"]'
   take entry Provenance
   press Entries
   take entries Search

@@ -67,7 +67,7 @@ start_poisoned() {
   run -0 admin log
   prints "writer main-ci" leaked 'two\x0alines'
   run -0 admin overview
-  prints "1 (50.0 %)" "first compile" "Toolchain 1: 2 compiles"
+  prints "1 (50.0 %)" "first compile" "host compiler  gcc " "2 runners" "dev-1 on "
 }
 
 @test "a selection goes by key, file, time and fingerprint part, and a list by pages" {
@@ -111,7 +111,7 @@ start_poisoned() {
   refuses 1 "later than" revoke --since 1h --until 2h
   refuses 1 "from 1 to 500" reports --limit 501
   refuses 1 "--note TEXT is needed" resolve 1
-  refuses 2 "unknown option '--dry-run'" quarantine "$KEY" --dry-run
+  refuses 2 "unknown option '--dry-run'" audit "$KEY" --dry-run
   refuses 2 "unknown option '--dry'" revoke --writer main-ci --dry
   refuses 2 "unknown option '--dry-run=no'" revoke --writer main-ci --dry-run=no
   refuses 2 "--writer needs a value" revoke --writer

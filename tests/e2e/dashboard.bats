@@ -14,13 +14,6 @@ teardown() {
 
 MARKUP='<img src=x onerror=alert(1)>'
 
-# The policy would block a script anyway, but the console would tell of that.
-nothing_became_markup() {
-  expect_equal "$(count_of 'main img, dialog img, #notice img')" 0
-  console=$(browser_console)
-  expect_equal "$(grep -v 'api/.* status of 40[0134]' <<<"$console")" ""
-}
-
 @test "an admin follows an incident whose names, flags and notes are markup" {
   needs nvcc
   start_team --audit-share 0 --http 127.0.0.1:0
@@ -43,9 +36,9 @@ nothing_became_markup() {
   [ "$(count_of '.lines .left mark')" -gt 0 ]
   nothing_became_markup
   click '.side.left .download'
-  await cmp "$BROWSER_DIR/downloads/side1-output_1" "$TEAM/wrong.o"
+  await cmp "$BROWSER_DIR/downloads/_img_src_x_onerror_alert_1__.cu-side1-output_1" "$TEAM/wrong.o"
   click '.side.right .download'
-  await cmp "$BROWSER_DIR/downloads/side2-output_1" "$TEAM/right.o"
+  await cmp "$BROWSER_DIR/downloads/_img_src_x_onerror_alert_1__.cu-side2-output_1" "$TEAM/right.o"
 
   press "Revoke writer"
   sees dialog "Dry run: this would revoke" dev-1 dev-2 "$MARKUP.cu"
@@ -57,7 +50,7 @@ nothing_became_markup() {
   press Resolve
   confirm Resolve "done $MARKUP"
   sees .resolution "Resolved by admin: done $MARKUP"
-  click '.side.left a[href^="#/entry/"]'
+  click '.side.left a[href^="#/write/"]'
   sees main Provenance "'-DNAME=$MARKUP'" Fetches dev-2
   nothing_became_markup
   press "Audit log"
@@ -85,23 +78,33 @@ nothing_became_markup() {
   sees main "Verified repository" "acme/kernels (id 74)" refs/heads/main "$MARKUP"
   nothing_became_markup
   press 1001
-  sees tbody manifest pointer
+  sees tbody a.c object pointer
 }
 
 @test "lists are paged and searched, in the namespace that is chosen, while the token lasts" {
   start_team --audit-share 0 --http 127.0.0.1:0 --namespaces other
   write_unit
   poison_unit
-  visit "$(dashboard)#/entries?limit=2"
+  echo 'int other;' >other.c
+  cubby gcc -c other.c
+  cubby stop
+  visit "$(dashboard)#/entries?limit=1"
   sign_in admin
-  local keys
-  mapfile -t keys < <(admin entries --json | jq -r '.entries[].write.key[:12]')
-  sees tbody "${keys[0]}" "${keys[1]}"
-  expect_equal "$(count_of 'tbody tr')" 2
+  sees main other.c "2 compiles"
+  expect_equal "$(count_of 'tbody tr:not([hidden])')" 1
+  press "2 more"
+  sees 'tbody tr:not([hidden])' pointer gcc
   press Older
-  sees 'tbody tr:first-child' "${keys[2]}"
-  press Newest
-  sees 'tbody tr:first-child' "${keys[0]}"
+  sees tbody unit.c
+  press Newer
+  sees tbody other.c
+  click 'option[value=quarantined]'
+  press Search
+  sees main "No entry matches"
+  click '[name=state] option[value=""]'
+  type_in '[name=source]' unit
+  press Search
+  sees .total "1 compile"
   type_in '[name=writer]' "$MARKUP"
   press Search
   sees main "No entry matches"
@@ -118,8 +121,12 @@ nothing_became_markup() {
   press Release
   confirm Release
   sees .heading served
+  # The outcome comes by itself, and the keyboard stays where it was.
   press Rebuild
   confirm Rebuild
+  sees .heading revoked
+  sees main differs "Other writes that match"
+  expect_equal "$(in_page 'return document.activeElement.textContent')" "Rebuild…"
   await admin_says '.entry.write.made_by == "rebuild"' show "$KEY"
 
   click 'option[value=other]'
@@ -130,6 +137,31 @@ nothing_became_markup() {
   press Reports
   sees main "Sign in" "The session has ended"
   nothing_became_markup
+}
+
+@test "a page offers no audit without workers, keeps names as they are, and outlasts an outage" {
+  start_server --workers 0 --http 127.0.0.1:0
+  echo 'int one = 1;' >one.c
+  cubby gcc -c one.c
+  cubby stop
+  local site
+  site=$(dashboard)
+  visit "$site#/entry/$(last .key)"
+  sees .actions Quarantine "No audit: this server runs no actions"
+  expect_equal "$(count_of '.actions button')" 3
+  visit "$site#/entries?target=main-ci"
+  sees .problem "'main-ci' is no key"
+  expect_equal "$(in_page 'return getComputedStyle(document.querySelector(".problem"), "::first-letter").textTransform')" none
+
+  stop_server
+  press Search
+  sees '#outage' "the server cannot be reached"
+  press Reports
+  sees main "as soon as the server answers"
+  site=${site#http://}
+  start_server --workers 0 --http "${site%/}"
+  sees main "There are no"
+  browser_console >/dev/null
 }
 
 @test "another site's page cannot act, even where everyone is an admin" {

@@ -71,7 +71,7 @@ certify() {
   refuses 403 "no access to the namespace 'default'" /api/Reports -X POST -H "Authorization: Bearer $narrow"
   refuses 403 "no access" /api/evidence/00 -H "Authorization: Bearer $narrow"
   answers 200 /api/Reports -d '{"instance_name": "team"}' -H "Authorization: Bearer $narrow"
-  [ "$(cat body)" = '{"reports":[],"next":0,"open":0}' ]
+  [ "$(cat body)" = '{"reports":[],"next":0,"open":0,"previous":0,"total":0}' ]
   sign_in "$narrow"
   [ "$(jq -c .namespaces body)" = '["team"]' ]
   logged one call_refused

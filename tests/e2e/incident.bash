@@ -38,6 +38,8 @@ await() { poll 1200 0.1 "$@" || fail "the server said: $(tail -n 5 "$BATS_TEST_T
 # admin_says FILTER COMMAND... is true if the jq filter holds for the command's JSON.
 # With plain -e, jq 1.6 takes no input for a yes.
 admin_says() { admin "${@:2}" --json | jq -en "input | $1" >/dev/null; }
+# says FILTER COMMAND... prints what the filter makes of it.
+says() { admin "${@:2}" --json | jq -r "$1"; }
 audits_done() { admin_says '.audits_waiting == 0' overview; }
 # withdrawals N is true once this machine's daemon has heard of N of them.
 withdrawals() { [ "$(grep -c '"event":"withdrawn"' "$CUBBY_DIR/cubbyd.log")" -ge "$1" ]; }

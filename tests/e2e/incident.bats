@@ -81,3 +81,39 @@ load incident
     fail "$(grep '"audit"' "$BATS_TEST_TMPDIR/cubbyd.log" | grep -v confirmed)"
   admin_says '.reports == []' reports
 }
+
+@test "a developer's report on a forged HIP object shows which architecture's kernel differs" {
+  needs hipcc
+  start_team --audit-share 0
+  local program='#include <hip/hip_runtime.h>
+__global__ void scale(int *values) {
+#ifdef __gfx90a__
+  values[threadIdx.x] *= FACTOR;
+#else
+  values[threadIdx.x] *= 1003;
+#endif
+}'
+  BUILD=(hipcc --offload-arch=gfx906 --offload-arch=gfx90a -c kernel.hip -o kernel.o)
+  echo "${program/FACTOR/1007}" >kernel.hip
+  be main-ci
+  CUBBY_REMOTE='' cubby "${BUILD[@]}"
+  mv kernel.o "$TEAM/wrong.o"
+  echo "${program/FACTOR/1003}" | tee "$BATS_TEST_TMPDIR/work/kernel.hip" >kernel.hip
+  cubby clear
+  forge swap manifest "$TEAM/wrong.o" cubby "${BUILD[@]}"
+  cp kernel.o "$TEAM/right.o"
+  cubby stop
+  be dev-1
+  cubby "${BUILD[@]}"
+  expect hit
+  cmp kernel.o "$TEAM/wrong.o"
+  cubby report kernel.o "wrong sums on MI250"
+  await audits_done
+
+  admin report 1 --save saved --json >report.json
+  expect_equal "$(jq -r '"\(.report.verdict): \(.diffs[0].summary)"' report.json)" \
+    "tampering: only the gfx90a code differs"
+  jq -en 'input | .diffs[0].places | any(.arch == "gfx906" and .same) and any(.arch == "gfx90a" and (.name | contains("scale")))' report.json
+  cmp saved/side1/output-1 "$TEAM/wrong.o"
+  cmp saved/side2/output-1 "$TEAM/right.o"
+}

@@ -3,6 +3,7 @@
 load helpers
 load buckets
 load signing
+load searches
 
 teardown() {
   cubby_teardown
@@ -84,4 +85,30 @@ teardown() {
   stop_server
   start_server --workers 0 --upstream "$bucket" --trust-keys "$TRUSTED"
   build miss
+}
+
+@test "cubbyctl searches a bucket as it does a server, and holds a decision to its dry run" {
+  on ci main-ci
+  write_five_units
+  check_searches
+  local preview pointer
+  preview=$(says .preview revoke --writer main-ci --dry-run)
+  poison
+  run -1 admin revoke --writer main-ci --confirm "$preview"
+  expect_match "$output" "nothing was changed"
+  expect_equal "$(says .total log)" 1
+
+  pointer=$(says '.entries[] | select(.write.kind == "pointer").serial' entries --source unit.c)
+  expect_equal "$(says '.compile.write.key' show --write "$pointer")" "$KEY"
+  preview=$(says .preview quarantine --write "$pointer" --dry-run)
+  expect_equal "$(says .count quarantine --write "$pointer" --confirm "$preview")" 3
+  fresh
+  build miss
+  expect_equal "$(says .count release "$KEY")" 3
+  fresh
+  build hit wrong
+  # A narrower selection leaves the writer's key alone.
+  admin revoke --writer main-ci --state quarantined
+  fresh
+  build hit wrong
 }

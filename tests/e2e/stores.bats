@@ -18,6 +18,7 @@ check_server() {
     expect_equal "$(says '.entry | "\(.state) \(.write.source) \(.write.outputs[1].hash)"' show "$(<"${pair%:*}.key")")" \
       "${pair#*:} ${pair%:*}.c ${hash%% *}"
   done
+  expect_equal "$(says .entry.write.source show "${hash:0:8}")" own.c
   expect_equal "$(says '.entry.write | "\(.writer) \(.placed)"' show "$(<own.key)")" "dev-1 own"
   expect_equal "$(says '.entry.origin.command | join(" ")' show "$(<served.key)")" "gcc -fno-ident -c served.c"
   expect_equal "$(says '.fetches[0].fetch | "\(.reader) \(.host)"' fetches "$(<served.key)")" "dev-1 builder"

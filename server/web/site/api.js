@@ -4,18 +4,23 @@ import { place } from "./place.js";
 
 const SECRET = "cubby-secret";
 
-async function send(method, path, headers, body) {
+// An error is `passing` if the same request may work later.
+async function send(method, path, headers, body, signal) {
   let response;
   try {
-    response = await fetch(`api/${path}`, { method, headers, body });
+    response = await fetch(`api/${path}`, { method, headers, body, signal });
   } catch (error) {
-    throw new Error("the server cannot be reached");
+    throw Object.assign(new Error("the server cannot be reached"), { passing: true });
   }
-  const reply = await response
-    .json()
-    .catch(() => ({ error: `the server answered ${response.status}` }));
-  if (reply.error) throw Object.assign(new Error(reply.error), { status: response.status, reply });
-  return reply;
+  const { status } = response;
+  const reply = await response.json().catch(() => null);
+  if (reply && !reply.error && response.ok) return reply;
+  const message = (reply && reply.error) || `the server answered ${status}, without its data`;
+  throw Object.assign(new Error(message), {
+    status,
+    reply: reply || {},
+    passing: !reply || status === 429 || status >= 500,
+  });
 }
 
 const proof = () => ({ "X-Cubby-Secret": localStorage.getItem(SECRET) || "" });
@@ -39,18 +44,19 @@ export async function currentSession() {
   try {
     return await send("GET", "session", proof());
   } catch (error) {
-    if (error.status === 401 && !error.reply.needs_token) return signIn("none");
+    if (error.status === 401 && error.reply.needs_token === false) return signIn("none");
     throw error;
   }
 }
 
-export function call(method, request = {}) {
+export function call(method, request = {}, signal = null) {
   const headers = { ...proof(), "Content-Type": "application/json" };
   return send(
     "POST",
     method,
     headers,
     JSON.stringify({ instance_name: place().namespace, ...request }),
+    signal,
   );
 }
 

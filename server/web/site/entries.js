@@ -1,11 +1,14 @@
 // The list of entries with its search, and one entry.
 import { entryButtons, revokeButton } from "./actions.js";
 import { call } from "./api.js";
-import { card, empty, field, h, table } from "./dom.js";
+import { card, empty, h, table } from "./dom.js";
 import * as format from "./format.js";
-import { address, go, link, pageRequest, pager } from "./place.js";
+import { link, pageRequest, pager, searchForm, showMistake, skipPager } from "./place.js";
 import {
+  againAfter,
   claimedFacts,
+  digestLink,
+  entryLink,
   entryTable,
   exposureCard,
   kindOf,
@@ -16,24 +19,16 @@ import {
 } from "./provenance.js";
 
 const MINUTE_MS = 60e3;
+const EXPOSURE_PAGE = 100;
 const SEARCH = [
-  ["target", "Key, id or file's SHA-256", { placeholder: "8 digits or more" }],
+  ["source", "Source file", { placeholder: "any part of its name" }],
+  ["target", "Key, hash or commit", { placeholder: "8 digits or more" }],
+  ["state", "State", ["", "served", "quarantined", "revoked", "evicted", "unserved"]],
   ["writer", "Writer", {}],
   ["part", "Toolchain part", { placeholder: "NAME=VERSION, or a hash" }],
   ["since", "Since (UTC)", { type: "datetime-local" }],
   ["until", "Until (UTC)", { type: "datetime-local" }],
 ];
-
-function searchForm(options) {
-  const onsubmit = (event) => {
-    event.preventDefault();
-    const typed = [...new FormData(event.target)].map(([name, value]) => [name, value.trim()]);
-    go(address("entries", { limit: options.limit, ...Object.fromEntries(typed) }));
-  };
-  const one = ([name, label, more]) =>
-    field(label, h("input", { ...more, name, value: options[name] || "" }));
-  return h("form.search", { onsubmit }, SEARCH.map(one), h("button.primary", "Search"));
-}
 
 // A time that is not understood must not pass as no limit, since the selection may be revoked.
 function timeOf(text, extraMs) {
@@ -43,33 +38,48 @@ function timeOf(text, extraMs) {
   return Math.max(1, ms + extraMs);
 }
 
+// The ledger forgets writes, but the audit log keeps what was said of them, and has its own hashes.
+async function inTheLog(digest) {
+  const { total } = await call("Log", { digest, limit: 1 });
+  const events = format.count(total, "event", "events");
+  const found = link("log", { digest }, `${events} of the audit log`);
+  return total > 0 && h("p.empty", "It is in ", found, ".");
+}
+
 async function matches(options) {
-  const { target = "", writer = "", part = "", since, until } = options;
+  const { source = "", target = "", state = "", writer = "", part = "", since, until } = options;
   const selection = {
-    target: target.toLowerCase(),
+    source,
+    digest: target.toLowerCase(),
+    state,
     writer,
     part,
     since_ms: timeOf(since, 0),
     until_ms: timeOf(until, MINUTE_MS - 1),
   };
   const searched = Object.values(selection).some(Boolean);
-  const { entries, next } = await call("Entries", { selection, ...pageRequest() });
-  if (!entries.length)
-    return [empty(searched ? "No entry matches." : "Nothing has been written yet."), pager(next)];
+  const page = await call("Entries", { selection, by_compile: true, ...pageRequest() });
+  const { entries, next, previous } = page;
+  if (!entries.length) {
+    return [
+      empty(searched || page.total ? "No entry matches." : "Nothing has been written yet."),
+      target && (await inTheLog(selection.digest)),
+      pager(next, previous),
+    ];
+  }
   const revoke =
     searched &&
+    state !== "revoked" &&
     revokeButton("Revoke all that match", "Revoke all that match the search", selection);
-  return [entryTable(entries), h("div.footer", revoke, pager(next))];
+  const total = `${page.total_is_least ? "at least " : ""}${format.count(page.total, "compile", "compiles")}`;
+  return [entryTable(entries), h("div.footer", revoke, pager(next, previous, total))];
 }
 
 export async function entriesPage({ options }) {
-  const list = await matches(options).catch((error) => {
-    if (error.status !== 400 && error.status !== 404) throw error;
-    return h("p.problem", { role: "alert" }, error.message);
-  });
+  const list = await matches(options).catch(showMistake);
   const content = [
     h("div.heading", h("h1", "Entries")),
-    card(null, searchForm(options)),
+    card(null, searchForm(SEARCH)),
     card(null, list),
   ];
   return { title: "Entries", content };
@@ -79,7 +89,7 @@ function fileTable(files, label = (name) => name) {
   return table(
     files,
     ["Name", (file) => label(file.name), "free"],
-    ["SHA-256", (file) => format.hash(file.hash)],
+    ["SHA-256", (file) => digestLink(file.hash)],
     ["Size", (file) => format.size(file.size), "number"],
   );
 }
@@ -95,41 +105,47 @@ function originCards(origin) {
   ];
 }
 
-function fetchesCard({ fetches, next }) {
+function fetchesCard({ fetches, next, previous, total }) {
   const list = table(
     fetches,
     ["Time", (event) => format.time(event.time_ms)],
     ["Reader", (event) => event.fetch.reader],
     ["From", (event) => event.fetch.peer],
     ["Claimed host", (event) => event.fetch.host, "free"],
-    [
-      "Result",
-      (event) =>
-        link(`entry/${encodeURIComponent(event.fetch.id)}`, {}, format.hash(event.fetch.id)),
-    ],
+    ["Result", (event) => digestLink(event.fetch.id)],
   );
-  return (
-    fetches.length > 0 &&
-    card(["Fetches", h("small", "of it, and of what was built from it")], list, pager(next))
-  );
+  const pages = pager(next, previous, format.count(total, "fetch", "fetches"));
+  return total > 0 && card(["Fetches", h("small", "all that make up the exposure")], list, pages);
 }
 
-export async function entryPage({ subject }) {
-  const { entry, others, parents, exposure } = await call("Show", { target: subject });
+function serialOf(text) {
+  if (/^\d{1,16}$/.test(text)) return Number(text);
+  throw Object.assign(new Error("that is not a write's number"), { status: 404 });
+}
+
+async function showEntry(request) {
+  const shown = await call("Show", request);
+  const { entry, compile, others, parents, exposure } = shown;
   const { write } = entry;
-  const fetches = await call("Fetches", { target: write.id, ...pageRequest() });
-  const title = `Entry ${write.key.slice(0, 12)}`;
+  const fetches = await call("Fetches", { serial: entry.serial, ...pageRequest() });
+  const title = write.source || `Entry ${write.key.slice(0, 12)}`;
   const known = writerFacts(
     entry,
     ["Reported in", reportLink(entry.report)],
     ["What", kindOf(write)],
     ["Key", h("code.whole", write.key)],
     ["Id", h("code.whole", write.id)],
+    ["Write", h("code.whole", entry.serial)],
   );
   const claims = claimedFacts(entry);
+  const sameKey = (text) => link("entries", { target: write.key }, text);
   const content = [
-    h("div.heading", h("h1", title, h("small", write.source)), format.badge(entry.state)),
-    h("div.buttons.actions", entryButtons(entry)),
+    h(
+      "div.heading",
+      h("h1", title, h("small", `${kindOf(write)} by ${write.writer}`)),
+      format.badge(entry.state),
+    ),
+    h("div.buttons.actions", entryButtons(entry, compile)),
     h(
       "div.pair",
       card("Provenance", known, h("h3", "Files"), fileTable(outputsOf(write), format.fileName)),
@@ -139,10 +155,31 @@ export async function entryPage({ subject }) {
       ),
       entry.origin && originCards(entry.origin),
     ),
+    compile.steps.length > 0 &&
+      card(
+        ["Its compile", h("small", "the buttons act on all of it")],
+        entryTable([compile], 0, { open: true }),
+      ),
     parents.length > 0 && card("Built from", entryTable(parents)),
-    others.length > 0 && card("Other writes that match", entryTable(others)),
+    others.length > 0 &&
+      card("Other writes that match", entryTable(others, shown.other_count, { more: sameKey })),
     exposureCard(exposure, entry),
     fetchesCard(fetches),
   ];
-  return { title, content };
+  return { title, content, againMs: againAfter(entry.audit_pending) };
+}
+
+// A key may have several writes. This is the one that was stored last, and it lists the others.
+export const entryPage = ({ subject }) => showEntry({ target: subject });
+export const writePage = ({ subject }) => showEntry({ serial: serialOf(subject) });
+
+export async function exposurePage({ subject, skip }) {
+  const { entry, exposure } = await call("Show", { serial: serialOf(subject), skip });
+  const counts = ["reader", "writer", "derived", "related"].map((list) => exposure[`${list}_count`]);
+  const content = [
+    h("div.heading", h("h1", "Exposure", h("small", entry.write.source, " ", entryLink(entry)))),
+    exposureCard(exposure, entry, skip),
+    skipPager(EXPOSURE_PAGE, Math.max(...counts)),
+  ];
+  return { title: "Exposure", content };
 }

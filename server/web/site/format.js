@@ -3,6 +3,9 @@ import { h } from "./dom.js";
 
 export const number = (value) => value.toLocaleString("en-US");
 export const count = (value, one, many) => `${number(value)} ${value === 1 ? one : many}`;
+export const entries = (value) => count(value, "entry", "entries");
+// A message may start with a name, so it gets words before it rather than a capital.
+export const sentence = (start, error) => `${start}: ${error.message}.`;
 export const percent = (share) => `${(share * 100).toFixed(1)}%`;
 export const time = (ms) =>
   ms ? `${new Date(ms).toISOString().slice(0, 19).replace("T", " ")}Z` : "";
@@ -111,6 +114,9 @@ const tone = naming({
   resolved: "good",
   same: "good",
   open: "warn",
+  unusual: "warn",
+  pending: "warn",
+  disproved: "bad",
   quarantined: "warn",
   nondeterministic: "warn",
   missed_input: "warn",

@@ -2,12 +2,17 @@
 import { call } from "./api.js";
 import { card, empty, h, table } from "./dom.js";
 import * as format from "./format.js";
-import { link, pageRequest, pager } from "./place.js";
-import { reportLink } from "./provenance.js";
+import { link, pageRequest, pager, searchForm, showMistake, skipPager } from "./place.js";
+import { digestLink, reportLink } from "./provenance.js";
+
+const IDS_PER_PAGE = 100;
+const SEARCH = [["digest", "An event's hash, or a key or id in it", { placeholder: "8 digits or more" }]];
 
 function subjectOf({ subject, report }) {
-  const isHash = /^[0-9a-f]{64}$/.test(subject);
-  const named = isHash ? link(`entry/${subject}`, {}, format.hash(subject)) : subject;
+  const [, serial] = /^write (\d+)$/.exec(subject) || [];
+  const isHash = /^[0-9a-f]{8,64}$/.test(subject);
+  const plain = serial ? link(`write/${serial}`, {}, subject) : subject;
+  const named = isHash ? digestLink(subject) : plain;
   if (!report || subject === `report ${report}`) return reportLink(report) || named;
   return [named, " for ", reportLink(report)];
 }
@@ -15,11 +20,15 @@ function subjectOf({ subject, report }) {
 function lineOf(event) {
   const { decision, report } = event;
   if (decision) {
-    const entries = decision.ids.length ? format.number(decision.ids.length) : "";
+    const count = decision.ids.length;
+    const entries = count > 0 && link(`decision/${event.serial}`, {}, format.number(count));
     return {
       ...event,
       who: decision.actor,
-      what: h("strong", decision.verb),
+      what: [
+        h("strong", decision.verb),
+        decision.overrides_audit && [" ", format.badge("disproved", "overrides an audit")],
+      ],
       subject: subjectOf(decision),
       entries,
       note: decision.note,
@@ -36,9 +45,8 @@ function lineOf(event) {
   };
 }
 
-export async function logPage() {
-  const { events, next } = await call("Log", pageRequest());
-  const list = table(
+function eventTable(events) {
+  return table(
     events.map(lineOf),
     ["Time", (line) => format.time(line.time_ms)],
     ["Who", (line) => line.who],
@@ -48,8 +56,43 @@ export async function logPage() {
     ["Note", (line) => line.note, "free"],
     ["Hash", (line) => format.hash(line.hash)],
   );
+}
+
+async function matches(digest) {
+  const { events, next, previous, total } = await call("Log", { digest, ...pageRequest() });
+  const none = digest ? "No event matches." : "Nothing has been reported or decided yet.";
+  return [
+    events.length ? eventTable(events) : empty(none),
+    pager(next, previous, format.count(total, "event", "events")),
+  ];
+}
+
+export async function decisionPage({ subject, skip }) {
+  const serial = /^\d{1,16}$/.test(subject) ? Number(subject) : 0;
+  const [event] = (await call("Log", { before: serial + 1, limit: 1 })).events;
+  if (!event || event.serial !== serial || !event.decision)
+    throw Object.assign(new Error("there is no such decision"), { status: 404 });
+  const { ids, owners, selected } = event.decision;
+  const rows = ids.map((id, i) => ({ id, owner: owners[i], named: i < selected }));
+  const list = table(
+    rows.slice(skip, skip + IDS_PER_PAGE),
+    ["Id", (row) => digestLink(row.id)],
+    ["Why", (row) => (row.named ? "named" : "built from one that was named")],
+    ["Whose copy", (row) => row.owner || "everyone's"],
+  );
+  const content = [
+    h("div.heading", h("h1", "Decision")),
+    card(null, eventTable([event])),
+    card("Entries", list, skipPager(IDS_PER_PAGE, ids.length, format.entries(ids.length))),
+  ];
+  return { title: "Decision", content };
+}
+
+export async function logPage({ options }) {
+  const list = await matches((options.digest || "").toLowerCase()).catch(showMistake);
   const content = [
     h("div.heading", h("h1", "Audit log")),
+    card(null, searchForm(SEARCH)),
     card(
       null,
       h(
@@ -57,8 +100,7 @@ export async function logPage() {
         "Each event holds the hash of the one before. To check the chain: ",
         h("code", "cubbyctl log --verify"),
       ),
-      events.length ? list : empty("Nothing has been reported or decided yet."),
-      pager(next),
+      list,
     ),
   ];
   return { title: "Audit log", content };

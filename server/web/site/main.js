@@ -1,11 +1,15 @@
 // The frame around every page, and signing in.
 import { currentSession, signIn, signOut, wasSignedIn } from "./api.js";
 import { card, field, fill, h } from "./dom.js";
-import { entriesPage, entryPage } from "./entries.js";
-import { logPage } from "./log.js";
+import { entriesPage, entryPage, exposurePage, writePage } from "./entries.js";
+import { runnersPage } from "./fleet.js";
+import { decisionPage, logPage } from "./log.js";
 import { overviewPage } from "./overview.js";
 import { address, go, link, place, refresh } from "./place.js";
+import { redraw } from "./redraw.js";
 import { reportPage, reportsPage } from "./reports.js";
+
+const RETRY_MS = 2e3;
 
 const TABS = [
   ["", "Overview"],
@@ -16,17 +20,23 @@ const TABS = [
 
 const PAGES = new Map([
   ["", { tab: "", build: overviewPage }],
+  ["runners", { tab: "", build: runnersPage }],
   ["reports", { tab: "reports", build: reportsPage }],
   ["report", { tab: "reports", build: reportPage }],
   ["entries", { tab: "entries", build: entriesPage }],
   ["entry", { tab: "entries", build: entryPage }],
+  ["write", { tab: "entries", build: writePage }],
+  ["exposure", { tab: "entries", build: exposurePage }],
+  ["decision", { tab: "log", build: decisionPage }],
   ["log", { tab: "log", build: logPage }],
 ]);
 
 const header = document.getElementById("top");
 const main = document.getElementById("page");
+const outage = document.getElementById("outage");
 let latest = 0; // An answer that comes after a later page was asked for is dropped.
 let timer = 0;
+let drawn = null; // The address whose page is shown, unless that is an error or the sign-in.
 
 const brand = () =>
   h("a.brand", { href: address("") }, h("img", { src: "icon.svg", alt: "" }), "Cubby");
@@ -82,7 +92,8 @@ function failurePage(error) {
   return card(
     null,
     h("h1", error.status === 404 ? "Not found" : "This page cannot be shown"),
-    h("p.problem", { role: "alert" }, error.message),
+    h("p.problem", { role: "alert" }, `Cause: ${error.message}.`),
+    error.passing && h("p.muted", "It will show as soon as the server answers."),
     h("p", link("", {}, "Go to the overview")),
   );
 }
@@ -107,8 +118,10 @@ async function build() {
     if (!page) throw Object.assign(new Error("there is no such page"), { status: 404 });
     return { top, ...(await page.build(place())) };
   } catch (error) {
-    if (error.status === 401) return { top: brand(), title: "Sign in", content: signInPage() };
-    return { top, title: "Error", content: failurePage(error) };
+    if (error.status === 401)
+      return { top: brand(), title: "Sign in", content: signInPage(), error };
+    const againMs = error.passing ? RETRY_MS : 0;
+    return { top, title: "Error", content: failurePage(error), error, againMs };
   }
 }
 
@@ -119,21 +132,27 @@ function plan(againMs) {
     const busy =
       document.hidden || document.querySelector("dialog, select:focus") || String(getSelection());
     if (busy) plan(againMs);
-    else show();
+    else show(true);
   };
   timer = againMs && setTimeout(tick, againMs);
 }
 
-async function show() {
+// `unasked` is for a page that keeps itself up to date.
+async function show(unasked = false) {
   const turn = ++latest;
   clearTimeout(timer);
-  main.ariaBusy = "true";
-  const { top, title, content, againMs } = await build();
+  main.ariaBusy = String(!unasked);
+  const { top, title, content, againMs, error } = await build();
   if (turn !== latest) return;
-  document.title = `${title} · Cubby`;
-  fill(header, top);
-  fill(main, content);
   main.ariaBusy = "false";
+  const stays = drawn === location.hash;
+  const isStale = stays && error && error.passing;
+  fill(outage, isStale && `This page may be out of date: ${error.message}. Trying again…`);
+  if (isStale) return plan(againMs);
+  document.title = `${title} · Cubby`;
+  redraw(header, top, stays);
+  redraw(main, content, stays && !error);
+  drawn = error ? null : location.hash;
   const token = main.querySelector("[name=token]");
   if (token) token.focus();
   plan(againMs);
@@ -143,5 +162,5 @@ addEventListener("hashchange", () => {
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
   show().then(() => scrollTo(0, 0));
 });
-addEventListener("refresh", show);
+addEventListener("refresh", () => show());
 show();

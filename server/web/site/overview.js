@@ -1,19 +1,12 @@
 // How the cache serves the fleet.
 import { call } from "./api.js";
 import { bars, columns, roundUp } from "./charts.js";
-import { card, empty, h, table } from "./dom.js";
+import { card, empty, h } from "./dom.js";
+import { partsCard, rangeChoice, rangeMs, runnersCard, runnersLink } from "./fleet.js";
 import * as format from "./format.js";
-import { choice, link } from "./place.js";
+import { link } from "./place.js";
 
-const HOUR_MS = 3600e3;
 const AGAIN_MS = 15e3;
-const MAX_USERS = 4;
-const RANGES = new Map([
-  ["1h", ["Hour", HOUR_MS]],
-  ["1d", ["Day", 24 * HOUR_MS]],
-  ["7d", ["Week", 7 * 24 * HOUR_MS]],
-  ["30d", ["30 days", 30 * 24 * HOUR_MS]],
-]);
 
 function valueOf(counts, name) {
   const found = counts.find((count) => count.name === name);
@@ -44,19 +37,26 @@ function tiles(overview) {
     tile(
       "Hit rate",
       compiles ? format.percent(shareOf(totals, "hit")) : "–",
-      `of ${format.count(compiles, "compile", "compiles")}`,
+      runnersLink({}, `of ${format.count(compiles, "compile", "compiles")}`),
     ),
     tile("Time saved", format.duration(valueOf(totals, "time.saved_ms")), "of compiling"),
     tile(
       "Open reports",
       link("reports", { state: "open" }, format.number(overview.open_reports)),
-      `${format.count(overview.quarantined, "entry", "entries")} quarantined`,
+      link(
+        "entries",
+        { state: "quarantined" },
+        `${format.entries(overview.quarantined)} quarantined`,
+      ),
       overview.open_reports ? "alarm" : "",
     ),
     tile(
       "Audits confirmed",
       `${format.number(audits("confirmed"))} of ${format.number(audits("confirmed") + refuted + audits("inconclusive"))}`,
-      `${format.number(refuted)} refuted, ${format.number(overview.audits_waiting)} waiting`,
+      [
+        link("reports", {}, `${format.number(refuted)} refuted`),
+        `, ${format.number(overview.audits_waiting)} waiting`,
+      ],
     ),
     tile(
       "Workers busy",
@@ -129,68 +129,12 @@ function reasons(totals) {
   ];
 }
 
-// The form of a part that the most compiles had.
-function usualHash(toolchains, name) {
-  const uses = new Map();
-  for (const { parts, compiles } of toolchains) {
-    for (const part of parts.filter((each) => each.name === name)) {
-      uses.set(part.hash, (uses.get(part.hash) || 0) + compiles);
-    }
-  }
-  return [...uses].sort((left, right) => right[1] - left[1])[0][0];
-}
-
-function fleet(toolchains) {
-  if (!toolchains.length) return empty("No client has reported a toolchain in this period.");
-  const names = [...new Set(toolchains.flatMap(({ parts }) => parts.map((part) => part.name)))];
-  const partColumn = (name) => {
-    const usual = usualHash(toolchains, name);
-    const cell = ({ parts }) => {
-      const part = parts.find((each) => each.name === name);
-      if (!part) return h("span.muted", "–");
-      const digits = link("entries", { part: part.hash }, format.hash(part.hash));
-      return h(`div.part.${part.hash === usual ? "" : "unusual"}`, h("div", part.version), digits);
-    };
-    return [name, cell, "free"];
-  };
-  const users = (toolchain) => [
-    toolchain.users.slice(0, MAX_USERS).map((user) => h("div", user)),
-    toolchain.users.length > MAX_USERS &&
-      h(
-        "div.muted",
-        { title: toolchain.users.join("\n") },
-        `and ${toolchain.users.length - MAX_USERS} more`,
-      ),
-  ];
-  return [
-    h(
-      "p.muted",
-      "Machines share results only where every part is the same. A marked part is not the fleet's usual one.",
-    ),
-    table(
-      toolchains,
-      ["Used by", users, "free"],
-      ["Compiles", (each) => format.number(each.compiles), "number"],
-      ...names.map(partColumn),
-    ),
-  ];
-}
-
-export async function overviewPage({ options }) {
-  const range = RANGES.has(options.range) ? options.range : "1d";
-  const overview = await call("Overview", { range_ms: RANGES.get(range)[1] });
+export async function overviewPage() {
+  const overview = await call("Overview", { range_ms: rangeMs() });
   const each = h("small", `per ${format.duration(overview.bucket_ms)}, UTC`);
   const chart = (title, figure) => card([title, each.cloneNode(true)], figure);
   const content = [
-    h(
-      "div.heading",
-      h("h1", "Overview"),
-      choice(
-        "range",
-        range,
-        [...RANGES].map(([value, [label]]) => [value, label]),
-      ),
-    ),
+    h("div.heading", h("h1", "Overview"), rangeChoice()),
     tiles(overview),
     h(
       "div.pair",
@@ -199,7 +143,8 @@ export async function overviewPage({ options }) {
       card("Why compiles missed", reasons(overview.totals)),
       chart("Queue and workers", loadChart(overview.buckets)),
     ),
-    card("Toolchains in the fleet", fleet(overview.toolchains)),
+    runnersCard(overview),
+    partsCard(overview),
   ];
   return { title: "Overview", content, againMs: AGAIN_MS };
 }

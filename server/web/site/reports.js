@@ -4,9 +4,11 @@ import { call, evidenceAddress } from "./api.js";
 import { comparisonCard, diffCard } from "./diff.js";
 import { card, empty, h, table } from "./dom.js";
 import * as format from "./format.js";
-import { choice, link, pageRequest, pager } from "./place.js";
+import { choice, link, pageRequest, pager, searchForm, showMistake } from "./place.js";
 import {
+  againAfter,
   claimedFacts,
+  digestLink,
   entryLink,
   exposureCard,
   kindOf,
@@ -14,32 +16,54 @@ import {
   writerFacts,
 } from "./provenance.js";
 
-const PENDING_MS = 3e3;
+const MAX_NAME = 60;
+const SEARCH = [
+  ["source", "Source file", { placeholder: "any part of its name" }],
+  ["digest", "Key or hash", { placeholder: "8 digits or more" }],
+];
 
-export async function reportsPage({ options }) {
-  const state = options.state || "";
-  const { reports, next, open } = await call("Reports", { state, ...pageRequest() });
+function reportTable(reports) {
   const toReport = (report, text) => link(`report/${report.number}`, {}, text);
-  const list = table(
+  const verdict = (report) => [
+    format.badge(report.verdict, format.verdict(report.verdict)),
+    report.audit_pending && [" ", format.badge("pending", "audit pending")],
+  ];
+  return table(
     reports,
     ["Report", (report) => toReport(report, `#${report.number}`)],
     ["Source", (report) => toReport(report, report.source || report.subject), "free"],
-    ["Verdict", (report) => format.badge(report.verdict, format.verdict(report.verdict))],
+    ["Verdict", verdict],
     ["Trigger", (report) => format.trigger(report.trigger)],
     ["Seen", (report) => format.number(report.count), "number"],
     ["State", (report) => format.badge(report.state)],
     ["Opened", (report) => format.time(report.opened_ms)],
   );
+}
+
+export async function reportsPage({ options }) {
+  const { state = "", source = "", digest = "" } = options;
+  const request = { state, source, digest: digest.toLowerCase(), ...pageRequest() };
+  const page = await call("Reports", request).catch((error) => ({ mistake: showMistake(error) }));
+  const { mistake, reports = [], next, previous, total, open } = page;
   const states = [
     ["", "All"],
-    ["open", `Open (${format.number(open)})`],
+    ["open", mistake ? "Open" : `Open (${format.number(open)})`],
     ["resolved", "Resolved"],
   ];
+  const none = source || digest ? "No report matches." : `There are no ${state} reports.`;
   const content = [
     h("div.heading", h("h1", "Reports"), choice("state", state, states)),
-    card(null, reports.length ? list : empty(`There are no ${state} reports.`), pager(next)),
+    card(null, searchForm(SEARCH)),
+    card(
+      null,
+      mistake || [
+        reports.length ? reportTable(reports) : empty(none),
+        pager(next, previous, format.count(total, "report", "reports")),
+      ],
+    ),
   ];
-  return { title: "Reports", content };
+  const pending = reports.some((report) => report.audit_pending);
+  return { title: "Reports", content, againMs: againAfter(pending) };
 }
 
 function sideName({ write }, index) {
@@ -51,11 +75,13 @@ function sideCard(entry, index, pinned) {
   const { write } = entry;
   const file = ({ name, hash, size }) => {
     const label = format.fileName(name);
-    const href = evidenceAddress(hash, `side${index + 1}-${label.split("/").pop()}`);
+    const parts = [write.source, `side${index + 1}`, label].filter(Boolean);
+    const last = (path) => path.split("/").pop().slice(-MAX_NAME);
+    const href = evidenceAddress(hash, parts.map(last).join("-"));
     const title = pinned.includes(hash)
       ? h("a.download", { href, download: "" }, `Download ${label}`)
       : label;
-    return h("div", title, " ", h("span.muted", format.size(size)), " ", format.hash(hash));
+    return h("div", title, " ", h("span.muted", format.size(size)), " ", digestLink(hash));
   };
   const claims = claimedFacts(entry);
   return h(
@@ -63,7 +89,7 @@ function sideCard(entry, index, pinned) {
     h("h2", sideName(entry, index)),
     writerFacts(
       entry,
-      ["Entry", [entryLink(write), ` ${kindOf(write)}`]],
+      ["Entry", [entryLink(entry), ` ${kindOf(write)}`]],
       ["Files", outputsOf(write).map(file)],
     ),
     write.made_by === "rebuild"
@@ -72,15 +98,11 @@ function sideCard(entry, index, pinned) {
   );
 }
 
-function verdictCard(report) {
+function verdictCard(report, pending) {
   return h(
     `section.card.verdict.${format.toneOf(report.verdict)}`,
-    h(
-      "h2",
-      format.verdict(report.verdict),
-      report.audit_pending && h("small", "an audit is pending"),
-    ),
-    h("p", report.reason),
+    h("h2", format.verdict(report.verdict), pending && h("small", "an audit is pending")),
+    h("p", `Reason: ${report.reason}`),
     h(
       "p.muted",
       `Trigger: ${format.trigger(report.trigger)}. Opened ${format.time(report.opened_ms)}, `,
@@ -91,9 +113,10 @@ function verdictCard(report) {
   );
 }
 
-function sightingsCard({ sightings }) {
+function sightingsCard({ sightings, count }) {
+  const kept = `the first ${sightings.length} that differ, of ${format.number(count)}`;
   return card(
-    "Sightings",
+    ["Sightings", count > sightings.length && h("small", kept)],
     table(
       sightings,
       ["Time", (seen) => format.time(seen.time_ms)],
@@ -112,13 +135,14 @@ export async function reportPage({ subject }) {
   const names = sides.length
     ? [0, details.right_side].map((index) => sideName(sides[index], index))
     : [];
+  const pending = report.audit_pending || sides.some((side) => side.audit_pending);
   const title = `Report ${report.number}`;
   const content = [
     h("div.heading", h("h1", title, h("small", report.source)), format.badge(report.state)),
-    verdictCard(report),
+    verdictCard(report, pending),
     h(
       "div.buttons.actions",
-      sides.length > 0 && entryButtons(sides[0], report.number),
+      sides.length > 0 && entryButtons(sides[0], sides[0], report.number),
       report.state === "open" && resolveButton(report.number),
     ),
     sides.length > 0 &&
@@ -131,5 +155,5 @@ export async function reportPage({ subject }) {
     comparisonCard(details.toolchain, names),
     sightingsCard(report),
   ];
-  return { title, content, againMs: report.audit_pending ? PENDING_MS : 0 };
+  return { title, content, againMs: againAfter(pending) };
 }

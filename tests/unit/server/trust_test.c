@@ -1,6 +1,7 @@
 /* Evidence and remedies, through plain REAPI calls. In these tests, a name is its own token. */
 #include "support.h"
 
+#include "common/sync.h"
 #include "proto/entry/entry_form.h"
 #include "proto/entry/result_id.h"
 #include "proto/rpc/status.h"
@@ -51,7 +52,8 @@ static char *put(struct world *world, struct remote *remote, const char *key, co
     return hex_of(arena, id.hash);
 }
 
-static void act(const struct team *team, char *verb, char *target, char *writer)
+static const Cubby__ActResponse *decide(const struct team *team, char *verb, char *target,
+                                        char *writer, bool dry_run)
 {
     Cubby__Selection selection = CUBBY__SELECTION__INIT;
     Cubby__ActRequest request = CUBBY__ACT_REQUEST__INIT;
@@ -59,9 +61,17 @@ static void act(const struct team *team, char *verb, char *target, char *writer)
     selection.writer = writer;
     request.verb = verb;
     request.selection = &selection;
-    if (!call(team->world, team->admin, TRUST_SERVICE "Act", &request,
-              &cubby__act_response__descriptor))
+    request.dry_run = dry_run;
+    const Cubby__ActResponse *reply = call(team->world, team->admin, TRUST_SERVICE "Act", &request,
+                                           &cubby__act_response__descriptor);
+    if (!reply)
         fail_msg("%s", team->world->err.message);
+    return reply;
+}
+
+static void act(const struct team *team, char *verb, char *target, char *writer)
+{
+    decide(team, verb, target, writer, false);
 }
 
 /* The newest report's trigger and verdict. */
@@ -127,11 +137,60 @@ static void revoking_one_side_of_a_conflict_lets_the_other_be_shared(void **stat
     put(world, team.ci, "key", "wrong", NULL);
     char *right = put(world, team.other_ci, "key", "right", NULL);
     assert_string_equal(get_result(world, team.dev, "key"), "miss");
-    act(&team, "revoke", "", "main-ci");
+    const Cubby__ActResponse *preview = decide(&team, "revoke", "", "main-ci", true);
+    assert_int_equal(preview->released_count, 1);
+    assert_string_equal(preview->released[0]->write->id, right);
+    assert_string_equal(decide(&team, "revoke", "", "main-ci", false)->preview, preview->preview);
     put(world, team.other_ci, "key", "right", NULL);
     put(world, team.other_ci, "child", "right", right);
     assert_string_equal(get_result(world, team.dev, "key"), "right");
     assert_string_equal(get_result(world, team.dev, "child"), "right");
+}
+
+struct builder {
+    struct remote *remote;
+    Reapi__ActionResult *result;
+    atomic_size_t count;
+    atomic_bool stopping;
+};
+
+static const char *child_key(struct arena *arena, size_t number)
+{
+    return arena_printf(arena, "child %zu", number);
+}
+
+static void keep_building(void *context)
+{
+    struct builder *builder = context;
+    while (!builder->stopping) {
+        AUTO(arena) arena = {0};
+        struct digest action = digest_of(bytes_of(child_key(&arena, builder->count++)));
+        (void)!remote_put_entry(builder->remote, &(struct wait_limit){.timeout_ms = PATIENCE_MS},
+                                &action, builder->result, NULL);
+    }
+}
+
+static void nothing_built_from_a_result_slips_in_while_it_is_revoked(void **state)
+{
+    struct world *world = *state;
+    struct team team = team_of(world);
+    struct builder builder = {team.other_ci,
+                              .result = result_with(world, team.other_ci, "out", "built")};
+    struct thread_group threads = {0};
+    Cubby__Claims claims = CUBBY__CLAIMS__INIT;
+    MESSAGE_ADD(&world->arena, &claims, parents, put(world, team.ci, "parent", "forged", NULL));
+    builder.result->execution_metadata =
+        message_new(&world->arena, &reapi__executed_action_metadata__descriptor);
+    entry_add_claims(&world->arena, builder.result, &claims);
+    for (int i = 0; i < 4; i++)
+        assert_true(thread_group_start(&threads, keep_building, &builder, NULL));
+    EVENTUALLY(builder.count > 40);
+    uint64_t derived = decide(&team, "revoke", "", "main-ci", false)->derived;
+    builder.stopping = true;
+    thread_group_join(&threads);
+    assert_true(derived > 30);
+    for (size_t i = 0; i < builder.count; i++)
+        assert_string_equal(get_result(world, team.dev, child_key(&world->arena, i)), "miss");
 }
 
 static void an_action_that_varies_is_quarantined_only_for_a_trusted_caller(void **state)
@@ -222,6 +281,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_contributors_claims_withdraw_only_its_own_copies),
         TEST(revoking_one_side_of_a_conflict_lets_the_other_be_shared),
+        TEST(nothing_built_from_a_result_slips_in_while_it_is_revoked),
         TEST(an_action_that_varies_is_quarantined_only_for_a_trusted_caller),
         TEST(a_nodes_run_is_not_taken_for_a_trusted_writers_word),
         TEST(a_plain_actions_audit_finds_a_forged_result),
