@@ -70,7 +70,7 @@ label(plain 20 builds_cc builds_cmake_gpu checkouts ci_jobs command_lines_nvcc c
       install passes paths portable scheduling sharing signing_manual)
 label(sanitized 20 bucket_folder bucket_http bucket_kinds bucket_s3)
 label(plain 20 bucket_remotes)
-label(plain 20 packs)
+label(plain 20 cutoff_hip packs)
 label(sanitized 20 explain summary)
 label(long 60 summary_gpu)
 label(plain 20 decisions)
@@ -83,8 +83,8 @@ label(sanitized 60 field_nvcc planning wrapper)
 label(sanitized 20 command_lines_clang ctl daemon dashboard_routes doctor faults_daemon
       faults_folders faults_server field_cc field_hip field_macros field_planning maintenance
       oidc project_file proxies scripts server server_fleet signing start wrapped)
-label(long 60 cutoff_mutations cutoff_mutations/cuda12)
-label(long 60 demo field_hip/remote field_nvcc/cuda12/remote field_nvcc/remote hip_split portable_gpu incident
+label(long 60 cutoff_mutations cutoff_mutations/cuda12 cutoff_hip_mutations)
+label(long 60 demo field_hip/remote field_nvcc/cuda12/remote field_nvcc/remote portable_gpu incident
       releases signing_slow uploads varying_rare oidc_rare)
 
 add_subdirectory(bench)

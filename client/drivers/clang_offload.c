@@ -1,7 +1,7 @@
 #include "client/drivers/clang_offload.h"
 
 #include "client/drivers/arguments.h"
-#include "client/drivers/clang_split.h"
+#include "client/drivers/clang_probe.h"
 #include "client/plan/libraries.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -47,28 +47,31 @@ static void set_id(struct arena *arena, struct step *step, const char *option)
     step->command.argv = with_id(arena, &step->command.argv, option);
 }
 
-/* The driver's own id hashes every argument, the list of architectures too. */
-static const char *derive_id(const struct plan *plan, const struct observations *observations,
-                             const char *unit)
+/* An id names the unit among all that are linked together, so it follows the host's text. But
+ * device code that this plan links and embeds meets no other, and the host seeks nothing in it by
+ * the id. If that id followed the text too, no edit would leave the device code as it was. */
+static bool has_own_id(const struct plan *plan, const struct step *step)
+{
+    bool embedded = false;
+    EACH (other, &plan->steps)
+        embedded |= strings_have(&(*other)->command.argv, "-fcuda-include-gpubinary");
+    return embedded && clang_probe_fits(plan, step);
+}
+
+/* The driver's own id hashes every argument, the list of architectures too. The plan's
+ * `driver_data` is the unit's name. */
+static void derive_id(const struct plan *plan, const struct observations *observations,
+                      struct step *step)
 {
     struct key key;
     key_start(&key, "unit id");
-    key_add_text(&key, "unit", unit);
-    EACH (step, &plan->steps)
-        if ((*step)->pass && !*(*step)->arch)
+    key_add_text(&key, "unit", plan->driver_data);
+    EACH (host, &plan->steps)
+        if ((*host)->pass && !*(*host)->arch && !has_own_id(plan, step))
             key_add_digest(&key, "text",
-                           &observations_of(observations, (*step)->pass)->unit.digest);
+                           &observations_of(observations, (*host)->pass)->unit.digest);
     struct digest digest = key_finish(&key);
-    return arena_printf(plan->arena, "-cuid=%.16s", digest_hex(&digest).text);
-}
-
-/* The plan's `driver_data` is the unit's name, if Cubby derives its id. */
-static void complete(const struct plan *plan, const struct observations *observations,
-                     struct step *step)
-{
-    if (plan->driver_data)
-        set_id(plan->arena, step, derive_id(plan, observations, plan->driver_data));
-    step->split = clang_split(plan, step);
+    set_id(plan->arena, step, arena_printf(plan->arena, "-cuid=%.16s", digest_hex(&digest).text));
 }
 
 /* Returns the unit's name. */
@@ -80,8 +83,12 @@ static const char *take_over_id(struct planner *planner, const struct strings *l
     const char *name =
         unused ? "" : roots_unit_name(&planner->plan.roots, planner->plan.output, false);
     strings_push(planner->arena, &planner->plan.notes, name);
-    EACH (step, &planner->plan.steps)
+    EACH (step, &planner->plan.steps) {
         set_id(planner->arena, *step, PENDING_ID);
+        (*step)->hooks.complete = derive_id;
+        if (has_own_id(&planner->plan, *step))
+            strings_push(planner->arena, &planner->plan.notes, (*step)->arch);
+    }
     return name;
 }
 
@@ -165,6 +172,7 @@ bool clang_describe_offload(struct planner *planner, const struct strings *env,
     if (!arguments_find(words, LIST("-cuid=*", "-fuse-cuid=none")))
         plan->driver_data = take_over_id(planner, line);
     EACH (step, &plan->steps)
-        (*step)->hooks.complete = complete;
+        if (clang_probe_fits(plan, *step))
+            (*step)->hooks.probe = clang_probe;
     return true;
 }

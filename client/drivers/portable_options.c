@@ -40,7 +40,8 @@ static const char *const *const code = LIST(
     "standalone-debug", "split-dwarf-inlining");
 
 static const char *const *const gpu =
-    LIST("cuda-allow-variadic-functions", "cuda-is-device", "cuda-approx-transcendentals",
+    LIST("atomic-ignore-denormal-mode", "atomic-remote-memory", "atomic-fine-grained-memory",
+         "cuda-allow-variadic-functions", "cuda-is-device", "cuda-approx-transcendentals",
          "cuda-flush-denormals-to-zero", "convergent-functions", "gpu-approx-transcendentals",
          "gpu-default-stream=*", "gpu-defer-diag", "gpu-exclude-wrong-side-overloads",
          "gpu-flush-denormals-to-zero", "hip-fp32-correctly-rounded-divide-sqrt",
@@ -62,7 +63,8 @@ static const char *const *const others = LIST(
     "-target-sdk-version=*", "-disable-free", "-clear-ast-before-backend", "-disable-llvm-verifier",
     "-discard-value-names", "-disable-red-zone", "-pic-level", "-pic-is-pie", "-relaxed-aliasing",
     "-stack-protector*", "-vectorize-loops", "-vectorize-slp", "-exception-model=*",
-    "-complex-range=*", "-enable-tlsdesc", "--gpu-max-threads-per-block=*", "--offload-new-driver");
+    "-complex-range=*", "-enable-tlsdesc", "--gpu-max-threads-per-block=*", "--offload-new-driver",
+    "-nogpulib", "--no-offloadlib");
 
 bool portable_cc_option(const char *word)
 {
@@ -79,9 +81,10 @@ bool portable_cc_option(const char *word)
 bool portable_llvm_option(const char *word)
 {
     return text_matches(word + text_starts(word, "--"),
-                        LIST("-amdgpu-*", "-nvptx-*", "-inline-threshold=*", "-unroll-*",
-                             "-enable-post-misched*", "-lsr-drop-solution*", "-greedy-*",
-                             "-x86-asm-syntax=*", "-treat-scalable-fixed-error-as-warning"));
+                        LIST("-amdgpu-*", "-amdhsa-code-object-version=*", "-nvptx-*",
+                             "-inline-threshold=*", "-unroll-*", "-enable-post-misched*",
+                             "-lsr-drop-solution*", "-greedy-*", "-x86-asm-syntax=*",
+                             "-treat-scalable-fixed-error-as-warning"));
 }
 
 bool portable_edg_option(const char *word)

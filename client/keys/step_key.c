@@ -166,12 +166,18 @@ static struct key_fields start_with_command(const struct plan *plan, const struc
     return fields;
 }
 
-struct cache_key back_end_key(const struct plan *plan, const struct step *step,
-                              const struct digest *form)
+bool back_end_key(const struct plan *plan, const struct step *step, const struct digest *form,
+                  struct cache_key *out)
 {
-    struct key_fields fields = start_with_command(plan, step, "back end");
+    struct step back_end = *step;
+    back_end.options.macros = (struct strings){0};
+    struct key_fields fields = start_with_command(plan, &back_end, "back end");
+    EACH (input, &step->inputs)
+        if (strings_have(&step->options.parts, (*input)->path) && !add_input(&fields, *input, NULL))
+            return false;
     key_add_digest(&fields.key, "intermediate form", form);
-    return fields_finish(&fields);
+    *out = fields_finish(&fields);
+    return true;
 }
 
 bool step_key(const struct plan *plan, const struct step *step, struct cache_key *out,

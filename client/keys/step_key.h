@@ -8,7 +8,7 @@
 MUST_CHECK bool step_key(const struct plan *plan, const struct step *step, struct cache_key *out,
                          struct error *err);
 
-/* Of what the step's back end makes from this intermediate form. The text and the input files are
- * left out, since only the front end reads them. */
-struct cache_key back_end_key(const struct plan *plan, const struct step *step,
-                              const struct digest *form);
+/* Of what the step's back end makes from this intermediate form. The text, macros and input files
+ * are left out, since only the front end reads them. Device libraries stay in. */
+MUST_CHECK bool back_end_key(const struct plan *plan, const struct step *step,
+                             const struct digest *form, struct cache_key *out);

@@ -118,8 +118,6 @@ unsigned builtins_find(const struct buf *text)
             asks |= read_pragma(at + strlen("#pragma "));
         if (strstr(part, "omp::") || strstr(part, "using omp"))
             asks |= ASKS_OFFLOAD;
-        if (strstr(part, ".incbin") || strstr(part, ".include"))
-            asks |= ASKS_FILE;
     }
     return asks;
 }

@@ -11,7 +11,6 @@ enum {
     /* A pragma has a word that may be a macro. Preprocessing alone does not expand those. */
     ASKS_IN_PRAGMA = 1 << 2,
     ASKS_OFFLOAD = 1 << 3, /* OpenMP or OpenACC regions, which are named after their files. */
-    ASKS_FILE = 1 << 4,    /* Assembly that may read a file. */
 };
 
 unsigned builtins_find(const struct buf *text);

@@ -7,6 +7,7 @@
 struct driver;
 struct plan;
 struct planner;
+struct step;
 
 struct plan_file {
     const char *path;
@@ -60,18 +61,17 @@ struct step_traits {
     const char *foreign_code;
 };
 
-/* A compile in two runs, of which the second can be skipped. See run/split.h. */
-struct split {
-    struct command front, back;
-    struct strings back_options; /* What is in the second run's key beside its input. */
-    const char *between;         /* The file that the first hands to the second. */
-};
-
 /* How a step's front end can run alone. See run/cutoff.h. */
 struct probe_plan {
     struct strings options;     /* With these, the command writes its intermediate form */
     const char *product;        /* in place of this output, which the back end makes. */
-    const char *front_end_file; /* In a real run, its time tells when the front end was done. */
+    const char *dropped_option; /* One that would contradict them, or NULL. */
+    /* Sums up all that decides the back end's work. If NULL, that is the form as it stands. */
+    bool (*digest_form)(const struct step *step, const char *form, struct digest *digest);
+
+    /* One of these says what a real run has spent in the back end. */
+    const char *front_end_file; /* Its time tells when the front end was done. */
+    uint64_t (*guess_back_end_ms)(const struct step *step, uint64_t run_ms, struct bytes messages);
 };
 
 /* What only a step's driver knows how to do. Each may be NULL. */
@@ -110,9 +110,8 @@ struct step {
     struct step_traits traits;
     struct step_hooks hooks;
 
-    /* A plan's step stays as it is. The one that is keyed and run is a copy, which has these. */
+    /* A plan's step stays as it is. The one that is keyed and run is a copy, which has this. */
     struct preprocessed *text;
-    const struct split *split;
 };
 
 struct plan_file *plan_new_file(struct arena *arena, const char *path);

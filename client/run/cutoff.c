@@ -34,8 +34,9 @@ static struct step probe_step(const struct plan *plan, const struct step *step,
         step_add_output(plan->arena, &copy, probe_path(plan, (*output)->path))->unwanted =
             (*output)->unwanted || text_equal((*output)->path, probe->product);
     EACH (word, &step->command.argv)
-        strings_push(plan->arena, &copy.command.argv,
-                     plan_is_output(plan, step, *word) ? probe_path(plan, *word) : *word);
+        if (*word != probe->dropped_option)
+            strings_push(plan->arena, &copy.command.argv,
+                         plan_is_output(plan, step, *word) ? probe_path(plan, *word) : *word);
     strings_append(plan->arena, &copy.command.argv, &probe->options);
     return copy;
 }
@@ -49,6 +50,14 @@ static bool is_contained(const struct plan *plan, const struct step *step,
     effects_add_dependencies(plan, step, trace, &further);
     return !effects_find_side_files(plan, step, trace, &written) && !further.count &&
            !written.count;
+}
+
+static bool digest_form(const struct plan *plan, const struct step *step,
+                        const struct probe_plan *probe, struct digest *digest)
+{
+    const char *form = probe_path(plan, probe->product);
+    return probe->digest_form ? probe->digest_form(step, form, digest)
+                              : digest_of_file(form, digest, NULL);
 }
 
 static void run_probe(const struct executor *executor, struct cutoff *cutoff,
@@ -70,10 +79,9 @@ static void run_probe(const struct executor *executor, struct cutoff *cutoff,
         speculation_start(&cutoff->speculation, executor, result);
     if (local_execute(executor, &slot, &cutoff->run, &trace, &err) &&
         is_contained(plan, &cutoff->run.step, trace) &&
-        digest_of_file(probe_path(plan, cutoff->probe.product), &form, NULL)) {
-        cutoff->lookup.key = back_end_key(plan, step, &form);
+        digest_form(plan, step, &cutoff->probe, &form) &&
+        back_end_key(plan, step, &form, &cutoff->lookup.key))
         cutoff->trace = trace;
-    }
     EACH (output, &cutoff->run.step.outputs)
         if ((*output)->unwanted)
             unlink((*output)->path);
@@ -174,13 +182,21 @@ bool cutoff_try(const struct executor *executor, struct cutoff *cutoff, struct s
     return true;
 }
 
+static int64_t time_in_back_end(const struct probe_plan *probe, const struct step_result *result)
+{
+    if (!probe->front_end_file)
+        return (int64_t)probe->guess_back_end_ms(&result->step, result->cost_ms,
+                                                 result->printed.err);
+    int64_t front_end_ms = seen_now(probe->front_end_file).stamp.modified / NS_PER_MS;
+    return front_end_ms ? clock_wall_ms() - front_end_ms : 0;
+}
+
 void cutoff_note_run(const struct executor *executor, struct cutoff *cutoff,
                      const struct step_result *result, const struct trace *trace)
 {
     if (!cutoff->applies)
         return;
-    int64_t front_end_ms = seen_now(cutoff->probe.front_end_file).stamp.modified / NS_PER_MS;
-    int64_t back_end_ms = front_end_ms ? clock_wall_ms() - front_end_ms : 0;
+    int64_t back_end_ms = time_in_back_end(&cutoff->probe, result);
     cutoff->pays = back_end_ms >= LEAST_BACK_END_MS && (uint64_t)back_end_ms >= result->cost_ms / 2;
     cutoff->has_real_run =
         is_contained(executor->plan, &result->step, trace) &&

@@ -83,7 +83,7 @@ bool local_execute(const struct executor *executor, struct slot *slot, struct st
 {
     const struct plan *plan = executor->plan;
     const struct step *step = &result->step;
-    struct command command = step->split ? step->split->front : step->command;
+    struct command command = step->command;
     AUTO(fixed_addresses) addresses = fixed_addresses_begin(
         step->traits.follows_layout && !step->traits.foreign_code && !executor->random_layout);
     result->repeatable = addresses.on && repeatable_command(plan, plan->roots.scratch, &command);

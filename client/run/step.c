@@ -7,7 +7,6 @@
 #include "client/remote/execute.h"
 #include "client/run/local.h"
 #include "client/run/pass.h"
-#include "client/run/split.h"
 #include "common/clock.h"
 #include "common/file.h"
 
@@ -107,7 +106,6 @@ static bool make(const struct executor *executor, const struct step_results *ear
                          producer->ancestry.count);
     }
     struct trace *trace = NULL;
-    struct split_entry split = {0};
     if (!cutoff_try(executor, cutoff, result, &trace)) {
         if (cutoff->speculation.started
                 ? !speculation_finish(&cutoff->speculation, result, &trace, err)
@@ -115,12 +113,8 @@ static bool make(const struct executor *executor, const struct step_results *ear
             return false;
         cutoff_note_run(executor, cutoff, result, trace);
     }
-    if ((step->split && !split_finish(executor, result, &split, err)) ||
-        (step->hooks.normalise && !step->hooks.normalise(plan, step, err)) ||
-        !step_store(lookup, trace, result, err) || !verify_follow(lookup, result, err))
-        return false;
-    split_store(lookup, result, &split);
-    return true;
+    return (!step->hooks.normalise || step->hooks.normalise(plan, step, err)) &&
+           step_store(lookup, trace, result, err) && verify_follow(lookup, result, err);
 }
 
 static bool obtain(const struct executor *executor, const struct step_results *earlier,

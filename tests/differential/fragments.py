@@ -23,6 +23,22 @@ kern(int *{{|__restrict__}} p, const int *q) {
         p[i] = one_value * 3 + own + {{q[1]|__ldg(q + 1)|__builtin_LINE()|__LINE__}};
 }"""
 
+# It needs none of HIP's headers. The back end warns about the last pragma of its loop.
+DEVICE_FUNCTION = """{{|// a comment
+|int host_only;
+}}{{|int more_for_the_host;}}
+#pragma clang diagnostic push
+{{|#pragma clang diagnostic ignored "-Wpass-failed"}}
+__attribute__((device, used)) {{|__attribute__((optnone))|__attribute__((aligned(1024)))}}
+void work(int *{{|__restrict__}} p, const int *q) {
+{{|#pragma unroll 1|#pragma unroll 2|#pragma clang loop unroll(full)}}
+    for (int i = 0; i < q[0]; i++) {
+        p[i] = one_value * 3 + own + {{q[1]|__builtin_LINE()|__LINE__}};
+        asm volatile("s_nop {{0|1}}");
+    }
+}
+#pragma clang diagnostic pop"""
+
 
 def header(name):
     return Text(f"{NOTE}enum {{ {name}_value = {NUMBER} }};\n")
@@ -72,6 +88,7 @@ int sum(int x)
     elif project.compiler.name == "hipcc":
         project.fix(rng.choice(["-nogpuinc", "-nogpuinc -nogpulib", "-nogpuinc -nogpulib"]))
         project.code.append("__attribute__((device)) int cell = one_value * 3 + own;")
+        project.code.append(DEVICE_FUNCTION)
 
 
 def spell(rng, name):

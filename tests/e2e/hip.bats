@@ -1,9 +1,7 @@
 #!/usr/bin/env bats
 # hipcc and clang's GPU modes, step by step and architecture by architecture.
-# shellcheck disable=SC2154 # split() sets `parts`.
 load helpers
 load gpu_helpers
-load hip_split
 all_need hipcc
 
 @test "adding an architecture runs its compilers alone, and dropping one runs none" {
@@ -75,27 +73,10 @@ all_need hipcc
 }
 
 @test "a hipcc call that runs as one step is cached too" {
-  write_light_unit '*p = 1;'
+  echo '__attribute__((device, used)) void work(float *p) { *p = 1; }' >a.hip
   printf '#!/bin/sh\nhipcc "$@"; exit $?\n' >whole
   chmod +x whole
   for outcome in miss hit; do
-    like_bare "$outcome" a.o ./whole "${LIGHT[@]}" -c a.hip -o a.o
+    like_bare "$outcome" a.o ./whole --offload-arch=gfx906 -nogpuinc -c a.hip -o a.o
   done
-}
-
-@test "split_hip skips the back end after a host-only edit or a comment, and not after a device edit" {
-  write_kernel a.hip
-  split --offload-arch=gfx906
-  expect_equal "$parts" "back front"
-  write_kernel a.hip host_two
-  sed -i '1i // A comment.' a.hip
-  split --offload-arch=gfx906
-  expect_equal "$parts" front
-  expect_equal "$(last '[.steps[] | select(.arch != "") | .tool + " " + .outcome] | join(", ")')" "clang local, lld hit"
-  mv a.o reused.o
-  hipcc --offload-arch=gfx906 -c a.hip
-  cmp a.o reused.o
-  sed -i 's/\*= scale/+= scale/' a.hip
-  split --offload-arch=gfx906
-  expect_equal "$parts" "back front"
 }

@@ -1,0 +1,56 @@
+#!/usr/bin/env bats
+# clang's back end is skipped where an edit leaves HIP's device code as it was.
+load helpers
+load cutoff
+load cutoff_hip
+
+setup() {
+  hip_setup
+  echo 'inline int host_limit() { return __LINE__; }' >common.h
+  cat >k.hip <<'END'
+#include "runtime.h"
+#include "common.h"
+static __device__ int factor = FACTOR;
+static __global__ void scale(int *values) { int unused; asm volatile("s_nop 0"); *values *= factor; }
+int launch(int *values) { scale<<<1, 32>>>(values); return host_limit(); }
+END
+  BUILD=("${HIP[@]}" --offload-arch=gfx90a -Wall -MD -DFACTOR=3 -c -o k.o)
+}
+
+move_lines() { sed -i '1i // a comment' common.h k.hip; }
+
+@test "after host edits, another checkout skips the back end through a server, and audits agree" {
+  unset CUBBY_SHIP_SOURCES
+  start_server
+  mkdir -p main/.git branch/.git
+  cp ./*.h k.hip main
+  move_lines
+  cp ./*.h k.hip branch
+  (cd main && cubby "${BUILD[@]}" "$PWD/k.hip" 2>/dev/null)
+  new_client
+  cd branch
+  like_full k.o "${BUILD[@]}" -DBUILD_NUMBER=2 "$PWD/k.hip"
+  expect_has 'branch/k.hip:5:' cut.err
+  expect_equal "$(cut_off)" clang:gfx90a
+  [[ $(ran) != *gfx90a* ]]
+  cubby stop
+  cubbyctl audit k.o
+  expect_equal "$(cubbyctl reports --json | jq '.reports | length')" 0
+
+  # Whatever withdraws the first compile's step withdraws all that came from its code.
+  cubbyctl revoke ../main/k.o
+  move_lines
+  cubby "${BUILD[@]}" "$PWD/k.hip" 2>/dev/null
+  expect_match "$(ran)" clang:gfx90a
+}
+
+@test "verify finds a forged product, and the right one takes its place" {
+  cubby stats >/dev/null
+  "$BIN_DIR/../tests/forge" swap 'clang back end' common.h cubby "${BUILD[@]}" k.hip 2>/dev/null
+  move_lines
+  CUBBY_VERIFY=1 run cubby "${BUILD[@]}" k.hip
+  expect_equal "$(last .cause)" disproved
+  move_lines
+  like_full k.o "${BUILD[@]}" k.hip
+  expect_equal "$(cut_off)" clang:gfx90a
+}

@@ -1,0 +1,96 @@
+#include "client/drivers/clang_form.h"
+
+#include <setjmp.h>
+
+#include <cmocka.h>
+
+static struct digest sum_of(const char *module, const char *text, bool with_places)
+{
+    struct digest digest;
+    assert_true(clang_form_digest(bytes_of(module), bytes_of(text), with_places, &digest));
+    return digest;
+}
+
+static bool same_code(const char *left, const char *right, bool with_places)
+{
+    struct digest first = sum_of(left, "", with_places), second = sum_of(right, "", with_places);
+    return digest_equal(&first, &second);
+}
+
+static bool same_text(const char *module, const char *left, const char *right)
+{
+    struct digest first = sum_of(module, left, false), second = sum_of(module, right, false);
+    return digest_equal(&first, &second);
+}
+
+#define MODULE(name, code, number)                                                                 \
+    "; ModuleID = '" name "'\nsource_filename = \"" name "\"\n" code "\n!1 = !{i64 " number "}\n"
+#define ASM "  call void asm \"s_nop 0\", \"\"(), !srcloc !1\n"
+#define LOAD "  %1 = load ptr, ptr %0, !align !1\n"
+
+static void places_are_left_out_unless_the_product_has_them(void **state)
+{
+    (void)state;
+    assert_true(same_code(MODULE("a", ASM, "8"), MODULE("b", ASM, "16"), false));
+    assert_false(same_code(MODULE("a", ASM, "8"), MODULE("a", ASM, "16"), true));
+    assert_false(same_code(MODULE("a", ASM, "8"), MODULE("b", ASM, "8"), true));
+}
+
+static void a_node_that_is_also_used_otherwise_stays(void **state)
+{
+    (void)state;
+    assert_false(same_code(MODULE("a", ASM LOAD, "8"), MODULE("a", ASM LOAD, "16"), false));
+    assert_false(same_code(MODULE("a", LOAD, "8"), MODULE("a", LOAD, "16"), false));
+    assert_false(
+        same_code(MODULE("a", ASM "!2 = !{!1}", "8"), MODULE("a", ASM "!2 = !{!1}", "16"), false));
+    assert_false(same_code(MODULE("a", "c\"!99999999999999999999999\" !", "8"), "!", false));
+}
+
+static void assembly_with_a_quoted_name_is_refused(void **state)
+{
+    struct digest digest;
+    (void)state;
+    assert_false(clang_form_digest(bytes_of("module asm \".incbin \\22a\\22\"\n"), bytes_of(""),
+                                   false, &digest));
+    sum_of("@s = constant [1 x i8] c\"\\22\"\n", "", false);
+}
+
+#define PUSH_STATE "#pragma clang diagnostic push\n"
+#define POP_STATE "#pragma GCC diagnostic pop\n"
+#define IGNORE(name) "#pragma clang diagnostic ignored \"-W" name "\"\n"
+
+static void text_counts_from_a_pragma_until_its_state_is_popped(void **state)
+{
+    (void)state;
+#define AROUND(before, after) before "a\n" after, before "b\n" after
+    assert_true(same_text(ASM, AROUND("", IGNORE("pass-failed"))));
+    assert_true(same_text(ASM, AROUND(IGNORE("unused-variable"), "")));
+    assert_true(same_text(ASM, AROUND(PUSH_STATE IGNORE("pass-failed") POP_STATE, "")));
+    assert_false(same_text(ASM, AROUND(PUSH_STATE IGNORE("a-later-one"), POP_STATE)));
+    assert_false(same_text(ASM, AROUND(IGNORE("everything") POP_STATE, "")));
+    assert_false(same_text(
+        ASM,
+        AROUND(PUSH_STATE IGNORE("pass-failed") PUSH_STATE IGNORE("inline-asm") POP_STATE, "")));
+}
+
+static void system_headers_count_beside_assembly_without_their_lines(void **state)
+{
+    (void)state;
+    assert_false(same_text(ASM, AROUND("# 1 \"s.h\" 1 3\n", "")));
+    assert_true(same_text(LOAD, AROUND("# 1 \"s.h\" 1 3\n", "")));
+    assert_true(same_text(ASM, AROUND("# 1 \"s.h\" 1 3\n# 3 \"3.hip\" 2\n", "")));
+    assert_true(same_text(ASM, "# 1 \"s.h\" 3\na\n", "# 9 \"other/s.h\" 3\n\n  \na\n"));
+    assert_false(same_text(ASM, "# 1 \"s.h\" 3\na\n", "# 1 \"s.h\"\na\n"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(places_are_left_out_unless_the_product_has_them),
+        cmocka_unit_test(a_node_that_is_also_used_otherwise_stays),
+        cmocka_unit_test(assembly_with_a_quoted_name_is_refused),
+        cmocka_unit_test(text_counts_from_a_pragma_until_its_state_is_popped),
+        cmocka_unit_test(system_headers_count_beside_assembly_without_their_lines),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
