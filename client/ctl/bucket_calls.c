@@ -3,7 +3,7 @@
 
 #include "common/text.h"
 #include "proto/entry/compiles.h"
-#include "proto/entry/page.h"
+#include "proto/entry/paging.h"
 #include "proto/entry/selection.h"
 
 enum {
@@ -23,8 +23,8 @@ static bool list_entries(struct ctl *ctl, const Cubby__EntriesRequest *request,
 {
     struct catalog catalog;
     struct listed_entries chosen = {0};
-    struct page page;
-    if (!page_start(&page, ctl->arena, request->before, request->after, request->limit, err) ||
+    struct paging page;
+    if (!paging_start(&page, ctl->arena, request->before, request->after, request->limit, err) ||
         !catalog_read(&catalog, ctl, request->selection, err) ||
         !catalog_search(&catalog, &chosen, err))
         return false;
@@ -34,9 +34,9 @@ static bool list_entries(struct ctl *ctl, const Cubby__EntriesRequest *request,
         rows = compiles_fold(ctl->arena, rows, chosen.count, &count);
     for (size_t i = 0; i < count; i++) {
         Cubby__Entry *row = rows[request->after ? count - 1 - i : i];
-        page_add(&page, compile_serial(row), row);
+        paging_add(&page, compile_serial(row), row);
     }
-    page_finish(&page);
+    paging_finish(&page);
     EACH (row, &page.rows)
         MESSAGE_ADD(ctl->arena, reply, entries, row->item);
     reply->next = page.next;
@@ -150,18 +150,18 @@ static bool list_decisions(struct ctl *ctl, const Cubby__LogRequest *request,
         return FAIL(err, ERR_UNSUPPORTED,
                     "a bucket's decisions have no hash chain: their signature is checked whenever "
                     "they are read");
-    struct page page;
+    struct paging page;
     if (!selection_check_digits(request->digest, err) ||
-        !page_start(&page, ctl->arena, request->before, request->after, request->limit, err) ||
+        !paging_start(&page, ctl->arena, request->before, request->after, request->limit, err) ||
         !signed_bucket_read_decisions(bucket, &ctl->wait, err))
         return false;
     EACH (known, &bucket->decisions.set.all) {
         struct bytes *packed = event_of(ctl->arena, *known, request->digest);
         reply->total += packed != NULL;
         if (packed)
-            page_add(&page, (*known)->position, packed);
+            paging_add(&page, (*known)->position, packed);
     }
-    page_finish(&page);
+    paging_finish(&page);
     EACH (row, &page.rows)
         MESSAGE_ADD(ctl->arena, reply, events, field_of(*(struct bytes *)row->item));
     reply->next = page.next;

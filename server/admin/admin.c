@@ -43,7 +43,7 @@ const struct admin_method *admin_method_named(const char *name)
     return NULL;
 }
 
-struct ledger_query page_range(const struct page *page)
+struct ledger_query page_range(const struct paging *page)
 {
     return (struct ledger_query){
         .after = page->after, .before = page->before, .oldest_first = page->after != 0};

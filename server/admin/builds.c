@@ -58,7 +58,7 @@ static void add_if_wanted(void *context, const Cubby__Build *build)
     if ((strcasestr(build->ci_job, request->job) || strcasestr(build->name, request->job)) &&
         strcasestr(build->commit, request->commit) && strcasestr(build->runner, request->runner) &&
         (!*request->id || text_equal(build->id, request->id)) && reply->total++ >= request->skip &&
-        reply->n_builds < page_size(request->limit))
+        reply->n_builds < paging_size(request->limit))
         MESSAGE_ADD(call->arena, reply, builds, build_copy(call->arena, build));
 }
 

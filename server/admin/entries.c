@@ -11,7 +11,7 @@ enum {
 struct listing {
     struct admin_call *call;
     struct write_search search;
-    struct page page;
+    struct paging page;
     struct table listed; /* The serials of the writes that have a row. */
 };
 
@@ -23,16 +23,16 @@ static void listing_release(struct listing *listing)
 static bool list_write(void *context, const Cubby__Event *event)
 {
     struct listing *listing = context;
-    if (!page_wants(&listing->page, event->serial))
+    if (!paging_wants(&listing->page, event->serial))
         return false;
-    page_add(&listing->page, event->serial, view_entry(listing->call, event));
+    paging_add(&listing->page, event->serial, view_entry(listing->call, event));
     return true;
 }
 
 static bool list_compile(void *context, const Cubby__Event *event)
 {
     struct listing *listing = context;
-    if (!page_wants(&listing->page, event->serial))
+    if (!paging_wants(&listing->page, event->serial))
         return false;
     if (table_get(&listing->listed, BYTES_IN(event->serial)))
         return true;
@@ -40,9 +40,9 @@ static bool list_compile(void *context, const Cubby__Event *event)
     for (size_t i = 0; i < compile->n_steps; i++)
         table_put(&listing->listed, BYTES_IN(compile->steps[i]->serial), compile);
     table_put(&listing->listed, BYTES_IN(compile->serial), compile);
-    page_add(&listing->page, compile_serial(compile), compile);
+    paging_add(&listing->page, compile_serial(compile), compile);
     if (listing->listed.count > MAX_PAGE_WRITES)
-        page_shorten(&listing->page);
+        paging_shorten(&listing->page);
     return true;
 }
 
@@ -67,15 +67,15 @@ bool admin_entries(struct admin_call *call, struct error *err)
     Cubby__EntriesResponse *reply = call->reply;
     Cubby__Selection selection = CUBBY__SELECTION__INIT;
     AUTO(listing) listing = {.call = call};
-    struct page *page = &listing.page;
+    struct paging *page = &listing.page;
     if (request->selection)
         selection = *request->selection;
-    if (!page_start(page, call->arena, request->before, request->after, request->limit, err) ||
+    if (!paging_start(page, call->arena, request->before, request->after, request->limit, err) ||
         !start_search(&listing, &selection, err))
         return false;
     write_search_walk(&listing.search, page_range(page),
                       request->by_compile ? list_compile : list_write, &listing);
-    page_finish(page);
+    paging_finish(page);
     EACH (row, &page->rows)
         MESSAGE_ADD(call->arena, reply, entries, row->item);
     reply->next = page->next;
@@ -127,7 +127,7 @@ bool admin_show(struct admin_call *call, struct error *err)
 }
 
 struct fetch_list {
-    struct page page;
+    struct paging page;
     uint64_t total;
 };
 
@@ -136,8 +136,8 @@ static bool list_fetch(void *context, const Cubby__Event *event, struct bytes pa
     (void)packed;
     struct fetch_list *list = context;
     list->total++;
-    if (page_wants(&list->page, event->serial))
-        page_add(&list->page, event->serial, message_copy(list->page.arena, &event->base));
+    if (paging_wants(&list->page, event->serial))
+        paging_add(&list->page, event->serial, message_copy(list->page.arena, &event->base));
     return true;
 }
 
@@ -147,8 +147,8 @@ bool admin_fetches(struct admin_call *call, struct error *err)
     Cubby__FetchesResponse *reply = call->reply;
     struct fetch_list list = {0};
     const Cubby__Event *event = view_find(call, request->target, request->serial, NULL, err);
-    if (!event ||
-        !page_start(&list.page, call->arena, request->before, request->after, request->limit, err))
+    if (!event || !paging_start(&list.page, call->arena, request->before, request->after,
+                                request->limit, err))
         return false;
     AUTO(result_set) results = {0};
     exposure_add_write(&results, call->trust, event);
@@ -156,7 +156,7 @@ bool admin_fetches(struct admin_call *call, struct error *err)
     exposure_walk(&results, call->trust,
                   (struct ledger_query){FETCHES_BY_ID, .oldest_first = request->after != 0},
                   list_fetch, &list);
-    page_finish(&list.page);
+    paging_finish(&list.page);
     EACH (row, &list.page.rows)
         MESSAGE_ADD(call->arena, reply, fetches, row->item);
     reply->next = list.page.next;

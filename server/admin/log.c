@@ -8,7 +8,7 @@ enum {
 };
 
 struct log_page {
-    struct page page;
+    struct paging page;
     const char *digest;
     size_t bytes;
     uint64_t total;
@@ -17,15 +17,15 @@ struct log_page {
 static bool add_line(void *context, const Cubby__Event *event, struct bytes packed)
 {
     struct log_page *log = context;
-    if (!page_wants(&log->page, event->serial))
+    if (!paging_wants(&log->page, event->serial))
         return false;
     if (!event_has_digest(event, packed, log->digest))
         return true;
     struct bytes *copy = NEW(log->page.arena, struct bytes);
     *copy = arena_bytes(log->page.arena, packed);
-    page_add(&log->page, event->serial, copy);
+    paging_add(&log->page, event->serial, copy);
     if (log->bytes > PAGE_BYTES)
-        page_shorten(&log->page);
+        paging_shorten(&log->page);
     log->bytes += packed.size;
     return true;
 }
@@ -44,12 +44,12 @@ bool admin_log(struct admin_call *call, struct error *err)
     struct ledger *ledger = call->trust->ledger;
     struct log_page log = {.digest = request->digest};
     if (!selection_check_digits(request->digest, err) ||
-        !page_start(&log.page, call->arena, request->before, request->after, request->limit, err))
+        !paging_start(&log.page, call->arena, request->before, request->after, request->limit, err))
         return false;
     struct ledger_query all = {.index = DECISIONS}, query = page_range(&log.page);
     query.index = DECISIONS;
     ledger_walk(ledger, &query, add_line, &log);
-    page_finish(&log.page);
+    paging_finish(&log.page);
     EACH (row, &log.page.rows)
         MESSAGE_ADD(call->arena, reply, events, field_of(*(struct bytes *)row->item));
     reply->next = log.page.next;

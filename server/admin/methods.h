@@ -1,7 +1,7 @@
 /* The handlers of the trust service, and what they share. Private to server/admin/. */
 #pragma once
 
-#include "proto/entry/page.h"
+#include "proto/entry/paging.h"
 #include "server/admin/admin.h"
 #include "server/trust/result_set.h"
 #include "server/trust/selection.h"
@@ -19,7 +19,7 @@ admin_fn admin_reports, admin_get_report, admin_evidence;
 admin_fn admin_act, admin_log, admin_overview;
 
 /* A query without an index, for a walk away from the page's end. */
-struct ledger_query page_range(const struct page *page);
+struct ledger_query page_range(const struct paging *page);
 
 /* view.c */
 

@@ -22,9 +22,9 @@ bool admin_reports(struct admin_call *call, struct error *err)
     struct reports *reports = &call->trust->reports;
     if (*request->state && !report_state_name(report_state_of(request->state)))
         return FAIL(err, ERR_INVALID, "a report's state is 'open' or 'resolved'");
-    struct page page;
+    struct paging page;
     if (!selection_check_digits(request->digest, err) ||
-        !page_start(&page, call->arena, request->before, request->after, request->limit, err))
+        !paging_start(&page, call->arena, request->before, request->after, request->limit, err))
         return false;
     reply->open = reports_count_open(reports);
     for (uint64_t i = 0, count = reports_count(reports); i < count; i++) {
@@ -35,10 +35,10 @@ bool admin_reports(struct admin_call *call, struct error *err)
             !strstr(report->source, request->source) || !report_has_digest(report, request->digest))
             continue;
         reply->total++;
-        if (page_wants(&page, number))
-            page_add(&page, number, message_copy(call->arena, &report->base));
+        if (paging_wants(&page, number))
+            paging_add(&page, number, message_copy(call->arena, &report->base));
     }
-    page_finish(&page);
+    paging_finish(&page);
     EACH (row, &page.rows)
         MESSAGE_ADD(call->arena, reply, reports, row->item);
     reply->next = page.next;

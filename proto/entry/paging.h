@@ -5,26 +5,27 @@
 #include "common/arena.h"
 #include "common/error.h"
 
-struct page_row {
+struct paging_row {
     uint64_t number;
     void *item;
 };
 
-struct page {
+struct paging {
     struct arena *arena;
     uint64_t before, after; /* Exclusive. At most one is set, and the page lies next to it. */
     size_t size;
-    VEC(struct page_row) rows;
+    VEC(struct paging_row) rows;
     uint64_t next, previous; /* The `before` and the `after` of its neighbours, or 0. */
 };
 
-/* A `limit` of 0 is the usual size. Fails with ERR_INVALID if both ends are given. */
-MUST_CHECK bool page_start(struct page *page, struct arena *arena, uint64_t before, uint64_t after,
-                           uint32_t limit, struct error *err);
+size_t paging_size(uint32_t limit); /* A `limit` of 0 is the usual size. */
+/* Fails with ERR_INVALID if both ends are given. */
+MUST_CHECK bool paging_start(struct paging *page, struct arena *arena, uint64_t before,
+                             uint64_t after, uint32_t limit, struct error *err);
 /* Whether that row could still be on the page, or the first beyond it. A walk away from the page's
  * end can stop at the first row that is not. */
-bool page_wants(const struct page *page, uint64_t number);
-void page_add(struct page *page, uint64_t number, void *item); /* If it wants that row. */
-void page_shorten(struct page *page); /* It ends before the row that was added last. */
+bool paging_wants(const struct paging *page, uint64_t number);
+void paging_add(struct paging *page, uint64_t number, void *item); /* If it wants that row. */
+void paging_shorten(struct paging *page); /* It ends before the row that was added last. */
 /* Leaves the rows of the page, highest first, and sets `next` and `previous`. */
-void page_finish(struct page *page);
+void paging_finish(struct paging *page);

@@ -1,7 +1,7 @@
 /* The paging that all of the admins' lists share, and what counts as a note. */
 #include "support.h"
 
-#include "proto/entry/page.h"
+#include "proto/entry/paging.h"
 #include "proto/entry/selection.h"
 
 #include <inttypes.h>
@@ -10,11 +10,11 @@
 static const char *page_of(struct world *world, const char *numbers, uint64_t before,
                            uint64_t after)
 {
-    struct page page;
-    assert_true(page_start(&page, &world->arena, before, after, 3, &world->err));
+    struct paging page;
+    assert_true(paging_start(&page, &world->arena, before, after, 3, &world->err));
     for (const char *digit = numbers; *digit; digit++)
-        page_add(&page, (uint64_t)(*digit - '0'), NULL);
-    page_finish(&page);
+        paging_add(&page, (uint64_t)(*digit - '0'), NULL);
+    paging_finish(&page);
     AUTO(buf) rows = {0};
     EACH (row, &page.rows)
         buf_printf(&rows, "%" PRIu64, row->number);
@@ -33,7 +33,7 @@ static void pages_lead_to_each_other_whatever_order_the_rows_come_in(void **stat
         assert_string_equal(page_of(*state, *rows, 0, 7), "0  8");
     }
     assert_string_equal(page_of(*state, "", 0, 0), "0  0");
-    assert_false(page_start(&(struct page){0}, NULL, 1, 1, 0, NULL));
+    assert_false(paging_start(&(struct paging){0}, NULL, 1, 1, 0, NULL));
 }
 
 static void rows_with_one_number_share_a_page(void **state)
