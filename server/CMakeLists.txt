@@ -12,10 +12,12 @@ cubby_program(cubbyd main.c)
 target_link_libraries(cubbyd cubby_server)
 
 set(site ${CMAKE_CURRENT_SOURCE_DIR}/web/site)
-file(GLOB site_files CONFIGURE_DEPENDS ${site}/*)
+file(GLOB site_files CONFIGURE_DEPENDS ${site}/*.css ${site}/*.html ${site}/*.js ${site}/*.svg)
+list(APPEND site_files ${PROJECT_SOURCE_DIR}/proto/builds/build.css)
 add_custom_command(
   OUTPUT site.c
-  COMMAND ${CMAKE_COMMAND} -DSITE=${site} -DOUTPUT=site.c
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${site_files}" -DOUTPUT=site.c
           -P ${CMAKE_CURRENT_SOURCE_DIR}/web/embed.cmake
-  DEPENDS web/embed.cmake ${site_files})
+  DEPENDS web/embed.cmake ${site_files}
+  VERBATIM)
 target_sources(cubby_team_web PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/site.c)

@@ -1,5 +1,6 @@
 // The frame around every page, and signing in.
 import { currentSession, signIn, signOut, wasSignedIn } from "./api.js";
+import { buildPage, buildsPage, comparisonPage } from "./builds.js";
 import { card, field, fill, h } from "./dom.js";
 import { entriesPage, entryPage, exposurePage, writePage } from "./entries.js";
 import { runnersPage } from "./fleet.js";
@@ -13,6 +14,7 @@ const RETRY_MS = 2e3;
 
 const TABS = [
   ["", "Overview"],
+  ["builds", "Builds"],
   ["reports", "Reports"],
   ["entries", "Entries"],
   ["log", "Audit log"],
@@ -21,6 +23,9 @@ const TABS = [
 const PAGES = new Map([
   ["", { tab: "", build: overviewPage }],
   ["runners", { tab: "", build: runnersPage }],
+  ["builds", { tab: "builds", build: buildsPage }],
+  ["build", { tab: "builds", build: buildPage }],
+  ["comparison", { tab: "builds", build: comparisonPage }],
   ["reports", { tab: "reports", build: reportsPage }],
   ["report", { tab: "reports", build: reportPage }],
   ["entries", { tab: "entries", build: entriesPage }],

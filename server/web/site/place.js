@@ -94,7 +94,7 @@ export function searchForm(fields) {
   const onsubmit = (event) => {
     event.preventDefault();
     const typed = [...new FormData(event.target)].map(([name, value]) => [name, value.trim()]);
-    go(address(path, { ...options, before: 0, after: 0, ...Object.fromEntries(typed) }));
+    go(address(path, { ...options, before: 0, after: 0, skip: 0, ...Object.fromEntries(typed) }));
   };
   const one = ([name, label, more]) => {
     const value = options[name] || "";
