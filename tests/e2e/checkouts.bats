@@ -57,15 +57,17 @@ build() {
 }
 
 @test "wherever a path reaches the object, another checkout misses" {
+  local unit count=0
   mkdir one two
   set -- 'const char *f() { return __FILE__; }' \
     'int f() { return sizeof __FILE__ + __builtin_strlen(__builtin_FILE()); }' \
     'template <class T> const char *g(T) { return __PRETTY_FUNCTION__; } const char *f() { return g([] {}); }' \
     'template <class T> constexpr int h(T) { int sum = 0; for (char c : __PRETTY_FUNCTION__) sum += c; return sum; } auto l = [] {}; int v = h(l);'
   for text; do
-    echo "$text" | tee one/a.cpp >two/a.cpp
-    (cd one && cubby clang++ -std=c++17 -O2 -c "$PWD/a.cpp")
-    (cd two && like_bare miss a.o clang++ -std=c++17 -O2 -c "$PWD/a.cpp" && expect miss path_in_object)
+    unit=a$((++count))
+    echo "$text" | tee "one/$unit.cpp" >"two/$unit.cpp"
+    (cd one && cubby clang++ -std=c++17 -O2 -c "$PWD/$unit.cpp")
+    (cd two && like_bare miss "$unit.o" clang++ -std=c++17 -O2 -c "$PWD/$unit.cpp" && expect miss path_in_object)
   done
   echo 'int f(int *p) { return *p + 1; }' | tee one/a.c >two/a.c
   for option in "-g -gz" -fsanitize=undefined "-flto -frandom-seed=1" "--coverage -frandom-seed=1"; do

@@ -80,6 +80,7 @@ export const cause = naming({
   disproved: "hit compiled again: different",
   recache: "compiled again by request",
   slow_remote: "server too slow to wait for",
+  key_changed: "another part of the key changed",
   ...BYPASSES,
 });
 
