@@ -61,7 +61,7 @@ static void find_uses(struct bytes code, struct buf *uses)
 static bool defines_place(struct bytes line, const struct buf *uses)
 {
     size_t node;
-    return take(&line, "!") && take_number(&line, uses->size, &node) &&
+    return uses->data && take(&line, "!") && take_number(&line, uses->size, &node) &&
            uses->data[node] == AS_PLACE;
 }
 

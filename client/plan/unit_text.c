@@ -91,8 +91,9 @@ static void index_movable(const struct unit_text *unit, struct table *by_path)
     }
 }
 
-/* Gives each movable file a placeholder if there are `roots` to hide, and otherwise its alias. Which
- * files those are is said in a last line, so that the others are equal where two units' are. */
+/* Gives each movable file a placeholder if there are `roots` to hide, and otherwise its alias.
+ * Which files those are is said in a last line, so that the others are equal where two units' are.
+ */
 static void rewrite_markers(const struct unit_text *unit, const struct roots *roots,
                             struct bytes text, struct buf *out)
 {

@@ -4,7 +4,7 @@
 
 enum {
     MAX_WAITING_BYTES = 128 << 20, /* In each queue. */
-    WAIT_COST = 128 << 10, /* Of its thread and its call. */
+    WAIT_COST = 128 << 10,         /* Of its thread and its call. */
     /* A request can unpack to 16 times its size. */
     MAX_REQUEST_BYTES = 4 << 20,
     SMALL_REQUEST = 4 << 10,
@@ -12,10 +12,10 @@ enum {
 
 /* These two need the lock. */
 
-static void take_out(struct stranger *stranger)
+static void take_out(struct wait_queue *queue, struct stranger *stranger)
 {
-    TAILQ_REMOVE(&stranger->queue->calls, stranger, place);
-    stranger->queue->bytes -= stranger->waiting_bytes;
+    TAILQ_REMOVE(&queue->calls, stranger, place);
+    queue->bytes -= stranger->waiting_bytes;
     stranger->queue = NULL;
 }
 
@@ -24,7 +24,7 @@ static bool end_longest_wait(struct wait_queue *queue)
     struct stranger *longest = TAILQ_FIRST(&queue->calls);
     if (!longest)
         return false;
-    take_out(longest);
+    take_out(queue, longest);
     grpc_call_cancel_with_status(longest->call, GRPC_STATUS_RESOURCE_EXHAUSTED, STRANGERS_FULL,
                                  NULL);
     return true;
@@ -34,7 +34,8 @@ bool stranger_enter(struct stranger *stranger, struct strangers *set, grpc_call 
 {
     *stranger = (struct stranger){.set = set, .call = call};
     HOLD(&set->lock);
-    return ++set->calls <= set->most_calls || end_longest_wait(&set->sending) || end_longest_wait(&set->receiving);
+    return ++set->calls <= set->most_calls || end_longest_wait(&set->sending) ||
+           end_longest_wait(&set->receiving);
 }
 
 bool stranger_hold_request(struct stranger *stranger, uint64_t size)
@@ -71,7 +72,7 @@ void stranger_end_wait(struct stranger *stranger)
 {
     HOLD(&stranger->set->lock);
     if (stranger->queue)
-        take_out(stranger);
+        take_out(stranger->queue, stranger);
 }
 
 void stranger_leave(struct stranger *stranger)

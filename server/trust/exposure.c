@@ -80,7 +80,8 @@ static void add_same_bytes(struct result_set *set, struct trust *trust, const Cu
         return;
     table_put(&searched->files, arena_bytes(&searched->arena, BYTES_IN(name.hash)), searched);
     ledger_walk(trust->ledger,
-                &(struct ledger_query){WRITES_BY_OUTPUT, largest->hash, .before = set->before, .oldest_first = true},
+                &(struct ledger_query){WRITES_BY_OUTPUT, largest->hash, .before = set->before,
+                                       .oldest_first = true},
                 add_if_same, &search);
 }
 

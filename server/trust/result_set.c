@@ -54,7 +54,8 @@ static bool add_child(void *context, const Cubby__Event *event, struct bytes pac
 
 void result_set_add_children(struct result_set *set, struct trust *trust, struct result_ref parent)
 {
-    ledger_walk(trust->ledger, &(struct ledger_query){WRITES_BY_PARENT, parent.id, .before = set->before},
+    ledger_walk(trust->ledger,
+                &(struct ledger_query){WRITES_BY_PARENT, parent.id, .before = set->before},
                 add_child, &(struct child_search){set, parent.owner});
 }
 

@@ -18,8 +18,8 @@ struct result_set {
     VEC(struct result_ref) members;
     /* If not 0, a write after this serial adds a result again that is listed and not taken. */
     uint64_t renews_after;
-    /* If not 0, walks leave out the writes from this serial on. Those that have just come are not yet
-     * in the index's file, and a million walks would each search through them in memory. */
+    /* If not 0, walks leave out the writes from this serial on. Those that have just come are not
+     * yet in the index's file, and a million walks would each search through them in memory. */
     uint64_t before;
 };
 

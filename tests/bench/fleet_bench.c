@@ -59,7 +59,10 @@ static int compare_times(const void *left, const void *right)
 
 static void print_times(const char *work, struct times *times)
 {
-    assert_true(times->count);
+    if (!times->items) {
+        fail_msg("%s: nothing was timed", work);
+        return;
+    }
     qsort(times->items, times->count, sizeof *times->items, compare_times);
     int64_t median = times->items[times->count / 2], tail = times->items[times->count * 99 / 100];
     row(work, "median", (double)median / 1e3, "us");
@@ -109,7 +112,8 @@ static void fetch_for_a_day(struct world *world, const char *work, uint64_t resu
     struct times appends = {0}, queries = {0};
     for (uint64_t i = 0; i < FETCHES_A_DAY; i++) {
         AUTO(arena) arena = {0};
-        unsigned job = (unsigned)(i / (FETCHES_A_JOB * JOBS_AT_ONCE) * JOBS_AT_ONCE + i % JOBS_AT_ONCE);
+        unsigned job =
+            (unsigned)(i / (FETCHES_A_JOB * JOBS_AT_ONCE) * JOBS_AT_ONCE + i % JOBS_AT_ONCE);
         Cubby__Fetch fetch = CUBBY__FETCH__INIT;
         Cubby__Event event = CUBBY__EVENT__INIT;
         fetch.id = hash_of(&arena, results == FETCHES_A_DAY ? i : (uint64_t)random() % results);
@@ -299,9 +303,9 @@ static void limits_tree(void **state)
 
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest runs[] = {TEST(ledger_usual),   TEST(ledger_worst),
-                                      TEST(ledger_rebuild), TEST(limits_many_strangers),
-                                      TEST(limits_one_stranger),  TEST(limits_tree)};
+    const struct CMUnitTest runs[] = {TEST(ledger_usual),        TEST(ledger_worst),
+                                      TEST(ledger_rebuild),      TEST(limits_many_strangers),
+                                      TEST(limits_one_stranger), TEST(limits_tree)};
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(runs, NULL, NULL);

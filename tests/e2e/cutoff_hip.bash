@@ -8,6 +8,7 @@ hip_setup() {
   export CUBBY_EARLY_CUTOFF=always
   FULL=$BATS_TEST_TMPDIR/full
   STORES+=("$FULL")
+  # shellcheck disable=SC2034 # For the tests.
   HIP=("${TEST_CLANG:-hipcc}" -O3 -std=c++17 -nogpuinc -nogpulib)
   write_runtime >runtime.h
 }

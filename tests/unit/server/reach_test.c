@@ -105,7 +105,8 @@ static void so_is_a_revoked_result_that_is_written_again(void **state)
 static void so_is_what_has_a_listed_id_as_its_own_or_as_a_parent(void **state)
 {
     struct scene *scene = *state;
-    scene->decision = (struct decision){VERB_REVOKE, .ids = strings_from(&scene->world->arena, LIST("a", "b"))};
+    scene->decision =
+        (struct decision){VERB_REVOKE, .ids = strings_from(&scene->world->arena, LIST("a", "b"))};
     write_result(scene, "honest", "c", "a");
     find(scene);
     write_result(scene, "honest", "b", NULL);
@@ -122,7 +123,8 @@ int main(void)
                                         scene_set_up, scene_tear_down),
         cmocka_unit_test_setup_teardown(so_is_a_revoked_result_that_is_written_again, scene_set_up,
                                         scene_tear_down),
-        cmocka_unit_test_setup_teardown(so_is_what_has_a_listed_id_as_its_own_or_as_a_parent, scene_set_up, scene_tear_down),
+        cmocka_unit_test_setup_teardown(so_is_what_has_a_listed_id_as_its_own_or_as_a_parent,
+                                        scene_set_up, scene_tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,8 +53,8 @@ static bool quarantine(struct world *world, struct remote *admin, const char *ke
     return call(world, admin, TRUST_SERVICE "Act", &request, &cubby__act_response__descriptor);
 }
 
-static const Cubby__SyncResponse *sync_from(struct world *world, struct remote *remote, char *ledger,
-                                            uint64_t cursor)
+static const Cubby__SyncResponse *sync_from(struct world *world, struct remote *remote,
+                                            char *ledger, uint64_t cursor)
 {
     Cubby__SyncRequest request = CUBBY__SYNC_REQUEST__INIT;
     request.ledger = ledger;
