@@ -27,11 +27,12 @@ daemon_cpu() {
   awk -v tick="$(getconf CLK_TCK)" '{ print ($14 + $15 + $16 + $17) / tick }' "/proc/${daemon[$1]}/stat"
 }
 
-# cpu_of WHO COMMAND... prints the CPU seconds of one compile.
+# cpu_of WHO COMMAND... prints the CPU seconds of one compile, which must fail if FAILS is set.
 cpu_of() {
-  local before TIMEFORMAT='%U + %S'
+  local before failed='' TIMEFORMAT='%U + %S'
   before=$(daemon_cpu "$1")
-  { time "${launcher[$1]}" "${@:2}" 2>"$1.log"; } 2>"$1.time" || die "$*: $(cat "$1.log")"
+  { time "${launcher[$1]}" "${@:2}" 2>"$1.log"; } 2>"$1.time" || failed=yes
+  [ "$failed" = "${FAILS-}" ] || die "$*: $(cat "$1.log")"
   [ "$1" != Cubby ] || cubby stats >/dev/null # Waits for the daemon's commit.
   jq -n "$(<"$1.time") + $(daemon_cpu "$1") - $before"
 }

@@ -74,3 +74,10 @@ check_local() {
     cubbyd fsck --dir server
   done
 }
+
+@test "a compressed entry opens" {
+  mkdir -p "$CUBBY_DIR"
+  tar -C "$CUBBY_DIR" -xzf "$BATS_TEST_DIRNAME/../stores/entries-2.tgz" --no-same-owner
+  LC_ALL=C grep -aqP '\x02\x28\xb5\x2f\xfd' "$CUBBY_DIR/store/index" # The version, and a zstd frame.
+  expect_match "$(cubby export all.pack)" "Exported 6 entries"
+}
