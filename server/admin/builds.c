@@ -27,6 +27,14 @@ static bool check_records(const Cubby__RecordCallsRequest *request, struct error
                 MOST_RECORDS, MOST_BUILDS);
 }
 
+/* The ledger knows which of the clock's jumps are not yet to be believed. */
+static void expire(const struct trust *trust)
+{
+    uint64_t retention_ms = trust->set->settings->retention;
+    build_store_expire(trust->ns->builds,
+                       (int64_t)((uint64_t)ledger_ago(trust->ledger, retention_ms) + retention_ms));
+}
+
 bool admin_record_calls(struct admin_call *call, struct error *err)
 {
     const Cubby__RecordCallsRequest *request = call->message;
@@ -34,6 +42,7 @@ bool admin_record_calls(struct admin_call *call, struct error *err)
     struct digest_hex key = {0};
     if (!check_records(request, err))
         return false;
+    expire(call->trust);
     for (size_t i = 0; i < request->n_records; i++) {
         const Cubby__BuildRecord *record = request->records[i];
         if (record->build) {
@@ -65,6 +74,7 @@ static void add_if_wanted(void *context, const Cubby__Build *build)
 bool admin_builds(struct admin_call *call, struct error *err)
 {
     (void)err;
+    expire(call->trust);
     build_store_list(call->trust->ns->builds, add_if_wanted, call);
     return true;
 }
@@ -73,6 +83,7 @@ static bool read_build(struct admin_call *call, const char *id, struct build_fil
                        struct error *err)
 {
     AUTO(buf) contents = {0};
+    expire(call->trust);
     return build_store_read(call->trust->ns->builds, id, &contents, err) &&
            build_file_read(call->arena, buf_bytes(&contents), file, err);
 }

@@ -19,7 +19,8 @@ enum {
     ID_BYTES = 6,
     LARGEST_FILE = 16 << 20, /* Further calls are only counted. */
     LEAST_CHARGE = 32 << 10, /* For each build, so that a limit of size bounds their number too. */
-    END_SIZE = 8 << 10,      /* Holds the totals. */
+    CLOCK_SLACK_MS = 60 * 1000,
+    END_SIZE = 8 << 10, /* Holds the totals. */
 };
 
 struct stored {
@@ -176,8 +177,14 @@ static void load(struct build_store *store)
     }
     if (found.count)
         qsort(found.items, found.count, sizeof(struct stored *), earlier_first);
+    /* The clock has been set back since a build from the future, so the others are later. */
+    int64_t future_ms = clock_wall_ms() + CLOCK_SLACK_MS;
     EACH (build, &found)
-        take_in(store, *build);
+        if ((*build)->changed_ms > future_ms)
+            take_in(store, *build);
+    EACH (build, &found)
+        if ((*build)->changed_ms <= future_ms)
+            take_in(store, *build);
 }
 
 static void remove_build(struct build_store *store, struct stored *build)
@@ -218,13 +225,26 @@ static struct stored *find_excess(const struct build_store *store)
 
 static void prune(struct build_store *store)
 {
+    for (struct stored *build; (build = find_excess(store));)
+        remove_build(store, build);
+}
+
+/* A build from the future goes with the oldest one whose age is known. */
+static bool last_has_expired(struct build_store *store, int64_t surely_now_ms)
+{
     int64_t now_ms = clock_wall_ms();
-    struct stored *build;
-    while ((build = TAILQ_LAST(&store->order, order)) &&
-           now_ms - build->changed_ms > store->limits.retention_ms)
-        remove_build(store, build);
-    while ((build = find_excess(store)))
-        remove_build(store, build);
+    struct stored *build = TAILQ_LAST(&store->order, order);
+    while (build && build->changed_ms > now_ms)
+        build = TAILQ_PREV(build, order, link);
+    return build && surely_now_ms - build->changed_ms > store->limits.retention_ms;
+}
+
+void build_store_expire(struct build_store *store, int64_t surely_now_ms)
+{
+    HOLD(&store->lock);
+    load(store);
+    while (last_has_expired(store, surely_now_ms))
+        remove_build(store, TAILQ_LAST(&store->order, order));
 }
 
 struct build_store *build_store_open(const char *dir, struct build_limits limits)

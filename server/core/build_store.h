@@ -33,6 +33,9 @@ struct build_addition {
 };
 
 void build_store_add(struct build_store *store, const struct build_addition *addition);
+/* Removes the builds that were past the retention at that time. It must be one that has come, even
+ * if the clock has jumped ahead. */
+void build_store_expire(struct build_store *store, int64_t surely_now_ms);
 
 /* Visits the builds, the one with the latest call first. The visitor copies what it keeps. */
 void build_store_list(struct build_store *store, void (*visit)(void *, const Cubby__Build *),

@@ -159,13 +159,14 @@ on_a_small_disk() {
   export ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 AHEAD=$PWD/ahead
   sources() { cubbyctl entries "$@" --json | jq -r '[.entries[].write.source] | unique | join(" ")'; }
   PATH=$PWD/near:$PATH serve server
-  compile before && cubby stop
+  CUBBY_BUILD=before compile before && cubby stop
   touch ahead
-  compile during && cubby stop
+  CUBBY_BUILD=during compile during && cubby stop
   stop_server
   PATH=$PWD/near:$PATH serve server
   rm ahead
-  compile after && cubby stop
+  CUBBY_BUILD=after compile after && cubby stop
+  expect_equal "$(find "$SERVER_DIR/namespaces/default/builds" -type f | wc -l)" 3
 
   expect_equal "$(sources --since 10m)" "after.c before.c during.c"
   expect_equal "$(sources --until "$(date -u -d tomorrow +%F)")" "after.c before.c during.c"

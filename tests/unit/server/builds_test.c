@@ -1,12 +1,14 @@
 /* The folder of builds, and what is made of a build's calls. */
 #include "support.h"
 
+#include "common/clock.h"
 #include "common/path.h"
 #include "proto/builds/formats.h"
 #include "proto/builds/summary.h"
 #include "proto/builds/timeline.h"
 #include "server/core/build_store.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -145,9 +147,34 @@ static void the_writer_with_the_most_loses_its_oldest_build(void **state)
     build_store_close(store);
 
     struct strings names;
-    store = build_store_open(world->dir, (struct build_limits){UINT64_MAX, 3, -1000});
+    store = build_store_open(world->dir, (struct build_limits){UINT64_MAX, 3, 60000});
+    build_store_expire(store, clock_wall_ms());
+    assert_true(dir_list(&world->arena, world->dir, &names, NULL) && names.count == 3);
+    build_store_expire(store, clock_wall_ms() + 61000);
     assert_string_equal(listed(world, store), "");
     assert_true(dir_list(&world->arena, world->dir, &names, NULL) && !names.count);
+    build_store_close(store);
+}
+
+static void a_build_from_the_future_does_not_stay_the_latest(void **state)
+{
+    struct world *world = *state;
+    struct build_store *store = build_store_open(world->dir, ample);
+    add(world, store, "ahead", 1000);
+    const char *path = path_join(&world->arena, world->dir, latest(world, store).head->build->id);
+    build_store_close(store);
+    struct timespec ahead = {.tv_sec = clock_wall_ms() / 1000 + 3600};
+    assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){ahead, ahead}, 0), 0);
+
+    store = build_store_open(world->dir, ample);
+    add(world, store, "after", 0);
+    build_store_close(store);
+    store = build_store_open(world->dir, ample);
+    assert_string_equal(listed(world, store), "after:1 ahead:1");
+    build_store_close(store);
+    store = build_store_open(world->dir, (struct build_limits){UINT64_MAX, SIZE_MAX, 60000});
+    build_store_expire(store, clock_wall_ms() + 61000);
+    assert_string_equal(listed(world, store), "");
     build_store_close(store);
 }
 
@@ -234,6 +261,7 @@ int main(void)
         TEST(builds_keep_their_calls_and_their_order_through_a_restart),
         TEST(a_cut_or_a_flipped_bit_anywhere_leaves_a_folder_that_works),
         TEST(the_writer_with_the_most_loses_its_oldest_build),
+        TEST(a_build_from_the_future_does_not_stay_the_latest),
         TEST(a_build_beyond_the_limit_is_counted_and_says_so),
         TEST(each_miss_counts_once_under_its_widest_cause),
         TEST(a_long_table_and_a_long_timeline_say_what_they_leave_out),
