@@ -16,13 +16,24 @@ static json_t *gather(struct request *request, struct error *err)
     return record;
 }
 
+static const char *naming_field(const json_t *record)
+{
+    const char *source = json_string_value(json_object_get(record, "source")),
+               *cause = json_string_value(json_object_get(record, "cause"));
+    if (!source || !*source)
+        return "compiler";
+    if (!latest_call_only_links(source, text_equal(cause, cause_name(CAUSE_LINK)) ? CAUSE_LINK
+                                                                                  : CAUSE_NONE))
+        return "source";
+    return json_string_length(json_object_get(record, "output")) ? "output" : "compiler";
+}
+
 static void show(json_t *record, struct buf *out)
 {
     static const char *const headlines[OUTCOME_COUNT] = {"hit", "partial hit", "miss",
                                                          "passed through"};
     const char *outcome = json_string_value(json_object_get(record, "outcome"));
-    show_text(out, record,
-              json_string_length(json_object_get(record, "source")) ? "source" : "compiler");
+    show_text(out, record, naming_field(record));
     for (enum outcome known = 0; known < OUTCOME_COUNT; known++)
         if (text_equal(outcome, outcome_name(known)))
             buf_printf(out, ": %s", headlines[known]);

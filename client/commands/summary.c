@@ -1,4 +1,5 @@
 /* `cubby summary`: one build's story, or the list of builds. */
+#include "client/base/ci.h"
 #include "client/commands/command.h"
 #include "common/text.h"
 #include "proto/builds/formats.h"
@@ -65,14 +66,24 @@ static bool is_named(const char *name, const char *wanted)
     return *name && strncmp(name, wanted, BUILD_LONGEST_NAME) == 0;
 }
 
+/* Several jobs may share a store, also at the same time. */
+static bool is_of_another_job(const struct call *call, const Cubby__Build *build)
+{
+    const char *job = ci_job(&call->settings), *runner = ci_runner(&call->settings);
+    return job && *build->ci_job &&
+           (!is_named(build->ci_job, text_printable(call->arena, job)) ||
+            (runner && *runner && !is_named(build->runner, text_printable(call->arena, runner))));
+}
+
 static const Cubby__Build *find(const struct call *call, const Local__Reply *reply,
                                 const char *name, struct error *err)
 {
     const char *wanted = name ? text_printable(call->arena, name) : NULL;
     for (size_t i = 0; i < reply->n_builds; i++) {
         const Cubby__Build *build = reply->builds[i];
-        if (!wanted || is_named(page_build_name(build), wanted) || text_equal(build->id, wanted) ||
-            is_named(build->ci_job, wanted))
+        if (wanted ? is_named(page_build_name(build), wanted) || text_equal(build->id, wanted) ||
+                         is_named(build->ci_job, wanted)
+                   : !is_of_another_job(call, build))
             return build;
     }
     if (name)
@@ -80,7 +91,8 @@ static const Cubby__Build *find(const struct call *call, const Local__Reply *rep
                   "no build '%s' is on record in %s; 'cubby summary --list' shows those that are",
                   name, call->settings.dir);
     else
-        error_set(err, ERR_NOT_FOUND, "no build is on record in %s", call->settings.dir);
+        error_set(err, ERR_NOT_FOUND, "no build%s is on record in %s",
+                  reply->n_builds ? " of this CI job" : "", call->settings.dir);
     return NULL;
 }
 

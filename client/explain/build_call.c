@@ -116,7 +116,8 @@ void build_call_add(const struct call *call, Local__Finish *finish, const struct
     record->duration_us = facts->duration_us;
     record->saved_ms = facts->saved_ms;
     record->outcome = (char *)facts->outcome;
-    record->source = from_root(arena, root, end->why.cause == CAUSE_LINK ? NULL : facts->source);
+    bool links = facts->only_links || end->why.cause == CAUSE_LINK;
+    record->source = from_root(arena, root, links ? NULL : facts->source);
     record->output = from_root(arena, root, facts->output);
     record->compiler = text_printable(arena, path_base(facts->compiler));
     record->peak_bytes = end->peak_bytes;

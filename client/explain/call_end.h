@@ -14,6 +14,7 @@ struct call_end {
 struct call_facts {
     const char *outcome, *compiler;
     const char *source, *output; /* Absolute, or NULL. */
+    bool only_links;             /* The source is an object or the like. */
     int64_t ended_us;            /* Since 1970. */
     uint64_t duration_us, saved_ms;
 };

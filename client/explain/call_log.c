@@ -93,7 +93,7 @@ static void tell_daemon(struct daemon *daemon, const struct compilation *done,
     finish.n_toolchain = direct ? direct->n_toolchain : 0;
     finish.toolchain = direct ? direct->toolchain
                               : fingerprint_describe(arena, &end->toolchain, &finish.n_toolchain);
-    latest_call_add(arena, &finish, line, facts->source, facts->output);
+    latest_call_add(arena, &finish, line, facts->only_links ? NULL : facts->source, facts->output);
     build_call_add(daemon->call, &finish, done, end, facts);
     Local__Request request = LOCAL__REQUEST__INIT;
     request.call_case = LOCAL__REQUEST__CALL_FINISH;
@@ -135,6 +135,7 @@ static struct call_facts facts_of(const struct call *call, const struct compilat
         .output = latest_call_output(call, done),
         .duration_us = (uint64_t)(clock_steady_ns() - end->started_ns) / 1000,
         .ended_us = clock_wall_ns() / 1000};
+    facts.only_links = latest_call_only_links(facts.source, end->why.cause);
     facts.saved_ms = time_saved(done, facts.duration_us / 1000);
     return facts;
 }

@@ -17,6 +17,14 @@ const char *latest_call_source(const struct call *call, const struct compilation
                                          : absolute(call, arguments_source(&call->command.argv));
 }
 
+bool latest_call_only_links(const char *source, enum cause cause)
+{
+    return source &&
+           (cause == CAUSE_LINK ? !text_matches(source, LIST("*.c", "*.cc", "*.cpp", "*.cxx", "*.C",
+                                                             "*.cu", "*.hip", "*.S", "*.s"))
+                                : text_matches(source, LIST("*.o", "*.obj", "*.a", "*.cubin")));
+}
+
 const char *latest_call_output(const struct call *call, const struct compilation *done)
 {
     const Entry__Result *result = done->output.result.message;

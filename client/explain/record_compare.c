@@ -2,6 +2,7 @@
 
 #include "client/drivers/arguments.h"
 #include "client/drivers/driver.h"
+#include "client/explain/idle_macros.h"
 #include "client/explain/record.h"
 #include "client/explain/record_setting.h"
 #include "client/observe/hazards.h"
@@ -95,8 +96,9 @@ static struct toolchain_change compare_toolchain(const struct comparison *compar
     struct strings named = {0};
     AUTO(table) before = {0};
     record_index(comparison->before->toolchain, comparison->before->n_toolchain, &before);
-    for (size_t i = 0; i < comparison->now->n_toolchain; i++) {
-        const Entry__CompileRecord__Item *part = comparison->now->toolchain[i],
+    /* The first part, the target, comes last. Another compiler may only spell it otherwise. */
+    for (size_t count = comparison->now->n_toolchain, i = 1; i <= count; i++) {
+        const Entry__CompileRecord__Item *part = comparison->now->toolchain[i % count],
                                          *old = table_get(&before, field_bytes(part->name));
         if (old && !record_fields_differ(part->hash, old->hash))
             continue;
@@ -155,24 +157,40 @@ static struct strings only_in(struct arena *arena, const struct strings *these,
     return only;
 }
 
-static bool has_same_name(const char *word, const char *other)
+static struct strings without_values(struct arena *arena, const struct strings *words)
 {
-    size_t length = strcspn(word, "=");
-    return word[length] && strncmp(word, other, length + 1) == 0;
+    struct strings names = {0};
+    EACH (word, words)
+        strings_push(arena, &names, arena_copy(arena, *word, strcspn(*word, "=")));
+    return only_in(arena, &names, &(struct strings){0});
 }
 
-/* Each unit may have its own value, as with a seed or a time. The option is the same for all. */
-static const char *root_of_words(struct arena *arena, const char *what, const struct strings *added,
-                                 const struct strings *removed)
+static const char *change_of(struct arena *arena, const char *what, struct strings added,
+                             struct strings removed)
 {
-    if (added->count == 1 && removed->count == 1 && has_same_name(*added->items, *removed->items))
-        return arena_printf(arena, "%s: the value of %.*s changed", what,
-                            (int)strcspn(*added->items, "="), *added->items);
-    if (added->count && removed->count)
-        return arena_printf(arena, "%s: %s in place of %s", what, listing(arena, *added),
-                            listing(arena, *removed));
-    return arena_printf(arena, "%s: %s %s", what, listing(arena, added->count ? *added : *removed),
-                        added->count ? "added" : "removed");
+    if (added.count && removed.count)
+        return arena_printf(arena, "%s: %s in place of %s", what, listing(arena, added),
+                            listing(arena, removed));
+    return arena_printf(arena, "%s: %s %s", what, listing(arena, added.count ? added : removed),
+                        added.count ? "added" : "removed");
+}
+
+/* Each unit may have its own values, as with a seed or a time. The options are the same for all, so
+ * they are a root cause too. */
+static void blame_words(const struct comparison *comparison, enum cause cause, const char *what,
+                        struct strings added, struct strings removed)
+{
+    struct arena *arena = comparison->plan->arena;
+    struct strings names = without_values(arena, &added), old = without_values(arena, &removed),
+                   fresh = only_in(arena, &names, &old), gone = only_in(arena, &old, &names);
+    const char *exact = change_of(arena, what, added, removed),
+               *general = fresh.count || gone.count
+                              ? change_of(arena, what, fresh, gone)
+                              : arena_printf(arena, "%s: the value%s of %s changed", what,
+                                             names.count > 1 ? "s" : "", listing(arena, names));
+    explanation_blame(comparison->why, cause, exact);
+    if (!text_equal(general, exact))
+        explanation_blame(comparison->why, cause, general);
 }
 
 static bool compare_words(const struct comparison *comparison, enum cause cause, const char *what,
@@ -182,7 +200,7 @@ static bool compare_words(const struct comparison *comparison, enum cause cause,
     struct strings added = only_in(arena, &now, &before), removed = only_in(arena, &before, &now);
     if (!added.count && !removed.count)
         return false;
-    explanation_blame(comparison->why, cause, root_of_words(arena, what, &added, &removed));
+    blame_words(comparison, cause, what, added, removed);
     if (added.count && removed.count)
         explanation_add(comparison->why, CAUSE_NONE, "%s: %s here, %s in %s", what,
                         listing(arena, added), listing(arena, removed), comparison->there);
@@ -219,19 +237,48 @@ static void compare_hidden_variables(const struct comparison *comparison)
                         listing(comparison->plan->arena, names), comparison->there);
 }
 
-static void compare_options(const struct comparison *comparison)
+static struct strings find_idle_macros(const struct comparison *comparison)
 {
+    struct arena *arena = comparison->plan->arena;
+    struct strings now = options_of(comparison, comparison->now),
+                   before = options_of(comparison, comparison->before),
+                   differing = only_in(arena, &now, &before),
+                   removed = only_in(arena, &before, &now);
+    strings_append(arena, &differing, &removed);
+    return idle_macros_among(arena, comparison->done, &differing);
+}
+
+/* A plan may have a macro apart from its -D. */
+static struct strings without_macros(struct arena *arena, struct strings words,
+                                     const struct strings *macros)
+{
+    struct strings kept = {0};
+    EACH (word, &words) {
+        bool is_one = macros->count && text_matches(*word, LIST("-D", "-U"));
+        EACH (macro, macros)
+            is_one |= text_equal(*word, *macro) || text_equal(*word, *macro + 2);
+        if (!is_one)
+            strings_push(arena, &kept, *word);
+    }
+    return kept;
+}
+
+static void compare_options(const struct comparison *comparison, const struct strings *idle)
+{
+    struct arena *arena = comparison->plan->arena;
     const Entry__CompileRecord *now = comparison->now, *before = comparison->before;
-    struct strings options = options_of(comparison, now), earlier = options_of(comparison, before);
+    struct strings options = without_macros(arena, options_of(comparison, now), idle),
+                   earlier = without_macros(arena, options_of(comparison, before), idle);
     compare_words(comparison, CAUSE_ARGUMENTS, "flags", options, earlier);
     compare_words(comparison, CAUSE_VARIABLES, "variables",
                   words_of(comparison, now->variables, now->n_variables),
                   words_of(comparison, before->variables, before->n_variables));
     compare_hidden_variables(comparison);
     if (comparison->why->cause ||
-        compare_words(comparison, CAUSE_ARGUMENTS, "flags from a wrapper or an options file",
-                      words_of(comparison, now->planned, now->n_planned),
-                      words_of(comparison, before->planned, before->n_planned)))
+        compare_words(
+            comparison, CAUSE_ARGUMENTS, "flags from a wrapper or an options file",
+            without_macros(arena, words_of(comparison, now->planned, now->n_planned), idle),
+            without_macros(arena, words_of(comparison, before->planned, before->n_planned), idle)))
         return;
     for (size_t i = 0; i < options.count || i < earlier.count; i++) {
         const char *word = i < options.count ? options.items[i] : NULL,
@@ -404,13 +451,18 @@ void record_compare(const struct comparison *comparison)
     struct toolchain_change change = {0};
     if (knows_toolchain(comparison->now) == knows_toolchain(comparison->before))
         change = compare_toolchain(comparison);
-    compare_options(comparison);
+    struct strings idle = find_idle_macros(comparison);
+    compare_options(comparison, &idle);
     size_t said = comparison->why->reasons.count;
     compare_files(comparison, change.other_version);
     compare_location(comparison);
     if (change.architectures && comparison->why->cause == CAUSE_ARCHITECTURES &&
         said == comparison->why->reasons.count)
         explain_kept_architectures(comparison, change.architectures);
+    if (idle.count && comparison->why->cause)
+        explanation_add(comparison->why, CAUSE_NONE,
+                        "flags that differ too, but that no file names: %s",
+                        listing(comparison->plan->arena, idle));
 }
 
 void record_compare_keys(const struct comparison *comparison)

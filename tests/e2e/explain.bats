@@ -88,6 +88,18 @@ expect_reason() { expect_equal "$(last .reason)" "$1"; }
   expect_reason "a.h changed"
 }
 
+@test "a link does not take the place of the compile that made its last object" {
+  echo 'int main(void) { return 0; }' >a.c
+  cubby gcc -c a.c
+  cubby gcc -O2 -c a.c
+  cubby gcc -c a.c
+  cubby gcc a.o -o app
+  expect_match "$(cubby explain a.o)" "/a.c: hit"
+  expect_match "$(cubby explain app)" "/app: passed through"
+  cubby gcc -O1 -c a.c
+  expect_reason "flags: -O1 here, but not in the previous compile"
+}
+
 @test "a file's name never stands for another project's file while one of that name is here" {
   mkdir one other
   echo 'int v;' | tee one/a.c >other/a.c

@@ -39,6 +39,27 @@ write_project() {
   expect_equal "$(says .causes[0].cause "$(says .builds[1].id --list)")" first_compile
 }
 
+@test "units share a cause although each has its own values, and another compiler is named before its target" {
+  needs clang
+  echo 'int v;' | tee a.c >b.c
+  for round in 1 2; do
+    for unit in a b; do CUBBY_BUILD=$round cubby gcc "-DID=$unit$round" "-frandom-seed=$unit$round" -c $unit.c; done
+  done
+  expect_equal "$(says '[.causes[] | .text, .calls]')" '["flags: the values of -DID, -frandom-seed changed",2]'
+  CUBBY_BUILD=3 cubby clang -DID=a2 -frandom-seed=a2 -c a.c
+  expect_match "$(says '.causes[].text')" "host compiler changed from gcc"
+}
+
+@test "a CI job is shown its own build, also if another job has used the store since" {
+  echo 'int v;' >a.c
+  GITHUB_RUN_ID=1 RUNNER_NAME=left cubby gcc -c a.c
+  GITHUB_RUN_ID=1 GITHUB_JOB=other RUNNER_NAME=right cubby gcc -c a.c
+  GITHUB_RUN_ID=2 RUNNER_NAME=left cubby gcc -c a.c
+  expect_equal "$(GITHUB_RUN_ID=1 RUNNER_NAME=left says '[.name, .misses]') $(says .name)" '["1",1] 2'
+  GITHUB_RUN_ID=3 run -1 cubby summary
+  expect_match "$output" "no build of this CI job is on record"
+}
+
 @test "the setting names a build, else the CI job does, also behind a wrapper that clears the variables" {
   echo 'int v;' >a.c
   printf '#!/bin/sh\nexec env -i PATH="$PATH" gcc "$@"\n' >wrapper

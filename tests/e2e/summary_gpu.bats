@@ -50,3 +50,20 @@ in_checkout() {
   for level in 1 2; do EXTRA=-O$level nvcc_for 80 -ccbin ./wrapper -c a.cu; done
   expect_equal "$(last .reason)" "flags from a wrapper or an options file: -O2 here, -O1 in the previous compile"
 }
+
+@test "a macro that no file names is no root cause of a CUDA miss, and a device link is named by its output" {
+  needs nvcc
+  printf '#include "common.cuh"\n__global__ void k(int *p) { *p = N + USED; }\n' >a.cu
+  for n in 1 2; do
+    echo "constexpr int N = $n;" >common.cuh
+    CUBBY_BUILD=$n nvcc_for 80 -DCOMMIT=$n -DUSED=1 -dc a.cu
+  done
+  expect_equal "$(says '[.causes[].text]')" '["common.cuh changed"]'
+  expect_match "$(last .reason)" "no file names: -DCOMMIT=2, -DCOMMIT=1"
+  CUBBY_BUILD=3 nvcc_for 80 -DCOMMIT=3 -DUSED=2 -dc a.cu
+  expect_equal "$(says '[.causes[].text]')" '["flags: -DUSED=2 in place of -DUSED=1"]'
+
+  CUBBY_BUILD=4 nvcc_for 80 -dlink a.o -o linked.o
+  expect_equal "$(says '[.slowest[].source]')" '["linked.o"]'
+  expect_match "$(cubby explain a.o)" "/a.cu: miss"
+}

@@ -8,6 +8,16 @@ function hasBuild({ hit, partial, miss, bypass, bypass_reasons: reasons, daemon 
   return hit + partial + miss + bypass > (reasons.no_daemon || 0) && !daemon.problem;
 }
 
+// There is none if all calls came from another job that shares the store.
+function summaryOf(cubby) {
+  try {
+    return { text: run(cubby, "summary"), markdown: run(cubby, "summary", "--format", "markdown") };
+  } catch (error) {
+    console.log(error.message);
+    return null;
+  }
+}
+
 function addToJobSummary(markdown) {
   if (process.env.GITHUB_STEP_SUMMARY) appendFileSync(process.env.GITHUB_STEP_SUMMARY, markdown);
 }
@@ -19,12 +29,9 @@ function report(cubby) {
   const faults = Object.entries(stats.faults);
   if (faults.length)
     annotate("warning", `Caching met faults: ${faults.map((fault) => fault.join(" ")).join(", ")}`);
-  if (hasBuild(stats)) {
-    print(`\n${run(cubby, "summary")}`);
-    addToJobSummary(run(cubby, "summary", "--format", "markdown"));
-  } else {
-    addToJobSummary("### Cubby\n");
-  }
+  const summary = hasBuild(stats) && summaryOf(cubby);
+  if (summary) print(`\n${summary.text}`);
+  addToJobSummary(summary ? summary.markdown : "### Cubby\n");
   addToJobSummary(`\n<details><summary>cubby stats</summary>\n\n~~~\n${figures}~~~\n\n</details>\n`);
 }
 
