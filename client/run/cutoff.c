@@ -52,6 +52,15 @@ static bool is_contained(const struct plan *plan, const struct step *step,
            !written.count;
 }
 
+/* A tool that reads the sources itself does so anew for the probe, perhaps long after the real run.
+ * Its form describes the product only if both got what the pass did. */
+static bool saw_same_inputs(const struct plan *plan, const struct step *step,
+                            const struct trace *trace)
+{
+    return !trace_changed(trace, NULL) && !trace_doubted(plan->trace) &&
+           !(step_compiles_sources(step) && trace_changed(step->text->trace, trace));
+}
+
 static bool digest_form(const struct plan *plan, const struct step *step,
                         const struct probe_plan *probe, struct digest *digest)
 {
@@ -78,7 +87,7 @@ static void run_probe(const struct executor *executor, struct cutoff *cutoff,
     if (!cutoff->has_real_run)
         speculation_start(&cutoff->speculation, executor, result);
     if (local_execute(executor, &slot, &cutoff->run, &trace, &err) &&
-        is_contained(plan, &cutoff->run.step, trace) &&
+        is_contained(plan, &cutoff->run.step, trace) && saw_same_inputs(plan, step, trace) &&
         digest_form(plan, step, &cutoff->probe, &form) &&
         back_end_key(plan, step, &form, &cutoff->lookup.key))
         cutoff->trace = trace;
@@ -147,6 +156,12 @@ static bool always_probes(const struct executor *executor)
            executor->plan->call->settings.early_cutoff == CUTOFF_ALWAYS;
 }
 
+/* Then the probe and the real run may each get another date. */
+static bool reads_clock(const struct step *step)
+{
+    return step_compiles_sources(step) && step->text->dated;
+}
+
 bool cutoff_try(const struct executor *executor, struct cutoff *cutoff, struct step_result *result,
                 struct trace **trace)
 {
@@ -155,7 +170,7 @@ bool cutoff_try(const struct executor *executor, struct cutoff *cutoff, struct s
     /* A probe here would undo much of what sending the step to a worker saves. */
     cutoff->applies = step->hooks.probe && settings->early_cutoff != CUTOFF_NEVER &&
                       settings->exec == EXEC_LOCAL && settings->require == REQUIRE_ANY &&
-                      !step->traits.foreign_code && !step->text->unstorable &&
+                      !step->traits.foreign_code && !step->text->unstorable && !reads_clock(step) &&
                       step->hooks.probe(executor->plan, step, &cutoff->probe);
     if (!cutoff->applies || executor->verifies || executor->daemon->substitute ||
         !(always_probes(executor) || peaks_say_probe(executor->peaks, step)))

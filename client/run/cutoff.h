@@ -4,7 +4,7 @@
  *
  * On a miss the step's real command runs unchanged, so the product is always the full compile's. A
  * hit takes the step's other outputs and its messages from the probe. A product is therefore kept
- * only if the real run and the probe agreed on those.
+ * only if the real run and the probe agreed on those, and had the same inputs.
  *
  * Where a unit's last compile left such an entry, the probe runs first, or beside the real run
  * on an idle machine. Otherwise it runs afterwards, beside the later steps, and only if the back

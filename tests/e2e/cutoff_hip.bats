@@ -54,3 +54,28 @@ move_lines() { sed -i '1i // a comment' common.h k.hip; }
   like_full k.o "${BUILD[@]}" k.hip
   expect_equal "$(cut_off)" clang:gfx90a
 }
+
+@test "a source that is saved between the real run and the probe does not get the older code" {
+  gcc -D_GNU_SOURCE -shared -fPIC "$BATS_TEST_DIRNAME/gate.c" -o "$BATS_TEST_TMPDIR/gate.so"
+  cubby stats >/dev/null # The daemon starts outside the gate.
+  local build=("${HIP[@]}" --offload-arch=gfx90a --cuda-device-only -DFACTOR=3 -c k.hip -o k.o) call
+  export GATE=g$BASHPID
+  gated() { LD_AUDIT=$BATS_TEST_TMPDIR/gate.so "$@"; }
+  # Under `verify`, as on a unit's first compile, the probe comes last.
+  CUBBY_VERIFY=1 GATE_START='* -disable-llvm-passes *' gated cubby "${build[@]}" 3>&- &
+  call=$!
+  poll 3000 0.01 pgrep -x "$GATE-start"
+  sed -i 's/\*= factor/+= factor/' k.hip
+  kill -USR2 "$(pgrep -x "$GATE-start")"
+  wait "$call"
+  gated like_full k.o "${build[@]}"
+  expect_match "$(ran)" clang:gfx90a
+}
+
+@test "a unit that uses the date compiles in full" {
+  echo '__device__ char built[] = __DATE__;' >>k.hip
+  cubby "${BUILD[@]}" k.hip 2>/dev/null
+  move_lines
+  cubby "${BUILD[@]}" k.hip 2>/dev/null
+  expect_match "$(ran)" clang:gfx90a
+}
