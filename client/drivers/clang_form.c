@@ -20,6 +20,11 @@ static const char *const *const front_end_warnings =
          "-Wpedantic", "-Wreserved-", "-Wreturn-type", "-Wshadow", "-Wshorten-", "-Wsign-",
          "-Wswitch", "-Wundef", "-Wuninitialized", "-Wunknown-", "-Wunused", "-Wzero-");
 
+/* The warnings and remarks of the back end, in the releases that clang_probe.c lists. */
+static const char *const *const back_end_warnings =
+    LIST("-R", "-Wattribute-warning", "-Wbackend-", "-Weverything", "-Wframe-larger-than",
+         "-Winline-asm", "-Wmisexpect", "-Wpass", "-Wsource-mgr");
+
 static bool take(struct bytes *text, const char *prefix)
 {
     size_t length = strlen(prefix);
@@ -101,29 +106,42 @@ struct exemption {
     size_t pragma_depth; /* this depth. */
 };
 
-static bool names_front_end_warning(struct bytes pragma)
+static bool names_one_of(struct bytes pragma, const char *const *warnings)
 {
     const char *quote = memchr(pragma.data, '"', pragma.size);
     if (!quote)
         return false;
     struct bytes name = {quote + 1, pragma.size - (size_t)(quote + 1 - pragma.data)};
-    for (const char *const *known = front_end_warnings; *known; known++)
+    for (const char *const *known = warnings; *known; known++)
         if (take(&name, *known))
             return true;
     return false;
 }
 
 /* The preprocessor writes each such pragma in one way, and only those that take effect. */
+static bool take_pragma(struct bytes *line)
+{
+    return take(line, "#pragma clang diagnostic ") || take(line, "#pragma GCC diagnostic ");
+}
+
+static bool steers_back_end(struct bytes text)
+{
+    for (struct bytes line; bytes_next_line(&text, &line);)
+        if (line.data[0] == '#' && take_pragma(&line) && names_one_of(line, back_end_warnings))
+            return true;
+    return false;
+}
+
 static void follow_pragma(struct exemption *state, struct bytes line)
 {
-    if (!take(&line, "#pragma clang diagnostic ") && !take(&line, "#pragma GCC diagnostic "))
+    if (!take_pragma(&line))
         return;
     if (take(&line, "push")) {
         state->depth++;
     } else if (take(&line, "pop")) {
         state->depth -= state->depth > 0;
         state->by_pragma &= state->depth >= state->pragma_depth;
-    } else if (!state->by_pragma && !names_front_end_warning(line)) {
+    } else if (!state->by_pragma && !names_one_of(line, front_end_warnings)) {
         state->by_pragma = true;
         state->pragma_depth = state->depth;
     }
@@ -140,6 +158,7 @@ static bool is_blank(struct bytes line)
 static void add_exempt_text(struct key *key, struct bytes text, bool with_system_headers)
 {
     struct exemption state = {0};
+    bool whole = steers_back_end(text);
     struct hasher hasher;
     hasher_start(&hasher);
     for (struct bytes line; bytes_next_line(&text, &line);) {
@@ -151,7 +170,7 @@ static void add_exempt_text(struct key *key, struct bytes text, bool with_system
         }
         if (line.data[0] == '#')
             follow_pragma(&state, line);
-        if ((state.in_system_header || state.by_pragma) && !is_blank(line)) {
+        if ((whole || state.in_system_header || state.by_pragma) && !is_blank(line)) {
             hasher_add(&hasher, state.in_system_header ? "s" : "p", 1);
             hasher_add(&hasher, line.data, line.size);
         }

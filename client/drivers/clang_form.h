@@ -4,9 +4,11 @@
  * messages use, are left out of that.
  *
  * The module does not show whether a warning would be printed, which also depends on where the
- * function stands. So the sum has, without its line numbers, all of the preprocessed text where the
- * options do not decide that alone: whatever follows a `#pragma diagnostic` and, if the module has
- * assembly, the system headers. They hide the assembler's warnings, but no others of the back end.
+ * function stands, and any declaration of a template may be that place. So if a `#pragma
+ * diagnostic` names a warning of the back end, the sum has the whole preprocessed text, without its
+ * line numbers. Otherwise it has what follows a pragma for an unlisted warning and, if the module
+ * has assembly, the system headers. They hide the assembler's warnings, but no others of the back
+ * end.
  */
 #pragma once
 

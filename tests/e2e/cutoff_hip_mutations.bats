@@ -247,10 +247,18 @@ ASSEMBLY='__global__ void k() { asm volatile(".warning"); }'
   push='#pragma GCC diagnostic push' pop='#pragma GCC diagnostic pop'
   printf '%s\n' "$push" "$off" "$UNROLL" "$pop" >k.hip
   compile
-  edit_host
+  sed -i '1i // a comment' k.hip
   compile
   expect_cut_off
   printf '%s\n' "$push" "$off" "$pop" "$UNROLL" >k.hip
+  compile
+  expect_has Wpass-failed cut.err
+
+  # An instance stands where its template was last declared.
+  printf '%s\n' "$push" "$off" "template <class T> ${UNROLL/int/T}" "$pop" \
+    'void *h() { return (void *)k<int>; }' >k.hip
+  compile
+  sed -i '$i template <class T> __global__ void k(T *p);' k.hip
   compile
   expect_has Wpass-failed cut.err
 

@@ -63,14 +63,22 @@ static void text_counts_from_a_pragma_until_its_state_is_popped(void **state)
 {
     (void)state;
 #define AROUND(before, after) before "a\n" after, before "b\n" after
-    assert_true(same_text(ASM, AROUND("", IGNORE("pass-failed"))));
+    assert_true(same_text(ASM, AROUND("", IGNORE("unlisted"))));
     assert_true(same_text(ASM, AROUND(IGNORE("unused-variable"), "")));
-    assert_true(same_text(ASM, AROUND(PUSH_STATE IGNORE("pass-failed") POP_STATE, "")));
+    assert_true(same_text(ASM, AROUND(PUSH_STATE IGNORE("unlisted") POP_STATE, "")));
     assert_false(same_text(ASM, AROUND(PUSH_STATE IGNORE("a-later-one"), POP_STATE)));
-    assert_false(same_text(ASM, AROUND(IGNORE("everything") POP_STATE, "")));
+    assert_false(same_text(ASM, AROUND(IGNORE("unlisted") POP_STATE, "")));
     assert_false(same_text(
-        ASM,
-        AROUND(PUSH_STATE IGNORE("pass-failed") PUSH_STATE IGNORE("inline-asm") POP_STATE, "")));
+        ASM, AROUND(PUSH_STATE IGNORE("unlisted") PUSH_STATE IGNORE("another") POP_STATE, "")));
+}
+
+static void all_text_counts_if_a_pragma_names_a_warning_of_the_back_end(void **state)
+{
+    (void)state;
+    assert_false(same_text(LOAD, AROUND("", IGNORE("pass-failed"))));
+    assert_false(same_text(LOAD, AROUND(PUSH_STATE IGNORE("everything") POP_STATE, "")));
+    assert_true(same_text(LOAD, IGNORE("pass-failed") "a\n",
+                          "\n" IGNORE("pass-failed") "# 9 \"k.hip\"\na\n"));
 }
 
 static void system_headers_count_beside_assembly_without_their_lines(void **state)
@@ -90,6 +98,7 @@ int main(void)
         cmocka_unit_test(a_node_that_is_also_used_otherwise_stays),
         cmocka_unit_test(assembly_with_a_quoted_name_is_refused),
         cmocka_unit_test(text_counts_from_a_pragma_until_its_state_is_popped),
+        cmocka_unit_test(all_text_counts_if_a_pragma_names_a_warning_of_the_back_end),
         cmocka_unit_test(system_headers_count_beside_assembly_without_their_lines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
