@@ -7,6 +7,7 @@
 #include "proto/rpc/call.h"
 #include "proto/rpc/client.h"
 
+#include <limits.h>
 #include <openssl/pem.h>
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@ enum {
     HANDSHAKE_MS = 20 * 1000,
     KEEPALIVE_MS = 60 * 1000, /* Finds clients that vanished while their actions run. */
     MIN_PING_INTERVAL_MS = 5 * 1000,
+    SPARE_STREAMS = 256,
 };
 
 struct rpc_server {
@@ -158,6 +160,13 @@ static bool listen_on(struct rpc_server *server, struct error *err)
     return server->port > 0 || FAIL(err, ERR_IO, "cannot listen on %s", server->config.address);
 }
 
+/* Each costs gRPC 12 KiB before a handler can refuse it. There is room for some beyond max_calls,
+ * so that a client is told of that limit, and does not just wait. */
+static int streams_for(size_t max_calls)
+{
+    return (int)(max_calls < INT_MAX - SPARE_STREAMS ? max_calls + SPARE_STREAMS : INT_MAX);
+}
+
 struct rpc_server *rpc_server_start(const struct rpc_server_config *config, struct error *err)
 {
     core_start();
@@ -172,6 +181,7 @@ struct rpc_server *rpc_server_start(const struct rpc_server_config *config, stru
         core_number_arg(GRPC_ARG_ALLOW_REUSEPORT, 0),
         core_number_arg(GRPC_ARG_ENABLE_CHANNELZ, 0),
         core_number_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, RPC_MAX_MESSAGE),
+        core_number_arg(GRPC_ARG_MAX_CONCURRENT_STREAMS, streams_for(config->max_calls)),
         core_number_arg(GRPC_ARG_MAX_CONNECTION_IDLE_MS, IDLE_CONNECTION_MS),
         core_number_arg(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, HANDSHAKE_MS),
         core_number_arg(GRPC_ARG_KEEPALIVE_TIME_MS, KEEPALIVE_MS),

@@ -175,6 +175,20 @@ static void connections_of_strangers_are_closed_first(void **state)
     assert_int_equal(daemon_wait(server), 0);
 }
 
+/* The server's first frame has its HTTP/2 settings, with six bytes for each. */
+static void a_connection_may_not_start_calls_without_end(void **state)
+{
+    static const char preface[] = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0";
+    static const uint8_t most_streams[] = {0, 3, 0, 0, 1, 8};
+    struct world *world = *state;
+    int fd = connect_silently(world, guarded_server(world, "--max-calls=8", NULL));
+    uint8_t header[9], settings[UINT8_MAX];
+    assert_int_equal(send(fd, preface, sizeof preface - 1, MSG_NOSIGNAL), sizeof preface - 1);
+    assert_int_equal(recv(fd, header, sizeof header, MSG_WAITALL), sizeof header);
+    assert_int_equal(recv(fd, settings, header[2], MSG_WAITALL), header[2]);
+    assert_non_null(memmem(settings, header[2], most_streams, sizeof most_streams));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -183,6 +197,7 @@ int main(void)
         TEST(requests_that_never_end_give_way),
         TEST(readers_that_stall_leave_room_for_others),
         TEST(connections_of_strangers_are_closed_first),
+        TEST(a_connection_may_not_start_calls_without_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
