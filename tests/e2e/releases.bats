@@ -90,3 +90,56 @@ builds() {
   builds old miss
   builds new hit
 }
+
+# ask_all PROGRAM KEY prints the JSON of that cubbyctl's commands and of the dashboard's routes, each
+# as a list of its fields with their types. The requests are those that release 0.1.0 knows.
+ask_all() {
+  local http command route
+  fields() {
+    jq -r --arg name "$1" 'paths(scalars | true) as $path | (getpath($path) | type) as $type
+      | "\($name): \($path | map(strings) | join(".")) \($type)"'
+  }
+  for command in status overview reports "report 1" "show $2" "show ${2:0:8}" "entries --writer main-ci --limit 1" \
+    "fetches $2" "revoke $2 --dry-run" "revoke --since 1h --dry-run" log "log --verify"; do
+    # shellcheck disable=SC2086 # Several words.
+    CUBBY_TOKEN=$(<"$TEAM/admin.token") "$1" $command --json >answer.json
+    fields "${command%% *}" <answer.json
+    # shellcheck disable=SC2086
+    CUBBY_TOKEN=$(<"$TEAM/admin.token") "$1" $command >/dev/null
+  done
+  http=$(jq -Rr 'fromjson? | select(.event == "listening").http' "$BATS_TEST_TMPDIR/cubbyd.log")
+  for route in 'Overview {"range_ms":3600000}' 'Reports {"state":"open","before":0,"limit":0}' \
+    'GetReport {"number":1}' "Show {\"target\":\"$2\"}" "Fetches {\"target\":\"$2\"}" 'Log {"limit":5}' \
+    "Entries {\"selection\":{\"target\":\"$2\",\"writer\":\"\",\"part\":\"\",\"since_ms\":0}}" \
+    'Act {"verb":"revoke","selection":{"writer":"main-ci"},"report":1,"dry_run":true}'; do
+    curl --silent --show-error --fail --noproxy '*' -H "Authorization: Bearer $(<"$TEAM/admin.token")" \
+      -d "${route#* }" "http://$http/api/${route%% *}" >answer.json
+    fields "${route%% *}" <answer.json
+  done
+}
+
+@test "each cubbyctl and the dashboard's routes still give every field that they gave for an old incident" {
+  PATH=$TEST_RELEASE_0_1_0:$PATH start_team --audit-share 0 --http 127.0.0.1:0
+  write_unit
+  be main-ci
+  builds old miss
+  local key old=$TEST_RELEASE_0_1_0/cubbyctl ctl
+  key=$(last .key)
+  be nightly-ci
+  builds old hit
+  "$TEST_RELEASE_0_1_0/cubby" report unit.o
+  "$TEST_RELEASE_0_1_0/cubby" stop
+  await audits_done
+  ask_all "$old" "$key" >before
+  stop_server
+  start_team --audit-share 0 --http 127.0.0.1:0
+  for ctl in "$old" cubbyctl; do
+    ask_all "$ctl" "$key" >after
+    expect_equal "$(comm -23 <(sort -u before) <(sort -u after))" ""
+  done
+  for ctl in "release $key" "quarantine $key" "resolve 1 --note done" "revoke --writer main-ci"; do
+    # shellcheck disable=SC2086 # Several words.
+    CUBBY_TOKEN=$(<"$TEAM/admin.token") "$old" $ctl
+  done
+  admin_says '.entry.state == "revoked"' show "$key"
+}

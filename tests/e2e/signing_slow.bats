@@ -88,6 +88,7 @@ teardown() {
 }
 
 @test "cubbyctl searches a bucket as it does a server, and holds a decision to its dry run" {
+  start_signing
   on ci main-ci
   write_five_units
   check_searches
