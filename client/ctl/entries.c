@@ -36,6 +36,7 @@ bool cmd_show(struct ctl *ctl, struct error *err)
     if (!arguments_number(&ctl->args, "--skip", &skip, err))
         return false;
     print_entry(arena, reply->entry, NULL);
+    print_causes(arena, reply->causes, reply->n_causes);
     print_toolchain(arena, reply->entry->origin);
     if (reply->compile && reply->compile->n_steps)
         print_related(arena, "Its compile", &reply->compile, 1, 1);

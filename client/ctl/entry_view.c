@@ -99,6 +99,8 @@ void print_entry(struct arena *arena, const Cubby__Entry *entry, const char *ind
     grid_field(&grid, "source", "%s", write->source);
     grid_field(&grid, "writer", "%s%s%s", write->writer, *write->peer ? ", from " : "",
                write->peer);
+    struct strings others = {(const char **)entry->step_writers, entry->n_step_writers, 0};
+    grid_field(&grid, "with steps by", "%s", strings_join(arena, &others, ", "));
     grid_field(&grid, "signer", "%s", entry->signer);
     grid_field(&grid, "refused because", "%s", entry->refused_because);
     if (write->oidc)
@@ -137,7 +139,7 @@ static void add_row(struct grid *grid, const Cubby__Entry *entry, const char *wh
     struct arena *arena = grid->arena;
     const Cubby__Write *write = entry_write(arena, entry);
     GRID_ROW(grid, shown_hash(arena, write->key), shown_time(arena, entry->time_ms), write->writer,
-             write->made_by, entry->state, what, shown_or(write->source, "-"),
+             write->made_by, shown_state(arena, entry), what, shown_or(write->source, "-"),
              shown_number(arena, entry->serial));
 }
 
@@ -157,6 +159,13 @@ void print_entries(struct arena *arena, Cubby__Entry *const *entries, size_t cou
     }
     grid_print(&grid);
     print_left_out(count, total);
+}
+
+void print_causes(struct arena *arena, Cubby__Entry *const *causes, size_t count)
+{
+    if (count)
+        print_heading("Audits trace the fault to");
+    print_entries(arena, causes, count, 0, "  ");
 }
 
 void print_compiles(struct arena *arena, Cubby__Entry *const *compiles, size_t count)
@@ -225,7 +234,7 @@ void print_exposure(struct arena *arena, const Cubby__Exposure *exposure, const 
         print_rest(entry, skipped + exposure->n_derived, exposure->derived_count);
     }
     if (exposure->related_count) {
-        print_heading("Other routes to the same bytes: %s",
+        print_heading("Other routes to these bytes or their steps: %s",
                       shown_count(arena, exposure->related_count, "entry", "entries"));
         print_entries(arena, exposure->related, exposure->n_related, 0, "  ");
         print_rest(entry, skipped + exposure->n_related, exposure->related_count);

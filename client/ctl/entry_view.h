@@ -17,6 +17,7 @@ void print_entries(struct arena *arena, Cubby__Entry *const *entries, size_t cou
                    const char *indent);
 void print_readers(struct arena *arena, Cubby__Reader *const *readers, size_t count,
                    uint64_t total);
+void print_causes(struct arena *arena, Cubby__Entry *const *causes, size_t count);
 void print_compiles(struct arena *arena, Cubby__Entry *const *compiles,
                     size_t count); /* A row each. */
 /* `entry` is the one whose exposure it is. Either may be NULL. */

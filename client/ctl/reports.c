@@ -110,10 +110,7 @@ static void print_comparison(struct arena *arena, const Cubby__ReportDetails *de
 
 static const char *shown_file(struct arena *arena, const Cubby__File *file)
 {
-    if (!file || !*file->hash)
-        return "absent";
-    return arena_printf(arena, "%s %s", shown_hash(arena, file->hash),
-                        shown_size(arena, file->size));
+    return file && *file->hash ? shown_size(arena, file->size) : "absent";
 }
 
 static void print_lines(struct arena *arena, const Cubby__Diff__Place *place)
@@ -152,6 +149,7 @@ static void print_details(struct arena *arena, const Cubby__ReportDetails *detai
     const char *right = arena_printf(arena, "SIDE %" PRIu32, details->right_side + 1);
     if (details->report)
         print_summary(arena, details->report);
+    print_causes(arena, details->causes, details->n_causes);
     for (size_t i = 0; i < details->n_sides; i++) {
         bool rebuilt = text_equal(entry_write(arena, details->sides[i])->made_by, "rebuild");
         print_heading("Side %zu: %s", i + 1,
@@ -163,7 +161,13 @@ static void print_details(struct arena *arena, const Cubby__ReportDetails *detai
     print_comparison(arena, details, right);
     for (size_t i = 0; i < details->n_diffs; i++)
         print_diff(arena, details->diffs[i], right);
-    print_exposure(arena, details->exposure, details->n_sides ? details->sides[0] : NULL, 0);
+    if (details->wrong_side >= details->n_sides)
+        return;
+    if (details->wrong_side)
+        print_heading("The rest is about side %" PRIu32 ", which is the wrong one.",
+                      details->wrong_side + 1);
+    print_exposure(arena, details->wrong_side ? details->wrong_exposure : details->exposure,
+                   details->sides[details->wrong_side], 0);
 }
 
 /* A file's name is its writer's choice, and the writer is under suspicion. */

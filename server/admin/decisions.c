@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* For a target, these are the readers that the target's own page shows. */
+/* For a target, these are the readers that the target's own page shows, or its object's. */
 static void add_readers(struct admin_call *call, const struct reach *reach)
 {
     Cubby__ActResponse *reply = call->reply;
@@ -19,8 +19,11 @@ static void add_readers(struct admin_call *call, const struct reach *reach)
         AUTO(arena) arena = {0};
         const Cubby__Event *event =
             ledger_get(call->trust->ledger, reach->results.members.items[i].serial, &arena);
-        if (event)
-            exposure_add_write(&results, call->trust, event);
+        if (!event)
+            continue;
+        exposure_add_write(&results, call->trust, event);
+        if (reach->decision->whole_compile)
+            exposure_add_write(&results, call->trust, compile_head(call->trust, event, &arena));
     }
     for (size_t i = 0; !has_target && i < reach_count(reach); i++)
         result_set_add(&results, *reach_at(reach, i));

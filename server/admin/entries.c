@@ -2,6 +2,7 @@
 #include "server/admin/methods.h"
 
 #include "proto/entry/compiles.h"
+#include "server/trust/blame.h"
 #include "server/trust/exposure.h"
 
 enum {
@@ -116,6 +117,10 @@ bool admin_show(struct admin_call *call, struct error *err)
         if (parent)
             MESSAGE_ADD(call->arena, reply, parents, view_entry(call, parent));
     }
+    AUTO(result_set) causes = {0};
+    blame_add_causes(&causes, call->trust, event);
+    EACH (cause, &causes.members)
+        view_list(call, cause, &reply->causes, &reply->n_causes);
 
     Cubby__Selection selection = CUBBY__SELECTION__INIT;
     struct write_search search;

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "proto/entry/selection.h"
 #include "server/diff/diff.h"
+#include "server/trust/blame.h"
 #include "server/trust/evidence.h"
 
 #include <inttypes.h>
@@ -156,6 +157,24 @@ static void add_side(struct admin_call *call, const Cubby__Side *side)
     }
 }
 
+/* The first side is the one that was served, which need not be the wrong one. */
+static void add_blame(struct admin_call *call)
+{
+    Cubby__ReportDetails *reply = call->reply;
+    AUTO(result_set) causes = {0};
+    for (size_t i = 0; i < reply->n_sides; i++) {
+        Cubby__Event side = event_of(reply->report->sides[i]);
+        bool is_first_wrong = !causes.members.count;
+        blame_add_causes(&causes, call->trust, &side);
+        if (i && is_first_wrong && causes.members.count) {
+            reply->wrong_side = (uint32_t)i;
+            reply->wrong_exposure = view_exposure(call, &side, 0);
+        }
+    }
+    EACH (cause, &causes.members)
+        view_list(call, cause, &reply->causes, &reply->n_causes);
+}
+
 bool admin_get_report(struct admin_call *call, struct error *err)
 {
     const Cubby__GetReportRequest *request = call->message;
@@ -170,6 +189,7 @@ bool admin_get_report(struct admin_call *call, struct error *err)
 
     Cubby__Event served = event_of(reply->report->sides[0]);
     reply->exposure = view_exposure(call, &served, 0);
+    add_blame(call);
     compare_parts(call, reply->sides[0]->origin, true);
     if (reply->right_side) {
         compare_parts(call, reply->sides[reply->right_side]->origin, false);

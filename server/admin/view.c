@@ -94,6 +94,24 @@ static char *repeatability(struct admin_call *call, const Cubby__Write *write)
     return answer;
 }
 
+static void add_step_writers(struct admin_call *call, Cubby__Entry *entry)
+{
+    AUTO(result_set) line = {0};
+    struct strings writers = {0};
+    result_set_add_write(&line, &(Cubby__Event){.serial = entry->serial, .write = entry->write});
+    result_set_add_ancestors(&line, call->trust, 0);
+    EACH (ref, &line.members) {
+        AUTO(arena) arena = {0};
+        const Cubby__Event *step = ledger_get(call->trust->ledger, ref->serial, &arena);
+        if (step && maker_of(step->write->made_by) != MADE_BY_REBUILD &&
+            !text_equal(step->write->writer, entry->write->writer) &&
+            !strings_have(&writers, step->write->writer))
+            strings_push(call->arena, &writers, arena_strdup(call->arena, step->write->writer));
+    }
+    entry->step_writers = (char **)writers.items;
+    entry->n_step_writers = writers.count;
+}
+
 void view_add_details(struct admin_call *call, Cubby__Entry *entry)
 {
     /* Asked first, so that an audit which ends meanwhile shows as pending or as done. It covers a
@@ -109,6 +127,7 @@ void view_add_details(struct admin_call *call, Cubby__Entry *entry)
     entry->audit = audit ? audit->audit : NULL;
     entry->audit_ms = audit ? audit->time_ms : 0;
     entry->no_audit_because = (char *)why_no_audit(call, entry);
+    add_step_writers(call, entry);
 }
 
 struct pick {

@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "server/audit/judge.h"
+#include "server/trust/blame.h"
 #include "server/trust/decisions.h"
 #include "server/trust/provenance.h"
 
@@ -86,6 +87,17 @@ static void decide(struct audit *audit, enum verb verb, const Cubby__Event *writ
     decision_enforce(audit->trust, &(struct decision){verb, note, audit->report, .write = write});
 }
 
+/* Nondeterminism speaks against neither result. */
+static void quarantine(struct audit *audit, const Cubby__Event *write,
+                       const struct judgement *judgement)
+{
+    if (judgement->verdict != VERDICT_NONDETERMINISTIC)
+        decision_enforce(
+            audit->trust,
+            &(struct decision){VERB_QUARANTINE, .note = judgement->detail, .report = audit->report,
+                               .proven = judgement->verdict == VERDICT_TAMPERING, .write = write});
+}
+
 static void raise_report(struct audit *audit, const Cubby__Event *write,
                          const struct judgement *judgement)
 {
@@ -102,11 +114,7 @@ static void raise_report(struct audit *audit, const Cubby__Event *write,
     };
     audit->report = reports_add_finding(audit->trust, &finding);
     audit->faulted = true;
-    if (judgement->verdict != VERDICT_NONDETERMINISTIC)
-        decision_enforce(
-            audit->trust,
-            &(struct decision){VERB_QUARANTINE, .note = judgement->detail, .report = audit->report,
-                               .proven = judgement->verdict == VERDICT_TAMPERING, .write = write});
+    quarantine(audit, write, judgement);
 }
 
 static bool lacks_rebuild_of(const Cubby__Report *report, const Cubby__Write *write)
@@ -162,6 +170,26 @@ static bool is_explained(struct audit *audit, const Cubby__Event *write)
            (restriction.quarantined && !restriction.named);
 }
 
+/* A wrong result is another writer's doing if that one forged a step of this very compile. */
+static struct judgement judge_fairly(struct audit *audit, struct judge *judge,
+                                     const Cubby__Event *write)
+{
+    struct judgement judgement = judge_write(judge, write->write);
+    AUTO(result_set) causes = {0};
+    if (judgement.verdict == VERDICT_TAMPERING)
+        blame_add_causes(&causes, audit->trust, write);
+    EACH (cause, &causes.members) {
+        const Cubby__Event *step = ledger_get(audit->trust->ledger, cause->serial, &audit->arena);
+        if (step && rebuild_find(&judge->first, step->write->action) &&
+            !text_equal(step->write->writer, write->write->writer))
+            judgement.detail = arena_printf(
+                &audit->arena,
+                "it was built from the step %.12s that %s wrote, which rebuilds have disproved",
+                step->write->key, step->write->writer);
+    }
+    return judgement;
+}
+
 static void settle(struct audit *audit, const Cubby__Event *write, struct judgement judgement)
 {
     bool strict = audit->trust->set->settings->audit_strict &&
@@ -186,7 +214,7 @@ static void examine(struct audit *audit, const Cubby__Event *write)
         result_kind_of(write->write->kind) == KIND_POINTER)
         return;
     result_set_add_write(&audit->judged, write);
-    settle(audit, write, judge_write(&audit->judge, write->write));
+    settle(audit, write, judge_fairly(audit, &audit->judge, write));
 }
 
 static bool examine_filed(void *context, const Cubby__Event *event, struct bytes packed)
@@ -231,6 +259,31 @@ static bool settle_by_layout(struct audit *audit, const Cubby__Event *rival)
     return true;
 }
 
+/* A rival is not served, but would be if it came again once its key is free. */
+static struct judgement examine_rival(struct audit *audit, struct judge *judge,
+                                      const Cubby__Event *rival)
+{
+    struct judgement judgement = judge_fairly(audit, judge, rival);
+    if (judgement.verdict == VERDICT_TAMPERING && !audit->auditor->stopping)
+        quarantine(audit, rival, &judgement);
+    record(audit, rival, &judgement);
+    return judgement;
+}
+
+/* The fault may lie in a step that the rival's writer only fetched. */
+static void examine_steps_of_rival(struct audit *audit, struct judge *judge,
+                                   const Cubby__Event *rival)
+{
+    for (size_t i = 0; i < rival->write->n_parents; i++) {
+        const Cubby__Event *step =
+            write_of_parent(audit->trust, rival->write->parents[i], rival->serial, &audit->arena);
+        if (step && !*write_owner(rival->write) &&
+            !result_set_find(&audit->judged, step->write->id, "") &&
+            rebuild_find(&judge->first, step->write->action))
+            examine_rival(audit, judge, step);
+    }
+}
+
 /* The served result is right for its own inputs. That leaves the question of its rivals. */
 static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
 {
@@ -252,8 +305,8 @@ static void conclude_rivals(struct audit *audit, const Cubby__Report *report)
         }
         if (!judge_open(&judge, &err))
             continue;
-        struct judgement judgement = judge_write(&judge, write);
-        record(audit, rival, &judgement);
+        examine_steps_of_rival(audit, &judge, rival);
+        struct judgement judgement = examine_rival(audit, &judge, rival);
         if (judgement.outcome == AUDIT_INCONCLUSIVE)
             continue;
         verdict = judgement.outcome == AUDIT_CONFIRMED ? VERDICT_MISSED_INPUT : judgement.verdict;

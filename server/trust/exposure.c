@@ -4,6 +4,13 @@
 #include "server/trust/provenance.h"
 #include "server/trust/selection.h"
 
+static bool is_confirmed(struct trust *trust, const char *id)
+{
+    AUTO(arena) arena = {0};
+    const Cubby__Event *event = ledger_latest(trust->ledger, AUDITS_BY_ID, id, &arena);
+    return event && audit_outcome_of(event->audit->outcome) == AUDIT_CONFIRMED;
+}
+
 void exposure_add_write(struct result_set *set, struct trust *trust, const Cubby__Event *event)
 {
     AUTO(arena) arena = {0};
@@ -15,7 +22,7 @@ void exposure_add_write(struct result_set *set, struct trust *trust, const Cubby
     result_set_add_write(&line, event);
     result_set_add_ancestors(&line, trust, 0);
     EACH (ref, &line.members)
-        if (provenance_is_disproved(trust, ref->id, ref->owner))
+        if (!is_confirmed(trust, ref->id) || provenance_is_disproved(trust, ref->id, ref->owner))
             result_set_add(set, *ref);
 }
 

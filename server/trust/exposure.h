@@ -6,7 +6,7 @@
 #include "server/trust/result_set.h"
 
 /* Adds the results that stand for this write: itself, a pointer's object, and the steps behind it
- * that an audit has disproved. */
+ * that no audit has confirmed, since the fault may lie in any of those. */
 void exposure_add_write(struct result_set *set, struct trust *trust, const Cubby__Event *event);
 /* Adds those with the same bytes, and those that were built from any, at any remove. */
 void exposure_complete(struct result_set *set, struct trust *trust);

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "proto/entry/selection.h"
+#include "server/trust/blame.h"
 #include "server/trust/provenance.h"
 
 #include <stdlib.h>
@@ -237,8 +238,12 @@ static bool add_rival(void *context, const Cubby__Event *event, struct bytes pac
     (void)packed;
     struct reach *reach = context;
     struct restriction restriction = quarantine_of_write(&reach->trust->quarantine, event->write);
-    if (placement_of(event->write->placed) == PLACED_RIVAL && restriction.quarantined &&
-        restriction.named && !provenance_is_disproved(reach->trust, event->write->id, ""))
+    if (placement_of(event->write->placed) != PLACED_RIVAL || !restriction.quarantined ||
+        !restriction.named)
+        return true;
+    AUTO(result_set) causes = {0};
+    blame_add_causes(&causes, reach->trust, event);
+    if (!causes.members.count)
         result_set_add_write(&reach->rivals, event);
     return true;
 }

@@ -159,6 +159,7 @@ static bool is_withdrawn(const struct submission *submission)
     struct restriction restriction = quarantine_of_copy(quarantine, write->id, owner);
     bool withdrawn =
         restriction_revokes(&restriction, known) ||
+        (restriction.revoked && provenance_is_disproved(submission->trust, write->id, owner)) ||
         (submission->copy && bucket_copy_is_withdrawn(submission->trust, submission->copy));
     for (size_t i = 0; !withdrawn && i < write->n_parents; i++) {
         restriction = quarantine_of_copy(quarantine, write->parents[i], owner);

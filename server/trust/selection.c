@@ -39,6 +39,12 @@ static bool origin_matches(struct write_search *search, const char *origin)
     return search->origin_matches;
 }
 
+static bool has_verified_commit(const struct write_search *search, const Cubby__Write *write)
+{
+    return search->digest_in_origin && !*search->selection->part && write->oidc &&
+           text_starts(write->oidc->commit, search->selection->digest);
+}
+
 static bool is_by(const Cubby__Write *write, const char *writer)
 {
     AUTO(arena) arena = {0};
@@ -68,7 +74,7 @@ bool write_search_matches(struct write_search *search, const Cubby__Event *event
            (!*selection->state || results_state(search->trust, event->serial, write) ==
                                       result_state_of(selection->state)) &&
            (!(*selection->part || search->digest_in_origin) ||
-            origin_matches(search, write->origin));
+            origin_matches(search, write->origin) || has_verified_commit(search, write));
 }
 
 /* A contributor may call its own action by any hash, and must not hide a shared result so. */

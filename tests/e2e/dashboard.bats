@@ -69,7 +69,7 @@ MARKUP='<img src=x onerror=alert(1)>'
   start_issuer
   start_oidc_server --http 127.0.0.1:0
   github_rules
-  github_job "$(jq -n --arg text "$MARKUP" '{workflow_ref: $text}')"
+  github_job "$(jq -n --arg text "$MARKUP" '{workflow_ref: $text, sha: "c0ffee0123"}')"
   echo 'int a;' >a.c
   cubby gcc -c a.c
   cubby stop
@@ -79,6 +79,10 @@ MARKUP='<img src=x onerror=alert(1)>'
   nothing_became_markup
   press 1001
   sees tbody a.c object pointer
+  press Reports
+  sees h1 Reports
+  visit "$(dashboard)#/entries?target=c0ffee01"
+  sees .total "1 compile"
 }
 
 @test "lists are paged and searched, in the namespace that is chosen, while the token lasts" {

@@ -81,3 +81,63 @@ load ../browser/dashboard
   sees main "The session has ended"
   nothing_became_markup
 }
+
+writer_buttons() {
+  in_page 'return [...document.querySelectorAll(".actions button")].map((each) => each.textContent)
+    .filter((text) => text.startsWith("Revoke writer")).join(" ")'
+}
+
+@test "a report on an honest writer's object offers to revoke the writer of its forged step" {
+  start_team --audit-share 0 --http 127.0.0.1:0
+  write_unit
+  poison_unit
+  be nightly-ci
+  cubby "${BUILD[@]}" -MP
+  cubby report unit.o
+  visit "$(dashboard)#/report/1"
+  sign_in admin
+  sees main "Written by nightly-ci" "With steps by" "Audits trace the fault to" "A worker's rebuild"
+  sees .verdict "that main-ci wrote, which rebuilds have disproved"
+  expect_equal "$(writer_buttons)" "Revoke writer main-ci…"
+  click '.side.left a[href^="#/write/"]'
+  sees main Provenance "Audits trace the fault to"
+  press "Revoke writer nightly-ci"
+  sees dialog "Audits trace this fault to main-ci, and not to nightly-ci"
+  press Cancel
+  nothing_became_markup
+}
+
+@test "a report on a forged rival offers to revoke the rival's writer" {
+  start_team --audit-share 0 --http 127.0.0.1:0
+  write_unit
+  poison_rival
+  visit "$(dashboard)#/report/1"
+  sign_in admin
+  sees .side.good "Written by nightly-ci"
+  sees .side.bad "A rival by main-ci"
+  sees main "who holds what main-ci wrote"
+  [ "$(count_of '.reversed .lines')" -gt 0 ]
+  expect_equal "$(writer_buttons)" "Revoke writer main-ci…"
+  press "Revoke writer"
+  confirm Revoke
+  sees .side.bad revoked
+  press Release
+  confirm Release
+  sees .side.good served
+  be viewer
+  cubby "${BUILD[@]}"
+  expect hit
+  cmp unit.o "$TEAM/right.o"
+  nothing_became_markup
+}
+
+@test "a conflict that no audit can settle offers both writers" {
+  start_team --workers 0 --http 127.0.0.1:0
+  write_unit
+  poison_rival
+  visit "$(dashboard)#/report/1"
+  sign_in admin
+  sees main "Cause unknown"
+  expect_equal "$(writer_buttons)" "Revoke writer nightly-ci… Revoke writer main-ci…"
+  expect_equal "$(count_of '.side.good, .side.bad')" 0
+}

@@ -66,6 +66,8 @@ builds() {
   run -1 admin audit "$KEY"
   await audits_done
   admin_says '.entry | .write.writer == "nightly-ci" and .state == "quarantined"' show "$honest"
+  expect_equal "$(says '[.entry.step_writers[], .causes[].write.writer] | join(" ")' show "$honest")" "main-ci main-ci"
+  expect_match "$(admin show "$honest")" "Audits trace the fault to"
 
   run -0 admin release "$honest" --dry-run
   expect_match "$output" "Releasing needs --override-audit"
@@ -82,6 +84,24 @@ builds() {
   expect_match "$(admin log --limit 1)" "release (overrides an audit)"
   be dev-1
   builds wrong hit -MP
+}
+
+@test "a forged rival is blamed, has the report's exposure, and is not served when it comes again" {
+  start_team --audit-share 0
+  write_unit
+  poison_rival
+  expect_equal "$(says '[.report.verdict, .causes[].write.writer, .wrong_exposure.writers[].reader] | join(" ")' report 1)" \
+    "tampering main-ci main-ci"
+  expect_match "$(admin report 1)" "Also written by main-ci"
+  # Only its step was audited. Its object does not go free when the one that it contradicted goes.
+  admin quarantine "$TEAM/wrong.o"
+  expect_equal "$(says .released_count revoke --writer nightly-ci --dry-run)" 0
+  admin revoke "$KEY"
+  cubby clear
+  poison_unit
+  admin_says '.total == 0' entries --digest "$(sha256sum <"$TEAM/wrong.o" | cut -c-64)" --state served
+  be viewer
+  builds right miss
 }
 
 @test "exposure has every host that holds the bytes, behind one token too, and is the same everywhere" {

@@ -87,3 +87,12 @@ __global__ void scale(int *values) {
   cp kernel.o "$TEAM/right.o"
   cubby stop
 }
+
+# poison_rival has nightly-ci store the unit, and main-ci then offer wrong.o for it. Sets KEY.
+poison_rival() {
+  be nightly-ci
+  cubby "${BUILD[@]}"
+  cubby stop
+  CUBBY_RECACHE=1 poison_unit main-ci
+  await audits_done
+}

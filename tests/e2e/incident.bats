@@ -117,3 +117,36 @@ __global__ void scale(int *values) {
   cmp saved/side1/output-1 "$TEAM/wrong.o"
   cmp saved/side2/output-1 "$TEAM/right.o"
 }
+
+@test "a machine that built another object from a forged step is exposed, until an audit confirms that step" {
+  needs nvcc
+  start_team --audit-share 0
+  local name
+  program() { echo "__global__ void set(int *p) { *p = $1; } int host() { return $2; }"; }
+  # share NAME VALUE [FORGER...] has main-ci store a unit, and viewer one with other host code.
+  share() {
+    be main-ci
+    program "$2" 1 >"$1.cu"
+    "${@:3}" cubby nvcc -arch=sm_90 -c "$1.cu"
+    cubby stop
+    be viewer
+    program "$2" 2 >"$1.cu"
+    cubby nvcc -arch=sm_90 -c "$1.cu"
+    expect_equal "$(last '.steps[] | select(.tool == "ptxas").outcome')" hit
+    cubby stop
+  }
+  program 7 1 >wrong.cu
+  nvcc -arch=sm_90 -cubin wrong.cu -o "$TEAM/wrong.cubin"
+  share forged 3 forge swap ptxas "$TEAM/wrong.cubin"
+  share sound 4
+  be main-ci
+  for name in forged sound; do
+    expect_equal "$(says '.exposure.readers[].reader' show "$name.o")" viewer
+    expect_equal "$(says '.readers[].reader' revoke "$name.o" --dry-run)" viewer
+    admin audit "$name.o" || true
+  done
+  await audits_done
+  expect_equal "$(says '.exposure.readers[].reader' show forged.o)" viewer
+  expect_equal "$(says '.causes[].write.tool' show forged.o)" ptxas
+  expect_equal "$(says '.exposure.reader_count' show sound.o)" 0
+}

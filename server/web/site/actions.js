@@ -193,22 +193,36 @@ function button(text, action, kind = "") {
   return h(`button.${kind}`, { type: "button", onclick }, `${text}…`);
 }
 
-export function revokeButton(text, title, selection, more = {}) {
+export function revokeButton(text, title, selection, more = {}, caution = "") {
   const token = selection.writer
     ? ` The token of ${selection.writer} works until you remove it with cubbyctl.`
     : "";
   const action = {
     title,
     label: "Revoke",
-    explanation: `The entries leave this server and the local caches that hold them. This cannot be undone.${token}`,
+    explanation: `${caution}The entries leave this server and the local caches that hold them. This cannot be undone.${token}`,
     request: { verb: "revoke", selection, ...more },
     done: (reply) => `Revoked ${reach(reply)}.${token}`,
   };
   return button(text, action, "risky");
 }
 
+const isEvidence = ({ write }) => write.made_by === "rebuild" && write.placed === "rival";
+const writersOf = (entries) => [...new Set(entries.map((entry) => entry.write.writer))];
+
+// `causes` are the writes that audits trace the fault to.
+function writerButton(writer, causes, report = 0) {
+  const blamed = writersOf(causes);
+  const caution =
+    blamed.length && !blamed.includes(writer)
+      ? `Audits trace this fault to ${blamed.join(" and ")}, and not to ${writer}. `
+      : "";
+  const title = `Revoke all that ${writer} wrote`;
+  return revokeButton(`Revoke writer ${writer}`, title, { writer }, { report }, caution);
+}
+
 // They act on the whole compile of `entry`, whose object is `compile`.
-export function entryButtons(entry, compile = entry, report = 0) {
+function compileButtons(entry, compile, report = 0) {
   const { write } = entry;
   const selection = { serial: entry.serial };
   const more = { report, whole_compile: true };
@@ -222,19 +236,16 @@ export function entryButtons(entry, compile = entry, report = 0) {
     });
   const queued = () => "Queued for a worker. This page will show the outcome.";
   const states = [entry.state, compile.state];
-  const isEvidence = write.made_by === "rebuild" && write.placed === "rival";
-  const canAudit = !compile.no_audit_because && !isEvidence;
+  const canAudit = !compile.no_audit_because;
   return [
-    !isEvidence &&
-      states.includes("quarantined") &&
+    states.includes("quarantined") &&
       one(
         "release",
         "Release",
         "The compile is served again, with its steps and what was built from them.",
         (reply) => `Released ${reach(reply)}.`,
       ),
-    !isEvidence &&
-      !isPointer(compile) &&
+    !isPointer(compile) &&
       ["served", "evicted"].includes(compile.state) &&
       one(
         "quarantine",
@@ -258,17 +269,29 @@ export function entryButtons(entry, compile = entry, report = 0) {
         "A worker compiles it again. What that confirms is released, and what it contradicts is replaced.",
         queued,
       ),
-    !isEvidence &&
-      states.some((state) => state !== "revoked") &&
+    states.some((state) => state !== "revoked") &&
       revokeButton("Revoke compile", `Revoke ${subject}`, selection, more),
-    !isEvidence &&
-      revokeButton(
-        `Revoke writer ${write.writer}`,
-        `Revoke all that ${write.writer} wrote`,
-        { writer: write.writer },
-        { report },
-      ),
-    compile.no_audit_because && h("span.muted.no-audit", `No audit: ${compile.no_audit_because}.`),
+  ];
+}
+
+const noAudit = ({ no_audit_because: reason }) =>
+  reason && h("span.muted.no-audit", `No audit: ${reason}.`);
+
+export function entryButtons(entry, compile, causes) {
+  const { writer } = entry.write;
+  if (isEvidence(entry)) return [];
+  return [compileButtons(entry, compile), writerButton(writer, causes), noAudit(compile)];
+}
+
+// Until an audit has found the cause, it may be any writer who had a part in a side.
+export function reportButtons({ report, sides, causes }) {
+  const written = sides.filter((side) => !isEvidence(side));
+  const involved = new Set(written.flatMap((side) => [side.write.writer, ...side.step_writers]));
+  const writers = causes.length ? writersOf(causes) : [...involved];
+  return [
+    compileButtons(sides[0], sides[0], report.number),
+    writers.map((writer) => writerButton(writer, causes, report.number)),
+    noAudit(sides[0]),
   ];
 }
 

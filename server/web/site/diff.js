@@ -3,8 +3,7 @@ import { card, h, table } from "./dom.js";
 import * as format from "./format.js";
 import { partTable } from "./provenance.js";
 
-const fileOf = (file) =>
-  file && file.hash ? [format.hash(file.hash), " ", format.size(file.size)] : h("em", "absent");
+const fileOf = (file) => (file && file.hash ? format.size(file.size) : h("em", "absent"));
 
 // Marks the words of `line` that are not at the same position in `other`.
 function marked(line, other) {
@@ -32,7 +31,8 @@ function placeView(place, open) {
 
 const hasLines = (place) => place.left_lines.length + place.right_lines.length > 0;
 
-export function diffCard(diff, names) {
+// The wrong side is red. That is the left one, unless `reversed` is set.
+export function diffCard(diff, names, reversed) {
   const images = diff.places.filter((place) => place.kind === "image");
   const places = diff.places.filter(
     (place) => !place.same && (place.kind !== "image" || hasLines(place)),
@@ -48,7 +48,10 @@ export function diffCard(diff, names) {
         "div.files.names",
         names.map((name) => h("span", name)),
       ),
-    places.map((place) => placeView(place, place === opened)),
+    h(
+      `div.${reversed ? "reversed" : ""}`,
+      places.map((place) => placeView(place, place === opened)),
+    ),
     diff.places_left_out > 0 &&
       h("p.muted", `and ${format.number(diff.places_left_out)} more places`),
   );

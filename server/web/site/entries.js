@@ -6,6 +6,7 @@ import * as format from "./format.js";
 import { link, pageRequest, pager, searchForm, showMistake, skipPager } from "./place.js";
 import {
   againAfter,
+  causesCard,
   claimedFacts,
   digestLink,
   entryLink,
@@ -125,7 +126,7 @@ function serialOf(text) {
 
 async function showEntry(request) {
   const shown = await call("Show", request);
-  const { entry, compile, others, parents, exposure } = shown;
+  const { entry, compile, others, parents, exposure, causes } = shown;
   const { write } = entry;
   const fetches = await call("Fetches", { serial: entry.serial, ...pageRequest() });
   const title = write.source || `Entry ${write.key.slice(0, 12)}`;
@@ -145,7 +146,8 @@ async function showEntry(request) {
       h("h1", title, h("small", `${kindOf(write)} by ${write.writer}`)),
       format.badge(entry.state),
     ),
-    h("div.buttons.actions", entryButtons(entry, compile)),
+    h("div.buttons.actions", entryButtons(entry, compile, causes)),
+    causes.some((cause) => cause.serial !== entry.serial) && causesCard(causes),
     h(
       "div.pair",
       card("Provenance", known, h("h3", "Files"), fileTable(outputsOf(write), format.fileName)),

@@ -66,13 +66,17 @@ function runnerTable(runners) {
     const [identity] = runner.name.split(" ");
     return [writerLink(identity), runner.name.slice(identity.length)];
   };
+  const builds = (runner) => {
+    const [, host] = runner.name.split(" on ");
+    return link("builds", { runner: host }, format.number(compiles(runner)));
+  };
   const rate = (runner) => (compiles(runner) ? format.percent(runner.hits / compiles(runner)) : "–");
   const unusual = (runner) => runner.unusual.map((part) => h("div", h("span.part.unusual", part)));
   return table(
     runners,
     ["Runner", name, "free"],
     ["Hit rate", rate, "number"],
-    ["Compiles", (runner) => format.number(compiles(runner)), "number"],
+    ["Compiles", builds, "number"],
     ["Last seen", (runner) => format.time(runner.last_seen_ms)],
     ["Unusual parts", unusual, "free"],
   );

@@ -152,10 +152,11 @@ function oidcFacts({ oidc }) {
 
 // What the server saw for itself.
 export function writerFacts(entry, ...more) {
-  const { write } = entry;
+  const { write, step_writers: others } = entry;
   return facts(
     ["Writer", [h("strong", writerLink(write.writer)), write.peer && ` from ${write.peer}`]],
     ...oidcFacts(write),
+    ["With steps by", others.length > 0 && others.map((name, i) => [i > 0 && ", ", writerLink(name)])],
     ["Compiled on", format.madeBy(write.made_by)],
     ["Written", format.time(entry.time_ms)],
     ["State", [stateOf(entry), write.placed === "own" && " in its writer's own scope"]],
@@ -176,6 +177,10 @@ export function claimedFacts({ origin, write, repeatable }) {
     ["Command", h("code", format.command(origin.command))],
     ["No rebuild", origin.no_replay_because],
   );
+}
+
+export function causesCard(causes) {
+  return causes.length > 0 && card("Audits trace the fault to", entryTable(causes));
 }
 
 // The lists start after `skip` rows.
@@ -202,12 +207,15 @@ export function exposureCard(exposure, entry, skip = 0) {
   const all = (text) => link("entries", { writer }, text);
   const latest = exposure.by_writer.slice(0, MAX_BY_WRITER);
   return card(
-    ["Exposure", h("small", "who holds these bytes, or what was built from them, by any route")],
+    [
+      "Exposure",
+      h("small", `who holds what ${writer} wrote, its unconfirmed steps, or what was built from them`),
+    ],
     holders("Fetched by ", exposure.reader_count, exposure.readers, "Reader", "Fetches") ||
       empty("Nobody has fetched it."),
     holders("Written by ", exposure.writer_count, exposure.writers, "Writer", "Writes"),
     results("Built from it: ", exposure.derived_count, exposure.derived),
-    results("Other routes to the same bytes: ", exposure.related_count, exposure.related),
+    results("Other routes to these bytes or their steps: ", exposure.related_count, exposure.related),
     exposure.by_writer_count > 0 && [
       h("h3", `Also written by ${writer}: `, all(format.entries(exposure.by_writer_count))),
       entryTable(latest, exposure.by_writer_count, { more: all }),

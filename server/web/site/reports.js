@@ -1,5 +1,5 @@
 // The list of reports, and one report.
-import { entryButtons, resolveButton } from "./actions.js";
+import { reportButtons, resolveButton } from "./actions.js";
 import { call, evidenceAddress } from "./api.js";
 import { comparisonCard, diffCard } from "./diff.js";
 import { card, empty, h, table } from "./dom.js";
@@ -7,6 +7,7 @@ import * as format from "./format.js";
 import { choice, link, pageRequest, pager, searchForm, showMistake } from "./place.js";
 import {
   againAfter,
+  causesCard,
   claimedFacts,
   digestLink,
   entryLink,
@@ -71,6 +72,11 @@ function sideName({ write }, index) {
   return write.made_by === "rebuild" ? "A worker's rebuild" : `A rival by ${write.writer}`;
 }
 
+function toneOf({ disproved, audit, write }) {
+  if (disproved) return "bad";
+  return write.made_by === "rebuild" || (audit && audit.outcome === "confirmed") ? "good" : "plain";
+}
+
 function sideCard(entry, index, pinned) {
   const { write } = entry;
   const file = ({ name, hash, size }) => {
@@ -85,7 +91,7 @@ function sideCard(entry, index, pinned) {
   };
   const claims = claimedFacts(entry);
   return h(
-    `section.card.side.${index ? "right" : "left"}`,
+    `section.card.side.${index ? "right" : "left"}.${toneOf(entry)}`,
     h("h2", sideName(entry, index)),
     writerFacts(
       entry,
@@ -131,27 +137,29 @@ export async function reportPage({ subject }) {
   if (!/^\d{1,15}$/.test(subject))
     throw Object.assign(new Error("that is not a report's number"), { status: 404 });
   const details = await call("GetReport", { number: Number(subject) });
-  const { report, sides } = details;
+  const { report, sides, wrong_side: wrong } = details;
   const names = sides.length
     ? [0, details.right_side].map((index) => sideName(sides[index], index))
     : [];
   const pending = report.audit_pending || sides.some((side) => side.audit_pending);
+  const diffOf = (diff) => diffCard(diff, names, wrong > 0 && wrong === details.right_side);
   const title = `Report ${report.number}`;
   const content = [
     h("div.heading", h("h1", title, h("small", report.source)), format.badge(report.state)),
     verdictCard(report, pending),
     h(
       "div.buttons.actions",
-      sides.length > 0 && entryButtons(sides[0], sides[0], report.number),
+      sides.length > 0 && reportButtons(details),
       report.state === "open" && resolveButton(report.number),
     ),
+    causesCard(details.causes),
     sides.length > 0 &&
       h(
         "div.pair",
         sides.map((side, index) => sideCard(side, index, details.pinned)),
       ),
-    details.diffs.map((diff) => diffCard(diff, names)),
-    exposureCard(details.exposure, sides[0]),
+    details.diffs.map(diffOf),
+    exposureCard(wrong ? details.wrong_exposure : details.exposure, sides[wrong]),
     comparisonCard(details.toolchain, names),
     sightingsCard(report),
   ];
