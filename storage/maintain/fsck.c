@@ -21,6 +21,7 @@ struct fsck {
     struct maintain_counts *counts;
     /* The table `order` has no checksums, so the sum of its rows is compared with the items'. */
     uint64_t order_balance;
+    bool has_entries;
 };
 
 static void add_problem(struct fsck *fsck, const char *path, const char *problem, bool repaired)
@@ -53,8 +54,10 @@ static bool check_record(void *context, size_t table, struct bytes key, struct b
 {
     struct fsck *fsck = context;
     uint64_t used;
-    if (table == INDEX_VALUES)
+    if (table == INDEX_VALUES) {
+        fsck->has_entries |= key.data[0] == KEY_ENTRY;
         return key.data[0] != KEY_ENTRY || is_entry_record(value);
+    }
     if (table == INDEX_ORDER && key.size == sizeof used) {
         memcpy(&used, key.data, sizeof used);
         fsck->order_balance -= XXH3_64bits_withSeed(value.data, value.size, be64toh(used));
@@ -240,6 +243,12 @@ static bool check_ledger(struct fsck *fsck, const char *dir, struct error *err)
     if (!check_chain(fsck, dir, &name, err) ||
         (file_exists(history) && !history_list(fsck->arena, history, &segments, err)))
         return false;
+    /* A server makes its first segment before either, and never deletes its last. */
+    if (!segments.count && (fsck->has_entries || file_exists(index)))
+        add_problem(fsck, history,
+                    "it is missing or empty, so all writes are forgotten: restore a back-up, or "
+                    "start the server, which serves none of them",
+                    false);
     for (size_t i = 0; i < segments.count; i++) {
         AUTO_FREE char *path = history_path(history, segments.items[i]);
         show_progress(fsck, "ledger", i, segments.count);
@@ -255,7 +264,7 @@ bool fsck_store(const char *dir, bool repair, const struct maintain_callbacks *c
                 struct maintain_counts *counts, struct error *err)
 {
     AUTO(arena) arena = {0};
-    struct fsck fsck = {&arena, repair, callbacks, counts, 0};
+    struct fsck fsck = {&arena, repair, callbacks, counts, 0, false};
     show_progress(&fsck, "index", 0, 1);
     if (!check_index(&fsck, path_join(&arena, dir, "index"), &INDEX_SCHEMA, check_record, err))
         return false;

@@ -38,6 +38,19 @@ serve() {
   expect hit
 }
 
+@test "a server's folder without its history is not whole, and a server on it serves nothing from before" {
+  serve server
+  compile one && cubby stop
+  stop_server
+  rm -r "$SERVER_DIR"/namespaces/default/ledger/{history,index}
+  run -1 cubbyd fsck "$SERVER_DIR"
+  expect_match "$output" "history: it is missing or empty"
+  serve server
+  new_client
+  compile one
+  expect miss
+}
+
 @test "fsck and backup name what is wrong with their arguments" {
   run -2 cubbyd fsck
   expect_match "$output" "usage: cubbyd fsck"
