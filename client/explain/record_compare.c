@@ -80,7 +80,11 @@ static void compare_members(const struct comparison *comparison,
         return;
     strings_append(arena, named, &fresh);
     const char *name = shown(comparison, part->name), *version = shown(comparison, part->version);
-    blame_each(comparison, CAUSE_TOOLCHAIN, &fresh, arena_printf(arena, "changed (%s)", name));
+    EACH (path, &fresh)
+        explanation_blame(comparison->why, CAUSE_TOOLCHAIN,
+                          arena_printf(arena, "%s %s (%s)", *path,
+                                       strings_have(&there, *path) ? "changed" : "is now used",
+                                       name));
     explanation_add(comparison->why, CAUSE_NONE, "%s (%s): other contents than in %s, at %s", name,
                     version, comparison->there, listing(arena, fresh));
 }
@@ -90,15 +94,29 @@ struct toolchain_change {
     bool other_version;        /* Of another part. */
 };
 
+/* Another compiler may bring other libraries, and spell its target otherwise. */
+static const Entry__CompileRecord__Item **compilers_first(const struct comparison *comparison)
+{
+    const Entry__CompileRecord *now = comparison->now;
+    const Entry__CompileRecord__Item **parts =
+        arena_alloc(comparison->plan->arena, now->n_toolchain * sizeof(void *));
+    size_t count = 0;
+    for (int of_programs = 1; of_programs >= 0; of_programs--)
+        for (size_t i = 0; i < now->n_toolchain; i++)
+            if (comparison->plan->fingerprint.parts.items[i].of_programs == of_programs)
+                parts[count++] = now->toolchain[i];
+    return parts;
+}
+
 static struct toolchain_change compare_toolchain(const struct comparison *comparison)
 {
     struct toolchain_change change = {0};
     struct strings named = {0};
     AUTO(table) before = {0};
     record_index(comparison->before->toolchain, comparison->before->n_toolchain, &before);
-    /* The first part, the target, comes last. Another compiler may only spell it otherwise. */
-    for (size_t count = comparison->now->n_toolchain, i = 1; i <= count; i++) {
-        const Entry__CompileRecord__Item *part = comparison->now->toolchain[i % count],
+    const Entry__CompileRecord__Item **parts = compilers_first(comparison);
+    for (size_t i = 0; i < comparison->now->n_toolchain; i++) {
+        const Entry__CompileRecord__Item *part = parts[i],
                                          *old = table_get(&before, field_bytes(part->name));
         if (old && !record_fields_differ(part->hash, old->hash))
             continue;

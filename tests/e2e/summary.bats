@@ -39,13 +39,15 @@ write_project() {
   expect_equal "$(says .causes[0].cause "$(says .builds[1].id --list)")" first_compile
 }
 
-@test "units share a cause although each has its own values, and another compiler is named before its target" {
+@test "units share a cause although each has its own values, and another compiler is named before what it brings" {
   needs clang
   echo 'int v;' | tee a.c >b.c
   for round in 1 2; do
     for unit in a b; do CUBBY_BUILD=$round cubby gcc "-DID=$unit$round" "-frandom-seed=$unit$round" -c $unit.c; done
   done
   expect_equal "$(says '[.causes[] | .text, .calls]')" '["flags: the values of -DID, -frandom-seed changed",2]'
+  CUBBY_BUILD=c++ cubby g++ -DID=b2 -frandom-seed=b2 -c b.c
+  expect_match "$(says '.causes[].text')" "g++ is now used (host compiler)"
   CUBBY_BUILD=3 cubby clang -DID=a2 -frandom-seed=a2 -c a.c
   expect_match "$(says '.causes[].text')" "host compiler changed from gcc"
 }
