@@ -183,10 +183,6 @@ static bool add_tool_step(struct reading *reading, struct nvcc_line *line, struc
         if (!step->pass)
             return FAIL(err, ERR_UNSUPPORTED, "%s reads no preprocessed text", step->tool);
         nvcc_normalise_plan(&planner->plan, step);
-        /* With threads, other tools print too. A dependency file must have had its turn. */
-        const char *threads = arguments_value(&reading->options.words, LIST("--threads"));
-        step->traits.ends_driver =
-            (!threads || text_equal(threads, "1")) && !has_later_depfile(reading, line);
         if (step->hooks.retry &&
             (!step->source || !arguments_value(words, LIST("--module_id_file_name"))))
             return FAIL(err, ERR_UNSUPPORTED, "%s makes a module id in an unknown way", step->tool);
@@ -198,6 +194,12 @@ static bool add_tool_step(struct reading *reading, struct nvcc_line *line, struc
     bool final = output && !plan_in_scratch(&planner->plan, output);
     if (final)
         planner->plan.output = step_add_output(planner->arena, step, output)->path;
+    /* With threads, other tools print too. A dependency file must have had its turn. */
+    const char *threads = arguments_value(&reading->options.words, LIST("--threads"));
+    step->traits.ends_driver = (text_matches(step->tool, LIST("cudafe++", "cicc")) ||
+                                (text_equal(step->tool, "ptxas") && !final)) &&
+                               (!threads || text_equal(threads, "1")) &&
+                               !has_later_depfile(reading, line);
     /* The output's name reaches debug information. */
     if (final && strings_have(words, "-g"))
         step_bind(step, BIND_VERBATIM, "-G");

@@ -40,9 +40,11 @@ static void reuse_memory(void)
 static bool has_ended_driver(const struct plan *plan, const struct step_result *failed)
 {
     if (!failed || !failed->step.traits.ends_driver || !WIFEXITED(failed->status) ||
-        WEXITSTATUS(failed->status) > 2 || failed->printed.out.size ||
-        bytes_contain(failed->printed.err, plan->roots.scratch))
+        (WEXITSTATUS(failed->status) > 2 && WEXITSTATUS(failed->status) != 255) ||
+        failed->printed.out.size || bytes_contain(failed->printed.err, plan->roots.scratch))
         return false;
+    if (!failed->step.text)
+        return true;
     EACH (file, &failed->step.text->unit.files)
         if (file->alias)
             return false;

@@ -69,7 +69,8 @@ struct slot local_slot(const struct executor *executor, const struct step *step)
                                      ? arena_printf(executor->plan->arena, "device %s", step->tool)
                                      : step->tool,
                          .peak = peaks_of(executor->peaks, step),
-                         .may_give_way = true};
+                         .may_give_way = true,
+                         .unwanted = executor->unwanted};
 }
 
 bool local_was_killed(const struct run *run)

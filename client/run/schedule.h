@@ -1,5 +1,6 @@
 /* Runs a plan's passes side by side, and each of its steps as soon as its inputs exist. On the
- * first failure the rest is stopped. Both functions fail with ERR_FAILED if a tool did. */
+ * first failure the rest is stopped, but for the earlier steps that it takes to tell what the
+ * driver would have printed. Both functions fail with ERR_FAILED if a tool did. */
 #pragma once
 
 #include "client/cache/step_result.h"

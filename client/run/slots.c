@@ -87,12 +87,17 @@ static uint64_t expected_memory(const struct slot *slot)
     return peak + peak / 8; /* The source may have grown since. */
 }
 
+static bool is_unwanted(const struct slot *slot)
+{
+    return slot->unwanted && *slot->unwanted;
+}
+
 static bool on_tick(struct monitor *monitor, struct tree_usage usage)
 {
     struct slot *slot = (struct slot *)monitor;
     struct slots *slots = slot->slots;
     int64_t now = clock_wall_ms();
-    if (slot->unwanted)
+    if (is_unwanted(slot))
         return false;
     slot->row->used = usage.memory;
     if (usage.stopped)
@@ -189,7 +194,7 @@ static bool pause_for(const struct slots *slots, unsigned duration_ms)
 bool slot_wait(struct slots *slots, struct slot *slot, struct error *err)
 {
     HOLD(&slots->turn);
-    for (unsigned pause = 0, ahead = 0; pause_for(slots, pause);) {
+    for (unsigned pause = 0, ahead = 0; pause_for(slots, pause) && !is_unwanted(slot);) {
         if (take(slots, slot, &ahead))
             return true;
         sweep(slots);

@@ -13,11 +13,11 @@ struct slots;
 /* The caller sets the fields of the first group, and uses `monitor` for the tool's run. */
 struct slot {
     struct monitor monitor;
-    const char *tool;     /* Runs of one name are taken to need about the same memory. */
-    uint64_t peak;        /* Of an earlier run of this very work, or 0. */
-    bool alone;           /* No other tool is to run beside it. */
-    bool may_give_way;    /* It can be killed and run again, if memory runs short after all. */
-    atomic_bool unwanted; /* Another thread may set this, to have the tool killed. */
+    const char *tool;  /* Runs of one name are taken to need about the same memory. */
+    uint64_t peak;     /* Of an earlier run of this very work, or 0. */
+    bool alone;        /* No other tool is to run beside it. */
+    bool may_give_way; /* It can be killed and run again, if memory runs short after all. */
+    const atomic_bool *unwanted; /* Another thread may set that, to end the wait or the tool. */
 
     bool gave_way;       /* That has happened. Release the slot, and wait for it again. */
     struct slots *slots; /* NULL unless it is held or waited for. */

@@ -13,6 +13,7 @@ void speculation_start(struct speculation *speculation, const struct executor *e
 {
     *speculation = (struct speculation){
         .executor = executor, .slot = local_slot(executor, &result->step), .result = *result};
+    speculation->slot.unwanted = &speculation->unwanted;
     speculation->started = slots_are_idle(executor->slots) &&
                            slot_try(executor->slots, &speculation->slot) &&
                            pthread_create(&speculation->thread, NULL, run, speculation) == 0;
@@ -29,7 +30,7 @@ static void join(struct speculation *speculation)
 
 void speculation_cancel(struct speculation *speculation)
 {
-    speculation->slot.unwanted = true;
+    speculation->unwanted = true;
     join(speculation);
 }
 

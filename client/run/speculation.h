@@ -14,6 +14,7 @@ struct speculation {
     struct trace *trace;
     struct error err;
     bool ran;
+    atomic_bool unwanted;
 };
 
 /* Does nothing unless a slot is free, and other calls leave most of the machine idle. */

@@ -137,18 +137,26 @@ EOF
   expect_match "$(cubby explain a.cu)" __CUDA_ARCH_LIST__
 }
 
-@test "an error that nvcc's front end finds needs no second run" {
+@test "an error that nvcc's front ends or ptxas find needs no second run" {
   mkdir src
   printf '#!/bin/sh\ncase "$*" in *src/*) echo >>runs ;; esac\nexec g++ "$@"\n' >host
   chmod +x host
   printf '#warning first\nvoid f() { int unused; }\nint both = nope;\n' >src/both.cu
   printf 'void f() { int unused; }\n#ifdef __CUDA_ARCH__\nint device = nope;\n#endif\n' >src/device.cu
-  for unit in both device; do
+  echo '__global__ void k(int *p) { __shared__ int a[1 << 20]; int unused; a[p[0]] = 1; p[1] = a[p[2]]; }' >src/ptxas.cu
+  for unit in both device ptxas; do
     rm -f runs
     like_bare bypass "$unit.o" nvcc -ccbin ./host -MD -c "src/$unit.cu"
     expect bypass compile_error
     expect_equal "$(wc -l <runs)" 4 # Two passes with Cubby, and two without.
   done
+
+  # The second architecture fails at once, and the first has its say after a long time.
+  printf '%s\n' '#if __CUDA_ARCH__ == 800' '#include <cuda/std/complex>' '__device__ void f() { int unused; }' \
+    '#elif __CUDA_ARCH__' 'int device = nope;' '#endif' >src/late.cu
+  rm runs
+  CUBBY_JOBS=3 like_bare bypass late.o nvcc -ccbin ./host -gencode=arch=compute_{80\,code=sm_80,90\,code=sm_90} -c src/late.cu
+  expect_equal "$(wc -l <runs)" 6
 }
 
 @test "a compile error looks as it does without Cubby" {
