@@ -325,7 +325,7 @@ END
 -munsafe-fp-atomics
 -mcode-object-version=4
 --gpu-max-threads-per-block=256
--mllvm -amdgpu-early-inline-all=true -mllvm -amdgpu-function-calls=false
+-mllvm -amdgpu-scalarize-global-loads=false
 END
   for arch in gfx906 gfx90a:xnack+ gfx90a:xnack- gfx1030; do
     ARCH=$arch try
