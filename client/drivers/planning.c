@@ -51,10 +51,13 @@ struct command drivers_with_prefix_maps(const struct planner *planner,
     return with_prefix_maps(planner, command, NULL);
 }
 
+/* An empty seed stays, for gcc to reject. */
+#define SEED "-frandom-seed=?*"
+
 /* A seed should differ between the objects of a program, so the new one follows their names. */
 static struct command with_own_seed(const struct planner *planner, const struct command *command)
 {
-    const char *seed = arguments_find(&command->argv, LIST("-frandom-seed=*"));
+    const char *seed = arguments_find(&command->argv, LIST(SEED));
     if (!seed || !(planner->call->settings.relax & RELAX_RANDOM_SEED))
         return *command;
     const struct roots *roots = &planner->plan.roots;
@@ -65,9 +68,9 @@ static struct command with_own_seed(const struct planner *planner, const struct 
     struct digest digest = key_finish(&key);
     const char *own =
         arena_printf(planner->arena, "-frandom-seed=0x%.16s", digest_hex(&digest).text);
-    return (struct command){
-        command->program, arguments_replace(planner->arena, &command->argv, "-frandom-seed=*", own),
-        command->env};
+    return (struct command){command->program,
+                            arguments_replace(planner->arena, &command->argv, SEED, own),
+                            command->env};
 }
 
 static const char *depfile_asked_for(struct arena *arena, const struct strings *words,

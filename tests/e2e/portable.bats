@@ -197,6 +197,7 @@ with_library() {
 
   cubby gcc -MD -MT -frandom-seed=target -c a.c
   expect_has -frandom-seed=target a.d
+  run -1 cubby gcc -frandom-seed= -c a.c
   CUBBY_RELAX=random_seed,clock run -0 cubby gcc -c a.c
   expect_match "$output" "expected one of random_seed, system_libraries"
 }
