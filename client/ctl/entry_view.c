@@ -138,8 +138,10 @@ static void add_row(struct grid *grid, const Cubby__Entry *entry, const char *wh
 {
     struct arena *arena = grid->arena;
     const Cubby__Write *write = entry_write(arena, entry);
+    const char *state = arena_printf(arena, "%s%s", shown_state(arena, entry),
+                                     text_equal(write->placed, "own") ? ", own scope" : "");
     GRID_ROW(grid, shown_hash(arena, write->key), shown_time(arena, entry->time_ms), write->writer,
-             write->made_by, shown_state(arena, entry), what, shown_or(write->source, "-"),
+             write->made_by, state, what, shown_or(write->source, "-"),
              shown_number(arena, entry->serial));
 }
 

@@ -36,6 +36,10 @@ static bool choose(void *context, const Cubby__Event *event)
                          maker_of(write->made_by) == MADE_BY_REBUILD
                    : placement_of(write->placed) == PLACED_SAME)
         return true;
+    /* Whatever has a revoked write's id now is another write's. */
+    struct restriction restriction = quarantine_of_write(&choice->reach->trust->quarantine, write);
+    if (!has_target && restriction.revoked > event->serial)
+        return true;
     choice->has_object |= !is_pointer(event);
     /* A target means the result, whoever has it. */
     bool everyones = has_target && !*decision->selection->writer;

@@ -28,7 +28,7 @@ take() {
   take reports Verdict
   press kernel.cu
   take report Exposure
-  screenshot "$PICTURES/picture.png" light 1124
+  screenshot "$PICTURES/picture.png" light 1290
   press "Revoke writer"
   sees dialog "Dry run:"
   screenshot "$PICTURES/revoke.png" light 900

@@ -29,7 +29,7 @@ load ../browser/dashboard
   press Cancel
 
   press "Revoke writer"
-  sees dialog "would revoke 3 entries"
+  sees .dry-run "would revoke 3 entries" "1 reader is exposed"
   be main-ci
   echo 'int other;' >other.c
   cubby gcc -c other.c
@@ -93,6 +93,7 @@ writer_buttons() {
   poison_unit
   be nightly-ci
   cubby "${BUILD[@]}" -MP
+  cubby stop
   cubby report unit.o
   visit "$(dashboard)#/report/1"
   sign_in admin
@@ -110,7 +111,7 @@ writer_buttons() {
 @test "a report on a forged rival offers to revoke the rival's writer" {
   start_team --audit-share 0 --http 127.0.0.1:0
   write_unit
-  poison_rival
+  poison_rival main-ci
   visit "$(dashboard)#/report/1"
   sign_in admin
   sees .side.good "Written by nightly-ci"
@@ -134,10 +135,24 @@ writer_buttons() {
 @test "a conflict that no audit can settle offers both writers" {
   start_team --workers 0 --http 127.0.0.1:0
   write_unit
-  poison_rival
+  poison_rival main-ci
   visit "$(dashboard)#/report/1"
   sign_in admin
   sees main "Cause unknown"
   expect_equal "$(writer_buttons)" "Revoke writer nightly-ci… Revoke writer main-ci…"
   expect_equal "$(count_of '.side.good, .side.bad')" 0
+}
+
+@test "a writer whose side is confirmed is not offered, and a contributor's result shows its scope" {
+  start_team --audit-share 0 --http 127.0.0.1:0
+  write_unit
+  poison_rival dev-1
+  expect_match "$(admin entries --writer dev-1)" "served, own scope"
+  visit "$(dashboard)#/report/1"
+  sign_in admin
+  sees .side.right "A rival by dev-1" "own scope"
+  expect_equal "$(writer_buttons)" "Revoke writer dev-1…"
+  press Overview
+  click 'a[href^="#/builds?runner="]'
+  sees tbody nightly-ci dev-1
 }

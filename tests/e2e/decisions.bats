@@ -29,6 +29,9 @@ builds() {
     "main-ci revoked, main-ci revoked, main-ci revoked, nightly-ci served"
   expect_match "$(admin entries "$key" --writer main-ci)" "$first"
   expect_equal "$(says .count revoke --write "$first" --dry-run)" 0
+  builds right hit -MP
+  admin quarantine "$key"
+  expect_equal "$(says '.count + .derived' revoke --writer main-ci --dry-run)" 0
   run -1 admin show --write 5
   expect_match "$output" "no write 5"
 }
@@ -89,7 +92,7 @@ builds() {
 @test "a forged rival is blamed, has the report's exposure, and is not served when it comes again" {
   start_team --audit-share 0
   write_unit
-  poison_rival
+  poison_rival main-ci
   expect_equal "$(says '[.report.verdict, .causes[].write.writer, .wrong_exposure.writers[].reader] | join(" ")' report 1)" \
     "tampering main-ci main-ci"
   expect_match "$(admin report 1)" "Also written by main-ci"

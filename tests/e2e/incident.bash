@@ -88,11 +88,11 @@ __global__ void scale(int *values) {
   cubby stop
 }
 
-# poison_rival has nightly-ci store the unit, and main-ci then offer wrong.o for it. Sets KEY.
+# poison_rival NAME has nightly-ci store the unit, and NAME then offer wrong.o for it. Sets KEY.
 poison_rival() {
   be nightly-ci
   cubby "${BUILD[@]}"
   cubby stop
-  CUBBY_RECACHE=1 poison_unit main-ci
+  CUBBY_RECACHE=1 poison_unit "$1"
   await audits_done
 }

@@ -19,6 +19,9 @@ load searches
   for digest in $(says '.events[0] | .hash[:12], .decision.ids[0][:8]' log); do
     expect_equal "$(says .total log --digest "$digest")" 1
   done
+  # The quarantine named a file, and lists ids.
+  expect_equal "$(says .total log --digest "$(says '.entry.write.key[:8]' show d.o)")" 1
+  expect_equal "$(says .total log --digest "$(says '.entry.write.key[:8]' show c.o)")" 0
   cubby report b.o
   expect_equal "$(says .total reports --source b.c) $(says .total reports --source c.c)" "1 0"
   expect_equal "$(says .total reports --digest "$(sha256sum <b.o | cut -c-8)")" 1

@@ -3,7 +3,7 @@ import { call } from "./api.js";
 import { field, fill, h } from "./dom.js";
 import * as format from "./format.js";
 import { refresh } from "./place.js";
-import { entryTable, isPointer, readerTable } from "./provenance.js";
+import { entryTable, isConfirmed, isPointer, readerTable } from "./provenance.js";
 
 const NOTICE_MS = 12e3;
 const CHANGES = ["quarantine", "release", "revoke"];
@@ -30,7 +30,12 @@ function dryRun(verb, reply) {
   if (!reply.count && !reply.derived)
     return h("p.dry-run", `Dry run: there is nothing left to ${verb}.`);
   return [
-    h("p.dry-run", `Dry run: this would ${verb} ${reach(reply)}.`),
+    h(
+      "p.dry-run",
+      `Dry run: this would ${verb} ${reach(reply)}.`,
+      reply.released_count > 0 && ` It would also release ${format.entries(reply.released_count)}.`,
+      ` ${format.count(reply.reader_count, "reader is", "readers are")} exposed.`,
+    ),
     reply.disproved_count > 0 && [
       h(
         "p.dry-run.bad",
@@ -283,10 +288,10 @@ export function entryButtons(entry, compile, causes) {
   return [compileButtons(entry, compile), writerButton(writer, causes), noAudit(compile)];
 }
 
-// Until an audit has found the cause, it may be any writer who had a part in a side.
+// Until an audit has found the cause, it may be anyone with a part in a side that none confirms.
 export function reportButtons({ report, sides, causes }) {
-  const written = sides.filter((side) => !isEvidence(side));
-  const involved = new Set(written.flatMap((side) => [side.write.writer, ...side.step_writers]));
+  const doubted = sides.filter((side) => !isEvidence(side) && !isConfirmed(side));
+  const involved = new Set(doubted.flatMap((side) => [side.write.writer, ...side.step_writers]));
   const writers = causes.length ? writersOf(causes) : [...involved];
   return [
     compileButtons(sides[0], sides[0], report.number),

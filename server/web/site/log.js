@@ -6,7 +6,9 @@ import { link, pageRequest, pager, searchForm, showMistake, skipPager } from "./
 import { digestLink, reportLink } from "./provenance.js";
 
 const IDS_PER_PAGE = 100;
-const SEARCH = [["digest", "An event's hash, or a key or id in it", { placeholder: "8 digits or more" }]];
+const SEARCH = [
+  ["digest", "An event's hash, or a key, id or file in it", { placeholder: "8 digits or more" }],
+];
 
 function subjectOf({ subject, report }) {
   const [, serial] = /^write (\d+)$/.exec(subject) || [];

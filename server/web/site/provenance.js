@@ -11,6 +11,7 @@ const unfolded = new Map(); // By a compile's serial, whether the admin wants it
 export const kindOf = ({ kind, tool, arch }) =>
   kind === "manifest" ? "object" : `${tool || kind} ${arch}`.trim();
 export const isPointer = ({ write }) => write.kind === "pointer";
+export const isConfirmed = ({ audit }) => Boolean(audit) && audit.outcome === "confirmed";
 // By its serial, since other writers may have written the same key and id.
 export const entryLink = ({ serial, write }) => link(`write/${serial}`, {}, format.hash(write.key));
 export const digestLink = (digest) => link("entries", { target: digest }, format.hash(digest));
@@ -47,6 +48,7 @@ function compilesOf(entries) {
 const stateOf = (entry) => [
   format.badge(entry.state),
   entry.disproved && [" ", format.badge("disproved")],
+  entry.write.placed === "own" && [" ", format.badge("own", "own scope")],
 ];
 
 // A folded row must not hide that one of its steps stands otherwise.
@@ -159,7 +161,7 @@ export function writerFacts(entry, ...more) {
     ["With steps by", others.length > 0 && others.map((name, i) => [i > 0 && ", ", writerLink(name)])],
     ["Compiled on", format.madeBy(write.made_by)],
     ["Written", format.time(entry.time_ms)],
-    ["State", [stateOf(entry), write.placed === "own" && " in its writer's own scope"]],
+    ["State", stateOf(entry)],
     ["Audit", auditOf(entry)],
     ...more,
   );

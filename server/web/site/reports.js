@@ -12,6 +12,7 @@ import {
   digestLink,
   entryLink,
   exposureCard,
+  isConfirmed,
   kindOf,
   outputsOf,
   writerFacts,
@@ -72,9 +73,9 @@ function sideName({ write }, index) {
   return write.made_by === "rebuild" ? "A worker's rebuild" : `A rival by ${write.writer}`;
 }
 
-function toneOf({ disproved, audit, write }) {
-  if (disproved) return "bad";
-  return write.made_by === "rebuild" || (audit && audit.outcome === "confirmed") ? "good" : "plain";
+function toneOf(side) {
+  if (side.disproved) return "bad";
+  return side.write.made_by === "rebuild" || isConfirmed(side) ? "good" : "plain";
 }
 
 function sideCard(entry, index, pinned) {
@@ -142,7 +143,7 @@ export async function reportPage({ subject }) {
     ? [0, details.right_side].map((index) => sideName(sides[index], index))
     : [];
   const pending = report.audit_pending || sides.some((side) => side.audit_pending);
-  const diffOf = (diff) => diffCard(diff, names, wrong > 0 && wrong === details.right_side);
+  const diffOf = (diff) => diffCard(diff, names, toneOf(sides[0]) === "good");
   const title = `Report ${report.number}`;
   const content = [
     h("div.heading", h("h1", title, h("small", report.source)), format.badge(report.state)),
