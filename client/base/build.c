@@ -1,6 +1,8 @@
 #include "client/base/build.h"
 
 #include "client/base/ci.h"
+#include "common/file.h"
+#include "common/path.h"
 #include "common/process.h"
 #include "common/text.h"
 
@@ -52,6 +54,16 @@ static long parent_of(const struct call *call)
     return outer ? strtol(outer, NULL, 10) : getppid();
 }
 
+/* A script's process has the script's name, but the shell is its program. */
+static bool is_shell(struct arena *arena, long pid, const char *name)
+{
+    const char *const *shells = LIST("sh", "dash", "bash", "ash", "busybox");
+    if (text_matches(name, shells))
+        return true;
+    const char *program = file_link_target(arena, arena_printf(arena, "/proc/%ld/exe", pid));
+    return program && text_matches(path_base(program), shells);
+}
+
 /* The outermost build tool that is reached through build tools and shells alone. A hit pays for
  * each step of this, so it ends at the first other program. */
 static void find_tool(const struct call *call, Local__Membership *membership)
@@ -64,7 +76,7 @@ static void find_tool(const struct call *call, Local__Membership *membership)
                               "meson", "scons", "b2", "xmake", "cargo"))) {
             membership->build->name = arena_strdup(call->arena, process.name);
             membership->run = arena_printf(call->arena, "%ld %s", pid, process.start);
-        } else if (!text_matches(process.name, LIST("sh", "dash", "bash", "ash", "libtool"))) {
+        } else if (!is_shell(call->arena, pid, process.name)) {
             return;
         }
         pid = process.parent;

@@ -62,6 +62,15 @@ write_project() {
   expect_match "$output" "no build of this CI job is on record"
 }
 
+@test "a shell script between make and the call does not end the search for the build" {
+  write_project
+  printf '#!/bin/bash\ncubby "$@"\ntrue\n' >launch
+  chmod +x launch
+  sed -i 's|cubby gcc -c|./launch gcc -c|' Makefile
+  make -sB
+  expect_equal "$(says '[.name, .calls]')" '["make",4]'
+}
+
 @test "the setting names a build, else the CI job does, also behind a wrapper that clears the variables" {
   echo 'int v;' >a.c
   printf '#!/bin/sh\nexec env -i PATH="$PATH" gcc "$@"\n' >wrapper
