@@ -14,16 +14,14 @@ enum {
 
 /* Warnings that only the front end gives. A pragma for any other counts. */
 static const char *const *const front_end_warnings =
-    LIST("-Wattributes", "-Wc++", "-Wc99", "-Wcast-", "-Wconversion", "-Wdeprecated",
-         "-Wdocumentation", "-Wdouble-promotion", "-Wextra-semi", "-Wfloat-", "-Wformat", "-Wgnu",
-         "-Wignored-", "-Wimplicit-", "-Wmissing-", "-Wnested-anon-types", "-Wold-style-cast",
-         "-Wpedantic", "-Wreserved-", "-Wreturn-type", "-Wshadow", "-Wshorten-", "-Wsign-",
-         "-Wswitch", "-Wundef", "-Wuninitialized", "-Wunknown-", "-Wunused", "-Wzero-");
-
-/* The warnings and remarks of the back end, in the releases that clang_probe.c lists. */
-static const char *const *const back_end_warnings =
-    LIST("-R", "-Wattribute-warning", "-Wbackend-", "-Weverything", "-Wframe-larger-than",
-         "-Winline-asm", "-Wmisexpect", "-Wpass", "-Wsource-mgr");
+    LIST("-Warray-bounds", "-Wattributes", "-Wc++", "-Wc99", "-Wcast-", "-Wconversion",
+         "-Wctor-dtor-privacy", "-Wdangling-", "-Wdeprecated", "-Wdocumentation",
+         "-Wdouble-promotion", "-Weffc++", "-Wextra-semi", "-Wfloat-", "-Wformat", "-Wgnu",
+         "-Wignored-", "-Wimplicit-", "-Winit-self", "-Winvalid-", "-Wliteral-suffix",
+         "-Wlong-long", "-Wmissing-", "-Wnarrowing", "-Wnested-anon-types", "-Wnull-dereference",
+         "-Wold-style-cast", "-Wpedantic", "-Wpmf-conversions", "-Wpsabi", "-Wreserved-",
+         "-Wreturn-type", "-Wshadow", "-Wshorten-", "-Wsign-", "-Wstringop-", "-Wswitch", "-Wundef",
+         "-Wuninitialized", "-Wunknown-", "-Wunnamed-type-", "-Wunused", "-Wzero-");
 
 static bool take(struct bytes *text, const char *prefix)
 {
@@ -99,52 +97,20 @@ static bool add_code(struct key *key, struct bytes code, bool with_places)
     return true;
 }
 
-struct exemption {
-    bool in_system_header;
-    size_t depth;        /* Of `#pragma diagnostic push`. */
-    bool by_pragma;      /* Until a `pop` leaves */
-    size_t pragma_depth; /* this depth. */
-};
-
-static bool names_one_of(struct bytes pragma, const char *const *warnings)
-{
-    const char *quote = memchr(pragma.data, '"', pragma.size);
-    if (!quote)
-        return false;
-    struct bytes name = {quote + 1, pragma.size - (size_t)(quote + 1 - pragma.data)};
-    for (const char *const *known = warnings; *known; known++)
-        if (take(&name, *known))
-            return true;
-    return false;
-}
-
 /* The preprocessor writes each such pragma in one way, and only those that take effect. */
-static bool take_pragma(struct bytes *line)
+static bool may_steer_back_end(struct bytes line)
 {
-    return take(line, "#pragma clang diagnostic ") || take(line, "#pragma GCC diagnostic ");
-}
-
-static bool steers_back_end(struct bytes text)
-{
-    for (struct bytes line; bytes_next_line(&text, &line);)
-        if (line.data[0] == '#' && take_pragma(&line) && names_one_of(line, back_end_warnings))
-            return true;
-    return false;
-}
-
-static void follow_pragma(struct exemption *state, struct bytes line)
-{
-    if (!take_pragma(&line))
-        return;
-    if (take(&line, "push")) {
-        state->depth++;
-    } else if (take(&line, "pop")) {
-        state->depth -= state->depth > 0;
-        state->by_pragma &= state->depth >= state->pragma_depth;
-    } else if (!state->by_pragma && !names_one_of(line, front_end_warnings)) {
-        state->by_pragma = true;
-        state->pragma_depth = state->depth;
-    }
+    if ((!take(&line, "#pragma clang diagnostic ") && !take(&line, "#pragma GCC diagnostic ")) ||
+        take(&line, "push") || take(&line, "pop"))
+        return false;
+    const char *quote = memchr(line.data, '"', line.size);
+    if (!quote)
+        return true;
+    struct bytes name = {quote + 1, line.size - (size_t)(quote + 1 - line.data)};
+    for (const char *const *known = front_end_warnings; *known; known++)
+        if (take(&name, *known))
+            return false;
+    return true;
 }
 
 /* The preprocessor indents, and fills short gaps with empty lines. */
@@ -157,21 +123,20 @@ static bool is_blank(struct bytes line)
 
 static void add_exempt_text(struct key *key, struct bytes text, bool with_system_headers)
 {
-    struct exemption state = {0};
-    bool whole = steers_back_end(text);
+    bool whole = false, in_system_header = false;
+    for (struct bytes rest = text, line; !whole && bytes_next_line(&rest, &line);)
+        whole = line.data[0] == '#' && may_steer_back_end(line);
     struct hasher hasher;
     hasher_start(&hasher);
     for (struct bytes line; bytes_next_line(&text, &line);) {
         struct bytes rest = line;
         struct marker marker;
         if (line.data[0] == '#' && marker_next(&rest, &marker)) {
-            state.in_system_header = with_system_headers && marker_has_flag(&marker, '3');
+            in_system_header = with_system_headers && marker_has_flag(&marker, '3');
             continue;
         }
-        if (line.data[0] == '#')
-            follow_pragma(&state, line);
-        if ((whole || state.in_system_header || state.by_pragma) && !is_blank(line)) {
-            hasher_add(&hasher, state.in_system_header ? "s" : "p", 1);
+        if ((whole || in_system_header) && !is_blank(line)) {
+            hasher_add(&hasher, in_system_header ? "s" : "p", 1);
             hasher_add(&hasher, line.data, line.size);
         }
     }

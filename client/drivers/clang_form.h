@@ -5,10 +5,9 @@
  *
  * The module does not show whether a warning would be printed, which also depends on where the
  * function stands, and any declaration of a template may be that place. So if a `#pragma
- * diagnostic` names a warning of the back end, the sum has the whole preprocessed text, without its
- * line numbers. Otherwise it has what follows a pragma for an unlisted warning and, if the module
- * has assembly, the system headers. They hide the assembler's warnings, but no others of the back
- * end.
+ * diagnostic` names any warning but a listed one of the front end, the sum has the whole
+ * preprocessed text, without its line numbers. Otherwise, if the module has assembly, it has the
+ * system headers. They hide the assembler's warnings, but no others of the back end.
  */
 #pragma once
 

@@ -260,7 +260,7 @@ ASSEMBLY='__global__ void k() { asm volatile(".warning"); }'
   compile
   sed -i '$i template <class T> __global__ void k(T *p);' k.hip
   compile
-  expect_has Wpass-failed cut.err
+  [ -n "${TEST_CLANG-}" ] || expect_has Wpass-failed cut.err # From clang 18, the definition counts.
 
   echo "$UNROLL" >k.hip
   compile -Wno-pass-failed

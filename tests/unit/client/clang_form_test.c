@@ -59,22 +59,13 @@ static void assembly_with_a_quoted_name_is_refused(void **state)
 #define POP_STATE "#pragma GCC diagnostic pop\n"
 #define IGNORE(name) "#pragma clang diagnostic ignored \"-W" name "\"\n"
 
-static void text_counts_from_a_pragma_until_its_state_is_popped(void **state)
-{
-    (void)state;
 #define AROUND(before, after) before "a\n" after, before "b\n" after
-    assert_true(same_text(ASM, AROUND("", IGNORE("unlisted"))));
-    assert_true(same_text(ASM, AROUND(IGNORE("unused-variable"), "")));
-    assert_true(same_text(ASM, AROUND(PUSH_STATE IGNORE("unlisted") POP_STATE, "")));
-    assert_false(same_text(ASM, AROUND(PUSH_STATE IGNORE("a-later-one"), POP_STATE)));
-    assert_false(same_text(ASM, AROUND(IGNORE("unlisted") POP_STATE, "")));
-    assert_false(same_text(
-        ASM, AROUND(PUSH_STATE IGNORE("unlisted") PUSH_STATE IGNORE("another") POP_STATE, "")));
-}
 
-static void all_text_counts_if_a_pragma_names_a_warning_of_the_back_end(void **state)
+static void all_text_counts_if_a_pragma_may_name_a_warning_of_the_back_end(void **state)
 {
     (void)state;
+    assert_true(same_text(LOAD, AROUND(PUSH_STATE IGNORE("unused-variable"), POP_STATE)));
+    assert_false(same_text(LOAD, AROUND("", IGNORE("a-later-one"))));
     assert_false(same_text(LOAD, AROUND("", IGNORE("pass-failed"))));
     assert_false(same_text(LOAD, AROUND(PUSH_STATE IGNORE("everything") POP_STATE, "")));
     assert_true(same_text(LOAD, IGNORE("pass-failed") "a\n",
@@ -97,8 +88,7 @@ int main(void)
         cmocka_unit_test(places_are_left_out_unless_the_product_has_them),
         cmocka_unit_test(a_node_that_is_also_used_otherwise_stays),
         cmocka_unit_test(assembly_with_a_quoted_name_is_refused),
-        cmocka_unit_test(text_counts_from_a_pragma_until_its_state_is_popped),
-        cmocka_unit_test(all_text_counts_if_a_pragma_names_a_warning_of_the_back_end),
+        cmocka_unit_test(all_text_counts_if_a_pragma_may_name_a_warning_of_the_back_end),
         cmocka_unit_test(system_headers_count_beside_assembly_without_their_lines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
