@@ -99,7 +99,7 @@ static struct command original_of(const struct call *call, const struct remainde
 
 static struct remainder run_and_log(struct call *call)
 {
-    AUTO(daemon) daemon = {.call = call, .may_start = true};
+    AUTO(daemon) daemon = {.call = call, .may_start = true, .finds_build = true};
     struct call_end end = {.started_ns = clock_steady_ns()};
     struct remainder left = through_cache(&daemon, &end);
     if (left.status < 0) {

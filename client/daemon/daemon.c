@@ -1,5 +1,6 @@
 #include "client/daemon/daemon.h"
 
+#include "client/base/build.h"
 #include "client/daemon/daemon_start.h"
 #include "client/daemon/daemon_wait.h"
 #include "common/file.h"
@@ -105,6 +106,8 @@ static bool exchange(struct daemon *daemon, int fd, const Local__Request *reques
     /* The daemon has answered on this connection before, so it will read this too. */
     if (request->call_case == LOCAL__REQUEST__CALL_FINISH && !request->session)
         return (*reply = message_new(daemon->call->arena, &local__reply__descriptor));
+    if (daemon->finds_build && !daemon->build)
+        daemon->build = build_of(daemon->call);
     if (!daemon_await(daemon->call, fd, patience(request), err))
         return false;
     AUTO(buf) body = {0};

@@ -14,6 +14,8 @@ struct daemon {
     bool may_start;    /* Start a daemon if none answers. */
     daemon_substitute_fn *substitute; /* If set, it answers and there is no daemon. */
     void *context;
+    bool finds_build; /* It sets `build` while it waits for its first reply, which costs no time. */
+    Local__Membership *build;
     pthread_mutex_t lock;
     bool wants_replays; /* The shared server does. */
     VEC(int) idle;

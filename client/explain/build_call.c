@@ -106,10 +106,10 @@ static char *from_root(struct arena *arena, const char *root, const char *path)
     return text_printable(arena, below ? below : path);
 }
 
-void build_call_add(const struct call *call, Local__Finish *finish, const struct compilation *done,
+void build_call_add(const struct daemon *daemon, Local__Finish *finish, const struct compilation *done,
                     const struct call_end *end, const struct call_facts *facts)
 {
-    struct arena *arena = call->arena;
+    struct arena *arena = daemon->call->arena;
     const char *root = done->output.root;
     Cubby__BuildCall *record = finish->call = message_new(arena, &cubby__build_call__descriptor);
     record->started_us = facts->ended_us - (int64_t)facts->duration_us;
@@ -126,7 +126,7 @@ void build_call_add(const struct call *call, Local__Finish *finish, const struct
     add_passes(arena, &done->results, end, record);
     add_steps(arena, &done->results, end, record);
 
-    finish->membership = build_of(call);
+    finish->membership = daemon->build ? daemon->build : build_of(daemon->call);
     Cubby__Build *build = finish->membership->build;
     build->root = text_printable(arena, root);
     /* A direct hit has no time to read git's files. */

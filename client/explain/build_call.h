@@ -4,5 +4,5 @@
 
 #include "client/explain/call_end.h"
 
-void build_call_add(const struct call *call, Local__Finish *finish, const struct compilation *done,
+void build_call_add(const struct daemon *daemon, Local__Finish *finish, const struct compilation *done,
                     const struct call_end *end, const struct call_facts *facts);

@@ -94,7 +94,7 @@ static void tell_daemon(struct daemon *daemon, const struct compilation *done,
     finish.toolchain = direct ? direct->toolchain
                               : fingerprint_describe(arena, &end->toolchain, &finish.n_toolchain);
     latest_call_add(arena, &finish, line, facts->only_links ? NULL : facts->source, facts->output);
-    build_call_add(daemon->call, &finish, done, end, facts);
+    build_call_add(daemon, &finish, done, end, facts);
     Local__Request request = LOCAL__REQUEST__INIT;
     request.call_case = LOCAL__REQUEST__CALL_FINISH;
     request.finish = &finish;
