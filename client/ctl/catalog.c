@@ -282,7 +282,7 @@ static bool passes(const struct listed *listed, const Cubby__Selection *selectio
     return (!*selection->writer || text_equal(view->write->writer, selection->writer)) &&
            (!*selection->part || listed->has_part) &&
            (!*selection->state || text_equal(view->state, selection->state)) &&
-           strstr(view->write->source, selection->source) &&
+           selection_names_source(selection->source, view->write->source) &&
            (!selection->since_ms || view->time_ms >= selection->since_ms) &&
            (!selection->until_ms || view->time_ms <= selection->until_ms);
 }

@@ -198,3 +198,10 @@ bool preview_fail(uint64_t count, struct error *err)
                 " %s, and not exactly what its dry run showed",
                 count, count == 1 ? "entry" : "entries");
 }
+
+bool selection_names_source(const char *typed, const char *source)
+{
+    return strstr(source, typed) ||
+           ((*typed == '/' || *typed == '.') && *source && text_ends(typed, source) &&
+            typed[strlen(typed) - strlen(source) - 1] == '/');
+}

@@ -36,3 +36,5 @@ bool preview_fail(uint64_t count, struct error *err);
     "name the object's file or key"
 /* For the log of decisions. Empty if nothing is selected. */
 const char *selection_text(struct arena *arena, const Cubby__Selection *selection);
+/* Whether `typed` is a part of the source's name from its root, or a whole path to it. */
+bool selection_names_source(const char *typed, const char *source);

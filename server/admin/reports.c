@@ -33,7 +33,8 @@ bool admin_reports(struct admin_call *call, struct error *err)
         uint64_t number = request->after ? i + 1 : count - i;
         const Cubby__Report *report = reports_get(reports, number, &arena);
         if (!report || (*request->state && !text_equal(report->state, request->state)) ||
-            !strstr(report->source, request->source) || !report_has_digest(report, request->digest))
+            !selection_names_source(request->source, report->source) ||
+            !report_has_digest(report, request->digest))
             continue;
         reply->total++;
         if (paging_wants(&page, number))

@@ -69,7 +69,7 @@ bool write_search_matches(struct write_search *search, const Cubby__Event *event
     return (!selection->serial || event->serial == selection->serial) &&
            event->time_ms >= selection->since_ms &&
            (!selection->until_ms || event->time_ms <= selection->until_ms) &&
-           has_digest(search, write) && strstr(write->source, selection->source) &&
+           has_digest(search, write) && selection_names_source(selection->source, write->source) &&
            (!*selection->writer || is_by(write, selection->writer)) &&
            (!*selection->state || results_state(search->trust, event->serial, write) ==
                                       result_state_of(selection->state)) &&

@@ -18,6 +18,7 @@ sources() { says '[.entries[].write.source] | join(" ")' entries --compiles "$@"
 check_searches() {
   local digest next previous
   expect_equal "$(sources --source b.)" b.c
+  expect_equal "$(sources --source "$PWD/b.c") $(sources --source ./b.c) $(sources --source /ab.c)" "b.c b.c "
   expect_equal "$(sources --state quarantined)" d.c
   expect_equal "$(says .total entries --state served)" 13
   for digest in $(says '.entry | .write.key, .write.id, .write.outputs[1].hash, .origin.inputs[0].hash, .origin.commit' show c.o); do

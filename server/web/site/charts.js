@@ -56,11 +56,11 @@ export function columns(buckets, { series, top, label, describe }) {
 }
 
 // Takes pairs of a name and a count. `most` fills the width.
-export function bars(pairs, most) {
+export function bars(pairs, most, href) {
   const row = ([name, value]) => [
     h("span", name),
     h("span.track", h("i.series-0", { style: { width: `${(100 * value) / most}%` } })),
-    h("span.number", number(value)),
+    h("a.number", { href }, number(value)),
   ];
   return h("div.bars", [...pairs].sort((left, right) => right[1] - left[1]).map(row));
 }

@@ -37,7 +37,7 @@ export function partsCard({ parts, fleet_is_cut: isCut }) {
   ];
   const form = ({ hash, programs }) =>
     h("div", link("entries", { part: hash }, format.hash(hash)), h("small", programs));
-  const runners = (part) => runnersLink({ part: part.forms[0].hash }, format.number(part.runners));
+  const users = (part, count) => runnersLink({ part: part.forms[0].hash }, format.number(count));
   return card(
     title,
     h(
@@ -49,8 +49,8 @@ export function partsCard({ parts, fleet_is_cut: isCut }) {
       parts,
       ["Part", (part) => part.name],
       ["Version", version, "free"],
-      ["Runners", runners, "number"],
-      ["Compiles", (part) => format.number(part.compiles), "number"],
+      ["Runners", (part) => users(part, part.runners), "number"],
+      ["Compiles", (part) => users(part, part.compiles), "number"],
       ["First seen", (part) => format.time(part.first_seen_ms)],
       ["Last seen", (part) => format.time(part.last_seen_ms)],
       ["Hashes", (part) => part.forms.map(form), "free.roomy"],

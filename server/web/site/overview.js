@@ -4,7 +4,7 @@ import { bars, columns, roundUp } from "./charts.js";
 import { card, empty, h } from "./dom.js";
 import { partsCard, rangeChoice, rangeMs, runnersCard, runnersLink } from "./fleet.js";
 import * as format from "./format.js";
-import { link } from "./place.js";
+import { address, link } from "./place.js";
 
 const AGAIN_MS = 15e3;
 
@@ -120,11 +120,12 @@ function reasons(totals) {
     causes
       .filter(([name]) => format.isBypass(name) === bypass)
       .map(([name, value]) => [format.cause(name), value]);
+  const builds = address("builds"); // Each has its misses by root cause.
   return [
-    group(false).length ? bars(group(false), most) : empty("No misses in this period."),
+    group(false).length ? bars(group(false), most, builds) : empty("No misses in this period."),
     group(true).length > 0 && [
       h("h3", "Passed through, without the cache"),
-      bars(group(true), most),
+      bars(group(true), most, builds),
     ],
   ];
 }
