@@ -10,7 +10,9 @@
 #define HOOK_MARK 0x63756262U
 
 enum {
-    HOOK_LOG_ROOM = 64 << 20 /* Only what is used takes memory. */
+    /* Only what is used takes memory. Every 1,000 search folders take about 15 MB in C++, and
+     * without the log each of their look-ups would be slow. */
+    HOOK_LOG_ROOM = 1 << 30
 };
 
 enum hook_report {
