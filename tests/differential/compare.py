@@ -18,7 +18,8 @@ TEMPORARY = re.compile(rb"(?<=/tmp/cc)\w{6}|(?<=-)[0-9a-f]{6}(?=[./\"-])")
 NVCC_TEMPORARY = re.compile(rb"(?:/[\w./-]*/tmp/)?tmpxft_[0-9a-f]{8}_[0-9a-f]{8}(?:-\d+_?)?"
                             rb"|/\.cubby/tmp/|/[\w./-]*/tmp/cubby-\w{6}/"
                             rb"|\.compute_\d+(?=\.cudafe1\.)")
-SCRATCH = re.compile(rb"(?<=/tmp/cubby-)\w{6}(?=/)")
+# In a compile that is cached only as a whole, nvcc names the files there by its process id.
+SCRATCH = re.compile(rb"(?<=/tmp/cubby-)\w{6}(?=/)|(?<=tmpxft_)[0-9a-f]{8}")
 TOOLS_TMPDIR = re.compile(rb"(?<=/tmp)/cubby-\w{6}/tmp\b")
 MODULE_ID = re.compile(rb"(?<=_)[0-9a-f]{8}_\d+_unit_cu_\w*")
 COUNTED_MODULE_ID = re.compile(rb"\d+(_INTERNAL_|_GLOBAL__N__)ID")
