@@ -106,8 +106,9 @@ static char *from_root(struct arena *arena, const char *root, const char *path)
     return text_printable(arena, below ? below : path);
 }
 
-void build_call_add(const struct daemon *daemon, Local__Finish *finish, const struct compilation *done,
-                    const struct call_end *end, const struct call_facts *facts)
+void build_call_add(const struct daemon *daemon, Local__Finish *finish,
+                    const struct compilation *done, const struct call_end *end,
+                    const struct call_facts *facts)
 {
     struct arena *arena = daemon->call->arena;
     const char *root = done->output.root;

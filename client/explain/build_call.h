@@ -4,5 +4,6 @@
 
 #include "client/explain/call_end.h"
 
-void build_call_add(const struct daemon *daemon, Local__Finish *finish, const struct compilation *done,
-                    const struct call_end *end, const struct call_facts *facts);
+void build_call_add(const struct daemon *daemon, Local__Finish *finish,
+                    const struct compilation *done, const struct call_end *end,
+                    const struct call_facts *facts);
