@@ -1,7 +1,9 @@
 #include "common/text.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <string.h>
+#include <time.h>
 
 bool text_equal(const char *left, const char *right)
 {
@@ -122,4 +124,45 @@ void text_add_duration(struct buf *out, uint64_t in_ms)
         buf_printf(out, "%llu min %llu s", seconds / 60, seconds % 60);
     else
         buf_printf(out, "%llu h %llu min", seconds / 3600, seconds / 60 % 60);
+}
+
+char *text_size(struct arena *arena, uint64_t size)
+{
+    AUTO(buf) text = {0};
+    text_add_size(&text, size);
+    return arena_strdup(arena, buf_text(&text));
+}
+
+char *text_duration(struct arena *arena, uint64_t in_ms)
+{
+    AUTO(buf) text = {0};
+    text_add_duration(&text, in_ms);
+    return arena_strdup(arena, buf_text(&text));
+}
+
+char *text_number(struct arena *arena, uint64_t number)
+{
+    return arena_printf(arena, "%" PRIu64, number);
+}
+
+char *text_count(struct arena *arena, uint64_t count, const char *one, const char *many)
+{
+    return arena_printf(arena, "%" PRIu64 " %s", count, count == 1 ? one : many);
+}
+
+char *text_time(struct arena *arena, int64_t time_ms)
+{
+    struct tm parts;
+    char text[sizeof "2026-12-25 10:00:00Z"];
+    bool fits = gmtime_r(&(time_t){time_ms / 1000}, &parts) &&
+                strftime(text, sizeof text, "%F %TZ", &parts);
+    return arena_strdup(arena, fits ? text : "");
+}
+
+size_t text_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text++)
+        width += (*text & 0xc0) != 0x80;
+    return width;
 }

@@ -34,3 +34,11 @@ char *text_printable(struct arena *arena, const char *text); /* The same. NULL g
 json_t *text_json(const char *text);
 void text_add_size(struct buf *out, uint64_t size);      /* "1.5 GiB" */
 void text_add_duration(struct buf *out, uint64_t in_ms); /* "3 min 20 s" */
+char *text_size(struct arena *arena, uint64_t size);
+char *text_duration(struct arena *arena, uint64_t in_ms);
+char *text_number(struct arena *arena, uint64_t number);
+/* "1 entry", "2 entries" */
+char *text_count(struct arena *arena, uint64_t count, const char *one, const char *many);
+char *text_time(struct arena *arena,
+                int64_t time_ms);    /* "2026-12-25 10:00:00Z", or "" past 9999. */
+size_t text_width(const char *text); /* In characters of UTF-8. */

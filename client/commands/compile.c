@@ -108,7 +108,7 @@ static struct remainder run_and_log(struct call *call)
         left.status = original_run(&original, &call->cancel, &end.peak_bytes);
     }
     if (!left.is_logged)
-        call_log_add(&daemon, &(struct compilation){.outcome = OUTCOME_BYPASS}, &end);
+        call_log_add(&daemon, &(struct compilation){.outcome = CALL_BYPASS}, &end);
     return left;
 }
 

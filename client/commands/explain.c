@@ -30,12 +30,12 @@ static const char *naming_field(const json_t *record)
 
 static void show(json_t *record, struct buf *out)
 {
-    static const char *const headlines[OUTCOME_COUNT] = {"hit", "partial hit", "miss",
+    static const char *const headlines[CALL_OUTCOMES] = {"hit", "partial hit", "miss",
                                                          "passed through"};
     const char *outcome = json_string_value(json_object_get(record, "outcome"));
     show_text(out, record, naming_field(record));
-    for (enum outcome known = 0; known < OUTCOME_COUNT; known++)
-        if (text_equal(outcome, outcome_name(known)))
+    for (enum call_outcome known = 0; known < CALL_OUTCOMES; known++)
+        if (text_equal(outcome, call_outcome_name(known)))
             buf_printf(out, ": %s", headlines[known]);
     if (show_number(record, "saved_ms")) {
         buf_add_text(out, ", saved ");

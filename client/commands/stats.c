@@ -52,9 +52,9 @@ static json_t *counts_of(const struct call *call, const Local__Status *status)
     const char *latest = spool_read(call, counters);
     for (size_t i = 0; i < status->n_counters; i++)
         spool_sum(counters, status->counters[i]->name, (json_int_t)status->counters[i]->value);
-    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
-        json_object_set_new(answer, outcome_name(outcome),
-                            counter(counters, "calls", outcome_name(outcome)));
+    for (enum call_outcome outcome = 0; outcome < CALL_OUTCOMES; outcome++)
+        json_object_set_new(answer, call_outcome_name(outcome),
+                            counter(counters, "calls", call_outcome_name(outcome)));
     json_object_set_new(answer, "miss_reasons", causes_of(counters, false));
     json_object_set_new(answer, "bypass_reasons", causes_of(counters, true));
     json_object_set_new(answer, "faults", faults_of(counters));

@@ -51,8 +51,8 @@ static json_t *list(struct request *request, const Local__Reply *reply)
         const Cubby__Build *build = reply->builds[i];
         json_array_append_new(builds, message_to_json(&build->base));
         page_add_row(arena, page, table,
-                     LIST(page_build_name(build), build->id, page_time(arena, build->started_ms),
-                          page_number(arena, build->calls), page_number(arena, build->hits),
+                     LIST(page_build_name(build), build->id, text_time(arena, build->started_ms),
+                          text_number(arena, build->calls), text_number(arena, build->hits),
                           page_duration(arena, (uint64_t)(build->ended_ms - build->started_ms)),
                           page_duration(arena, build->saved_ms)));
     }

@@ -23,7 +23,7 @@ static const Cubby__Event *unpack(struct arena *arena, ProtobufCBinaryData packe
 static void add_row(struct grid *grid, const Cubby__Event *event)
 {
     struct arena *arena = grid->arena;
-    const char *serial = shown_number(arena, event->serial),
+    const char *serial = text_number(arena, event->serial),
                *time = shown_time(arena, event->time_ms);
     if (event->what_case == CUBBY__EVENT__WHAT_DECISION) {
         const Cubby__Decision *decision = event->decision;
@@ -32,7 +32,7 @@ static void add_row(struct grid *grid, const Cubby__Event *event)
                  arena_printf(arena, "%s%s", decision->verb,
                               decision->overrides_audit ? " (overrides an audit)" : ""),
                  is_hash ? shown_hash(arena, decision->subject) : decision->subject,
-                 shown_number(arena, decision->n_ids), decision->note);
+                 text_number(arena, decision->n_ids), decision->note);
     } else if (event->what_case == CUBBY__EVENT__WHAT_REPORT) {
         const Cubby__Report *report = event->report;
         GRID_ROW(grid, serial, time, shown_or(report->resolved_by, "cubbyd"), "report",
@@ -81,7 +81,7 @@ static bool list(struct ctl *ctl, struct error *err)
     EACH (event, &events)
         add_row(&grid, *event);
     grid_print(&grid);
-    print_pages(shown_count(arena, page->total, "event", "events"), page->previous, page->next);
+    print_pages(text_count(arena, page->total, "event", "events"), page->previous, page->next);
     return true;
 }
 
@@ -175,7 +175,7 @@ static bool verify(struct ctl *ctl, struct error *err)
                              (json_int_t)chain.count, "head", chain.head.text, "faults", faults));
     } else {
         print_line("The chain of %s is %s.",
-                   shown_count(chain.arena, chain.count, "event", "events"),
+                   text_count(chain.arena, chain.count, "event", "events"),
                    intact ? "intact" : "broken");
         if (chain.count)
             print_line("head %s", chain.head.text);

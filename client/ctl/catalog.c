@@ -242,7 +242,7 @@ static void keep_readable(struct catalog *catalog, const struct listed_entries *
         qsort(catalog->all.items, catalog->all.count, sizeof *catalog->all.items, newest_first);
     if (damaged)
         print_warning("%s damaged or wrongly signed, and never served",
-                      shown_count(catalog->arena, damaged, "entry is", "entries are"));
+                      text_count(catalog->arena, damaged, "entry is", "entries are"));
 }
 
 bool catalog_read(struct catalog *catalog, struct ctl *ctl, const Cubby__Selection *selection,

@@ -59,7 +59,7 @@ static const Cubby__ActResponse *decide(struct ctl *ctl, const char *verb,
 
 static void print_effect(struct arena *arena, const char *done, const Cubby__ActResponse *reply)
 {
-    const char *count = shown_count(arena, reply->count, "entry", "entries");
+    const char *count = text_count(arena, reply->count, "entry", "entries");
     if (reply->derived)
         print_line("%s %s, and %" PRIu64 " built from %s.", done, count, reply->derived,
                    reply->count == 1 ? "it" : "them");
@@ -71,12 +71,12 @@ static void print_effect(struct arena *arena, const char *done, const Cubby__Act
     if (reply->released_count) {
         print_heading("%s: %s that contradicted them, or were built from those",
                       reply->dry_run ? "Would release" : "Released",
-                      shown_count(arena, reply->released_count, "entry", "entries"));
+                      text_count(arena, reply->released_count, "entry", "entries"));
         print_entries(arena, reply->released, reply->n_released, reply->released_count, "  ");
     }
     if (reply->disproved_count) {
         print_heading("An audit has disproved %s of them%s",
-                      shown_number(arena, reply->disproved_count),
+                      text_number(arena, reply->disproved_count),
                       reply->dry_run ? ". Releasing needs --override-audit and a --note" : "");
         print_entries(arena, reply->disproved, reply->n_disproved, reply->disproved_count, "  ");
     }
@@ -185,7 +185,7 @@ static const Cubby__ShowResponse *await_audit(struct ctl *ctl, const Cubby__Entr
             error_set(
                 err, ERR_UNAVAILABLE,
                 "no outcome after %s; the work stays queued, and 'cubbyctl show' will have it",
-                shown_duration(scratch, most_ms));
+                text_duration(scratch, most_ms));
             now = NULL;
             break;
         }

@@ -65,8 +65,8 @@ bool cmd_entries(struct ctl *ctl, struct error *err)
     else
         print_entries(ctl->arena, reply->entries, reply->n_entries, 0, NULL);
     const char *total = request.by_compile
-                            ? shown_count(ctl->arena, reply->total, "compile", "compiles")
-                            : shown_count(ctl->arena, reply->total, "entry", "entries");
+                            ? text_count(ctl->arena, reply->total, "compile", "compiles")
+                            : text_count(ctl->arena, reply->total, "entry", "entries");
     print_pages(arena_printf(ctl->arena, "%s%s", reply->total_is_least ? "at least " : "", total),
                 reply->previous, reply->next);
     return true;
@@ -96,6 +96,6 @@ bool cmd_fetches(struct ctl *ctl, struct error *err)
                      event->fetch->peer, shown_or(event->fetch->host, "-"), event->fetch->id);
     }
     grid_print(&grid);
-    print_pages(shown_count(arena, reply->total, "fetch", "fetches"), reply->previous, reply->next);
+    print_pages(text_count(arena, reply->total, "fetch", "fetches"), reply->previous, reply->next);
     return true;
 }

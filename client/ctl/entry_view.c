@@ -59,7 +59,7 @@ static void add_origin(struct grid *grid, const Cubby__Origin *origin)
     grid_field(grid, "command", "%s", shown_command(arena, origin));
     grid_field(grid, "directory", "%s", origin->directory);
     grid_field(grid, "inputs", "%s of the project, and %" PRIu32 " of the system",
-               shown_count(arena, origin->n_inputs, "file", "files"), origin->system_inputs);
+               text_count(arena, origin->n_inputs, "file", "files"), origin->system_inputs);
     grid_field(grid, "claimed release", "%s", origin->cubby_version);
     grid_field(grid, "claimed host", "%s", origin->host);
     grid_field(grid, "claimed CI job", "%s", origin->ci_job);
@@ -122,7 +122,7 @@ void print_entry(struct arena *arena, const Cubby__Entry *entry, const char *ind
         grid_field(&grid, i ? "" : "files", "%s  %s (%s)",
                    shown_hash(arena, write->outputs[i]->hash),
                    shown_file_name(arena, write->outputs[i]->name),
-                   shown_size(arena, write->outputs[i]->size));
+                   text_size(arena, write->outputs[i]->size));
     grid_print(&grid);
 }
 
@@ -142,7 +142,7 @@ static void add_row(struct grid *grid, const Cubby__Entry *entry, const char *wh
                                      text_equal(write->placed, "own") ? ", own scope" : "");
     GRID_ROW(grid, shown_hash(arena, write->key), shown_time(arena, entry->time_ms), write->writer,
              write->made_by, state, what, shown_or(write->source, "-"),
-             shown_number(arena, entry->serial));
+             text_number(arena, entry->serial));
 }
 
 void print_entries(struct arena *arena, Cubby__Entry *const *entries, size_t count, uint64_t total,
@@ -189,14 +189,14 @@ static void print_holders(struct arena *arena, Cubby__Reader *const *holders, si
     for (size_t i = 0; i < count; i++)
         GRID_ROW(&grid, holders[i]->reader, shown_or(holders[i]->peer, "-"),
                  shown_or(holders[i]->host, "-"), shown_time(arena, holders[i]->first_ms),
-                 shown_time(arena, holders[i]->last_ms), shown_number(arena, holders[i]->count));
+                 shown_time(arena, holders[i]->last_ms), text_number(arena, holders[i]->count));
     grid_print(&grid);
 }
 
 static void print_reader_heading(struct arena *arena, uint64_t total)
 {
     print_heading("Fetched by %s",
-                  total ? shown_count(arena, total, "reader", "readers") : "nobody");
+                  total ? text_count(arena, total, "reader", "readers") : "nobody");
 }
 
 void print_readers(struct arena *arena, Cubby__Reader *const *readers, size_t count, uint64_t total)
@@ -225,26 +225,26 @@ void print_exposure(struct arena *arena, const Cubby__Exposure *exposure, const 
     }
     if (exposure->writer_count) {
         print_heading("Written by %s",
-                      shown_count(arena, exposure->writer_count, "writer", "writers"));
+                      text_count(arena, exposure->writer_count, "writer", "writers"));
         print_holders(arena, exposure->writers, exposure->n_writers, "WRITER", "WRITES");
         print_rest(entry, skipped + exposure->n_writers, exposure->writer_count);
     }
     if (exposure->derived_count) {
         print_heading("Built from it: %s",
-                      shown_count(arena, exposure->derived_count, "entry", "entries"));
+                      text_count(arena, exposure->derived_count, "entry", "entries"));
         print_entries(arena, exposure->derived, exposure->n_derived, 0, "  ");
         print_rest(entry, skipped + exposure->n_derived, exposure->derived_count);
     }
     if (exposure->related_count) {
         print_heading("Other routes to these bytes or their steps: %s",
-                      shown_count(arena, exposure->related_count, "entry", "entries"));
+                      text_count(arena, exposure->related_count, "entry", "entries"));
         print_entries(arena, exposure->related, exposure->n_related, 0, "  ");
         print_rest(entry, skipped + exposure->n_related, exposure->related_count);
     }
     if (exposure->by_writer_count) {
         size_t count = exposure->n_by_writer;
         print_heading("Also written by %s: %s", entry_write(arena, entry)->writer,
-                      shown_count(arena, exposure->by_writer_count, "entry", "entries"));
+                      text_count(arena, exposure->by_writer_count, "entry", "entries"));
         print_entries(arena, exposure->by_writer, count < MAX_BY_WRITER ? count : MAX_BY_WRITER,
                       exposure->by_writer_count, "  ");
     }

@@ -35,7 +35,7 @@ static void print_figures(struct arena *arena, const Cubby__OverviewResponse *ov
         grid_field(&grid, "hits", "%" PRIu64 " (%.1f %%); %" PRIu64 " more reused some steps", hits,
                    100.0 * (double)hits / (double)compiles, partial);
     grid_field(&grid, "time saved", "%s",
-               shown_duration(arena, total(overview, "time.", "saved_ms")));
+               text_duration(arena, total(overview, "time.", "saved_ms")));
     grid_field(&grid, "audits",
                "%" PRIu64 " confirmed, %" PRIu64 " refuted, %" PRIu64 " inconclusive, %" PRIu64
                " waiting",
@@ -48,8 +48,8 @@ static void print_figures(struct arena *arena, const Cubby__OverviewResponse *ov
     if (overview->slots)
         grid_field(&grid, "slots", "%" PRIu64 " of %" PRIu64 " busy, %" PRIu64 " queued",
                    overview->running, overview->slots, overview->queued);
-    grid_field(&grid, "store", "%s of %s", shown_size(arena, overview->size),
-               shown_size(arena, overview->max_size));
+    grid_field(&grid, "store", "%s of %s", text_size(arena, overview->size),
+               text_size(arena, overview->max_size));
     grid_print(&grid);
 }
 
@@ -60,7 +60,7 @@ static void print_causes(struct arena *arena, const Cubby__OverviewResponse *ove
     for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
         uint64_t count = total(overview, "cause.", cause_name(cause));
         if (count && cause_is_bypass(cause) == bypasses)
-            GRID_ROW(&grid, cause_label(cause), shown_number(arena, count));
+            GRID_ROW(&grid, cause_label(cause), text_number(arena, count));
     }
     if (grid.rows.count)
         print_heading("%s", bypasses ? "Passed through" : "Misses");
@@ -77,8 +77,8 @@ static void print_parts(struct arena *arena, const Cubby__OverviewResponse *over
         struct strings hashes = {0};
         for (size_t j = 0; j < part->n_forms; j++)
             strings_push(arena, &hashes, shown_hash(arena, part->forms[j]->hash));
-        GRID_ROW(&grid, part->name, part->version, shown_number(arena, part->runners),
-                 shown_number(arena, part->compiles), shown_time(arena, part->first_seen_ms),
+        GRID_ROW(&grid, part->name, part->version, text_number(arena, part->runners),
+                 text_number(arena, part->compiles), shown_time(arena, part->first_seen_ms),
                  strings_join(arena, &hashes, " "),
                  part->unusual           ? "unusual"
                  : part->current_runners ? ""
@@ -101,7 +101,7 @@ static void print_runners(struct arena *arena, const Cubby__OverviewResponse *ov
         const Cubby__Runner *runner = overview->runners[i];
         struct strings unusual = {(const char **)runner->unusual, runner->n_unusual, 0};
         uint64_t compiles = runner->hits + runner->partial + runner->misses;
-        GRID_ROW(&grid, runner->name, shown_number(arena, compiles),
+        GRID_ROW(&grid, runner->name, text_number(arena, compiles),
                  compiles ? arena_printf(arena, "%.1f %%",
                                          100.0 * (double)runner->hits / (double)compiles)
                           : "-",
@@ -134,7 +134,7 @@ bool cmd_overview(struct ctl *ctl, struct error *err)
     print_causes(arena, overview, true);
     print_parts(arena, overview);
     if (overview->runner_count)
-        print_heading("%s", shown_count(arena, overview->runner_count, "runner", "runners"));
+        print_heading("%s", text_count(arena, overview->runner_count, "runner", "runners"));
     print_runners(arena, overview, RUNNERS_IN_OVERVIEW, "  ");
     if (overview->runner_count > RUNNERS_IN_OVERVIEW)
         print_line("  and %" PRIu64 " more: cubbyctl runners",

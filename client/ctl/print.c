@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 
 enum {
     SHORT_HASH = 12,
@@ -65,11 +64,8 @@ void print_pages(const char *total, uint64_t previous, uint64_t next)
 void grid_row(struct grid *grid, const char *const *cells)
 {
     struct strings row = strings_from(grid->arena, cells);
-    EACH (cell, &row) {
-        AUTO(buf) text = {0};
-        text_add_printable(&text, *cell);
-        *cell = arena_strdup(grid->arena, buf_text(&text));
-    }
+    EACH (cell, &row)
+        *cell = text_printable(grid->arena, *cell);
     if (grid->headings && !grid->rows.count)
         PUSH(grid->arena, &grid->rows, strings_from(grid->arena, grid->headings));
     PUSH(grid->arena, &grid->rows, row);
@@ -86,14 +82,6 @@ void grid_field(struct grid *grid, const char *name, const char *format, ...)
         GRID_ROW(grid, name, buf_text(&value));
 }
 
-static size_t characters_in(const char *text)
-{
-    size_t count = 0;
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
-}
-
 void grid_print(const struct grid *grid)
 {
     VEC(size_t) widths = {0};
@@ -101,7 +89,7 @@ void grid_print(const struct grid *grid)
         for (size_t i = 0; i < row->count; i++) {
             if (i >= widths.count)
                 PUSH(grid->arena, &widths, 0);
-            size_t width = characters_in(row->items[i]);
+            size_t width = text_width(row->items[i]);
             if (width > widths.items[i] && width <= MAX_COLUMN)
                 widths.items[i] = width;
         }
@@ -109,7 +97,7 @@ void grid_print(const struct grid *grid)
         size_t blanks = 0;
         fputs(grid->indent ? grid->indent : "", stdout);
         for (size_t i = 0; i < row->count && i < widths.count; i++) {
-            size_t width = characters_in(row->items[i]);
+            size_t width = text_width(row->items[i]);
             if (width) {
                 printf("%*s%s", (int)blanks, "", row->items[i]);
                 blanks = 0;
@@ -122,41 +110,13 @@ void grid_print(const struct grid *grid)
 
 const char *shown_time(struct arena *arena, int64_t time_ms)
 {
-    time_t seconds = (time_t)(time_ms / 1000);
-    struct tm parts;
-    char text[sizeof "2026-12-25 10:00:00Z"];
-    if (!time_ms || !gmtime_r(&seconds, &parts) || !strftime(text, sizeof text, "%F %TZ", &parts))
-        return "-";
-    return arena_strdup(arena, text);
+    const char *text = text_time(arena, time_ms);
+    return time_ms && *text ? text : "-";
 }
 
 const char *shown_hash(struct arena *arena, const char *hash)
 {
     return arena_printf(arena, "%.*s", SHORT_HASH, shown_or(hash, "-"));
-}
-
-const char *shown_number(struct arena *arena, uint64_t number)
-{
-    return arena_printf(arena, "%" PRIu64, number);
-}
-
-const char *shown_size(struct arena *arena, uint64_t size)
-{
-    AUTO(buf) text = {0};
-    text_add_size(&text, size);
-    return arena_strdup(arena, buf_text(&text));
-}
-
-const char *shown_duration(struct arena *arena, uint64_t in_ms)
-{
-    AUTO(buf) text = {0};
-    text_add_duration(&text, in_ms);
-    return arena_strdup(arena, buf_text(&text));
-}
-
-const char *shown_count(struct arena *arena, uint64_t count, const char *one, const char *many)
-{
-    return arena_printf(arena, "%" PRIu64 " %s", count, count == 1 ? one : many);
 }
 
 const char *shown_or(const char *text, const char *if_empty)

@@ -27,9 +27,4 @@ void grid_print(const struct grid *grid);
 
 const char *shown_time(struct arena *arena, int64_t time_ms);  /* "2026-12-25 10:00:00Z" */
 const char *shown_hash(struct arena *arena, const char *hash); /* Its first digits. */
-const char *shown_number(struct arena *arena, uint64_t number);
-const char *shown_size(struct arena *arena, uint64_t size);
-const char *shown_duration(struct arena *arena, uint64_t in_ms);
-/* "1 entry", "2 entries" */
-const char *shown_count(struct arena *arena, uint64_t count, const char *one, const char *many);
 const char *shown_or(const char *text, const char *if_empty);

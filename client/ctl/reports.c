@@ -38,14 +38,12 @@ bool cmd_reports(struct ctl *ctl, struct error *err)
         print_line("No %s%sreports.", request.state, *request.state ? " " : "");
     for (size_t i = 0; i < reply->n_reports; i++) {
         const Cubby__Report *report = reply->reports[i];
-        GRID_ROW(&grid, shown_number(arena, report->number), report->state,
+        GRID_ROW(&grid, text_number(arena, report->number), report->state,
                  shown_time(arena, report->opened_ms), report->trigger, report->verdict,
-                 shown_number(arena, report->count), shown_hash(arena, report->key),
-                 report->source);
+                 text_number(arena, report->count), shown_hash(arena, report->key), report->source);
     }
     grid_print(&grid);
-    print_pages(shown_count(arena, reply->total, "report", "reports"), reply->previous,
-                reply->next);
+    print_pages(text_count(arena, reply->total, "report", "reports"), reply->previous, reply->next);
     return true;
 }
 
@@ -65,7 +63,7 @@ static void print_summary(struct arena *arena, const Cubby__Report *report)
     grid_field(&grid, "updated", "%s", shown_time(arena, report->updated_ms));
     grid_print(&grid);
 
-    print_heading("Seen %s", shown_count(arena, report->count, "time", "times"));
+    print_heading("Seen %s", text_count(arena, report->count, "time", "times"));
     grid = (struct grid){.arena = arena, .indent = "  "};
     for (size_t i = 0; i < report->n_sightings; i++) {
         const Cubby__Sighting *seen = report->sightings[i];
@@ -103,14 +101,14 @@ static void print_comparison(struct arena *arena, const Cubby__ReportDetails *de
     }
     print_heading("Fingerprints: %s",
                   !has_left || !has_right ? "known for one side only"
-                  : differing ? shown_count(arena, differing, "part differs", "parts differ")
+                  : differing ? text_count(arena, differing, "part differs", "parts differ")
                               : "the same");
     grid_print(&grid);
 }
 
 static const char *shown_file(struct arena *arena, const Cubby__File *file)
 {
-    return file && *file->hash ? shown_size(arena, file->size) : "absent";
+    return file && *file->hash ? text_size(arena, file->size) : "absent";
 }
 
 static void print_lines(struct arena *arena, const Cubby__Diff__Place *place)

@@ -34,7 +34,7 @@ static const char *shown_value(struct arena *arena, const char *name, const json
     if (json_is_boolean(value))
         return json_is_true(value) ? "yes" : "no";
     if (json_is_integer(value))
-        return text_ends(name, "size") ? shown_size(arena, number) : shown_number(arena, number);
+        return text_ends(name, "size") ? text_size(arena, number) : text_number(arena, number);
     struct strings items = {0};
     for (size_t i = 0; i < json_array_size(value); i++)
         strings_push(arena, &items, shown_value(arena, name, json_array_get(value, i)));

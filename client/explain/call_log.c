@@ -10,16 +10,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-const char *outcome_name(enum outcome outcome)
-{
-    static const char *const names[OUTCOME_COUNT] = {"hit", "partial", "miss", "bypass"};
-    return names[outcome];
-}
-
 static const char *outcome_of_step(const struct compilation *done, size_t index)
 {
-    return step_outcome_name(done->outcome == OUTCOME_HIT ? STEP_HIT
-                                                          : done->results.items[index]->outcome);
+    return step_outcome_name(done->outcome == CALL_HIT ? STEP_HIT
+                                                       : done->results.items[index]->outcome);
 }
 
 static json_t *steps_of(struct arena *arena, const struct compilation *done)
@@ -57,7 +51,7 @@ static json_t *peaks_of_steps(const struct compilation *done)
 
 static uint64_t time_saved(const struct compilation *done, uint64_t spent)
 {
-    if (done->outcome == OUTCOME_HIT) {
+    if (done->outcome == CALL_HIT) {
         uint64_t cost = done->output.result.entry->cost_ms;
         return cost > spent ? cost - spent : 0;
     }
@@ -82,7 +76,7 @@ static void tell_daemon(struct daemon *daemon, const struct compilation *done,
     struct arena *arena = daemon->call->arena;
     enum cause cause = end->why.cause;
     Local__Finish finish = LOCAL__FINISH__INIT;
-    count(arena, &finish, "calls", outcome_name(done->outcome), 1);
+    count(arena, &finish, "calls", call_outcome_name(done->outcome), 1);
     count(arena, &finish, "time", "saved_ms", facts->saved_ms);
     if (cause)
         count(arena, &finish, "cause", cause_name(cause), 1);
@@ -129,7 +123,7 @@ static struct call_facts facts_of(const struct call *call, const struct compilat
                                   const struct call_end *end)
 {
     struct call_facts facts = {
-        .outcome = outcome_name(done->outcome),
+        .outcome = call_outcome_name(done->outcome),
         .compiler = call->wrapper ? call->wrapper : call->command.argv.items[0],
         .source = latest_call_source(call, done),
         .output = latest_call_output(call, done),
@@ -164,7 +158,7 @@ void call_log_add(struct daemon *daemon, const struct compilation *done, const s
     if (result)
         json_object_set_new(line, "local_key",
                             json_string(digest_hex(&done->output.local_key).text));
-    if (done->outcome == OUTCOME_MISS || done->outcome == OUTCOME_PARTIAL)
+    if (done->outcome == CALL_MISS || done->outcome == CALL_PARTIAL)
         json_object_set_new(line, "peak_bytes", peaks_of_steps(done));
     add_cut_off(done, line);
     if (call->settings.log)

@@ -3,7 +3,6 @@
 
 #include "client/explain/call_end.h"
 
-const char *outcome_name(enum outcome outcome);
 /* Writes the log line, and tells the daemon. Neither can fail the compile. */
 void call_log_add(struct daemon *daemon, const struct compilation *done,
                   const struct call_end *end);

@@ -114,7 +114,7 @@ struct explanation explain_compile(const struct planner *planner, const struct c
         explain_verification(&planner->call->settings, done, &why);
     } else if (done->inputs.files) {
         Entry__CompileRecord *record = record_of(&planner->plan, done);
-        if (done->outcome != OUTCOME_HIT)
+        if (done->outcome != CALL_HIT)
             explain_miss(planner, done, record, &why);
         record_store(planner, done, record);
     }

@@ -31,8 +31,7 @@ void record_store(const struct planner *planner, const struct compilation *done,
     /* After a hit the remote has a record already. */
     for (int with_output = 0; with_output <= 1; with_output++)
         put(planner, record_key(&planner->plan, with_output),
-            daemon_entry(planner->arena, LOCAL__KIND__KIND_NOTE, body),
-            done->outcome != OUTCOME_HIT);
+            daemon_entry(planner->arena, LOCAL__KIND__KIND_NOTE, body), done->outcome != CALL_HIT);
 }
 
 static const Entry__CompileRecord *get(const struct planner *planner, struct digest key,

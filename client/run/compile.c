@@ -81,12 +81,12 @@ static bool judge_failure(const struct plan *plan, struct compilation *done, str
     return cause_give(err, CAUSE_COMPILE_ERROR);
 }
 
-static enum outcome outcome_of(const struct step_results *results)
+static enum call_outcome outcome_of(const struct step_results *results)
 {
     size_t hits = 0;
     EACH (result, results)
         hits += (*result)->outcome == STEP_HIT;
-    return hits == results->count ? OUTCOME_HIT : hits ? OUTCOME_PARTIAL : OUTCOME_MISS;
+    return hits == results->count ? CALL_HIT : hits ? CALL_PARTIAL : CALL_MISS;
 }
 
 /* Runs the passes and then the steps. Fills in all but the verification. */
@@ -124,7 +124,7 @@ static bool run_plan(struct planner *planner, bool verifies, bool random_layout,
     done->output =
         output_of_steps(&plan, planner->daemon, &done->results, done->printed, &done->inputs);
     done->outcome = outcome_of(&done->results);
-    done->found_by = done->outcome == OUTCOME_HIT ? "steps" : NULL;
+    done->found_by = done->outcome == CALL_HIT ? "steps" : NULL;
     return true;
 }
 

@@ -3,14 +3,7 @@
 
 #include "client/cache/output.h"
 #include "client/plan/planner.h"
-
-enum outcome {
-    OUTCOME_HIT,
-    OUTCOME_PARTIAL,
-    OUTCOME_MISS,
-    OUTCOME_BYPASS,
-    OUTCOME_COUNT
-};
+#include "proto/builds/build_file.h"
 
 /* What an audit's replay knows better. */
 struct replay_options {
@@ -20,7 +13,7 @@ struct replay_options {
 
 /* How a compile went, for those who tell the user. */
 struct compilation {
-    enum outcome outcome;
+    enum call_outcome outcome;
     const char *found_by; /* Of a hit: "recall", "manifest" or "steps". */
     struct output output;
     struct inputs inputs;        /* Without `files` after a direct hit. */

@@ -86,11 +86,11 @@ static void add_totals(struct arena *arena, Cubby__Page *page, const Cubby__Buil
         uint64_t values[SIDES];
         wording_fn *word;
     } rows[] = {
-        {"Calls", {before->calls, after->calls}, page_number},
-        {"Hits", {before->hits, after->hits}, page_number},
-        {"Partial hits", {before->partial, after->partial}, page_number},
-        {"Misses", {before->misses, after->misses}, page_number},
-        {"Passed through", {before->bypasses, after->bypasses}, page_number},
+        {"Calls", {before->calls, after->calls}, text_number},
+        {"Hits", {before->hits, after->hits}, text_number},
+        {"Partial hits", {before->partial, after->partial}, text_number},
+        {"Misses", {before->misses, after->misses}, text_number},
+        {"Passed through", {before->bypasses, after->bypasses}, text_number},
         {"From the first call to the last",
          {(uint64_t)(before->ended_ms - before->started_ms),
           (uint64_t)(after->ended_ms - after->started_ms)},
@@ -114,7 +114,7 @@ static const char *side_of(struct arena *arena, const struct pair *pair, int sid
         return arena_printf(arena, "%s, %s", page_outcome(pair->call[side]->outcome), time);
     return pair->count[side] || pair->duration_ms[side]
                ? arena_printf(arena, "%s, %s",
-                              page_count(arena, pair->count[side], nouns[0], nouns[1]), time)
+                              text_count(arena, pair->count[side], nouns[0], nouns[1]), time)
                : "none";
 }
 

@@ -1,18 +1,12 @@
 /* A page for a terminal. */
 #include "proto/builds/formats.h"
 
+#include "common/text.h"
+
 enum {
     WIDEST_TEXT = 64, /* A longer one has its figures on the next line. */
     MOST_COLUMNS = 8,
 };
-
-static size_t width_of(const char *text)
-{
-    size_t width = 0;
-    for (; *text; text++)
-        width += ((unsigned char)*text & 0xc0) != 0x80;
-    return width;
-}
 
 static void pad(struct buf *out, size_t from, size_t to)
 {
@@ -28,7 +22,7 @@ static size_t indent_of(const Cubby__Page__Row *row)
 static void add_line(struct buf *out, size_t indent, char *const *cells, size_t count,
                      const size_t *widths)
 {
-    size_t used = indent + width_of(cells[0]);
+    size_t used = indent + text_width(cells[0]);
     pad(out, 0, indent);
     buf_add_text(out, cells[0]);
     while (count > 1 && !*cells[count - 1])
@@ -39,7 +33,7 @@ static void add_line(struct buf *out, size_t indent, char *const *cells, size_t 
     }
     for (size_t i = 1; i < count; i++) {
         pad(out, i == 1 ? used : 0, i == 1 ? widths[0] : 0);
-        pad(out, width_of(cells[i]), widths[i] + 2);
+        pad(out, text_width(cells[i]), widths[i] + 2);
         buf_add_text(out, cells[i]);
     }
     buf_add_char(out, '\n');
@@ -50,9 +44,10 @@ static void add_table(struct buf *out, const Cubby__Page__Table *table)
     size_t widths[MOST_COLUMNS] = {0},
            columns = table->n_columns < MOST_COLUMNS ? table->n_columns : MOST_COLUMNS;
     for (size_t i = 0; i < columns; i++) {
-        widths[i] = width_of(table->columns[i]);
+        widths[i] = text_width(table->columns[i]);
         for (size_t j = 0; j < table->n_rows; j++) {
-            size_t width = width_of(table->rows[j]->cells[i]) + (i ? 0 : indent_of(table->rows[j]));
+            size_t width =
+                text_width(table->rows[j]->cells[i]) + (i ? 0 : indent_of(table->rows[j]));
             if (width > widths[i])
                 widths[i] = width < WIDEST_TEXT ? width : WIDEST_TEXT;
         }

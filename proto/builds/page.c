@@ -3,7 +3,6 @@
 #include "common/text.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 Cubby__Page__Fact *page_fact(struct arena *arena, const char *name, const char *value)
 {
@@ -33,40 +32,15 @@ Cubby__Page__Row *page_add_row(struct arena *arena, Cubby__Page *page, Cubby__Pa
     return row;
 }
 
-char *page_number(struct arena *arena, uint64_t number)
-{
-    return arena_printf(arena, "%" PRIu64, number);
-}
-
-char *page_count(struct arena *arena, uint64_t number, const char *one, const char *many)
-{
-    return arena_printf(arena, "%" PRIu64 " %s", number, number == 1 ? one : many);
-}
-
 char *page_duration(struct arena *arena, uint64_t in_ms)
 {
-    if (in_ms < 1000)
-        return arena_printf(arena, "%" PRIu64 " ms", in_ms);
-    AUTO(buf) text = {0};
-    text_add_duration(&text, in_ms);
-    return arena_strdup(arena, buf_text(&text));
+    return in_ms < 1000 ? arena_printf(arena, "%" PRIu64 " ms", in_ms)
+                        : text_duration(arena, in_ms);
 }
 
 char *page_size_text(struct arena *arena, uint64_t bytes)
 {
-    AUTO(buf) text = {0};
-    if (bytes)
-        text_add_size(&text, bytes);
-    return arena_strdup(arena, buf_text(&text));
-}
-
-char *page_time(struct arena *arena, int64_t time_ms)
-{
-    char text[64] = "";
-    struct tm parts;
-    if (gmtime_r(&(time_t){time_ms / 1000}, &parts))
-        strftime(text, sizeof text, "%Y-%m-%d %H:%M:%SZ", &parts);
-    return arena_strdup(arena, text);
+    return bytes ? text_size(arena, bytes) : "";
 }
 
 const char *page_outcome(const char *outcome)

@@ -2,6 +2,7 @@
  * printable. */
 #pragma once
 
+#include "common/text.h"
 #include "proto/builds/build_file.h"
 
 Cubby__Page__Fact *page_fact(struct arena *arena, const char *name, const char *value);
@@ -10,11 +11,8 @@ Cubby__Page__Table *page_table(struct arena *arena, const char *const *columns);
 Cubby__Page__Row *page_add_row(struct arena *arena, Cubby__Page *page, Cubby__Page__Table *table,
                                const char *const *cells);
 
-char *page_number(struct arena *arena, uint64_t number);
-char *page_count(struct arena *arena, uint64_t number, const char *one, const char *many);
 char *page_duration(struct arena *arena, uint64_t in_ms);
 char *page_size_text(struct arena *arena, uint64_t bytes); /* "" for 0, which is not known. */
-char *page_time(struct arena *arena, int64_t time_ms);
-const char *page_outcome(const char *outcome); /* Of a call. */
+const char *page_outcome(const char *outcome);             /* Of a call. */
 char *page_step_name(struct arena *arena, const char *tool, const char *arch);
 const char *page_build_name(const Cubby__Build *build);

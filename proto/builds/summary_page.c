@@ -26,16 +26,16 @@ static void add_facts(const struct writing *writing, const Cubby__Build *build, 
         compiles ? arena_printf(arena, " (%.1f %%)", 100.0 * (double)build->hits / (double)compiles)
                  : "";
     add_fact(writing, "Started",
-             arena_printf(arena, "%s%s%s", page_time(arena, build->started_ms),
+             arena_printf(arena, "%s%s%s", text_time(arena, build->started_ms),
                           *build->runner ? " on " : "", build->runner));
     add_fact(writing, "CI job", strstr(build->name, build->ci_job) ? "" : build->ci_job);
     add_fact(writing, "Commit", build->commit);
     add_fact(writing, "Sent by", build->writer);
     add_fact(writing, "Calls",
              arena_printf(arena, "%" PRIu64 ": %s%s, %s, %s, %" PRIu64 " passed through",
-                          build->calls, page_count(arena, build->hits, "hit", "hits"), share,
-                          page_count(arena, build->partial, "partial hit", "partial hits"),
-                          page_count(arena, build->misses, "miss", "misses"), build->bypasses));
+                          build->calls, text_count(arena, build->hits, "hit", "hits"), share,
+                          text_count(arena, build->partial, "partial hit", "partial hits"),
+                          text_count(arena, build->misses, "miss", "misses"), build->bypasses));
     add_fact(writing, "Time",
              arena_printf(arena, "%s from the first call to the last, %s in all calls together",
                           page_duration(arena, (uint64_t)(build->ended_ms - build->started_ms)),
@@ -44,7 +44,7 @@ static void add_facts(const struct writing *writing, const Cubby__Build *build, 
     if (unlisted)
         add_fact(writing, "Left out",
                  arena_printf(arena, "the details of %s, which could not be kept",
-                              page_count(arena, unlisted, "call", "calls")));
+                              text_count(arena, unlisted, "call", "calls")));
 }
 
 static void add_groups(const struct writing *writing, Cubby__Page__Table *table,
@@ -66,12 +66,12 @@ static void add_groups(const struct writing *writing, Cubby__Page__Table *table,
                                : group->text;
         page_add_row(
             arena, writing->page, table,
-            LIST(text, page_number(arena, group->calls), page_duration(arena, group->duration_ms)));
+            LIST(text, text_number(arena, group->calls), page_duration(arena, group->duration_ms)));
     }
     if (shown < count)
         page_add_row(arena, writing->page, table,
                      LIST(arena_printf(arena, "%zu other causes", count - shown),
-                          page_number(arena, other_calls), page_duration(arena, other_ms)));
+                          text_number(arena, other_calls), page_duration(arena, other_ms)));
 }
 
 static void add_savings(const struct writing *writing, const Cubby__BuildSummary *summary)
@@ -83,7 +83,7 @@ static void add_savings(const struct writing *writing, const Cubby__BuildSummary
         page_add_row(
             arena, writing->page, table,
             LIST(arena_printf(arena, "%s would have made %s", saving->setting,
-                              page_count(arena, saving->calls, "miss a hit", "misses hits")),
+                              text_count(arena, saving->calls, "miss a hit", "misses hits")),
                  page_duration(arena, saving->duration_ms)));
     }
 }
@@ -141,8 +141,8 @@ static void add_steps(const struct writing *writing, const Cubby__BuildSummary *
         const Cubby__BuildSummary__Tool *tool = summary->steps[i];
         page_add_row(
             arena, writing->page, table,
-            LIST(page_step_name(arena, tool->tool, tool->arch), page_number(arena, tool->runs),
-                 page_number(arena, tool->hits), page_duration(arena, tool->duration_ms),
+            LIST(page_step_name(arena, tool->tool, tool->arch), text_number(arena, tool->runs),
+                 text_number(arena, tool->hits), page_duration(arena, tool->duration_ms),
                  page_duration(arena, tool->waited_ms), page_size_text(arena, tool->peak_bytes)));
     }
     if (summary->n_steps > MOST_TOOLS)

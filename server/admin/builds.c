@@ -68,7 +68,7 @@ static void add_if_wanted(void *context, const Cubby__Build *build)
         strcasestr(build->commit, request->commit) && strcasestr(build->runner, request->runner) &&
         (!*request->id || text_equal(build->id, request->id)) && reply->total++ >= request->skip &&
         reply->n_builds < paging_size(request->limit))
-        MESSAGE_ADD(call->arena, reply, builds, build_copy(call->arena, build));
+        MESSAGE_ADD(call->arena, reply, builds, message_copy(call->arena, &build->base));
 }
 
 bool admin_builds(struct admin_call *call, struct error *err)

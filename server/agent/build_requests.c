@@ -66,7 +66,7 @@ void request_record_call(const struct local_request *request)
 static void add_to_reply(void *context, const Cubby__Build *build)
 {
     struct local_request *request = context;
-    MESSAGE_ADD(request->arena, request->reply, builds, build_copy(request->arena, build));
+    MESSAGE_ADD(request->arena, request->reply, builds, message_copy(request->arena, &build->base));
 }
 
 bool request_list_builds(struct local_request *request, struct error *err)

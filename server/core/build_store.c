@@ -355,12 +355,6 @@ void build_store_list(struct build_store *store, void (*visit)(void *, const Cub
     visit(context, build->head->build);
 }
 
-Cubby__Build *build_copy(struct arena *arena, const Cubby__Build *build)
-{
-    return xcheck(
-        message_unpack(arena, &cubby__build__descriptor, message_bytes(arena, &build->base), NULL));
-}
-
 static bool add_totals(struct build_store *store, const char *id, struct buf *totals)
 {
     HOLD(&store->lock);

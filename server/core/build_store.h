@@ -40,7 +40,6 @@ void build_store_expire(struct build_store *store, int64_t surely_now_ms);
 /* Visits the builds, the one with the latest call first. The visitor copies what it keeps. */
 void build_store_list(struct build_store *store, void (*visit)(void *, const Cubby__Build *),
                       void *context);
-Cubby__Build *build_copy(struct arena *arena, const Cubby__Build *build);
 /* Appends that build's file, with its present totals. */
 MUST_CHECK bool build_store_read(struct build_store *store, const char *id, struct buf *out,
                                  struct error *err);

@@ -67,7 +67,7 @@ static void read_direct(struct client *client, const struct step *step)
 
 static void read_record(struct client *client, const struct step *step)
 {
-    struct compilation done = {OUTCOME_MISS, .inputs.files = step->text->trace};
+    struct compilation done = {CALL_MISS, .inputs.files = step->text->trace};
     struct explanation why = explain_compile(&client->planner, &done);
     REQUIRE(why.cause && why.reasons.count);
 }
