@@ -72,6 +72,20 @@ static void all_text_counts_if_a_pragma_may_name_a_warning_of_the_back_end(void 
                           "\n" IGNORE("pass-failed") "# 9 \"k.hip\"\na\n"));
 }
 
+static void no_listed_warning_is_one_of_the_back_end(void **state)
+{
+    static const char *const pragmas[] = {
+        IGNORE("all"),       IGNORE("attribute-warning"), IGNORE("backend-plugin"),
+        IGNORE("extra"),     IGNORE("frame-larger-than"), IGNORE("inline-asm"),
+        IGNORE("misexpect"), IGNORE("source-mgr")};
+    (void)state;
+    for (size_t i = 0; i < COUNT(pragmas); i++) {
+        AUTO_FREE char *left = xprintf("%sa\n", pragmas[i]);
+        AUTO_FREE char *right = xprintf("%sb\n", pragmas[i]);
+        assert_false(same_text(LOAD, left, right));
+    }
+}
+
 static void system_headers_count_beside_assembly_without_their_lines(void **state)
 {
     (void)state;
@@ -89,6 +103,7 @@ int main(void)
         cmocka_unit_test(a_node_that_is_also_used_otherwise_stays),
         cmocka_unit_test(assembly_with_a_quoted_name_is_refused),
         cmocka_unit_test(all_text_counts_if_a_pragma_may_name_a_warning_of_the_back_end),
+        cmocka_unit_test(no_listed_warning_is_one_of_the_back_end),
         cmocka_unit_test(system_headers_count_beside_assembly_without_their_lines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
