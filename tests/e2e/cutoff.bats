@@ -64,11 +64,10 @@ move_lines() { sed -i '1i // a comment' common.cuh kernel.cu; }
 
 @test "on an idle machine the full run starts beside the probe, and counts only if that misses" {
   needs strace
-  CUBIN=(nvcc -arch=sm_80 -DFACTOR=3 -cubin kernel.cu)
+  CUBIN=("$(nvcc_folder)/nvcc" -arch=sm_80 -DFACTOR=3 -cubin kernel.cu)
   runs_of_cicc() {
-    ASAN_OPTIONS=detect_leaks=0 CUBBY_JOBS=$1 strace -f -qq --seccomp-bpf -e trace=execve -o calls \
-      cubby "${CUBIN[@]}" 2>/dev/null
-    grep -c '/cicc", ' calls
+    CUBBY_JOBS=$1 executions "${CUBIN[@]}" 2>/dev/null
+    grep -c 'execve("[^"]*/cicc", ' "$HOME/calls"
   }
   cubby "${CUBIN[@]}" 2>/dev/null
   cp kernel.cubin first.cubin

@@ -101,6 +101,13 @@ pretend_nfs() {
   PATH=$PWD/bin:$PATH
 }
 
+# executions ARGUMENT... runs cubby under strace, and leaves the programs that it started in ~/calls.
+# Cubby cannot follow a script in a compiler's place there, so nvcc has to be "$(nvcc_folder)/nvcc".
+executions() {
+  cubby stats >/dev/null # strace would wait for a daemon that starts under it.
+  ASAN_OPTIONS=detect_leaks=0 strace -f -qq -s 999 --seccomp-bpf -e trace=execve -o "$HOME/calls" cubby "$@"
+}
+
 # last FILTER applies a jq filter to the latest log line.
 last() {
   if [ -s "$CUBBY_LOG" ]; then tail -n 1 "$CUBBY_LOG" | jq -r "$1"; else

@@ -6,8 +6,7 @@ load gpu_helpers
 # preprocessors COMMAND... compiles, and prints how often a preprocessor was started.
 preprocessors() {
   needs strace
-  cubby stats >/dev/null # strace would wait for a daemon that starts under it.
-  ASAN_OPTIONS=detect_leaks=0 strace -f -qq -s 999 --seccomp-bpf -e trace=execve -o "$HOME/calls" cubby "$@"
+  executions "$@"
   grep -E '"a\.cu?"|\.directives"' "$HOME/calls" | grep -cE 'cc1(plus)?", .*"-E"|"-cc1", .*"-E"'
 }
 
@@ -54,7 +53,6 @@ follows_headers() {
 @test "nvcc's passes run once: for the host, for the device and for the generated code" {
   needs nvcc
   write_kernel a.cu
-  # Under strace, Cubby cannot trace a script in nvcc's place.
   expect_equal "$(preprocessors "$(nvcc_folder)/nvcc" -arch=sm_90 -c a.cu)" 3
   expect miss
 }
