@@ -10,6 +10,19 @@
 #define PRINTF(text, first) __attribute__((format(printf, text, first)))
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
+/* Binary search. Advances the variable `low` to the first `middle` below `high` for which
+ * `is_before` is false, or to `high`. */
+#define BISECT(low, high, middle, is_before)                                                       \
+    do {                                                                                           \
+        for (__typeof__(low) end_ = (high); (low) < end_;) {                                       \
+            __typeof__(low)(middle) = (low) + (end_ - (low)) / 2;                                  \
+            if (is_before)                                                                         \
+                (low) = (middle) + 1;                                                              \
+            else                                                                                   \
+                end_ = (middle);                                                                   \
+        }                                                                                          \
+    } while (0)
+
 /* `AUTO(buf) text = {0};` declares a `struct buf` and calls buf_release() when its scope ends. */
 #define AUTO(type) __attribute__((cleanup(type##_release))) struct type
 #define AUTO_FREE __attribute__((cleanup(free_at)))

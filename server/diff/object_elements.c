@@ -276,13 +276,7 @@ static void print_relocations_in(struct listing *listing, const struct relocatio
                                  const GElf_Sym *symbol)
 {
     size_t low = 0;
-    for (size_t high = sorted->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (sorted->items[middle].entry.r_offset < symbol->st_value)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    BISECT(low, sorted->count, middle, sorted->items[middle].entry.r_offset < symbol->st_value);
     for (; low < sorted->count &&
            sorted->items[low].entry.r_offset - symbol->st_value < symbol->st_size;
          low++)

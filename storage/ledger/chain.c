@@ -207,14 +207,8 @@ bool chain_append(struct chain *chain, Cubby__Event *event, struct error *err)
 
 static size_t count_up_to(const struct chain *chain, uint64_t serial)
 {
-    size_t low = 0, high = chain->locations.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (chain->locations.items[middle].serial <= serial)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    BISECT(low, chain->locations.count, middle, chain->locations.items[middle].serial <= serial);
     return low;
 }
 

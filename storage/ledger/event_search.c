@@ -23,14 +23,8 @@ static bool within(struct range range, uint64_t serial)
 
 static size_t count_before(const struct rows *rows, uint64_t serial)
 {
-    size_t low = 0, high = rows->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (rows->items[middle].location.serial < serial)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    BISECT(low, rows->count, middle, rows->items[middle].location.serial < serial);
     return low;
 }
 

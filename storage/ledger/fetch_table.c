@@ -149,14 +149,8 @@ void table_scan_release(struct table_scan *scan)
 
 static size_t count_below(const struct block_places *places, uint64_t key)
 {
-    size_t low = 0, high = places->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (places->items[middle].key < key)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    BISECT(low, places->count, middle, places->items[middle].key < key);
     return low;
 }
 

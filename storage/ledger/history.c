@@ -205,14 +205,8 @@ bool history_rotate(struct history *history, uint64_t retention_ms, struct error
 
 static size_t count_up_to(const struct segments *segments, uint64_t serial)
 {
-    size_t low = 0, high = segments->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (segments->items[middle] <= serial)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    BISECT(low, segments->count, middle, segments->items[middle] <= serial);
     return low;
 }
 

@@ -202,14 +202,8 @@ uint64_t timeline_last(struct timeline *timeline)
 
 static int64_t time_of(const struct timeline *timeline, uint64_t serial)
 {
-    size_t low = 1, high = timeline->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (timeline->eras[middle].first <= serial)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 1;
+    BISECT(low, timeline->count, middle, timeline->eras[middle].first <= serial);
     const struct era *era = &timeline->eras[low - 1];
     int64_t time =
         era->start + (int64_t)((serial < SERIAL_LIMIT ? serial : SERIAL_LIMIT) - era->first);
@@ -225,14 +219,8 @@ int64_t timeline_time_of(struct timeline *timeline, uint64_t serial)
 uint64_t timeline_serial_at(struct timeline *timeline, int64_t time)
 {
     HOLD(&timeline->lock);
-    uint64_t low = 0, high = SERIAL_LIMIT;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        if (time_of(timeline, middle) < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    uint64_t low = 0;
+    BISECT(low, SERIAL_LIMIT, middle, time_of(timeline, middle) < time);
     return low;
 }
 
