@@ -9,7 +9,8 @@
 #include <stdlib.h>
 
 enum {
-    MAX_CONNECTIONS = 128,
+    /* Those that were closed to make room count until their threads have ended. */
+    MAX_THREADS = 2 * MAX_HTTP_CONNECTIONS,
     IDLE_SECONDS = 30,
     /* Up to here a body that is too large is read and dropped, so that its sender hears why. */
     MAX_DROPPED = 1 << 20,
@@ -83,7 +84,11 @@ static enum MHD_Result answer(void *http, struct MHD_Connection *connection, con
         *upload_size = 0;
         return request->body_size <= MAX_DROPPED ? MHD_YES : MHD_NO;
     }
+    struct http_connections *connections = &request->http->connections;
+    http_connections_rank(connections, connection, RANK_BEING_ANSWERED);
     route(request);
+    http_connections_rank(connections, connection,
+                          request->caller.name ? RANK_SIGNED_IN : RANK_STRANGER);
     return request->response ? MHD_queue_response(connection, request->status, request->response)
                              : MHD_NO;
 }
@@ -117,9 +122,11 @@ static struct MHD_Daemon *start_daemon(struct http *http, const struct rpc_tls *
         fd < 0 ? NULL
                : MHD_start_daemon(flags | (https ? MHD_USE_TLS : 0), 0, NULL, NULL, answer, http,
                                   MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
-                                  (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-                                  (unsigned)IDLE_SECONDS, MHD_OPTION_NOTIFY_COMPLETED, finish, NULL,
-                                  MHD_OPTION_ARRAY, https ? secure : plain, MHD_OPTION_END);
+                                  (unsigned)MAX_THREADS, MHD_OPTION_NOTIFY_CONNECTION,
+                                  http_connections_notify, &http->connections,
+                                  MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+                                  MHD_OPTION_NOTIFY_COMPLETED, finish, NULL, MHD_OPTION_ARRAY,
+                                  https ? secure : plain, MHD_OPTION_END);
     if (!daemon)
         error_set(err, ERR_IO, "cannot serve %s on %s",
                   https ? "HTTPS with this --tls-cert and --tls-key" : "HTTP", http->address->text);

@@ -4,6 +4,7 @@
 
 #include "server/core/address.h"
 #include "server/reapi/service.h"
+#include "server/web/connections.h"
 #include "server/web/sessions.h"
 
 struct http {
@@ -13,6 +14,7 @@ struct http {
     const struct address *address;
     struct MHD_Daemon *daemon;
     int listen_fd, port;
+    struct http_connections connections;
     struct sessions sessions;
     atomic_uint busy; /* Methods that are running. */
     _Atomic int64_t last_refusal_logged_ms;

@@ -149,6 +149,27 @@ certify() {
   exec 5>&-
 }
 
+@test "idle connections make room for a health check, before one that has signed in" {
+  start_with_tokens
+  sign_in "$admin"
+  local address=${site#http://} idle=() fd own reply
+  ask() {
+    printf '%s\r\n' 'GET /api/session HTTP/1.1' "Host: $address" "${session[1]}" "${session[3]}" '' >&"$own"
+    read -r -d '}' -t 20 -u "$own" reply
+    [[ $reply == *'200 OK'*admin-1* ]]
+  }
+  exec {own}<>"/dev/tcp/${address/://}"
+  ask
+  for _ in {1..300}; do
+    exec {fd}<>"/dev/tcp/${address/://}"
+    idle+=("$fd")
+  done
+  eventually answers 200 /healthz
+  run -1 read -r -t 20 -u "${idle[0]}"
+  ask
+  for fd in "${idle[@]}" "$own"; do exec {fd}>&-; done
+}
+
 @test "--http-tls serves HTTPS with a secure cookie, and SIGHUP renews its certificate" {
   run -2 cubbyd --dir d --listen 127.0.0.1:0 --http 127.0.0.1:0 --http-tls
   [[ $output == *"--http-tls needs a certificate"* ]]
