@@ -14,6 +14,10 @@
 #include <string.h>
 #include <unistd.h>
 
+struct serials {
+    uint64_t first, last;
+};
+
 struct fsck {
     struct arena *arena;
     bool repair;
@@ -22,6 +26,8 @@ struct fsck {
     /* The table `order` has no checksums, so the sum of its rows is compared with the items'. */
     uint64_t order_balance;
     bool has_entries;
+    VEC(struct serials) segments; /* Of the history, in order. */
+    bool lacks_events;            /* That the ledger's index lists. */
 };
 
 static void add_problem(struct fsck *fsck, const char *path, const char *problem, bool repaired)
@@ -175,8 +181,12 @@ static bool check_segment(struct fsck *fsck, const char *path, const struct ledg
     for (struct segment_frame frame; segment_next(&scan, &frame); fsck->counts->events++)
         if (fsck->repair)
             buf_add(&kept, frame.whole.data, frame.whole.size);
-    if (whole && !scan.gaps && (is_last ? !segment_tail_damaged(&scan) : scan.offset == file.size))
+    if (whole && !scan.gaps &&
+        (is_last ? !segment_tail_damaged(&scan) : scan.offset == file.size)) {
+        if (index)
+            fsck->segments.items[fsck->segments.count - 1].last = scan.serial;
         return true;
+    }
     /* The frames move, so the index goes first. */
     if (fsck->repair && index && unlink(index) != 0 && errno != ENOENT)
         return FAIL_ERRNO(err, "cannot remove %s", index);
@@ -234,6 +244,18 @@ static bool check_timeline(struct fsck *fsck, const char *path, const struct led
     return true;
 }
 
+/* The index is never ahead of the history. Rows before the first segment are past the retention. */
+static bool check_row(void *context, size_t table, struct bytes key, struct bytes value)
+{
+    (void)value;
+    struct fsck *fsck = context;
+    uint64_t serial = table == EVENT_ROWS ? row_key_serial(key) : 0;
+    size_t next = 0;
+    BISECT(next, fsck->segments.count, middle, fsck->segments.items[middle].first <= serial);
+    fsck->lacks_events |= next && serial > fsck->segments.items[next - 1].last;
+    return true;
+}
+
 static bool check_ledger(struct fsck *fsck, const char *dir, struct error *err)
 {
     const char *history = path_join(fsck->arena, dir, "history");
@@ -252,19 +274,26 @@ static bool check_ledger(struct fsck *fsck, const char *dir, struct error *err)
     for (size_t i = 0; i < segments.count; i++) {
         AUTO_FREE char *path = history_path(history, segments.items[i]);
         show_progress(fsck, "ledger", i, segments.count);
+        PUSH(fsck->arena, &fsck->segments, (struct serials){segments.items[i], UINT64_MAX});
         if (!check_segment(fsck, path, &name, i + 1 == segments.count, index, err))
             return false;
     }
-    return check_fetches(fsck, path_join(fsck->arena, dir, "fetches"), &name, err) &&
-           check_timeline(fsck, path_join(fsck->arena, dir, "clock"), &name, err) &&
-           check_index(fsck, index, &EVENT_INDEX_SCHEMA, NULL, err);
+    if (!check_fetches(fsck, path_join(fsck->arena, dir, "fetches"), &name, err) ||
+        !check_timeline(fsck, path_join(fsck->arena, dir, "clock"), &name, err) ||
+        !check_index(fsck, index, &EVENT_INDEX_SCHEMA, check_row, err))
+        return false;
+    if (fsck->lacks_events && file_exists(index))
+        set_aside(
+            fsck, index,
+            "it lists events that the history has lost, so a segment is missing or cut short");
+    return true;
 }
 
 bool fsck_store(const char *dir, bool repair, const struct maintain_callbacks *callbacks,
                 struct maintain_counts *counts, struct error *err)
 {
     AUTO(arena) arena = {0};
-    struct fsck fsck = {&arena, repair, callbacks, counts, 0, false};
+    struct fsck fsck = {&arena, repair, callbacks, .counts = counts};
     show_progress(&fsck, "index", 0, 1);
     if (!check_index(&fsck, path_join(&arena, dir, "index"), &INDEX_SCHEMA, check_record, err))
         return false;

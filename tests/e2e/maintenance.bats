@@ -51,6 +51,24 @@ serve() {
   expect miss
 }
 
+@test "fsck finds a segment of the history that is gone, unless the retention may have taken it" {
+  local ledger=$BATS_TEST_TMPDIR/server/namespaces/default/ledger segments name
+  for name in one two three; do
+    serve server
+    compile "$name" && cubby stop
+    stop_server
+    segments=("$ledger"/history/*)
+    head -c 48 "${segments[0]}" >"$ledger/history/$(date +%s%6N)" # A header starts the next one.
+  done
+  rm "${segments[0]}"
+  cubbyd fsck "$SERVER_DIR"
+  rm "${segments[2]}"
+  run -1 cubbyd fsck "$SERVER_DIR"
+  expect_match "$output" "a segment is missing or cut short"
+  cubbyd fsck "$SERVER_DIR" --repair
+  cubbyd fsck "$SERVER_DIR"
+}
+
 @test "fsck and backup name what is wrong with their arguments" {
   run -2 cubbyd fsck
   expect_match "$output" "usage: cubbyd fsck"
