@@ -131,7 +131,7 @@ bool namespaces_open(struct namespaces *namespaces, struct arena *arena,
             (settings->executors && !open_executors(ns, settings, err)))
             return false;
         ns->bucket.wait.timeout_ms = (int64_t)settings->bucket_timeout;
-        if (ns->bucket.remote &&
+        if (namespace_has_upstream(ns) &&
             !upstream_queue_open(&ns->queue, arena_printf(arena, "%s/uploads", dir), err))
             return false;
     }
@@ -188,6 +188,11 @@ void namespaces_release(struct namespaces *namespaces)
         store_close(ns->store);
     }
     *namespaces = (struct namespaces){0};
+}
+
+bool namespace_has_upstream(const struct namespace *ns)
+{
+    return ns->upstream.remote || ns->bucket.remote;
 }
 
 bool namespace_tolerates(struct namespace *ns, const struct error *cause)

@@ -17,7 +17,7 @@ struct namespace
     struct transfer bucket; /* In its place, if the upstream is a bucket. It takes only results. */
     struct remote *executors;
     struct metrics *metrics;
-    struct upstream_queue queue; /* Only for a bucket. */
+    struct upstream_queue queue;
     struct build_store *builds;
 };
 
@@ -40,6 +40,7 @@ MUST_CHECK struct namespace *namespaces_enter(const struct namespaces *namespace
                                               struct error *err);
 void namespaces_release(struct namespaces *namespaces);
 
+bool namespace_has_upstream(const struct namespace *ns); /* Of either kind. */
 /* While the upstream cannot be reached, the server goes on with what it has. Returns whether
  * `cause` is such a failure, and counts it. */
 bool namespace_tolerates(struct namespace *ns, const struct error *cause);

@@ -1,4 +1,4 @@
-/* The shared results that a namespace still has to send to its bucket. Each is an empty file that
+/* The shared results that a namespace still has to send to its upstream. Each is an empty file that
  * is named after the action, so the queue outlives the server. The results stay in the store. */
 #pragma once
 

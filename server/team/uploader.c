@@ -86,7 +86,7 @@ static void run(void *context)
 bool uploader_start(struct uploader *uploader, struct trust_set *set, struct error *err)
 {
     uploader->set = set;
-    return !set->items->ns->bucket.remote ||
+    return !namespace_has_upstream(set->items->ns) ||
            thread_group_start(&uploader->ticker.threads, run, uploader, err);
 }
 

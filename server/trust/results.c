@@ -274,11 +274,6 @@ static bool copy_from_upstream(struct trust *trust, const struct digest *action,
     return submission.result && admit(&submission, err);
 }
 
-static bool has_upstream(const struct trust *trust)
-{
-    return trust->ns->upstream.remote || trust->ns->bucket.remote;
-}
-
 static bool suits(const struct stored *found, const struct reader *reader)
 {
     return found->record && !found->quarantined &&
@@ -296,7 +291,7 @@ Reapi__ActionResult *results_get(struct trust *trust, const struct digest *actio
             trust, (struct entry_key){action->hash, own_scope(arena, reader->scope)}, true, arena);
         found = suits(&own, reader) ? own : found;
     }
-    if (!found.record && has_upstream(trust) && !reader->anonymous) {
+    if (!found.record && namespace_has_upstream(trust->ns) && !reader->anonymous) {
         if (copy_from_upstream(trust, action, arena, err))
             found = look(trust, shared, true, arena);
         else if (err->code != ERR_NOT_FOUND && !namespace_tolerates(trust->ns, err))
@@ -311,10 +306,29 @@ Reapi__ActionResult *results_get(struct trust *trust, const struct digest *actio
     return found.result;
 }
 
+/* `key` is the cache key in hex, if it is known. */
+static bool put_in_service(struct namespace *ns, const struct wait_limit *wait,
+                           struct outgoing_entry entry, const char *key, struct error *err)
+{
+    struct digest digest;
+    entry.key = key && digest_parse(&digest, bytes_of(key), 0, NULL) ? digest.hash : NULL;
+    /* Some services take results from their own workers only, and do not say so beforehand. */
+    return transfer_put_entry(&(struct transfer){ns->upstream.remote, ns->store, *wait}, &entry,
+                              err) ||
+           err->code == ERR_DENIED;
+}
+
+static void note_not_shared(struct namespace *ns, const struct error *cause)
+{
+    LOG_WARN("upstream_upload_failed", "namespace", ns->name, "cause", cause->message);
+    metrics_add(ns->metrics, METRIC_UPSTREAM_UPLOADS_FAILED, 1);
+}
+
 bool results_send_queued(struct trust *trust, const struct digest *action,
                          const struct wait_limit *wait, struct error *err)
 {
     AUTO(arena) arena = {0};
+    struct namespace *ns = trust->ns;
     uint64_t cursor = bucket_upstream_cursor(trust);
     struct stored found =
         look(trust, (struct entry_key){action->hash, SHARED_SCOPE}, false, &arena);
@@ -326,56 +340,52 @@ bool results_send_queued(struct trust *trust, const struct digest *action,
     if (found.quarantined)
         return FAIL(err, ERR_CONFLICT, "it is quarantined");
     struct outgoing_entry entry = {*action, .result = found.result};
-    return transfer_result_down(&trust->ns->upstream, found.result, &arena, &entry.blobs, err) &&
-           bucket_upstream_put(trust, wait, entry, event ? event->write : NULL, cursor, err);
+    if (!transfer_result_down(&ns->upstream, found.result, &arena, &entry.blobs, err))
+        return false;
+    if (ns->bucket.remote)
+        return bucket_upstream_put(trust, wait, entry, event ? event->write : NULL, cursor, err);
+    if (put_in_service(ns, wait, entry, event ? event->write->key : NULL, err))
+        return true;
+    if (err->code == ERR_UNAVAILABLE || err->code == ERR_CANCELLED)
+        return false;
+    note_not_shared(ns, err);
+    return true;
 }
 
-/* What is large, or does not get through at once, waits in the queue. */
-static void put_in_bucket(const struct submission *submission, uint64_t cursor)
+/* False if the result has to wait in the queue. */
+static bool put_in_bucket(const struct submission *submission, struct outgoing_entry entry,
+                          uint64_t cursor)
 {
-    struct namespace *ns = submission->trust->ns;
-    struct outgoing_entry entry = {*submission->action, .result = submission->result,
-                                   .blobs = submission->blobs};
     struct error err = {0};
     uint64_t size = 0;
     EACH (blob, &entry.blobs)
         size += blob->size;
-    bool sent =
-        size <= MAX_WRITTEN_THROUGH &&
-        bucket_upstream_put(submission->trust, &ns->bucket.wait, entry,
-                            submission->event ? submission->event->write : NULL, cursor, &err);
-    if (!sent && !upstream_queue_add(&ns->queue, submission->action, &err)) {
-        LOG_WARN("upstream_upload_failed", "namespace", ns->name, "cause", err.message);
-        metrics_add(ns->metrics, METRIC_UPSTREAM_UPLOADS_FAILED, 1);
-    }
-}
-
-static bool put_upstream(const struct submission *submission, struct error *err)
-{
-    struct digest key;
-    bool has_key =
-        submission->claims && digest_parse(&key, bytes_of(submission->claims->key), 0, NULL);
-    struct outgoing_entry entry = {*submission->action, has_key ? key.hash : NULL,
-                                   submission->result, .blobs = submission->blobs};
-    return transfer_put_entry(&submission->trust->ns->upstream, &entry, err);
+    return size <= MAX_WRITTEN_THROUGH &&
+           bucket_upstream_put(submission->trust, &submission->trust->ns->bucket.wait, entry,
+                               submission->event ? submission->event->write : NULL, cursor, &err);
 }
 
 bool results_put(struct trust *trust, const struct digest *action, Reapi__ActionResult *result,
                  const struct author *author, struct error *err)
 {
     AUTO(arena) arena = {0};
+    struct namespace *ns = trust->ns;
     struct submission submission = {trust, &arena, action, author, .result = result};
-    uint64_t cursor = trust->ns->bucket.remote ? bucket_upstream_cursor(trust) : 0;
+    uint64_t cursor = ns->bucket.remote ? bucket_upstream_cursor(trust) : 0;
     if (!admit(&submission, err))
         return false;
-    if (!has_upstream(trust) || !author->shares || author->keeps_here ||
+    if (!namespace_has_upstream(ns) || !author->shares || author->keeps_here ||
         !(submission.stored || submission.agreed) || author->source == MADE_BY_UPSTREAM)
         return true;
-    if (trust->ns->bucket.remote) {
-        put_in_bucket(&submission, cursor);
+    struct outgoing_entry entry = {*action, .result = result, .blobs = submission.blobs};
+    if (ns->bucket.remote ? put_in_bucket(&submission, entry, cursor)
+                          : put_in_service(ns, &ns->upstream.wait, entry,
+                                           submission.claims ? submission.claims->key : NULL, err))
         return true;
-    }
-    /* Some services take results from their own workers only, and do not say so beforehand. */
-    return put_upstream(&submission, err) || namespace_tolerates(trust->ns, err) ||
-           err->code == ERR_DENIED;
+    if (!ns->bucket.remote && !namespace_tolerates(ns, err))
+        return false;
+    struct error problem = {0};
+    if (!upstream_queue_add(&ns->queue, action, &problem))
+        note_not_shared(ns, &problem);
+    return true;
 }

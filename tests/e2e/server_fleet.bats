@@ -76,6 +76,28 @@ both_have_run() {
   metric_is engine 'calls_total{method="Execute",code="OK"}' 1
 }
 
+@test "a result that came while the upstream was away reaches it later, also after a restart" {
+  export CUBBY_LOG=$PWD/log CUBBY_SHIP_SOURCES=no
+  echo 'int f(void) { return 1; }' >a.c
+  gcc -c a.c -o bare.o
+  built() {
+    CUBBY_DIR=$PWD/$1 cubby gcc -c a.c
+    CUBBY_DIR=$PWD/$1 cubby stop
+    cmp bare.o a.o && rm a.o
+    [ "$(tail -n 1 log | jq -r .outcome)" = "$2" ]
+  }
+  start_server engine
+  local engine=$CUBBY_REMOTE
+  stop_server engine
+  start_server team --upstream "$engine"
+  built first miss
+  stop_server team
+  start_server engine --listen "${engine#grpc://}"
+  start_server team --upstream "$engine"
+  eventually rmdir team/namespaces/default/uploads
+  CUBBY_REMOTE=$engine built second hit
+}
+
 @test "SIGTERM lets a running action end, and takes no new one" {
   echo hello >in
   start_server one --workers 2
