@@ -59,13 +59,15 @@ bool admin_record_calls(struct admin_call *call, struct error *err)
     return true;
 }
 
-static void add_if_wanted(void *context, const Cubby__Build *build)
+static void add_if_wanted(void *context, const Cubby__BuildRecord *head)
 {
     struct admin_call *call = context;
+    const Cubby__Build *build = head->build;
     const Cubby__BuildsRequest *request = call->message;
     Cubby__BuildsResponse *reply = call->reply;
     if ((strcasestr(build->ci_job, request->job) || strcasestr(build->name, request->job)) &&
         strcasestr(build->commit, request->commit) && strcasestr(build->runner, request->runner) &&
+        (!*request->cause || build_has_cause(head, request->cause)) &&
         (!*request->id || text_equal(build->id, request->id)) && reply->total++ >= request->skip &&
         reply->n_builds < paging_size(request->limit))
         MESSAGE_ADD(call->arena, reply, builds, message_copy(call->arena, &build->base));

@@ -63,10 +63,11 @@ void request_record_call(const struct local_request *request)
                                              sends ? &caller->remote->poller.calls : NULL});
 }
 
-static void add_to_reply(void *context, const Cubby__Build *build)
+static void add_to_reply(void *context, const Cubby__BuildRecord *head)
 {
     struct local_request *request = context;
-    MESSAGE_ADD(request->arena, request->reply, builds, message_copy(request->arena, &build->base));
+    MESSAGE_ADD(request->arena, request->reply, builds,
+                message_copy(request->arena, &head->build->base));
 }
 
 bool request_list_builds(struct local_request *request, struct error *err)

@@ -21,6 +21,8 @@ enum {
     LEAST_CHARGE = 32 << 10, /* For each build, so that a limit of size bounds their number too. */
     CLOCK_SLACK_MS = 60 * 1000,
     END_SIZE = 8 << 10, /* Holds the totals. */
+    MOST_CAUSES = 64,
+    LONGEST_CAUSE = 32,
 };
 
 struct stored {
@@ -60,6 +62,21 @@ static void set_head(struct stored *build, const Cubby__BuildRecord *head)
     if (build->head)
         cubby__build_record__free_unpacked(build->head, NULL);
     build->head = xcheck(cubby__build_record__unpack(NULL, packed.size, (uint8_t *)packed.data));
+}
+
+bool build_has_cause(const Cubby__BuildRecord *head, const char *cause)
+{
+    return strings_have(&(struct strings){(const char **)head->causes, head->n_causes, 0}, cause);
+}
+
+static void note_cause(Cubby__BuildRecord *head, const Cubby__BuildCall *call)
+{
+    const char *cause = call->n_causes ? call->causes[0]->cause : "";
+    if (!*cause || strlen(cause) > LONGEST_CAUSE || head->n_causes >= MOST_CAUSES ||
+        build_has_cause(head, cause))
+        return;
+    head->causes = xrealloc(head->causes, head->n_causes + 1, sizeof *head->causes);
+    head->causes[head->n_causes++] = xstrdup(cause);
 }
 
 /* Leaves the file as it was unless all can be written. */
@@ -144,6 +161,8 @@ static struct stored *read_stored(const char *path)
     }
     struct stored *build = xcalloc(1, sizeof *build);
     set_head(build, file.head);
+    EACH (call, &file.calls)
+        note_cause(build->head, *call);
     build->size = file.size;
     build->changed_ms = clock_ns_of(status.st_mtim) / NS_PER_MS;
     return build;
@@ -337,6 +356,7 @@ void build_store_add(struct build_store *store, const struct build_addition *add
     if (before + records.size <= LARGEST_FILE && write_at_end(store, buf_bytes(&records)))
         build->size += records.size;
     build_count_call(build->head, call);
+    note_cause(build->head, call);
     if (addition->added)
         addition->added(addition->context, build->head->build, has_new_names, call);
     /* Pruning visits every build, so it waits for a new one, or for a mebibyte more of this one. */
@@ -344,7 +364,7 @@ void build_store_add(struct build_store *store, const struct build_addition *add
         prune(store);
 }
 
-void build_store_list(struct build_store *store, void (*visit)(void *, const Cubby__Build *),
+void build_store_list(struct build_store *store, void (*visit)(void *, const Cubby__BuildRecord *),
                       void *context)
 {
     HOLD(&store->lock);
@@ -352,7 +372,7 @@ void build_store_list(struct build_store *store, void (*visit)(void *, const Cub
     prune(store);
     struct stored *build;
     TAILQ_FOREACH(build, &store->order, link)
-    visit(context, build->head->build);
+    visit(context, build->head);
 }
 
 static bool add_totals(struct build_store *store, const char *id, struct buf *totals)

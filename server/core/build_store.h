@@ -38,8 +38,9 @@ void build_store_add(struct build_store *store, const struct build_addition *add
 void build_store_expire(struct build_store *store, int64_t surely_now_ms);
 
 /* Visits the builds, the one with the latest call first. The visitor copies what it keeps. */
-void build_store_list(struct build_store *store, void (*visit)(void *, const Cubby__Build *),
+void build_store_list(struct build_store *store, void (*visit)(void *, const Cubby__BuildRecord *),
                       void *context);
+bool build_has_cause(const Cubby__BuildRecord *head, const char *cause);
 /* Appends that build's file, with its present totals. */
 MUST_CHECK bool build_store_read(struct build_store *store, const char *id, struct buf *out,
                                  struct error *err);

@@ -51,6 +51,14 @@ job() {
     "$(cubby summary --format trace | jq -c '[.traceEvents[].name]')"
   nothing_became_markup
 
+  cubby stop # The overview counts what daemons have reported.
+  press Overview
+  sees main "header or other input changed"
+  click '.bars a[href*=header_changed]'
+  sees main "with this cause: header or other input changed" bbb222 "1 build"
+  press "Show all"
+  sees main "2 builds"
+
   visit "$(dashboard)#/build/0000"
   sees main "Not found" "there is no build"
   browser_console >/dev/null

@@ -184,6 +184,8 @@ lists() { [ "$(api admin Builds "$1" "$2")" = "$3" ]; }
   for request in '{"job": "1"}' '{"commit": "aa"}' '{"runner": "LEFT"}'; do
     lists "$request" '[.total, .builds[].commit]' '[1,"aaa"]'
   done
+  lists '{"cause": "header_changed"}' '[.total, .builds[].commit]' '[1,"bbb"]'
+  lists '{"cause": "header"}' .total 0
   lists '{"skip": 1, "limit": 1}' '[.total, .builds[].commit]' '[2,"aaa"]'
   read -r after before < <(api admin Builds '{}' '[.builds[].id] | join(" ")')
   expect_equal "$(api admin GetBuild "{\"id\": \"$after\"}" \

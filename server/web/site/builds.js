@@ -56,16 +56,23 @@ function buildTable(builds, chosen, options) {
 }
 
 export async function buildsPage({ options, skip }) {
-  const { job = "", commit = "", runner = "", compare } = options;
+  const { job = "", commit = "", runner = "", cause = "", compare } = options;
   const limit = Math.min(Number(options.limit) || USUAL_PAGE, LARGEST_PAGE);
-  const { builds, total } = await call("Builds", { job, commit, runner, skip, limit });
+  const { builds, total } = await call("Builds", { job, commit, runner, cause, skip, limit });
   const chosen = compare && (await call("Builds", { id: compare })).builds[0];
-  const nothing = job || commit || runner || total ? "No build matches." : "No build has been sent.";
+  const searches = job || commit || runner || cause;
+  const nothing = searches || total ? "No build matches." : "No build has been sent.";
   const content = [
     h("div.heading", h("h1", "Builds")),
     card(null, searchForm(SEARCH)),
     card(
       null,
+      cause &&
+        h(
+          "p",
+          `Only builds with this cause: ${format.cause(cause)}. `,
+          link("builds", { ...options, cause: "", skip: 0 }, "Show all"),
+        ),
       chosen &&
         h(
           "p",

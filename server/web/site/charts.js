@@ -55,12 +55,12 @@ export function columns(buckets, { series, top, label, describe }) {
   );
 }
 
-// Takes pairs of a name and a count. `most` fills the width.
-export function bars(pairs, most, href) {
-  const row = ([name, value]) => [
+// Each item has a name, a count, and where that links to. `most` fills the width.
+export function bars(items, most) {
+  const row = ([name, value, href]) => [
     h("span", name),
     h("span.track", h("i.series-0", { style: { width: `${(100 * value) / most}%` } })),
     h("a.number", { href }, number(value)),
   ];
-  return h("div.bars", [...pairs].sort((left, right) => right[1] - left[1]).map(row));
+  return h("div.bars", [...items].sort((left, right) => right[1] - left[1]).map(row));
 }

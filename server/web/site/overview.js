@@ -119,13 +119,12 @@ function reasons(totals) {
   const group = (bypass) =>
     causes
       .filter(([name]) => format.isBypass(name) === bypass)
-      .map(([name, value]) => [format.cause(name), value]);
-  const builds = address("builds"); // Each has its misses by root cause.
+      .map(([name, value]) => [format.cause(name), value, address("builds", { cause: name })]);
   return [
-    group(false).length ? bars(group(false), most, builds) : empty("No misses in this period."),
+    group(false).length ? bars(group(false), most) : empty("No misses in this period."),
     group(true).length > 0 && [
       h("h3", "Passed through, without the cache"),
-      bars(group(true), most, builds),
+      bars(group(true), most),
     ],
   ];
 }

@@ -51,8 +51,9 @@ struct listing {
     struct strings ids, descriptions;
 };
 
-static void describe(void *context, const Cubby__Build *build)
+static void describe(void *context, const Cubby__BuildRecord *head)
 {
+    const Cubby__Build *build = head->build;
     struct listing *listing = context;
     strings_push(listing->arena, &listing->ids, arena_strdup(listing->arena, build->id));
     strings_push(listing->arena, &listing->descriptions,
