@@ -40,12 +40,12 @@ static const char *const *const code = LIST(
     "standalone-debug", "split-dwarf-inlining");
 
 static const char *const *const gpu =
-    LIST("atomic-ignore-denormal-mode", "atomic-remote-memory", "atomic-fine-grained-memory",
-         "cuda-allow-variadic-functions", "cuda-is-device", "cuda-approx-transcendentals",
-         "cuda-flush-denormals-to-zero", "convergent-functions", "gpu-approx-transcendentals",
-         "gpu-default-stream=*", "gpu-defer-diag", "gpu-exclude-wrong-side-overloads",
-         "gpu-flush-denormals-to-zero", "hip-fp32-correctly-rounded-divide-sqrt",
-         "hip-kernel-arg-name", "hip-new-launch-api", "offload-uniform-block");
+    LIST("atomic-ignore-denormal-mode", "cuda-allow-variadic-functions", "cuda-is-device",
+         "cuda-approx-transcendentals", "cuda-flush-denormals-to-zero", "convergent-functions",
+         "gpu-approx-transcendentals", "gpu-default-stream=*", "gpu-defer-diag",
+         "gpu-exclude-wrong-side-overloads", "gpu-flush-denormals-to-zero",
+         "hip-fp32-correctly-rounded-divide-sqrt", "hip-kernel-arg-name", "hip-new-launch-api",
+         "offload-uniform-block");
 
 /* -fmessage-length is not here: where a line breaks depends on the length of a path. */
 static const char *const *const messages =

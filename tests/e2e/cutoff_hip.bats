@@ -79,3 +79,17 @@ move_lines() { sed -i '1i // a comment' common.h k.hip; }
   cubby "${BUILD[@]}" k.hip 2>/dev/null
   expect_match "$(ran)" clang:gfx90a
 }
+
+@test "by clang's own table, no warning that is listed as the front end's includes one of the back end" {
+  local listed tree
+  listed=$(sed -n '/front_end_warnings =/,/;/p' "$BATS_TEST_DIRNAME/../../client/drivers/clang_form.c" |
+    grep -oP '"\K-W[^"]+')
+  tree=$("$("${HIP[0]}" -print-prog-name=diagtool | tail -n 1)" tree --internal)
+  # Prints each group that a message about a function or its assembly lies in, at any depth.
+  awk '{ depth = match($0, /[^ ]/); group[depth] = $1 }
+    $1 ~ /_fe_(backend_(frame|optim|plugin|resource|warning)|frame|inline_asm|linking|source_mgr)|data_misexpect/ {
+      for (i = 1; i < depth; i += 2) print group[i] }' <<<"$tree" >back_end
+  expect_has -Wpass-failed back_end
+  expect_match "$listed" -Wunused
+  for row in $listed; do expect_lacks "$row" back_end; done
+}
