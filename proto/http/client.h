@@ -1,4 +1,4 @@
-/* An HTTP client, and the only code that knows libcurl's API. Threads may share a client, which
+/* An HTTP client. Only this folder knows libcurl's API. Threads may share a client, which
  * keeps its connections open between requests. It follows no redirect, and reads no variable of
  * this process. */
 #pragma once

@@ -3,37 +3,20 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "server/agent/upload_writers.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 
 enum {
-    MAX_SENDERS = 4,
-    MAX_WRITERS = 2 * MAX_SENDERS,
     MAX_UPLOADS = 100000,
     SHARE_OF_STORE = 2,
-    RETRY_MS = 1000,
-    LONGEST_RETRY_MS = 60 * 1000,
-    FLUSH_TRIES = 3,
-    HOPELESS_FAILURES = 10,
     MAX_STRIKES = 3,
-};
-
-/* One caller's way to a destination, and how it has fared. */
-struct writer {
-    struct pooled_remote *remote; /* NULL in a free place. It counts as a user. */
-    int64_t timeout_ms;
-    uint64_t tag; /* Marks the uploads that it added. A later writer has a higher one. */
-    unsigned sending;
-    unsigned failures;   /* In a row. */
-    unsigned tries_left; /* During a flush. */
-    int64_t due_ms;
-    bool succeeded, refused, only_reads; /* At its last try. */
 };
 
 struct destination {
     LIST_ENTRY(destination) place;
-    struct writer writers[MAX_WRITERS];
+    struct writers writers;
     struct backlog backlog;
 };
 
@@ -85,9 +68,7 @@ static struct destination *open_destination(struct upload_queue *queue, const st
 
 static void close_destination(struct destination *destination)
 {
-    for (size_t i = 0; i < MAX_WRITERS; i++)
-        if (destination->writers[i].remote)
-            destination->writers[i].remote->users--;
+    writers_release(&destination->writers);
     backlog_close(&destination->backlog);
     LIST_REMOVE(destination, place);
     free(destination);
@@ -99,61 +80,11 @@ static void close_if_empty(struct destination *destination)
         close_destination(destination);
 }
 
-/* A new writer takes the place of the oldest that is not sending. */
 static struct writer *enrol(struct upload_queue *queue, struct destination *destination,
                             struct upload_settings settings)
 {
-    struct writer *place = NULL;
-    for (struct writer *at = destination->writers; at < destination->writers + MAX_WRITERS; at++) {
-        if (at->remote == settings.remote) {
-            at->timeout_ms = settings.timeout_ms;
-            return at;
-        }
-        if (!at->sending && (!place || at->tag < place->tag))
-            place = at;
-    }
-    if (!place)
-        abort(); /* There are more places than senders. */
-    if (place->remote)
-        place->remote->users--;
-    settings.remote->users++;
-    *place = (struct writer){settings.remote, settings.timeout_ms, next_serial(queue),
-                             .tries_left = FLUSH_TRIES};
-    return place;
-}
-
-/* INT64_MAX if it must wait for something other than time. After a failure, one sender finds out
- * for all. */
-static int64_t due_ms(const struct upload_queue *queue, const struct writer *writer)
-{
-    if ((writer->failures && writer->sending) || (queue->flushing && !writer->tries_left))
-        return INT64_MAX;
-    return queue->flushing ? 0 : writer->due_ms;
-}
-
-static bool is_hopeless(const struct upload_queue *queue, const struct writer *writer)
-{
-    return writer->refused || writer->failures >= HOPELESS_FAILURES ||
-           (queue->flushing && !writer->tries_left);
-}
-
-/* An upload goes under the name of the caller who made it, while that one's settings are at hand
- * and may work. Otherwise the writer that is due first stands in, or the latest of those. */
-static struct writer *writer_for(const struct upload_queue *queue, struct destination *destination,
-                                 const struct backlog_item *item)
-{
-    struct writer *best = NULL;
-    for (struct writer *at = destination->writers; at < destination->writers + MAX_WRITERS; at++) {
-        bool own = at->tag == item->writer;
-        if (!at->remote || (at->only_reads && !own))
-            continue;
-        if (own && !is_hopeless(queue, at))
-            return at;
-        if (!best || due_ms(queue, at) < due_ms(queue, best) ||
-            (due_ms(queue, at) == due_ms(queue, best) && at->tag > best->tag))
-            best = at;
-    }
-    return best;
+    return writers_enrol(&destination->writers, settings.remote, settings.timeout_ms,
+                         &queue->last_serial);
 }
 
 /* Returns when the next upload is due. If that is now, `next` names it. */
@@ -164,10 +95,12 @@ static int64_t find_next(struct upload_queue *queue, struct attempt *next)
     LIST_FOREACH (destination, &queue->destinations, place)
         for (size_t i = 0; i < destination->backlog.count; i++) {
             const struct backlog_item *item = &destination->backlog.oldest[i];
-            struct writer *writer = item->busy ? NULL : writer_for(queue, destination, item);
+            struct writer *writer =
+                item->busy ? NULL
+                           : writers_choose(&destination->writers, item->writer, queue->flushing);
             if (!writer)
                 continue;
-            int64_t item_ms = due_ms(queue, writer);
+            int64_t item_ms = writer_due_ms(writer, queue->flushing);
             if (item_ms <= now_ms) {
                 *next = (struct attempt){queue,
                                          destination,
@@ -188,10 +121,8 @@ static bool is_sending(struct upload_queue *queue, bool with_retries)
 {
     struct destination *destination;
     LIST_FOREACH (destination, &queue->destinations, place)
-        for (size_t i = 0; i < MAX_WRITERS; i++)
-            if (destination->writers[i].sending &&
-                (with_retries || !destination->writers[i].failures))
-                return true;
+        if (writers_are_sending(&destination->writers, with_retries))
+            return true;
     return false;
 }
 
@@ -201,29 +132,14 @@ static void count_loss(struct upload_queue *queue, const char *cause)
     counters_add_one(queue->counters, "uploads_failed", 1);
 }
 
-/* The remote itself decides for how long it is skipped while it is away. */
 static void pause_writer(struct upload_queue *queue, const struct attempt *attempt, bool reached)
 {
-    struct writer *writer = attempt->writer;
-    if (writer->failures > attempt->failures_before)
+    if (attempt->writer->failures > attempt->failures_before)
         return; /* Another sender has met the same failure. */
-    bool away = attempt->err.code == ERR_UNAVAILABLE;
-    int64_t now_ms = clock_steady_ms(), pause_ms = RETRY_MS;
-    for (unsigned i = 0; (reached || !away) && i < writer->failures && pause_ms < LONGEST_RETRY_MS;
-         i++)
-        pause_ms *= 2;
-    writer->due_ms = now_ms + (pause_ms < LONGEST_RETRY_MS ? pause_ms : LONGEST_RETRY_MS);
-    writer->failures++;
-    writer->succeeded = false;
-    writer->refused = attempt->err.code == ERR_DENIED || (!reached && !away);
-
-    /* A flush mends a connection that was cut, but does not keep waiting for a silent remote. */
-    if (queue->flushing && writer->tries_left) {
-        bool silent = !reached && now_ms - attempt->started_ms >= attempt->timeout_ms;
-        writer->tries_left = silent ? 0 : writer->tries_left - 1;
-        if (writer->tries_left && writer->remote->remote)
-            remote_reset(writer->remote->remote);
-    }
+    bool silent = !reached && clock_steady_ms() - attempt->started_ms >= attempt->timeout_ms;
+    writer_note_failure(attempt->writer, attempt->err.code, reached);
+    if (queue->flushing)
+        writer_spend_try(attempt->writer, silent);
 }
 
 /* Most failures may pass, such as a full disk. But one that strikes this upload again and again,
@@ -253,11 +169,7 @@ static void settle(struct upload_queue *queue, const struct attempt *attempt, en
     switch (outcome) {
     case SENT:
     case NOT_ACCEPTED:
-        writer->due_ms = writer->failures = 0;
-        writer->tries_left = FLUSH_TRIES;
-        writer->refused = false;
-        writer->succeeded = outcome == SENT;
-        writer->only_reads = outcome == NOT_ACCEPTED;
+        writer_note_answer(writer, outcome == SENT);
         /* A reader's own results are not meant to be shared. Another caller's wait for a writer. */
         if (outcome == SENT || item->writer == writer->tag)
             backlog_remove(backlog, item);
@@ -492,10 +404,7 @@ void upload_queue_retry(struct upload_queue *queue)
     HOLD(&queue->lock);
     struct destination *destination;
     LIST_FOREACH (destination, &queue->destinations, place)
-        for (size_t i = 0; i < MAX_WRITERS; i++) {
-            destination->writers[i].due_ms = 0;
-            destination->writers[i].only_reads = false;
-        }
+        writers_end_pauses(&destination->writers);
     wake_senders(queue);
 }
 
