@@ -13,10 +13,16 @@ static struct table_slot *find(const struct table *table, struct bytes key, uint
     }
 }
 
+/* A small table spends room to save time, and a large one the other way round. */
+static bool is_large(const struct table *table)
+{
+    return table->capacity >= 1 << 16;
+}
+
 static void grow(struct table *table)
 {
     struct table old = *table;
-    table->capacity = old.capacity ? old.capacity * 4 : 64;
+    table->capacity = !old.capacity ? 64 : old.capacity * (is_large(table) ? 2 : 4);
     table->slots = xcalloc(table->capacity, sizeof *table->slots);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].value)
@@ -31,7 +37,7 @@ void *table_get(const struct table *table, struct bytes key)
 
 void table_put(struct table *table, struct bytes key, void *value)
 {
-    if (table->count * 2 >= table->capacity)
+    if (table->count * 4 >= table->capacity * (is_large(table) ? 3 : 2))
         grow(table);
     uint64_t hash = XXH3_64bits(key.data, key.size);
     struct table_slot *slot = find(table, key, hash);

@@ -96,16 +96,16 @@ static bool add_record(struct hook *hook, struct arena *arena, const struct hook
         hook->greetings[record->kind]++;
         return true;
     }
-    if (hook->watch.moved && record->paths[0] != '/')
+    const char *said = record->data + strlen(record->data) + 1;
+    if (hook->watch.moved && record->data[0] != '/')
         return false;
     if (record->kind == HOOK_RESOLVED) {
-        const char *said = record->paths + strlen(record->paths) + 1;
         const char *real =
-            links_follow(arena, hook->links, path_join(arena, hook->cwd, record->paths));
+            links_follow(arena, hook->links, path_join(arena, hook->cwd, record->data));
         if (*said)
             return text_equal(real, said);
     }
-    const char *path = path_tidy(arena, record->paths);
+    const char *path = path_tidy(arena, record->data);
     if (record->kind == HOOK_RESOLVED || record->kind == HOOK_UNRESOLVED)
         return folder_for_absent(hook->watch.trace, path) ||
                snapshot_see(hook->watch.trace->snapshot, path)->type == FILE_ABSENT;
@@ -118,8 +118,11 @@ static bool add_record(struct hook *hook, struct arena *arena, const struct hook
         return false;
     struct access *access = trace_find(hook->watch.trace, path);
     const struct seen *seen = access ? access->seen : NULL;
-    return !seen || (record->kind == HOOK_ABSENT ? seen->type == FILE_ABSENT
-                                                 : stamp_equal(&seen->stamp, &record->stamp));
+    if (!seen || record->kind == HOOK_ABSENT)
+        return !seen || seen->type == FILE_ABSENT;
+    struct stamp stamp;
+    memcpy(&stamp, said, sizeof stamp);
+    return stamp_equal(&seen->stamp, &stamp);
 }
 
 static void catch_up(void *context)
@@ -131,7 +134,7 @@ static void catch_up(void *context)
         uint32_t size = record->size;
         if (!size)
             return;
-        hook->doubted = add_record(hook, &arena, record) ? NULL : record->paths;
+        hook->doubted = add_record(hook, &arena, record) ? NULL : record->data;
         hook->heard += size;
     }
 }

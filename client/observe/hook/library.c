@@ -43,20 +43,17 @@ static struct hook_log *map_log(void)
 }
 
 /* False if the log is full. */
-static bool report(struct hook_log *log, enum hook_report kind, const char *path, const char *real,
-                   const struct file_status *status)
+static bool report(struct hook_log *log, enum hook_report kind, const char *path, const void *more,
+                   size_t more_size)
 {
-    size_t first = strlen(path) + 1, second = strlen(real) + 1;
-    size_t size = (sizeof(struct hook_record) + first + second + 7) / 8 * 8;
+    size_t first = strlen(path) + 1;
+    size_t size = (sizeof(struct hook_record) + first + more_size + 7) / 8 * 8;
     uint64_t at = atomic_fetch_add(&log->used, size);
     if (at + size > HOOK_LOG_ROOM)
         return false;
     struct hook_record *record = (struct hook_record *)(log->records + at);
     record->kind = kind;
-    if (status)
-        record->stamp = stamp_of(status);
-    memcpy(record->paths, path, first);
-    memcpy(record->paths + first, real, second);
+    memcpy(mempcpy(record->data, path, first), more, more_size);
     record->size = (uint32_t)size;
     return true;
 }
@@ -67,7 +64,7 @@ static struct hook_log *greet(enum hook_report kind)
     static bool greeted[HOOK_RESOLVED];
     struct hook_log *log = map_log();
     if (log && !greeted[kind])
-        report(log, kind, "", "", NULL);
+        report(log, kind, "", "", 0);
     greeted[kind] |= log != NULL;
     return log;
 }
@@ -96,13 +93,15 @@ static int open_to_read(struct hook_log *log, const char *path, int flags)
     if (strncmp(path, "/dev/", 5) == 0 || strncmp(path, "/proc/", 6) == 0)
         return open_from(AT_FDCWD, path, flags, 0);
     if (!look(UNSEEN_CWD, path, 0, &status))
-        return errno == ENOENT && report(log, HOOK_ABSENT, path, "", NULL)
+        return errno == ENOENT && report(log, HOOK_ABSENT, path, "", 0)
                    ? -1
                    : open_from(AT_FDCWD, path, flags, 0);
     int fd = is_settled_file(log, &status) ? open_from(UNSEEN_CWD, path, flags, 0) : -1;
-    if (fd >= 0 && look(fd, "", AT_EMPTY_PATH, &status) && is_settled_file(log, &status) &&
-        report(log, HOOK_READ, path, "", &status))
-        return fd;
+    if (fd >= 0 && look(fd, "", AT_EMPTY_PATH, &status) && is_settled_file(log, &status)) {
+        struct stamp stamp = stamp_of(&status);
+        if (report(log, HOOK_READ, path, &stamp, sizeof stamp))
+            return fd;
+    }
     if (fd >= 0)
         close(fd);
     return open_from(AT_FDCWD, path, flags, 0);
@@ -127,7 +126,7 @@ int open64(const char *file, int oflag, ...) __attribute__((alias("open")));
 static char *resolved_as(struct hook_log *log, const char *name, char *real)
 {
     if (log)
-        report(log, HOOK_RESOLVED, name, real ? real : "", NULL);
+        report(log, HOOK_RESOLVED, name, real ? real : "", real ? strlen(real) + 1 : 1);
     return real;
 }
 
@@ -166,7 +165,7 @@ static char *resolve(struct hook_log *log, const char *name)
     const char *folder = usual ? real_folder(log, name, (size_t)(last - name)) : NULL;
     if (usual && failure == ENOENT) {
         if (log)
-            report(log, HOOK_UNRESOLVED, name, "", NULL);
+            report(log, HOOK_UNRESOLVED, name, "", 0);
         errno = ENOENT;
         return NULL;
     }

@@ -10,7 +10,7 @@
 #define HOOK_MARK 0x63756262U
 
 enum {
-    /* Only what is used takes memory. Every 1,000 search folders take about 15 MB in C++, and
+    /* Only what is used takes memory. Every 1,000 search folders take about 7 MB in C++, and
      * without the log each of their look-ups would be slow. */
     HOOK_LOG_ROOM = 1 << 30
 };
@@ -28,8 +28,8 @@ enum hook_report {
 struct hook_record {
     _Atomic uint32_t size; /* Of the whole record, a multiple of 8. It is written last. */
     uint32_t kind;
-    struct stamp stamp;
-    char paths[]; /* Two, each with its NUL. */
+    char data[]; /* A path with its NUL, and then the second path or the stamp, if the kind has one.
+                  */
 };
 
 struct hook_log {
