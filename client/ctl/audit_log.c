@@ -32,7 +32,8 @@ static void add_row(struct grid *grid, const Cubby__Event *event)
                  arena_printf(arena, "%s%s", decision->verb,
                               decision->overrides_audit ? " (overrides an audit)" : ""),
                  is_hash ? shown_hash(arena, decision->subject) : decision->subject,
-                 text_number(arena, decision->n_ids), decision->note);
+                 text_number(arena, decision->changed ? decision->changed : decision->n_ids),
+                 decision->note);
     } else if (event->what_case == CUBBY__EVENT__WHAT_REPORT) {
         const Cubby__Report *report = event->report;
         GRID_ROW(grid, serial, time, shown_or(report->resolved_by, "cubbyd"), "report",

@@ -131,6 +131,7 @@ static struct bytes *event_of(struct arena *arena, const struct known_decision *
     for (size_t i = 0; i < from->n_ids; i++)
         if (from->ids[i].len == HASH_SIZE)
             MESSAGE_ADD(arena, &decision, ids, hex_of(arena, from->ids[i].data));
+    decision.changed = from->changed;
     decision.selected = (uint32_t)decision.n_ids;
     Cubby__Event event = CUBBY__EVENT__INIT;
     event.serial = known->position;

@@ -165,7 +165,7 @@ static void preview(const struct catalog *catalog, const Cubby__BucketDecision *
     const struct decisions *now = &catalog->bucket->decisions.set;
     Cubby__DecisionList *list = decisions_list(arena, now);
     MESSAGE_ADD(arena, list, decisions, field_of(message_bytes(arena, &decision->base)));
-    decisions_add(&trial, list);
+    decisions_add(&trial, list, NULL);
     struct hasher hasher;
     hasher_start(&hasher);
     preview_add(&hasher, decision->verb);
@@ -266,6 +266,8 @@ bool bucket_act(struct ctl *ctl, const Cubby__ActRequest *request, Cubby__ActRes
     if ((!request->dry_run && !check_key(remote_bucket(ctl->remote), err)) ||
         !catalog_read(&catalog, ctl, selection, err))
         return false;
+    if (verb == VERB_RELEASE && !request->dry_run && !signed_bucket_check_key(catalog.bucket, err))
+        return false;
 
     Cubby__BucketDecision decision = CUBBY__BUCKET_DECISION__INIT;
     decision.verb = request->verb;
@@ -278,6 +280,7 @@ bool bucket_act(struct ctl *ctl, const Cubby__ActRequest *request, Cubby__ActRes
     reply->dry_run = request->dry_run;
     reply->readers_unknown = true;
     preview(&catalog, &decision, &changed, reply);
+    decision.changed = changed.count;
     if (*request->confirm && !request->dry_run && !text_equal(request->confirm, reply->preview))
         return preview_fail(changed.count, err);
     if (!catalog.bucket->kind->list)

@@ -56,6 +56,10 @@ bool local_accept(const struct executor *executor, const struct run *run,
     result->status = run->status;
     result->peak_bytes = run->peak_bytes;
     observer_note_failure(executor->observer, run);
+    if (result->was_killed && local_was_killed(run))
+        return FAIL(err, ERR_FAILED,
+                    "%s was killed, probably for want of memory, and again when it ran alone",
+                    result->step.tool);
     if (run->status)
         return FAIL(err, ERR_FAILED, "%s failed", result->step.tool);
     /* Not every tool notices a short write, and its output would be shared. */

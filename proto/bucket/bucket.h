@@ -11,6 +11,12 @@
 #include "proto/wire/remote_config.h"
 #include "proto/wire/wait.h"
 
+enum {
+    /* The detail of an ERR_DENIED that blames the address or the credentials, and not their rights.
+     */
+    BUCKET_SETTINGS_WRONG = 2
+};
+
 struct bucket_op {
     void *state; /* What open() returned. */
     const struct wait_limit *wait;

@@ -29,6 +29,7 @@ struct cache {
     struct http_client *client;
     const char *url, *namespace, *user, *password;
     struct strings headers;
+    bool has_token;
 };
 
 static void cache_close(void *state)
@@ -66,7 +67,7 @@ static bool read_headers(struct cache *cache, const struct remote_config *config
         strings_push(arena, &cache->headers,
                      arena_printf(arena, "%.*s: %s", (int)length, *header, *header + length + 1));
     }
-    if (!config->token || !*config->token)
+    if (!(cache->has_token = config->token && *config->token))
         return true;
     strings_push(arena, &cache->headers,
                  arena_printf(arena, "Authorization: Bearer %s", config->token));
@@ -121,9 +122,14 @@ static bool ask(const struct bucket_op *op, struct http_request request,
                        : status == 413   ? "; the server limits the size of an upload"
                        : puts && (status == 404 || status == 405) ? "; it takes no uploads there"
                                                                   : "";
-    return status / 100 == 2 ||
-           FAIL(op->err, puts && status == 404 ? ERR_DENIED : http_status_code(status),
-                "it answered %ld to a %s%s", status, request.method, hint);
+    if (status / 100 == 2)
+        return true;
+    bool no_such_path = puts && status == 404;
+    error_set(op->err, no_such_path ? ERR_DENIED : http_status_code(status),
+              "it answered %ld to a %s%s", status, request.method, hint);
+    if (no_such_path || (status == 401 && (cache->user || cache->has_token)))
+        op->err->detail = BUCKET_SETTINGS_WRONG;
+    return false;
 }
 
 static bool cache_writes(const struct bucket_op *op, bool *writes)

@@ -2,21 +2,21 @@
 
 #include "common/clock.h"
 #include "proto/entry/entry_form.h"
-#include "proto/signed/entry.h"
 
 enum {
     QUICK_MS = 30, /* An entry that comes so soon is spared a second check of its signature. */
     LONGEST_WRAPPER = 64 << 10, /* An HTTP cache puts a few fields of its own before an object. */
 };
 
-static void announce(const struct arrival *arrival, struct bytes envelope)
+static void announce(struct arrival *arrival, struct bytes envelope)
 {
     AUTO(arena) arena = {0};
     struct signed_entry found;
+    if (!signed_entry_open(&arena, envelope, arrival->keyring, &found, NULL))
+        return;
+    arrival->sufficed = arrival->suffices && arrival->suffices(arrival->context, &found);
     const Reapi__OutputFile *body = NULL;
-    const Local__Entry *entry = signed_entry_open(&arena, envelope, arrival->keyring, &found, NULL)
-                                    ? entry_from_result(&arena, found.result, &body, NULL)
-                                    : NULL;
+    const Local__Entry *entry = entry_from_result(&arena, found.result, &body, NULL);
     if (!entry || entry->kind != LOCAL__KIND__KIND_RESULT)
         return;
     uint64_t size = 0;
@@ -45,12 +45,12 @@ static void peek(void *context, struct bytes start)
 static bool is_cancelled(void *context)
 {
     const struct arrival *arrival = context;
-    return wait_is_cancelled(arrival->wait);
+    return arrival->sufficed || wait_is_cancelled(arrival->wait);
 }
 
 struct wait_limit arrival_wait(struct arrival *arrival)
 {
-    if (!arrival->wait->expect)
+    if (!arrival->wait->expect && !arrival->suffices)
         return *arrival->wait;
     arrival->started_ms = clock_steady_ms();
     return (struct wait_limit){arrival->wait->timeout_ms, is_cancelled, arrival, .peek = peek};

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "proto/entry/entry_form.h"
 #include "proto/entry/result_id.h"
+#include "proto/signed/arrival.h"
 
 enum {
     MAX_TRIES = 3
@@ -16,6 +17,7 @@ struct writing {
     const struct blob_source *source;
     struct bytes file;
     struct signed_entry entry;
+    struct digest held_id; /* Of the entry that is there, if its statement has sufficed. */
 };
 
 static bool is_same_write(const struct signed_entry *left, const struct signed_entry *right)
@@ -98,13 +100,28 @@ static bool put_blobs_apart(const struct writing *writing)
     return true;
 }
 
+static bool may_stay(const struct writing *writing, const struct signed_entry *held)
+{
+    struct digest name = digest_of(held->envelope);
+    return signed_bucket_judge(writing->bucket, held, &writing->entry.action, NULL) &&
+           entry_kind_of(held->result) != LOCAL__KIND__KIND_NOTE &&
+           !existence_cache_has(&writing->bucket->damaged, &name);
+}
+
+/* On a slow link, its files would hold up the look-ups. If they are damaged, the next look-up that
+ * gets them will notice. */
+static bool stays_unread(void *context, const struct signed_entry *held)
+{
+    struct writing *writing = context;
+    writing->held_id = held->id;
+    return !held->apart.count && may_stay(writing, held);
+}
+
 /* In doubt, as when the bucket does not answer, it is. */
-static bool is_whole(const struct writing *writing, const struct signed_entry *held,
-                     struct bytes file)
+static bool is_whole(const struct writing *writing, const struct signed_entry *held)
 {
     struct signed_bucket *bucket = writing->bucket;
-    struct digest name = digest_of(file);
-    if (!signed_entry_check_stored(held, NULL) || existence_cache_has(&bucket->damaged, &name))
+    if (!signed_entry_check_stored(held, NULL))
         return false;
     EACH (blob, &held->apart)
         if (!digests_have(&writing->entry.apart, blob) &&
@@ -133,9 +150,7 @@ static bool contest(const struct writing *writing, struct bytes file, bool *wins
         *wins = cause.code != ERR_UNSUPPORTED;
         return true;
     }
-    bool stands = signed_bucket_judge(bucket, &held, &own->action, NULL) &&
-                  entry_kind_of(held.result) != LOCAL__KIND__KIND_NOTE &&
-                  is_whole(writing, &held, file);
+    bool stands = may_stay(writing, &held) && is_whole(writing, &held);
     *wins = !stands && signed_bucket_judge(bucket, own, &own->action, NULL);
     const struct signed_entry *loser = *wins ? &held : own;
     return digest_equal(&held.id, &own->id) || !is_result(loser) ||
@@ -144,7 +159,7 @@ static bool contest(const struct writing *writing, struct bytes file, bool *wins
 }
 
 /* It looks before it writes, because not every bucket checks conditions. */
-static bool place(const struct writing *writing)
+static bool place(struct writing *writing)
 {
     const struct bucket_kind *kind = writing->bucket->kind;
     AUTO(object) held = {0};
@@ -153,11 +168,18 @@ static bool place(const struct writing *writing)
                              .blobs = &writing->entry.apart};
     struct object_get get = {.name = put.name, .max_size = SIGNED_ENTRY_MAX_SIZE};
     bool wins = true;
-    if (kind->get(&writing->op, &get, &held)) {
+    struct arrival arrival = {writing->op.wait, .suffices = stays_unread, .context = writing};
+    struct wait_limit watching = arrival_wait(&arrival);
+    if (kind->get(&(struct bucket_op){writing->op.state, &watching, writing->op.err}, &get,
+                  &held)) {
         put.if_version = held.version;
         return contest(writing, buf_bytes(&held.data), &wins) &&
                (!wins || kind->put(&writing->op, &put));
     }
+    if (arrival.sufficed)
+        return digest_equal(&writing->held_id, &writing->entry.id) || !is_result(&writing->entry) ||
+               evidence_put(writing->bucket, writing->op.wait, &writing->entry, writing->file,
+                            writing->op.err);
     enum error_code code = writing->op.err->code;
     put.if_absent = code == ERR_NOT_FOUND;
     return (put.if_absent || code == ERR_LIMIT || code == ERR_CORRUPT) &&

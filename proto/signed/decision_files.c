@@ -1,5 +1,8 @@
 /* The bucket's file of decisions, and the copies that a reader keeps of those that it has seen. The
- * copies are checked again by whoever reads them, since trust_keys may have changed. */
+ * copies are checked again by whoever reads them, since trust_keys may have changed.
+ *
+ * An admin writes one signed list. If it lacks decisions that a writer has seen, that writer puts
+ * the lists that have them behind it. */
 #include "proto/signed/signed_bucket.h"
 
 #include "common/clock.h"
@@ -24,6 +27,7 @@ struct reading {
     struct object object;
     bool exists, unchanged;
     size_t count;         /* Of its decisions, if it is accepted. */
+    struct bytes first;   /* Its first list, likewise. */
     struct error refusal; /* Why it is not. */
 };
 
@@ -71,42 +75,64 @@ static void drop_other_copies(struct decision_files *files, const char *name)
     files->merged.count = 1;
 }
 
-/* Adds a file's decisions to the set, and gives their number. Needs the lock. */
-static bool merge(struct signed_bucket *bucket, struct bytes file, size_t *count, struct error *err)
+/* Adds the list that starts `rest` to the set, and its decisions to `found`. Steps past it. Needs
+ * the lock. */
+static bool merge_list(struct signed_bucket *bucket, struct bytes *rest, struct table *found,
+                       struct error *err)
 {
     AUTO(arena) arena = {0};
+    AUTO(table) listed = {0};
     struct decision_files *files = &bucket->decisions;
     struct envelope envelope;
+    struct bytes file = *rest;
+    uint64_t size = envelope_size(&decision_list_type, file);
+    *rest = size && size < file.size ? (struct bytes){file.data + size, file.size - size}
+                                     : (struct bytes){0};
     if (!open_list(bucket, file, &arena, &envelope, err))
         return false;
-    const Cubby__DecisionList *list = envelope.content;
     const struct private_key *own = bucket->keyring.own;
     struct digest_hex name = digest_hex_of(envelope.bytes);
-    *count = list->n_decisions;
-    if (strings_have(&files->merged, name.text))
-        return true;
-    if (files->merged.count == MAX_COPIES)
+    size_t before = files->set.all.count;
+    bool is_new = !strings_have(&files->merged, name.text);
+    if (is_new && files->merged.count == MAX_COPIES)
         return FAIL(err, ERR_LIMIT, "%d files that contradict each other have come before it",
                     MAX_COPIES);
+    if (is_new)
+        decisions_add(&files->set, envelope.content, &envelope.signer);
+    decisions_find(&files->set, envelope.content, found);
+    if (!is_new)
+        return true;
 
-    size_t before = files->set.all.count;
-    decisions_add(&files->set, list);
     if (!bucket->keyring.trusted.count && own &&
         !text_equal(own->public.text, envelope.signer.text))
         files->stranger = arena_strdup(&files->set.arena, envelope.signer.text);
-    if (files->set.all.count > before) {
-        buf_clear(&files->whole);
+    decisions_find(&files->set, envelope.content, &listed);
+    bool has_all = listed.count == files->set.all.count;
+    if (files->set.all.count > before)
         free_at(&files->version);
-    } else if (files->whole.size) {
+    else if (!has_all || files->merged.count == 1)
         return true;
-    }
     strings_push(&files->set.arena, &files->merged, arena_strdup(&files->set.arena, name.text));
     if (files->dir)
         keep_copy(files, name.text, envelope.bytes);
-    if (list->n_decisions >= files->set.all.count) {
-        buf_add(&files->whole, envelope.bytes.data, envelope.bytes.size);
+    if (has_all) {
+        buf_clear(&files->whole);
         drop_other_copies(files, name.text);
     }
+    buf_add(&files->whole, envelope.bytes.data, envelope.bytes.size);
+    return true;
+}
+
+/* Adds a file's decisions to the set, and gives their number. Only its first list must be accepted:
+ * a writer with other trust_keys may have added the rest. Needs the lock. */
+static bool merge(struct signed_bucket *bucket, struct bytes file, size_t *count, struct error *err)
+{
+    AUTO(table) found = {0};
+    if (!merge_list(bucket, &file, &found, err))
+        return false;
+    for (size_t i = 0; i < MAX_COPIES && file.size; i++)
+        (void)!merge_list(bucket, &file, &found, NULL);
+    *count = found.count;
     return true;
 }
 
@@ -156,8 +182,11 @@ static bool read_file(struct signed_bucket *bucket, const struct wait_limit *wai
     if (reading->unchanged)
         return true;
     free_at(&files->version);
-    if (merge(bucket, buf_bytes(&reading->object.data), &reading->count, &reading->refusal) &&
-        reading->count >= files->set.all.count && version)
+    struct bytes file = buf_bytes(&reading->object.data);
+    if (!merge(bucket, file, &reading->count, &reading->refusal))
+        return true;
+    reading->first = (struct bytes){file.data, envelope_size(&decision_list_type, file)};
+    if (reading->count >= files->set.all.count && version)
         files->version = xstrdup(version);
     return true;
 }
@@ -178,8 +207,11 @@ static bool restore(struct signed_bucket *bucket, const struct wait_limit *wait,
     struct decision_files *files = &bucket->decisions;
     struct error err = {0};
     pthread_mutex_lock(&files->lock);
-    if (!reading->unchanged && reading->count < files->set.all.count)
+    if (!reading->unchanged && reading->count < files->set.all.count) {
+        if (files->merged.count > 1)
+            buf_add(&file, reading->first.data, reading->first.size);
         buf_add(&file, files->whole.data, files->whole.size);
+    }
     pthread_mutex_unlock(&files->lock);
     bool writes = false, old = bucket->kind->touch && reading->object.modified_ms &&
                                clock_wall_ms() - reading->object.modified_ms > TOUCH_AFTER_MS;
@@ -239,6 +271,17 @@ bool signed_bucket_need_decisions(struct signed_bucket *bucket, const struct wai
     pthread_mutex_unlock(&bucket->decisions.lock);
     return (read_ms && clock_steady_ms() - read_ms < FRESH_MS) ||
            signed_bucket_read_decisions(bucket, wait, err);
+}
+
+bool signed_bucket_quarantines(struct signed_bucket *bucket, const struct digest *id)
+{
+    AUTO(arena) arena = {0};
+    struct known_decisions found = {0};
+    HOLD(&bucket->decisions.lock);
+    if (!bucket->decisions.read_ms)
+        merge_copies(bucket);
+    decisions_on(&bucket->decisions.set, id, VERB_QUARANTINE, &arena, &found);
+    return found.count;
 }
 
 Cubby__SyncResponse *signed_bucket_withdrawn(struct signed_bucket *bucket,

@@ -27,7 +27,8 @@ static void index_decision(struct decisions *decisions, const struct known_decis
     index_id(decisions, arena_bytes(arena, BYTES_IN(writer.hash)), decision);
 }
 
-void decisions_add(struct decisions *decisions, const Cubby__DecisionList *list)
+void decisions_add(struct decisions *decisions, const Cubby__DecisionList *list,
+                   const struct public_key *signer)
 {
     struct arena *arena = &decisions->arena;
     if (list->number > decisions->number)
@@ -39,7 +40,8 @@ void decisions_add(struct decisions *decisions, const Cubby__DecisionList *list)
             table_get(&decisions->by_hash, BYTES_IN(hash.hash))
                 ? NULL
                 : message_unpack(arena, &cubby__bucket_decision__descriptor, packed, NULL);
-        if (!message)
+        if (!message || (verb_of(message->verb) == VERB_RELEASE && signer &&
+                         decisions_revoke_key(decisions, signer)))
             continue;
         struct known_decision *decision = NEW(arena, struct known_decision);
         *decision = (struct known_decision){arena_bytes(arena, packed), hash, message,
@@ -47,6 +49,17 @@ void decisions_add(struct decisions *decisions, const Cubby__DecisionList *list)
         PUSH(arena, &decisions->all, decision);
         table_put(&decisions->by_hash, BYTES_IN(decision->hash.hash), decision);
         index_decision(decisions, decision);
+    }
+}
+
+void decisions_find(const struct decisions *decisions, const Cubby__DecisionList *list,
+                    struct table *found)
+{
+    for (size_t i = 0; i < list->n_decisions; i++) {
+        struct digest hash = digest_of(field_bytes(list->decisions[i]));
+        struct known_decision *known = table_get(&decisions->by_hash, BYTES_IN(hash.hash));
+        if (known)
+            table_put(found, BYTES_IN(known->hash.hash), known);
     }
 }
 

@@ -28,8 +28,13 @@ struct decisions {
     uint64_t number; /* The highest of any list. */
 };
 
-/* Copies those that are new. */
-void decisions_add(struct decisions *decisions, const Cubby__DecisionList *list);
+/* Copies those that are new. Once the list's signer has been revoked, its releases are left out, so
+ * that such a key can only withdraw. `signer` may be NULL. */
+void decisions_add(struct decisions *decisions, const Cubby__DecisionList *list,
+                   const struct public_key *signer);
+/* Puts those of the list that are in the set into `found`. */
+void decisions_find(const struct decisions *decisions, const Cubby__DecisionList *list,
+                    struct table *found);
 /* All of the set, which it borrows. */
 Cubby__DecisionList *decisions_list(struct arena *arena, const struct decisions *decisions);
 void decisions_release(struct decisions *decisions);

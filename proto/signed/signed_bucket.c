@@ -53,6 +53,21 @@ bool signed_bucket_writes(struct signed_bucket *bucket, const struct wait_limit 
            bucket->kind->writes(&(struct bucket_op){bucket->state, wait, err}, writes);
 }
 
+bool signed_bucket_try_writing(struct signed_bucket *bucket, const struct wait_limit *wait,
+                               struct error *err)
+{
+    AUTO(object) object = {0};
+    struct bucket_op op = {bucket->state, wait, err};
+    struct object_put put = {"probe", .data = bytes_of("cubby-probe 1\n")};
+    if (!bucket->kind->put(&op, &put))
+        return false;
+    bool got =
+        bucket->kind->get(&op, &(struct object_get){put.name, .max_size = put.data.size}, &object);
+    if (got ? bytes_equal(buf_bytes(&object.data), put.data) : err->code == ERR_UNAVAILABLE)
+        return got;
+    return FAIL(err, ERR_CORRUPT, "it takes an upload, but does not give it back");
+}
+
 bool signed_bucket_check_key(struct signed_bucket *bucket, struct error *err)
 {
     const struct private_key *own = bucket->keyring.own;
@@ -110,7 +125,7 @@ bool signed_bucket_get(struct signed_bucket *bucket, const struct wait_limit *wa
         !signed_bucket_judge(bucket, entry, action, err))
         return FAIL_IN(err, "an entry was refused");
     if (!signed_entry_deliver(entry, sink, err)) {
-        struct digest name = digest_of(buf_bytes(&object.data));
+        struct digest name = digest_of(entry->envelope);
         if (err->code == ERR_CORRUPT)
             existence_cache_add(&bucket->damaged, &name);
         return FAIL_IN(err, "an entry was refused");

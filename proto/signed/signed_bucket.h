@@ -5,6 +5,7 @@
  *     entries/ACTION    the entry that is served for an action
  *     evidence/HASH     a rival, or an entry that was replaced or withdrawn
  *     decisions         the list of all decisions
+ *     probe             what a writer has written to see that it can
  */
 #pragma once
 
@@ -28,7 +29,7 @@ struct decision_files {
     pthread_mutex_t lock;
     struct decisions set;
     struct strings merged; /* The names of the files that are in the set. */
-    struct buf whole;      /* A file with all of the set, or empty. */
+    struct buf whole;      /* Their lists, one after another. */
     char *version;         /* Of the bucket's file, if that has all of the set. */
     const char *stranger;  /* An admin's key that was followed only for lack of trust_keys. */
     struct error damage;   /* Why the bucket's file counted as none, when it was last read. */
@@ -54,7 +55,7 @@ struct signed_bucket {
     bool read_only;
     struct decision_files decisions;
     struct touch_queue touches;
-    struct existence_cache damaged; /* Blobs and entries whose contents proved wrong. */
+    struct existence_cache damaged; /* Blobs, and the envelopes of entries, that proved wrong. */
 };
 
 /* Does not connect yet. */
@@ -65,6 +66,9 @@ void signed_bucket_close(struct signed_bucket *bucket);
 MUST_CHECK bool signed_bucket_writes(struct signed_bucket *bucket, const struct wait_limit *wait,
                                      bool *writes, struct error *err);
 
+/* Writes a small object, and reads it back. Fails with ERR_CORRUPT if something else comes. */
+MUST_CHECK bool signed_bucket_try_writing(struct signed_bucket *bucket,
+                                          const struct wait_limit *wait, struct error *err);
 /* Fails if the key that signs its entries has been revoked. */
 MUST_CHECK bool signed_bucket_check_key(struct signed_bucket *bucket, struct error *err);
 
@@ -80,6 +84,8 @@ MUST_CHECK bool signed_bucket_get_blob(struct signed_bucket *bucket, const struc
 /* By the decisions that have been read so far. */
 enum result_state signed_bucket_state(struct signed_bucket *bucket,
                                       const struct standing_query *query);
+/* Whether one of those, or of the folder's copies, holds this id in quarantine. */
+bool signed_bucket_quarantines(struct signed_bucket *bucket, const struct digest *id);
 /* Whether one of those names this id, which may be a writer's. */
 bool signed_bucket_has_decided(struct signed_bucket *bucket, const uint8_t *id);
 /* Its state, and whether it is accepted as the entry for `action`. */

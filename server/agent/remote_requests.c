@@ -360,6 +360,21 @@ static void add_warning(struct signed_bucket *bucket, struct arena *arena, Local
     }
 }
 
+/* A caller that may only read still gets hits, so that is no failure. */
+static bool try_writing(struct local_request *request, const struct transfer *via,
+                        struct error *err)
+{
+    struct error cause = {0};
+    if (signed_bucket_try_writing(remote_bucket(via->remote), &via->wait, &cause))
+        return true;
+    if (cause.code == ERR_CORRUPT || cause.detail == BUCKET_SETTINGS_WRONG)
+        return FAIL(err, cause.code, "%s", cause.message);
+    request->reply->remote->warning =
+        arena_printf(request->arena, "this caller cannot write: %s", cause.message);
+    request->reply->remote->cure = "let it write, or set read_only";
+    return true;
+}
+
 bool request_check_remote(struct local_request *request, struct error *err)
 {
     struct transfer via;
@@ -381,5 +396,6 @@ bool request_check_remote(struct local_request *request, struct error *err)
     if (!(remote->is_bucket = bucket != NULL))
         return true;
     add_warning(bucket, request->arena, remote);
-    return !features.accepts_results || signed_bucket_check_key(bucket, err);
+    return !features.accepts_results ||
+           (signed_bucket_check_key(bucket, err) && try_writing(request, &via, err));
 }

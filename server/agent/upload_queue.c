@@ -34,7 +34,7 @@ struct attempt {
 
 enum outcome {
     SENT,
-    NOT_ACCEPTED, /* The remote takes no results from this writer. */
+    NOT_ACCEPTED, /* The remote takes no results from this writer, or it cannot sign. */
     NOT_REACHED,
     FAILED,
     UNREADABLE,
@@ -243,6 +243,8 @@ static enum outcome send_item(struct attempt *attempt)
         backlog_read(&attempt->destination->backlog, &attempt->item, &arena, err);
     if (!upload)
         return err->code == ERR_CORRUPT || err->code == ERR_NOT_FOUND ? UNREADABLE : FAILED;
+    if (upload->signs && !upload_would_be_signed(remote))
+        return NOT_ACCEPTED;
     return upload_send(&route, upload, err) ? SENT : queue->closing ? NOT_REACHED : FAILED;
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
+#include "proto/signed/signed_bucket.h"
 #include "server/agent/remote_entries.h"
 
 struct digest upload_destination(const Local__Session *session)
@@ -21,6 +22,12 @@ struct digest upload_destination(const Local__Session *session)
     return destination;
 }
 
+bool upload_would_be_signed(const struct pooled_remote *remote)
+{
+    const struct signed_bucket *bucket = remote->remote ? remote_bucket(remote->remote) : NULL;
+    return bucket && bucket->keyring.own;
+}
+
 Local__Upload *upload_make(struct local_cache *cache, struct pooled_remote *remote,
                            const Local__Publish *compile, struct arena *arena, uint64_t *size)
 {
@@ -28,6 +35,7 @@ Local__Upload *upload_make(struct local_cache *cache, struct pooled_remote *remo
     upload->compile = NEW(arena, Local__Publish);
     *upload->compile = *compile;
     upload->compile->n_keys = 0;
+    upload->signs = upload_would_be_signed(remote);
     /* First, so that the entries have outlived every withdrawal up to it. */
     upload->cursor = poller_await(&remote->poller, 0).cursor;
     struct digests files = {0};

@@ -10,6 +10,8 @@
 /* Names the remote and namespace of a session, and none of its secrets. */
 struct digest upload_destination(const Local__Session *session);
 
+bool upload_would_be_signed(const struct pooled_remote *remote);
+
 /* With those of the compile's entries that are to be shared, which may be none. `size` gets what
  * their files take in the store. */
 Local__Upload *upload_make(struct local_cache *cache, struct pooled_remote *remote,

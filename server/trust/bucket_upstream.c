@@ -99,6 +99,13 @@ bool bucket_copy_is_withdrawn(struct trust *trust, const struct bucket_copy *cop
                                 &copy->entry.action, NULL);
 }
 
+bool bucket_upstream_quarantines(struct trust *trust, const char *id)
+{
+    struct digest digest;
+    return trust->ns->bucket.remote && digest_parse(&digest, bytes_of(id), 0, NULL) &&
+           signed_bucket_quarantines(remote_bucket(trust->ns->bucket.remote), &digest);
+}
+
 static Cubby__SyncRequest read_cursor(struct trust *trust, struct arena *arena)
 {
     AUTO(buf) text = {0};

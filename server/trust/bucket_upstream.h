@@ -26,3 +26,6 @@ MUST_CHECK bool bucket_upstream_put(struct trust *trust, const struct wait_limit
 /* Reads the bucket's decisions, and follows those that are new. It also revokes what came from a
  * key that has left trust_keys. */
 void bucket_upstream_poll(struct trust *trust);
+/* A revocation takes only what the server has. A quarantine also keeps out what is written later.
+ */
+bool bucket_upstream_quarantines(struct trust *trust, const char *id);

@@ -160,10 +160,12 @@ static bool is_withdrawn(const struct submission *submission)
     bool withdrawn =
         restriction_revokes(&restriction, known) ||
         (restriction.revoked && provenance_is_disproved(submission->trust, write->id, owner)) ||
+        bucket_upstream_quarantines(submission->trust, write->id) ||
         (submission->copy && bucket_copy_is_withdrawn(submission->trust, submission->copy));
     for (size_t i = 0; !withdrawn && i < write->n_parents; i++) {
         restriction = quarantine_of_copy(quarantine, write->parents[i], owner);
         withdrawn = restriction.quarantined || restriction_revokes(&restriction, known) ||
+                    bucket_upstream_quarantines(submission->trust, write->parents[i]) ||
                     is_being_withdrawn(submission->trust, write->parents[i], "") ||
                     is_being_withdrawn(submission->trust, write->parents[i], owner);
     }

@@ -30,7 +30,7 @@ shares() {
     "$AWS_ACCESS_KEY_ID" "$AWS_SECRET_ACCESS_KEY" >keys
   unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY
   AWS_SHARED_CREDENTIALS_FILE=keys shares first
-  expect_equal "$(s3_keys | cut -d / -f 1-3 | sort -u)" team/gpu/entries
+  expect_equal "$(s3_keys | cut -d / -f 1-3 | sort -u | xargs)" "team/gpu/entries team/gpu/probe"
 
   s3_allow_anonymous_reads
   new_client

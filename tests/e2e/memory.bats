@@ -80,6 +80,7 @@ expect_built() {
   run -1 "$BATS_TEST_DIRNAME/limit_memory" 70 figures cubby gcc -c u1.c
   expect_match "$output" "Killed signal terminated program as"
   expect_equal "$(cat figures)" "2 1"
+  expect_match "$(cubby explain)" "for want of memory, and again when it ran alone"
   [ ! -e u1.o ]
 }
 

@@ -235,6 +235,96 @@ setup() {
   build miss
 }
 
+@test "a writer puts lost decisions back beside one that was made without them" {
+  on ci main-ci
+  poison
+  echo 'int other;' >other.c
+  cubby gcc -c other.c
+  cubby stop
+  cp -a "$OBJECTS/entries" before
+  admin quarantine "$KEY"
+  cubby start
+  cubby stop
+  rm "$OBJECTS/decisions"
+  ADMIN_DIR=elsewhere admin quarantine other.o
+  cp -a before/. "$OBJECTS/entries"
+  cubby start
+  cp "$OBJECTS/decisions" mended
+  cubby stop
+  cubby start
+  cmp mended "$OBJECTS/decisions"
+  fresh
+  build miss
+  like_bare miss other.o gcc -c other.c
+
+  # A list behind the first that a reader does not accept is ignored. An admin makes one of all.
+  cubbyctl key new rogue --admin --file "$TEAM/rogue.key"
+  mkdir rogue
+  CUBBY_REMOTE=file://$PWD/rogue ADMIN_KEY=rogue ADMIN_DIR=rogue admin revoke --writer nightly-ci
+  cat rogue/default/decisions >>"$OBJECTS/decisions"
+  fresh nightly-ci
+  cubby start
+  ADMIN_DIR=third admin release "$KEY"
+  expect_equal "$(grep -aoF 'cubby-decisions 1' "$OBJECTS/decisions" | wc -l)" 1
+  fresh
+  build hit wrong
+  like_bare miss other.o gcc -c other.c
+}
+
+@test "an admin's key that has been revoked releases nothing" {
+  cubbyctl key new thief --admin --file "$TEAM/thief.key" >thief.pub
+  CUBBY_TRUST_KEYS+=,$(<thief.pub)
+  on ci main-ci
+  poison
+  admin quarantine "$KEY"
+  cp "$OBJECTS/decisions" older
+  admin revoke --writer thief
+  ADMIN_KEY=thief ADMIN_DIR=told run -1 admin release "$KEY"
+  expect_match "$output" "'thief' has been revoked"
+  on dev
+  build miss
+  cp older "$OBJECTS/decisions"
+  ADMIN_KEY=thief ADMIN_DIR=untold admin release "$KEY"
+  cubby clear
+  cubby stop
+  build miss
+}
+
+@test "uploads that were to be signed wait for a caller who can sign" {
+  mv "${CUBBY_REMOTE#file://}" unmounted
+  on ci main-ci
+  build miss
+  cubby stop
+  mv unmounted "${CUBBY_REMOTE#file://}"
+  CUBBY_SIGN_KEY='' run -0 cubby stop
+  expect_match "$output" "uploads pending"
+  fresh
+  build hit
+}
+
+@test "a team server takes no write of what its bucket holds in quarantine" {
+  bucket=$CUBBY_REMOTE
+  serve() {
+    cubby stop
+    stop_server
+    start_server --workers 0 --upstream "$bucket" --sign-key "$TEAM/nightly-ci.key" --trust-keys "$TRUSTED"
+  }
+  writes_and_then() {
+    fresh main-ci
+    build miss
+    fresh
+    build "$1"
+  }
+  serve
+  writes_and_then hit
+  CUBBY_REMOTE=$bucket admin quarantine unit.o
+  serve
+  writes_and_then miss
+  CUBBY_REMOTE=$bucket admin release unit.o
+  serve
+  writes_and_then hit
+}
+
 @test "a revocation that one caller's settings have heard holds for all callers of that daemon" {
   on ci main-ci
   poison
@@ -305,7 +395,9 @@ setup() {
   expect_equal "$(says '[.entry, .parents[]] | map(.write | "\(.made_by) \(.source)") | join(", ")' show "$KEY")" \
     "client unit.c, upstream unit.c"
   expect_equal "$(says '.parents[0].write.writer' show "$KEY")" main-ci
-  expect_equal "$(CUBBY_REMOTE=$bucket says .derived revoke --writer main-ci)" 1
+  read -r named derived < <(CUBBY_REMOTE=$bucket says '"\(.count) \(.derived)"' revoke --writer main-ci)
+  expect_equal "$derived" 1
+  CUBBY_REMOTE=$bucket admin log | grep -E "revoke .*main-ci +$((named + derived))"
   serve
   build miss
   CUBBY_REMOTE=$server cubby stop

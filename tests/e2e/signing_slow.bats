@@ -53,6 +53,25 @@ teardown() {
   expect_equal "$(says '[.entry, .others[]] | map(.state) | join(" ")' show "$KEY")" "served revoked"
 }
 
+@test "cubby start tries an upload, and fails only where the address or the password is wrong" {
+  echo 'ci:{PLAIN}right' >passwords
+  start_nginx "location /cache { limit_except GET { auth_basic cache; auth_basic_user_file $PWD/passwords; } }
+    location /typo { return 404; }
+    location /portal { return 200 '<html>Please sign in</html>'; }"
+  local host=${NGINX_URL#http://}
+  unset CUBBY_TRUST_KEYS
+  # starts STATUS URL WORDS
+  starts() {
+    CUBBY_REMOTE=http://$2 run "-$1" cubby start
+    expect_match "$output" "$3"
+  }
+  starts 0 "ci:right@$host/cache" "this caller writes"
+  starts 0 "$host/cache" "this caller cannot write: it answered 401"
+  starts 1 "ci:wrong@$host/cache" "check the token, or the password"
+  starts 1 "$host/typo" "it takes no uploads there"
+  starts 1 "$host/portal" "does not give it back"
+}
+
 @test "nvcc's steps are shared, and go with their writer" {
   needs nvcc
   start_signing

@@ -42,6 +42,11 @@ gives_up_download() {
   start_nginx
   export CUBBY_REMOTE=$NGINX_URL/cache
   gives_up_download 3000000
+
+  # A writer leaves that entry where it is, without fetching it either.
+  new_client
+  CUBBY_FETCH_GRACE=300ms build a miss slow_remote
+  expect_equal "$(cubby stop --json | jq .uploads_pending)" 0
 }
 
 @test "an upload that gives way to look-ups arrives whole" {
