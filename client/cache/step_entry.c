@@ -128,11 +128,13 @@ static struct telltales telltales_of(const struct plan *plan, const struct step 
     if ((step->binds & BIND_VERBATIM) || all_in_debug)
         return (struct telltales){0};
     struct strings all = unit_folders(unit_of(step), &plan->roots, false), folders = {0};
-    /* A relative name that no map changes is in such a key as it stands. */
-    EACH (folder, &all)
-        if (**folder == '/' || !(step->binds & BIND_DEBUG) ||
-            step_map_path(plan->arena, step, MAP_DEBUG, *folder) != *folder)
+    EACH (folder, &all) {
+        bool keyed_as_it_stands = (step->binds & BIND_NAMES) ||
+                                  ((step->binds & BIND_DEBUG) &&
+                                   step_map_path(plan->arena, step, MAP_DEBUG, *folder) == *folder);
+        if (**folder == '/' || !keyed_as_it_stands)
             strings_push(plan->arena, &folders, *folder);
+    }
     if (plan->call->cwd[1])
         strings_push(plan->arena, &folders, plan->call->cwd);
     if (!text_equal(plan->call->pwd, plan->call->cwd))

@@ -1,5 +1,6 @@
 #include "client/drivers/cc_options.h"
 
+#include "client/drivers/arguments.h"
 #include "client/drivers/portable_options.h"
 #include "common/text.h"
 
@@ -296,6 +297,11 @@ const char *cc_options_sort(struct planner *planner, struct step *step, const st
     }
     cc_options_note_plugin(step, line);
     step->traits.spells_types |= is_clang(line);
+    /* No map reaches the path in the name of a conversion to such a type. Only the search of the
+     * output finds it, and that cannot see into compressed sections. */
+    if (step->traits.spells_types && (step->binds & BIND_DEBUG) &&
+        arguments_find(line, LIST("*-compress-debug-sections*")))
+        step_bind(step, BIND_NAMES, "-gz");
     return output;
 }
 

@@ -121,22 +121,52 @@ static bool is_blank(struct bytes line)
     return !line.size || line.data[0] == '\n';
 }
 
-static void add_exempt_text(struct key *key, struct bytes text, bool with_system_headers)
+static bool is_letter_or_digit(char byte)
 {
-    bool whole = false, in_system_header = false;
-    for (struct bytes rest = text, line; !whole && bytes_next_line(&rest, &line);)
-        whole = line.data[0] == '#' && may_steer_back_end(line);
+    return byte != '_' && text_is_word_char(byte);
+}
+
+/* Every spelling of the keyword does, and some other names too. */
+static bool may_have_assembly(struct bytes line)
+{
+    const char *end = line.data + line.size;
+    for (const char *at = line.data; (at = memmem(at, (size_t)(end - at), "asm", 3)); at++)
+        if ((at == line.data || !is_letter_or_digit(at[-1])) &&
+            (at + 3 == end || !is_letter_or_digit(at[3])))
+            return true;
+    return false;
+}
+
+enum {
+    IN_SYSTEM_HEADER = 1 << 0,
+    ELSEWHERE = 1 << 1
+};
+
+/* The module does not show where a function or an asm statement stands, which decides whether a
+ * warning about it is hidden. Unless that is the same for all of them, the whole text counts. */
+static void add_exempt_text(struct key *key, struct bytes text, bool has_assembly)
+{
+    bool steers = false;
+    unsigned assembly = 0, here = ELSEWHERE;
+    struct marker marker;
+    for (struct bytes rest = text, line; !steers && bytes_next_line(&rest, &line);) {
+        if (line.data[0] == '#' && marker_next(&(struct bytes){line.data, line.size}, &marker))
+            here = marker_has_flag(&marker, '3') ? IN_SYSTEM_HEADER : ELSEWHERE;
+        else if (has_assembly && may_have_assembly(line))
+            assembly |= here;
+        steers = line.data[0] == '#' && may_steer_back_end(line);
+    }
+    key_add_number(key, "assembly", assembly);
+    if (!steers && assembly != (IN_SYSTEM_HEADER | ELSEWHERE))
+        return;
     struct hasher hasher;
     hasher_start(&hasher);
+    here = ELSEWHERE;
     for (struct bytes line; bytes_next_line(&text, &line);) {
-        struct bytes rest = line;
-        struct marker marker;
-        if (line.data[0] == '#' && marker_next(&rest, &marker)) {
-            in_system_header = with_system_headers && marker_has_flag(&marker, '3');
-            continue;
-        }
-        if ((whole || in_system_header) && !is_blank(line)) {
-            hasher_add(&hasher, in_system_header ? "s" : "p", 1);
+        if (line.data[0] == '#' && marker_next(&(struct bytes){line.data, line.size}, &marker)) {
+            here = marker_has_flag(&marker, '3') ? IN_SYSTEM_HEADER : ELSEWHERE;
+        } else if (!is_blank(line)) {
+            hasher_add(&hasher, here == ELSEWHERE ? "p" : "s", 1);
             hasher_add(&hasher, line.data, line.size);
         }
     }

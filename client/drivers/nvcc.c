@@ -313,6 +313,7 @@ static bool describe_host(struct reading *reading, struct error *err)
     if (!drivers_plan_inner(planner, &command, err))
         return false;
     before.toolchain = planner->plan.toolchain;
+    before.relaxed = planner->plan.relaxed;
     planner->plan = before;
     return true;
 }

@@ -54,7 +54,8 @@ struct command drivers_with_prefix_maps(const struct planner *planner,
 /* An empty seed stays, for gcc to reject. */
 #define SEED "-frandom-seed=?*"
 
-/* A seed should differ between the objects of a program, so the new one follows their names. */
+/* A seed must differ between the objects of a program. Two of its libraries may use the same names,
+ * so the new one also follows the source and the macros. */
 static struct command with_own_seed(const struct planner *planner, const struct command *command)
 {
     const char *seed = arguments_find(&command->argv, LIST(SEED));
@@ -65,7 +66,19 @@ static struct command with_own_seed(const struct planner *planner, const struct 
     struct key key;
     key_start_lasting(&key, "seed");
     key_add_text(&key, "unit", roots_unit_name(roots, output ? output : "", true));
-    struct digest digest = key_finish(&key);
+    struct snapshot *snapshot = planner->plan.snapshot;
+    struct digest digest;
+    if (roots->source &&
+        snapshot_digest(snapshot, snapshot_see(snapshot, path_tidy(planner->arena, roots->source)),
+                        &digest))
+        key_add_digest(&key, "source", &digest);
+    EACH (word, &command->argv)
+        if (text_starts(*word, "-D"))
+            key_add_text(&key, "macro",
+                         roots_hide(roots, (*word)[2] ? *word + 2
+                                           : word[1]  ? word[1]
+                                                      : ""));
+    digest = key_finish(&key);
     const char *own =
         arena_printf(planner->arena, "-frandom-seed=0x%.16s", digest_hex(&digest).text);
     return (struct command){command->program,

@@ -30,14 +30,14 @@ static const char *const *const code = LIST(
     "function-sections", "gcse*", "half-no-semantic-interposition", "ident", "inline", "inline-*",
     "ipa-cp*", "ipa-icf*", "ipa-pta", "ipa-ra", "ipa-sra", "jump-tables", "keep-inline-functions",
     "lifetime-dse*", "merge-all-constants", "merge-constants", "omit-frame-pointer",
-    "optimize-sibling-calls", "peel-loops", "prefetch-loop-arrays", "reorder-blocks*",
-    "reorder-functions", "schedule-insns*", "semantic-interposition", "split-loops", "stack-check*",
-    "stack-clash-protection", "stack-protector*", "strict-aliasing", "strict-enums", "tls-model=*",
-    "toplevel-reorder", "tracer", "tree-loop-*", "tree-pre", "tree-slp-vectorize", "tree-vectorize",
-    "tree-vrp", "trivial-auto-var-init=*", "unroll-all-loops", "unroll-loops", "unswitch-loops",
-    "unwind-tables*", "var-tracking*", "vect-cost-model=*", "visibility*", "zero-call-used-regs=*",
-    "zero-initialized-in-bss", "debug-types-section", "eliminate-unused-debug-*",
-    "standalone-debug", "split-dwarf-inlining");
+    "optimize-sibling-calls", "peel-loops", "prefetch-loop-arrays", "random-seed=*",
+    "reorder-blocks*", "reorder-functions", "schedule-insns*", "semantic-interposition",
+    "split-loops", "stack-check*", "stack-clash-protection", "stack-protector*", "strict-aliasing",
+    "strict-enums", "tls-model=*", "toplevel-reorder", "tracer", "tree-loop-*", "tree-pre",
+    "tree-slp-vectorize", "tree-vectorize", "tree-vrp", "trivial-auto-var-init=*",
+    "unroll-all-loops", "unroll-loops", "unswitch-loops", "unwind-tables*", "var-tracking*",
+    "vect-cost-model=*", "visibility*", "zero-call-used-regs=*", "zero-initialized-in-bss",
+    "debug-types-section", "eliminate-unused-debug-*", "standalone-debug", "split-dwarf-inlining");
 
 static const char *const *const gpu =
     LIST("atomic-ignore-denormal-mode", "cuda-allow-variadic-functions", "cuda-is-device",

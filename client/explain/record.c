@@ -40,7 +40,7 @@ static bool digest_if_keyed(const struct plan *plan, const struct access *access
                             struct digest *digest)
 {
     return access_reads_file(access) && !access->ambient &&
-           !tool_library_is_relaxed(&plan->call->settings, access->path) &&
+           !strings_have(&plan->relaxed, access->path) &&
            snapshot_digest(plan->snapshot, access->seen, digest);
 }
 

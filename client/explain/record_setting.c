@@ -105,7 +105,7 @@ static bool match_items(Entry__CompileRecord__Item *const *now, size_t count,
 static bool are_system_libraries(struct strings paths)
 {
     EACH (path, &paths)
-        if (!tool_library_is_relaxed(&(struct settings){.relax = RELAX_SYSTEM_LIBRARIES}, *path))
+        if (!tool_is_system_library(*path))
             return false;
     return paths.count;
 }

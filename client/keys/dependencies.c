@@ -86,8 +86,7 @@ static bool add_file(struct key_fields *fields, const struct dependency *depende
     struct seen *seen = snapshot_see(plan->snapshot, path);
     key_add_number(&fields->key, "type", seen->type);
     /* A step other than a whole driver knows its libraries, and would read this one as data. */
-    if ((!fields->step || fields->step->traits.opaque) &&
-        tool_library_is_relaxed(&plan->call->settings, path))
+    if ((!fields->step || fields->step->traits.opaque) && strings_have(&plan->relaxed, path))
         return true;
     if (((dependency->how & ACCESS_READ) && seen_is_file(seen)) ||
         ((dependency->how & ACCESS_LIST) && seen->type == FILE_FOLDER)) {

@@ -36,6 +36,7 @@ struct plan {
     VEC(struct step *) steps;
     VEC(struct speaker) transcript; /* In the order in which the driver would print. */
     struct strings notes;           /* Whatever else decides the result. */
+    struct strings relaxed; /* The libraries that its tools load, whose contents are in no key. */
     const char *output, *depfile;
     const char *asked_depfile;  /* The one that an opaque step's options ask for. */
     const char *opaque_because; /* Why the plan has an opaque step. */

@@ -10,15 +10,20 @@
 
 /* Libraries that do a compiler's own work, such as LLVM, BFD, GMP and MPFR, are not among them. */
 static const char *const *const system_libraries = LIST(
-    "ld-linux*", "ld64.so.*", "libc.so.*", "libm.so.*", "libdl.so.*", "libpthread.so.*",
+    "ld-linux*.so.*", "ld64.so.*", "libc.so.*", "libm.so.*", "libdl.so.*", "libpthread.so.*",
     "librt.so.*", "libutil.so.*", "libcrypt.so.*", "libgcc_s.so.*", "libstdc++.so.*", "libz.so.*",
     "libzstd.so.*", "liblzma.so.*", "libxml2.so.*", "libicuuc.so.*", "libicudata.so.*",
     "libiconv.so.*", "libtinfo.so.*", "libedit.so.*", "libffi.so.*", "libbsd.so.*", "libmd.so.*");
 
-bool tool_library_is_relaxed(const struct settings *settings, const char *path)
+bool tool_is_system_library(const char *path)
 {
-    return (settings->relax & RELAX_SYSTEM_LIBRARIES) &&
-           text_matches(path_base(path), system_libraries);
+    return text_matches(path_base(path), system_libraries);
+}
+
+static bool is_relaxed(const struct planner *planner, const struct tool *tool, const char *path)
+{
+    return (planner->call->settings.relax & RELAX_SYSTEM_LIBRARIES) &&
+           tool_is_system_library(path) && !text_equal(path, path_tidy(planner->arena, tool->path));
 }
 
 static const char *search(struct planner *planner, const char *name, const struct strings *env,
@@ -84,7 +89,7 @@ static bool examine(struct planner *planner, struct tool *tool, const struct pro
     EACH (path, &files) {
         struct digest digest;
         trace_add(tool->trace, *path, ACCESS_READ);
-        if (tool_library_is_relaxed(&planner->call->settings, *path))
+        if (is_relaxed(planner, tool, *path))
             continue;
         if (!snapshot_digest(planner->plan.snapshot, snapshot_see(planner->plan.snapshot, *path),
                              &digest))
@@ -124,6 +129,9 @@ bool tool_load(struct planner *planner, const char *name, const struct strings *
         local_manifest_put_digest(planner->daemon, manifest, tool->trace, &tool->digest);
     }
     trace_merge(planner->plan.trace, tool->trace);
+    EACH (access, &tool->trace->accesses)
+        if (access_reads_file(*access) && is_relaxed(planner, tool, (*access)->path))
+            strings_push(planner->arena, &planner->plan.relaxed, (*access)->path);
     table_put(&planner->tools, identity, tool);
     *found = tool;
     return true;

@@ -11,5 +11,5 @@ struct tool {
     struct trace *trace;  /* What starting it reads and looks for. */
 };
 
-/* Whether `relax` keeps this file's contents out of keys, as those of a system library. */
-bool tool_library_is_relaxed(const struct settings *settings, const char *path);
+/* Whether `relax` can keep a library of this name out of keys. */
+bool tool_is_system_library(const char *path);

@@ -284,6 +284,15 @@ ASSEMBLY='__global__ void k() { asm volatile(".warning"); }'
   expect_cut_off
   compile -Ilibrary
   [ -s cut.err ]
+
+  # A specialisation with the template's own body leaves the module as it was.
+  body='inline __device__ void f@() { asm volatile(".warning"); }'
+  echo "template <class T> ${body/@/}" >library/kernel.h
+  printf '%s\n' '#include <kernel.h>' '__global__ void k() { f<int>(); }' >k.hip
+  compile -isystem library
+  sed -i "1a template <> ${body/@/<int>}" k.hip
+  compile -isystem library
+  [ -s cut.err ]
 }
 
 @test "assembly that reads a file compiles in full, even if that is a source" {

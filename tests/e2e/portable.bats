@@ -38,6 +38,14 @@ across() {
   across miss clang -g -fdebug-compilation-dir=. -fprofile-instr-generate -fcoverage-mapping -c a.c
 }
 
+@test "compressed debug information is shared, unless it may hide a path" {
+  twice a.cc 'template <class T> struct W { T t; operator T() { return t; } };
+int f(int x) { auto l = [=] { return x; }; return static_cast<decltype(l)>(W<decltype(l)>{l})(); }'
+  across hit g++ -g -gz -ffile-prefix-map=@=. -c @/a.cc
+  across miss clang++ -g -gz -ffile-prefix-map=@=. -c @/a.cc
+  across hit clang++ -g -gz -O1 -ffile-prefix-map=@=. -c a.cc
+}
+
 @test "split DWARF is shared under a prefix map, if its file has the same name" {
   twice a.c 'int f(void) { return 1; }'
   for cc in gcc clang; do
@@ -147,6 +155,7 @@ __asm__(\".incbin \\\"$PWD/one/data.h\\\"\");"
   across hit clang -flto -Iinc -c a.c
   (cd two && like_bare miss a.o clang -flto -Iinc -c ./a.c)
   across miss clang -flto=thin -Iinc -c @/a.c
+  across hit clang -flto -O1 -Iinc -c inc/../a.c
   across miss gcc -flto=auto -frandom-seed=1 -ffile-prefix-map=@=. -Iinc -c a.c
 }
 
@@ -171,10 +180,37 @@ with_library() {
   with_library libz.so.1 third
   like_bare hit a.o gcc -c a.c
   expect_equal "$(last .found_by)" manifest
-  like_bare hit b.o gcc -c a.c b.c
+  like_bare miss b.o gcc -c a.c b.c # Its plan does not say that cc1 loads that file.
   CUBBY_RELAX='' like_bare miss a.o gcc -c a.c
   with_library libmpfr.so.6 first
   like_bare miss a.o gcc -c a.c
+}
+
+@test "relax = system_libraries leaves out no other file that has a library's name" {
+  export CUBBY_RELAX=system_libraries
+  echo '__asm__(".incbin \"libz.so.1\"");' | tee a.c >b.c
+  for version in 1 2; do
+    echo "payload $version" >libz.so.1
+    echo "int v = $version;" >ld-linux.so.c
+    like_bare miss a.o gcc -c a.c
+    like_bare miss b.o gcc -c a.c b.c
+    like_bare miss c.o gcc -c ld-linux.so.c -o c.o
+  done
+}
+
+@test "relax = random_seed tells apart two libraries' files of one name, and shares equal ones" {
+  export CUBBY_RELAX=random_seed
+  suffix_in() {
+    (cd "$1" && cubby gcc -flto "-frandom-seed=$1" "${@:2}" -c a.c)
+    readelf -SW "$1/a.o" | grep -o 'lto_.decls[.0-9a-f]*'
+  }
+  twice a.c 'int f(void) { return 1; }'
+  (cd one && cubby gcc -frandom-seed=1 -c a.c)
+  (cd two && like_bare hit a.o gcc -frandom-seed=2 -c a.c)
+  first=$(suffix_in one)
+  [ "$(suffix_in two -D f=g)" != "$first" ]
+  echo 'int g(void) { return 1; }' >two/a.c
+  [ "$(suffix_in two)" != "$first" ]
 }
 
 @test "relax = random_seed gives each object a seed of its own, whatever the command says" {

@@ -86,14 +86,20 @@ static void no_listed_warning_is_one_of_the_back_end(void **state)
     }
 }
 
-static void system_headers_count_beside_assembly_without_their_lines(void **state)
+#define SYSTEM "# 1 \"s.h\" 1 3\n"
+#define OWN "# 3 \"3.hip\" 2\n"
+
+static void all_text_counts_if_only_some_assembly_is_in_system_headers(void **state)
 {
     (void)state;
-    assert_false(same_text(ASM, AROUND("# 1 \"s.h\" 1 3\n", "")));
-    assert_true(same_text(LOAD, AROUND("# 1 \"s.h\" 1 3\n", "")));
-    assert_true(same_text(ASM, AROUND("# 1 \"s.h\" 1 3\n# 3 \"3.hip\" 2\n", "")));
-    assert_true(same_text(ASM, "# 1 \"s.h\" 3\na\n", "# 9 \"other/s.h\" 3\n\n  \na\n"));
-    assert_false(same_text(ASM, "# 1 \"s.h\" 3\na\n", "# 1 \"s.h\"\na\n"));
+    assert_true(same_text(ASM, AROUND(SYSTEM "asm(\"\");\n" OWN "plasma\n", "")));
+    assert_true(same_text(ASM, AROUND(SYSTEM "x\n" OWN "asm(\"\");\n", "")));
+    assert_false(same_text(ASM, SYSTEM "asm(\"\");\n", OWN "asm(\"\");\n"));
+    assert_false(same_text(ASM, AROUND(SYSTEM "__asm__(\"\");\n" OWN, "__asm")));
+    assert_true(same_text(LOAD, AROUND(SYSTEM "__asm__(\"\");\n" OWN, "__asm")));
+    assert_false(same_text(ASM, SYSTEM "asm\nasm\n" OWN "asm\n", SYSTEM "asm\n" OWN "asm\nasm\n"));
+    assert_true(
+        same_text(ASM, SYSTEM "asm\n" OWN "asm\n", "# 9 \"other/s.h\" 3\n\n  \nasm\n" OWN "asm\n"));
 }
 
 int main(void)
@@ -104,7 +110,7 @@ int main(void)
         cmocka_unit_test(assembly_with_a_quoted_name_is_refused),
         cmocka_unit_test(all_text_counts_if_a_pragma_may_name_a_warning_of_the_back_end),
         cmocka_unit_test(no_listed_warning_is_one_of_the_back_end),
-        cmocka_unit_test(system_headers_count_beside_assembly_without_their_lines),
+        cmocka_unit_test(all_text_counts_if_only_some_assembly_is_in_system_headers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
