@@ -114,10 +114,23 @@ static void look_for_paths(struct recording *recording, struct bytes contents)
     look_for(recording, &recording->telltales.prefix, DEPENDS_ON_PREFIX, contents);
 }
 
+/* Assembly text escapes some bytes, each compiler in its own way. What comes before them will do.
+ */
+static const char *up_to_escape(struct arena *arena, const char *folder)
+{
+    size_t length = 0;
+    while (folder[length] >= ' ' && folder[length] <= '~' && !strchr("\"\\", folder[length]))
+        length++;
+    return arena_copy(arena, folder, length);
+}
+
 static void add_encoded(const struct plan *plan, const struct step *step, struct strings *folders)
 {
-    for (size_t i = folders->count; i-- && step->hooks.encode;)
-        strings_push(plan->arena, folders, step->hooks.encode(plan->arena, folders->items[i]));
+    for (size_t i = folders->count; i--;)
+        if (step->hooks.encode)
+            strings_push(plan->arena, folders, step->hooks.encode(plan->arena, folders->items[i]));
+        else if (strings_have(&step->command.argv, "-S"))
+            folders->items[i] = up_to_escape(plan->arena, folders->items[i]);
 }
 
 static struct telltales telltales_of(const struct plan *plan, const struct step *step)

@@ -296,6 +296,9 @@ const char *cc_options_sort(struct planner *planner, struct step *step, const st
             push_option(arena, list_for(step, role), &option);
     }
     cc_options_note_plugin(step, line);
+    const char *target = arguments_value(line, LIST("-triple"));
+    if (target && !portable_target(target))
+        step_bind(step, BIND_VERBATIM, target);
     step->traits.spells_types |= is_clang(line);
     /* No map reaches the path in the name of a conversion to such a type. Only the search of the
      * output finds it, and that cannot see into compressed sections. */

@@ -73,11 +73,47 @@ static bool names_source(struct bytes line)
     return take(&line, "; ModuleID = ") || take(&line, "source_filename = ");
 }
 
-/* .incbin and .include need a name in quotes, however their own names are put together. */
-static bool may_read_file(struct bytes line)
+static bool take_any(struct bytes *text, const char *bytes)
 {
-    return memchr(line.data, '\\', line.size) && bytes_contain(line, "\\22") &&
-           bytes_contain(line, " asm ");
+    size_t count = 0;
+    while (count < text->size && text->data[count] && strchr(bytes, text->data[count]))
+        count++;
+    *text = (struct bytes){text->data + count, text->size - count};
+    return count;
+}
+
+#define DIGITS "0123456789"
+#define LETTERS "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/* Steps past one word, integer or sign of an asm statement's text or constraints. */
+static bool take_plain_token(struct bytes *text)
+{
+    if (take_any(text, LETTERS)) {
+        take_any(text, LETTERS DIGITS);
+        return true;
+    }
+    if (take(text, "0x") ? take_any(text, DIGITS "abcdefABCDEF") : take_any(text, DIGITS))
+        return !take_any(text, LETTERS);
+    return take(text, "\\0A") || take(text, "\\09") || take(text, "~{memory}") ||
+           take_any(text, " ,;:$()[]{}+-*|&=");
+}
+
+/* A directive can read a file. Directives, real numbers and clobbered registers can also draw a
+ * warning, which a system header hides, and neither the module nor the text shows where a string
+ * was spelled. So only instructions with integers are allowed. */
+static bool has_only_plain_assembly(struct bytes line)
+{
+    if (take(&line, "module asm"))
+        return false;
+    if (!bytes_contain(line, " asm "))
+        return true;
+    for (const char *quote; (quote = memchr(line.data, '"', line.size));) {
+        line = (struct bytes){quote + 1, line.size - (size_t)(quote + 1 - line.data)};
+        while (!take(&line, "\""))
+            if (!take_plain_token(&line))
+                return false;
+    }
+    return true;
 }
 
 static bool add_code(struct key *key, struct bytes code, bool with_places)
@@ -87,7 +123,7 @@ static bool add_code(struct key *key, struct bytes code, bool with_places)
     find_uses(code, &uses);
     hasher_start(&hasher);
     for (struct bytes line; bytes_next_line(&code, &line);) {
-        if (may_read_file(line))
+        if (!has_only_plain_assembly(line))
             return false;
         if (with_places || !(names_source(line) || defines_place(line, &uses)))
             hasher_add(&hasher, line.data, line.size);
@@ -121,54 +157,21 @@ static bool is_blank(struct bytes line)
     return !line.size || line.data[0] == '\n';
 }
 
-static bool is_letter_or_digit(char byte)
-{
-    return byte != '_' && text_is_word_char(byte);
-}
-
-/* Every spelling of the keyword does, and some other names too. */
-static bool may_have_assembly(struct bytes line)
-{
-    const char *end = line.data + line.size;
-    for (const char *at = line.data; (at = memmem(at, (size_t)(end - at), "asm", 3)); at++)
-        if ((at == line.data || !is_letter_or_digit(at[-1])) &&
-            (at + 3 == end || !is_letter_or_digit(at[3])))
-            return true;
-    return false;
-}
-
-enum {
-    IN_SYSTEM_HEADER = 1 << 0,
-    ELSEWHERE = 1 << 1
-};
-
-/* The module does not show where a function or an asm statement stands, which decides whether a
- * warning about it is hidden. Unless that is the same for all of them, the whole text counts. */
-static void add_exempt_text(struct key *key, struct bytes text, bool has_assembly)
+/* The module does not show where a function stands among such pragmas. */
+static void add_exempt_text(struct key *key, struct bytes text)
 {
     bool steers = false;
-    unsigned assembly = 0, here = ELSEWHERE;
-    struct marker marker;
-    for (struct bytes rest = text, line; !steers && bytes_next_line(&rest, &line);) {
-        if (line.data[0] == '#' && marker_next(&(struct bytes){line.data, line.size}, &marker))
-            here = marker_has_flag(&marker, '3') ? IN_SYSTEM_HEADER : ELSEWHERE;
-        else if (has_assembly && may_have_assembly(line))
-            assembly |= here;
+    for (struct bytes rest = text, line; !steers && bytes_next_line(&rest, &line);)
         steers = line.data[0] == '#' && may_steer_back_end(line);
-    }
-    key_add_number(key, "assembly", assembly);
-    if (!steers && assembly != (IN_SYSTEM_HEADER | ELSEWHERE))
+    if (!steers)
         return;
     struct hasher hasher;
+    struct marker marker;
     hasher_start(&hasher);
-    here = ELSEWHERE;
     for (struct bytes line; bytes_next_line(&text, &line);) {
-        if (line.data[0] == '#' && marker_next(&(struct bytes){line.data, line.size}, &marker)) {
-            here = marker_has_flag(&marker, '3') ? IN_SYSTEM_HEADER : ELSEWHERE;
-        } else if (!is_blank(line)) {
-            hasher_add(&hasher, here == ELSEWHERE ? "p" : "s", 1);
+        struct bytes rest = line;
+        if (!(line.data[0] == '#' && marker_next(&rest, &marker)) && !is_blank(line))
             hasher_add(&hasher, line.data, line.size);
-        }
     }
     struct digest digest = hasher_finish(&hasher);
     key_add_digest(key, "exempt text", &digest);
@@ -181,7 +184,7 @@ bool clang_form_digest(struct bytes module, struct bytes text, bool with_places,
     key_start(&key, "module");
     if (!add_code(&key, module, with_places))
         return false;
-    add_exempt_text(&key, text, bytes_contain(module, " asm "));
+    add_exempt_text(&key, text);
     *digest = key_finish(&key);
     return true;
 }

@@ -78,6 +78,12 @@ bool portable_cc_option(const char *word)
            (text_matches(word, others) && !text_starts(word, "-module"));
 }
 
+/* Microsoft's ABI, for one, names an anonymous namespace after the source's path. */
+bool portable_target(const char *triple)
+{
+    return text_matches(triple, LIST("*-linux-*", "amdgcn-*", "nvptx*", "spirv*"));
+}
+
 bool portable_llvm_option(const char *word)
 {
     return text_matches(word + text_starts(word, "--"),

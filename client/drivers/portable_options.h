@@ -6,5 +6,6 @@
 #include <stdbool.h>
 
 bool portable_cc_option(const char *word);   /* Of cc1, as and clang -cc1. */
+bool portable_target(const char *triple);    /* clang's. */
 bool portable_llvm_option(const char *word); /* After -mllvm. */
 bool portable_edg_option(const char *word);  /* Of cudafe++ and cicc. */

@@ -1,6 +1,7 @@
 #include "client/plan/bind.h"
 
 #include "client/plan/builtins.h"
+#include "client/plan/conversions.h"
 #include "client/plan/directives.h"
 #include "common/file.h"
 #include "common/path.h"
@@ -46,6 +47,25 @@ static bool may_list(const char *precompiled, const char *path)
            bytes_contain(buf_bytes(&contents), path_base(path));
 }
 
+static bool asks_conversion_name(const struct step *step)
+{
+    AUTO(buf) text = {0};
+    return !file_read(step->pass->text, &text, NULL) || conversions_may_ask_name(&text);
+}
+
+/* Some releases apply the maps for macros to the path in a type's name, and some do not. */
+static void bind_type_names(struct step *step, unsigned asks)
+{
+    if (asks & ASKS_TYPE_NAME)
+        step_bind(step, BIND_NAMES | BIND_MACRO, "__PRETTY_FUNCTION__ or the like");
+    else if ((asks & ASKS_FUNCTION_NAME) && asks_conversion_name(step))
+        step_bind(step, BIND_NAMES | BIND_MACRO, "__func__ in a conversion function");
+    /* The search of the output finds such a path only as it was given. */
+    EACH (map, &step->options.maps)
+        if ((asks & ASKS_IN_ASSERT) && (map->applies & MAP_MACRO))
+            step_bind(step, BIND_MACRO, "assert");
+}
+
 bool bind_text(struct arena *arena, struct step *step, struct error *err)
 {
     const struct pass *pass = step->pass;
@@ -58,8 +78,8 @@ bool bind_text(struct arena *arena, struct step *step, struct error *err)
     /* Generated code has no macros left for a pragma to expand. */
     if ((asks & ASKS_IN_PRAGMA) && !pass->generated)
         step_bind(step, BIND_MACRO, "a pragma, whose macros Cubby cannot see");
-    if ((asks & ASKS_TYPE_NAME) && step->traits.spells_types)
-        step_bind(step, BIND_NAMES, "__PRETTY_FUNCTION__");
+    if (step->traits.spells_types)
+        bind_type_names(step, asks);
     if (asks & ASKS_OFFLOAD)
         step_bind(step, BIND_VERBATIM, "#pragma omp target");
     if (step->text->directives & DIRECTIVES_COMPARE_TIMES)

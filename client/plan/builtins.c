@@ -86,25 +86,33 @@ static bool declares_own_assert(const char *text)
     return false;
 }
 
+static unsigned asks_of_name(const char *at)
+{
+    if (text_starts(at, "__builtin_source_location"))
+        return ASKS_NAME | ASKS_TYPE_NAME;
+    if (starts_with_any(at, LIST("__builtin_FILE", "__FILE__", "__BASE_FILE__")))
+        return ASKS_NAME;
+    if (starts_with_any(at, LIST("__PRETTY_FUNCTION__", "__FUNCSIG__", "__builtin_FUNC",
+                                 "__builtin_dump_struct", "__builtin_infer_alloc_token")))
+        return ASKS_TYPE_NAME;
+    return starts_with_any(at, LIST("__func__", "__FUNCTION__")) ? ASKS_FUNCTION_NAME : 0;
+}
+
 static unsigned read_builtins(const char *text)
 {
     unsigned asks = 0;
     bool asserts = false;
     for (const char *at = text; (at = strstr(at, "__")); at++) {
-        if (!at[2] || !strchr("abBFP", at[2]))
+        if (!at[2] || !strchr("abBfFP", at[2]))
             continue;
         const char *after_assert = skip_assert(at);
         asserts |= after_assert != NULL;
         if (after_assert)
             at = after_assert - 1;
-        else if (starts_with_any(at, LIST("__builtin_FILE", "__builtin_source_location", "__FILE__",
-                                          "__BASE_FILE__")))
-            asks |= ASKS_NAME;
-        else if (starts_with_any(at, LIST("__PRETTY_FUNCTION__", "__FUNCSIG__", "__builtin_FUNCSIG",
-                                          "__builtin_dump_struct")))
-            asks |= ASKS_TYPE_NAME;
+        else
+            asks |= asks_of_name(at);
     }
-    return asserts && declares_own_assert(text) ? asks | ASKS_TYPE_NAME : asks;
+    return !asserts ? asks : asks | (declares_own_assert(text) ? ASKS_TYPE_NAME : ASKS_IN_ASSERT);
 }
 
 unsigned builtins_find(const struct buf *text)

@@ -10,7 +10,10 @@ enum {
     ASKS_TYPE_NAME = 1 << 1,
     /* A pragma has a word that may be a macro. Preprocessing alone does not expand those. */
     ASKS_IN_PRAGMA = 1 << 2,
-    ASKS_OFFLOAD = 1 << 3, /* OpenMP or OpenACC regions, which are named after their files. */
+    ASKS_OFFLOAD = 1 << 3,   /* OpenMP or OpenACC regions, which are named after their files. */
+    ASKS_IN_ASSERT = 1 << 4, /* Such a name, only where assert() hands it to the C library. */
+    ASKS_FUNCTION_NAME =
+        1 << 5, /* __func__, which has a type's name only in a conversion function. */
 };
 
 unsigned builtins_find(const struct buf *text);

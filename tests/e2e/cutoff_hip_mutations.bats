@@ -277,22 +277,13 @@ ASSEMBLY='__global__ void k() { asm volatile(".warning"); }'
     compile -isystem library
     [ -s cut.err ]
   done
-  echo "$ASSEMBLY" >library/kernel.h
-  compile -isystem library
-  edit_host
-  compile -isystem library
-  expect_cut_off
-  compile -Ilibrary
-  [ -s cut.err ]
-
-  # A specialisation with the template's own body leaves the module as it was.
-  body='inline __device__ void f@() { asm volatile(".warning"); }'
-  echo "template <class T> ${body/@/}" >library/kernel.h
-  printf '%s\n' '#include <kernel.h>' '__global__ void k() { f<int>(); }' >k.hip
-  compile -isystem library
-  sed -i "1a template <> ${body/@/<int>}" k.hip
-  compile -isystem library
-  [ -s cut.err ]
+  for statement in '".warning"' '"v_sqrt_f64 v[0:1], 3.1"' '"s_nop 0" ::: "exec"'; do
+    echo "__global__ void k() { asm volatile($statement); }" >library/kernel.h
+    compile -isystem library
+    compile -Ilibrary
+    expect_in_full
+    [ -s cut.err ]
+  done
 }
 
 @test "assembly that reads a file compiles in full, even if that is a source" {

@@ -46,6 +46,37 @@ int f(int x) { auto l = [=] { return x; }; return static_cast<decltype(l)>(W<dec
   across hit clang++ -g -gz -O1 -ffile-prefix-map=@=. -c a.cc
 }
 
+@test "clang's name for a lambda never carries one checkout's path, or one map, to another" {
+  local any='struct Any { template <class T> operator T() { n = __builtin_strlen(NAME); return *(T *)this; } };'
+  local use='int f() { auto l = [] {}; decltype(l) m = Any(); return n; }'
+  for name in __func__ __FUNCTION__ '__builtin_FUNCTION()'; do
+    twice a.cc "int n; ${any/NAME/$name} $use"
+    across miss clang++ -O1 -c @/a.cc
+  done
+  twice a.cc "#include <string>
+int n; ${any/NAME/\"\"} $use const char *g() { return __func__; }"
+  across hit clang++ -O1 -c @/a.cc
+
+  twice run.h $'#include <assert.h>\ntemplate <class F> void run(F f) { assert(f()); }'
+  twice src/a.cc $'#include "run.h"\nvoid f(int c) { run([=] { return c; }); }'
+  twice src/b.cc 'template <class F> auto name(F) { return __PRETTY_FUNCTION__; } auto f() { return name([] {}); }'
+  cd one
+  for source in a b; do
+    for map in /first /second; do like_bare miss "$source.o" clang++ -I. "-fmacro-prefix-map=$PWD=$map" -c "$PWD/src/$source.cc"; done
+  done
+  cd ..
+
+  mv one josé
+  mv two josè
+  for checkout in josé josè; do (cd "$checkout" && like_bare miss a.s clang++ -I. -ffile-prefix-map="$PWD"=. -S "$PWD/src/a.cc"); done
+}
+
+@test "only targets whose names are known not to follow the path are shared" {
+  twice a.cc 'namespace { int v; } int *f() { return &v; }'
+  across miss clang++ --target=x86_64-unknown-none -c @/a.cc
+  across hit clang++ --target=x86_64-linux-gnu -c @/a.cc
+}
+
 @test "split DWARF is shared under a prefix map, if its file has the same name" {
   twice a.c 'int f(void) { return 1; }'
   for cc in gcc clang; do

@@ -46,12 +46,27 @@ static void a_node_that_is_also_used_otherwise_stays(void **state)
     assert_false(same_code(MODULE("a", "c\"!99999999999999999999999\" !", "8"), "!", false));
 }
 
-static void assembly_with_a_quoted_name_is_refused(void **state)
+static bool is_allowed(const char *text, const char *constraints)
+{
+    struct digest digest;
+    AUTO_FREE char *line =
+        xprintf("  call void asm sideeffect \"%s\", \"%s\"(float 1.5)\n", text, constraints);
+    return clang_form_digest(bytes_of(line), bytes_of(""), false, &digest);
+}
+
+static void only_assembly_of_instructions_and_integers_is_allowed(void **state)
 {
     struct digest digest;
     (void)state;
-    assert_false(clang_form_digest(bytes_of("module asm \".incbin \\22a\\22\"\n"), bytes_of(""),
-                                   false, &digest));
+    assert_true(is_allowed("v_and_b32_e32 $0, 0x1e, v[0:1]\\0A\\09s_waitcnt vmcnt(0) ; so",
+                           "=&v,0,~{memory}"));
+    assert_false(is_allowed(".incbin \\22a\\22", ""));
+    assert_false(is_allowed("v_sqrt_f64 $0, 3.1", "=v"));
+    assert_false(is_allowed("v_sqrt_f64 $0, 31e-1", "=v"));
+    assert_false(is_allowed("v_sqrt_f64 $0, 0x3p1", "=v"));
+    assert_false(is_allowed("s_nop 0", "~{memory},~{exec}"));
+    assert_false(
+        clang_form_digest(bytes_of("module asm \"s_nop 0\"\n"), bytes_of(""), false, &digest));
     sum_of("@s = constant [1 x i8] c\"\\22\"\n", "", false);
 }
 
@@ -86,31 +101,14 @@ static void no_listed_warning_is_one_of_the_back_end(void **state)
     }
 }
 
-#define SYSTEM "# 1 \"s.h\" 1 3\n"
-#define OWN "# 3 \"3.hip\" 2\n"
-
-static void all_text_counts_if_only_some_assembly_is_in_system_headers(void **state)
-{
-    (void)state;
-    assert_true(same_text(ASM, AROUND(SYSTEM "asm(\"\");\n" OWN "plasma\n", "")));
-    assert_true(same_text(ASM, AROUND(SYSTEM "x\n" OWN "asm(\"\");\n", "")));
-    assert_false(same_text(ASM, SYSTEM "asm(\"\");\n", OWN "asm(\"\");\n"));
-    assert_false(same_text(ASM, AROUND(SYSTEM "__asm__(\"\");\n" OWN, "__asm")));
-    assert_true(same_text(LOAD, AROUND(SYSTEM "__asm__(\"\");\n" OWN, "__asm")));
-    assert_false(same_text(ASM, SYSTEM "asm\nasm\n" OWN "asm\n", SYSTEM "asm\n" OWN "asm\nasm\n"));
-    assert_true(
-        same_text(ASM, SYSTEM "asm\n" OWN "asm\n", "# 9 \"other/s.h\" 3\n\n  \nasm\n" OWN "asm\n"));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(places_are_left_out_unless_the_product_has_them),
         cmocka_unit_test(a_node_that_is_also_used_otherwise_stays),
-        cmocka_unit_test(assembly_with_a_quoted_name_is_refused),
+        cmocka_unit_test(only_assembly_of_instructions_and_integers_is_allowed),
         cmocka_unit_test(all_text_counts_if_a_pragma_may_name_a_warning_of_the_back_end),
         cmocka_unit_test(no_listed_warning_is_one_of_the_back_end),
-        cmocka_unit_test(all_text_counts_if_only_some_assembly_is_in_system_headers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,82 @@
+#include "client/plan/conversions.h"
+
+#include "common/text.h"
+
+#include <string.h>
+
+static bool is_in_word(char byte)
+{
+    return text_is_word_char(byte) || byte == '$' || byte == '\\' || (unsigned char)byte > 127;
+}
+
+/* A number may have quotes between its digits. */
+static struct bytes word_at(const char *at)
+{
+    bool is_number = *at >= '0' && *at <= '9';
+    size_t size = 1;
+    while (
+        is_in_word(at[size]) ||
+        (is_number && (at[size] == '.' || (at[size] == '\'' && text_is_word_char(at[size + 1])))))
+        size++;
+    return (struct bytes){at, size};
+}
+
+static bool is_one_of(struct bytes word, const char *const *words)
+{
+    for (; *words; words++)
+        if (bytes_equal(word, bytes_of(*words)))
+            return true;
+    return false;
+}
+
+/* These two return the end of the literal whose first quote is at `at`, or NULL. */
+static const char *skip_literal(const char *at)
+{
+    char quote = *at;
+    for (at++; *at && *at != quote && *at != '\n'; at++)
+        at += *at == '\\' && at[1];
+    return *at == quote ? at + 1 : NULL;
+}
+
+static const char *skip_raw_string(const char *at)
+{
+    AUTO_FREE char *end = xprintf(")%.*s\"", (int)strcspn(at + 1, "(\n"), at + 1);
+    const char *found = strstr(at + strlen(end) - 1, end);
+    return found ? found + strlen(end) : NULL;
+}
+
+static bool starts_sign(const char *at)
+{
+    at += strspn(at, " ");
+    return (*at && strchr("+-*/%^&|~!=,(\"<>", *at)) || text_starts(at, "[]");
+}
+
+bool conversions_may_ask_name(const struct buf *text)
+{
+    const char *start = buf_text(text), *at = start;
+    long depth = 0, conversion = -1; /* The depth at which one has begun. */
+    while (at && *at) {
+        if (is_in_word(*at)) {
+            struct bytes word = word_at(at);
+            at += word.size;
+            if (conversion >= 0 && is_one_of(word, LIST("__func__", "__FUNCTION__")))
+                return true;
+            if (conversion < 0 && is_one_of(word, LIST("operator")) && !starts_sign(at))
+                conversion = depth;
+            if (*at == '"' && is_one_of(word, LIST("R", "LR", "uR", "UR", "u8R")))
+                at = skip_raw_string(at);
+        } else if (*at == '"' || *at == '\'') {
+            at = skip_literal(at);
+        } else if (*at == '#') {
+            at += strcspn(at, "\n"); /* Only a line marker or a pragma still has that. */
+        } else if (text_starts(at, "<%") || text_starts(at, "%>")) {
+            return true;
+        } else {
+            depth += (*at == '{') - (*at == '}');
+            if (depth < conversion || (depth == conversion && *at == ';'))
+                conversion = -1;
+            at++;
+        }
+    }
+    return at != start + text->size || depth != 0;
+}
