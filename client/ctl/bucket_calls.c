@@ -18,6 +18,16 @@ static Cubby__Entry **views_of(struct arena *arena, const struct listed_entries 
     return views;
 }
 
+/* A pointer stays in service when its compile is withdrawn. */
+static void drop_pointers(struct listed_entries *entries)
+{
+    size_t kept = 0;
+    EACH (listed, entries)
+        if (result_kind_of((*listed)->view->write->kind) != KIND_POINTER)
+            entries->items[kept++] = *listed;
+    entries->count = kept;
+}
+
 static bool list_entries(struct ctl *ctl, const Cubby__EntriesRequest *request,
                          Cubby__EntriesResponse *reply, struct error *err)
 {
@@ -28,6 +38,9 @@ static bool list_entries(struct ctl *ctl, const Cubby__EntriesRequest *request,
         !catalog_read(&catalog, ctl, request->selection, err) ||
         !catalog_search(&catalog, &chosen, err))
         return false;
+    if (request->by_compile &&
+        text_equal(catalog.selection->state, result_state_name(STATE_SERVED)))
+        drop_pointers(&chosen);
     size_t count = chosen.count;
     Cubby__Entry **rows = views_of(ctl->arena, &chosen);
     if (request->by_compile)

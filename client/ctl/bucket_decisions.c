@@ -78,6 +78,15 @@ static bool is_a_writer(const struct keyring *keyring, const struct digest *id)
     return false;
 }
 
+static bool has_written(const struct catalog *catalog, const char *writer, const struct digest *id)
+{
+    EACH (listed, &catalog->all)
+        if (digest_equal((*listed)->query.ids.items, id) &&
+            text_equal((*listed)->view->write->writer, writer))
+            return true;
+    return false;
+}
+
 static void add_ends(const struct catalog *catalog, const struct digests *ids,
                      Cubby__BucketDecision *decision)
 {
@@ -134,9 +143,11 @@ static bool name_results(const struct catalog *catalog, enum verb verb,
         if (!(*listed)->accepted && !has_target)
             continue;
         PUSH(catalog->arena, &named, own->items[0]);
-        size_t count = has_target && !*selection->writer && (*listed)->accepted ? own->count : 1;
+        size_t count = has_target && (*listed)->accepted ? own->count : 1;
         for (size_t i = 0; i < count; i++)
-            if (!is_a_writer(&catalog->bucket->keyring, &own->items[i]))
+            if (!is_a_writer(&catalog->bucket->keyring, &own->items[i]) &&
+                (!i || !*selection->writer ||
+                 has_written(catalog, selection->writer, &own->items[i])))
                 PUSH(catalog->arena, &ids, own->items[i]);
     }
     digests_unique(&ids);

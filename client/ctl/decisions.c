@@ -68,6 +68,11 @@ static void print_effect(struct arena *arena, const char *done, const Cubby__Act
     if (!reply->count && !reply->derived)
         return;
     print_entries(arena, reply->entries, reply->n_entries, reply->count + reply->derived, "  ");
+    if (reply->n_equal_writes) {
+        print_heading("These writes are the same results, and go with them");
+        print_entries(arena, reply->equal_writes, reply->n_equal_writes, reply->n_equal_writes,
+                      "  ");
+    }
     if (reply->released_count) {
         print_heading("%s: %s that contradicted them, or were built from those",
                       reply->dry_run ? "Would release" : "Released",

@@ -29,8 +29,8 @@ void record_store(const struct planner *planner, const struct compilation *done,
     put(planner, key_of_call(digest_hex(&done->output.local_key).text),
         daemon_entry(planner->arena, LOCAL__KIND__KIND_LOCAL, body), false);
     /* After a hit the remote has a record already. */
-    for (int with_output = 0; with_output <= 1; with_output++)
-        put(planner, record_key(&planner->plan, with_output),
+    for (int exact = 0; exact <= 1; exact++)
+        put(planner, record_key(&planner->plan, exact),
             daemon_entry(planner->arena, LOCAL__KIND__KIND_NOTE, body), done->outcome != CALL_HIT);
 }
 
@@ -120,8 +120,8 @@ struct earlier_compiles record_find(const struct planner *planner, const struct 
     if (record && (plan->call->copy_of || is_of_this_project(plan, own, record)))
         add(plan, record, false, &found);
     for (int shared = 0; shared <= (plan->call->settings.remote && !found.count); shared++)
-        for (int with_output = 1; with_output >= 0; with_output--) {
-            record = get(planner, record_key(plan, with_output), shared);
+        for (int exact = 1; exact >= 0; exact--) {
+            record = get(planner, record_key(plan, exact), shared);
             if (record && is_of_this_project(plan, own, record)) {
                 add(plan, record, shared, &found);
                 return found;

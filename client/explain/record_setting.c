@@ -47,7 +47,7 @@ bool record_paths_can_be_relative(const struct comparison *comparison)
 {
     const struct plan *plan = comparison->plan;
     /* Without a known root, the ids of device code hold absolute paths. */
-    bool can = plan->call->settings.paths == PATHS_EXACT &&
+    bool can = plan->call->settings.paths == PATHS_EXACT && !comparison->done->inputs.dated &&
                (plan->roots.project_known || !plan->toolchain.gpu_name) &&
                path_is_plain(record_root(plan->arena, comparison->before)) &&
                path_is_plain(record_directory(plan->arena, comparison->before));

@@ -4,5 +4,5 @@
 #include "client/keys/fields.h"
 
 struct digest peaks_key(const struct plan *plan);
-/* One source may be compiled into several objects, each with its own flags. */
-struct digest record_key(const struct plan *plan, bool with_output);
+/* One source may be compiled in several ways. `exact` names one by its object and its arguments. */
+struct digest record_key(const struct plan *plan, bool exact);

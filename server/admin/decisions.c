@@ -33,6 +33,39 @@ static void add_readers(struct admin_call *call, const struct reach *reach)
     reply->reader_count = exposure.reader_count;
 }
 
+struct equal_search {
+    struct admin_call *call;
+    const struct reach *reach;
+    const struct result_ref *ref;
+};
+
+/* Those that had been revoked before do not change. */
+static bool add_equal_write(void *context, const Cubby__Event *event, struct bytes packed)
+{
+    (void)packed;
+    const struct equal_search *search = context;
+    Cubby__ActResponse *reply = search->call->reply;
+    const char *owner = write_owner(event->write);
+    const struct result_ref *own =
+        *owner ? result_set_find(&search->reach->results, search->ref->id, owner) : NULL;
+    if (event->serial != search->ref->serial && !(own && own->taken) &&
+        event->serial > search->ref->revoked_before)
+        MESSAGE_ADD(search->call->arena, reply, equal_writes, view_entry(search->call, event));
+    return reply->n_equal_writes < MAX_LISTED;
+}
+
+static void add_equal_writes(struct admin_call *call, const struct reach *reach)
+{
+    const Cubby__ActResponse *reply = call->reply;
+    for (size_t i = 0;
+         i < reach_count(reach) && i < MAX_LISTED && reply->n_equal_writes < MAX_LISTED; i++) {
+        const struct result_ref *ref = reach_at(reach, i);
+        if (!*ref->owner)
+            ledger_walk(call->trust->ledger, &(struct ledger_query){WRITES_BY_ID, .term = ref->id},
+                        add_equal_write, &(struct equal_search){call, reach, ref});
+    }
+}
+
 static void describe_reach(struct admin_call *call, const struct reach *reach)
 {
     Cubby__ActResponse *reply = call->reply;
@@ -41,6 +74,7 @@ static void describe_reach(struct admin_call *call, const struct reach *reach)
     reply->derived = reach->derived.count;
     for (size_t i = 0; i < reach_count(reach); i++)
         view_list(call, reach_at(reach, i), &reply->entries, &reply->n_entries);
+    add_equal_writes(call, reach);
     reply->released_count = reach_count(reach->freed);
     for (size_t i = 0; i < reply->released_count; i++)
         view_list(call, reach_at(reach->freed, i), &reply->released, &reply->n_released);
@@ -56,8 +90,7 @@ static bool change_standing(struct admin_call *call, struct decision *decision, 
     AUTO(reach) reach = {0};
     const Cubby__Selection *selection = decision->selection;
     bool has_target = selection_has_target(selection);
-    decision->with_ancestors =
-        has_target && (!*selection->writer || decision->verb == VERB_RELEASE);
+    decision->with_ancestors = has_target;
     if (!*decision->subject)
         return FAIL(err, ERR_INVALID, "name a key, a writer, a time window or a fingerprint part");
     if (!has_target && decision->verb != VERB_REVOKE)
@@ -70,6 +103,17 @@ static bool change_standing(struct admin_call *call, struct decision *decision, 
         return false;
     describe_reach(call, &reach);
     return true;
+}
+
+/* A rebuild revokes each of them that it contradicts, whoever wrote it. */
+static void add_steps_at_stake(struct admin_call *call, const Cubby__Event *event)
+{
+    Cubby__ActResponse *reply = call->reply;
+    AUTO(result_set) line = {0};
+    result_set_add_write(&line, event);
+    result_set_add_ancestors(&line, call->trust, 0);
+    for (size_t i = 1; i < line.members.count; i++)
+        view_list(call, &line.members.items[i], &reply->steps, &reply->n_steps);
 }
 
 static bool queue_audit(struct admin_call *call, struct decision *decision, struct error *err)
@@ -95,6 +139,8 @@ static bool queue_audit(struct admin_call *call, struct decision *decision, stru
         return FAIL(err, ERR_INVALID, "a contributor's own result is not rebuilt for others");
     reply->count = 1;
     MESSAGE_ADD(call->arena, reply, entries, entry);
+    if (request.install)
+        add_steps_at_stake(call, event);
     return decision->dry_run || (decision_log(call->trust, decision, err) &&
                                  (audit_queue_add(&call->trust->set->audits, &request) ||
                                   FAIL(err, ERR_LIMIT, "too many audits are waiting")));

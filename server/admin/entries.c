@@ -74,6 +74,9 @@ bool admin_entries(struct admin_call *call, struct error *err)
     if (!paging_start(page, call->arena, request->before, request->after, request->limit, err) ||
         !start_search(&listing, &selection, err))
         return false;
+    /* A pointer stays in service when its compile is withdrawn. */
+    listing.search.without_pointers =
+        request->by_compile && result_state_of(selection.state) == STATE_SERVED && *selection.state;
     write_search_walk(&listing.search, page_range(page),
                       request->by_compile ? list_compile : list_write, &listing);
     paging_finish(page);

@@ -12,6 +12,7 @@ struct choice {
     struct result_set vouched; /* Those that somebody other than a contributor wrote too. */
     bool only_pointers;        /* While adding a compile. */
     bool has_object;
+    const char *owner; /* The contributor whose row is named, if one is. */
 };
 
 static void choice_release(struct choice *choice)
@@ -41,8 +42,10 @@ static bool choose(void *context, const Cubby__Event *event)
     if (!has_target && restriction.revoked > event->serial)
         return true;
     choice->has_object |= !is_pointer(event);
-    /* A target means the result, whoever has it. */
-    bool everyones = has_target && !*decision->selection->writer;
+    /* A target means the result, whoever has it. A contributor's row is that one's copy alone. */
+    if (decision->selection->serial && *write_owner(write) && decision->verb != VERB_RELEASE)
+        choice->owner = arena_strdup(&chosen->arena, write->writer);
+    bool everyones = has_target && !*decision->selection->writer && !choice->owner;
     if (!everyones || decision->verb == VERB_RELEASE)
         result_set_add_write(chosen, event);
     if (!everyones)
@@ -116,6 +119,49 @@ static void add_listed(struct reach *reach, struct ledger_query query)
     }
 }
 
+struct step_search {
+    struct result_set *results;
+    const char *writer;
+    bool found;
+};
+
+static bool add_if_by_writer(void *context, const Cubby__Event *event, struct bytes packed)
+{
+    (void)packed;
+    struct step_search *search = context;
+    if ((search->found = write_is_by(event->write, search->writer)))
+        result_set_add_write(search->results, event);
+    return !search->found;
+}
+
+/* The steps behind the results from `first`. Where a writer is named, only its own. A contributor's
+ * row takes its own copies, and the shared steps of which it has none. */
+static void add_steps(const struct choice *choice, size_t first)
+{
+    struct reach *reach = choice->reach;
+    struct result_set *results = &reach->results;
+    const Cubby__Selection *selection = reach->decision->selection;
+    const char *named = selection && reach->decision->verb != VERB_RELEASE ? selection->writer : "";
+    if (!*named && !choice->owner) {
+        result_set_add_ancestors(results, reach->trust, first);
+        return;
+    }
+    AUTO(result_set) line = {0};
+    for (size_t i = first; i < results->members.count; i++)
+        result_set_add(&line, results->members.items[i]);
+    size_t own = line.members.count;
+    result_set_add_ancestors(&line, reach->trust, 0);
+    for (size_t i = own; i < line.members.count; i++) {
+        struct result_ref step = line.members.items[i];
+        struct step_search search = {results, *named ? named : choice->owner, false};
+        ledger_walk(reach->trust->ledger,
+                    &(struct ledger_query){WRITES_BY_ID, step.id, .before = results->before},
+                    add_if_by_writer, &search);
+        if (!search.found && !*named)
+            result_set_add(results, step);
+    }
+}
+
 /* Adds the results that the decision names, among the writes after the horizon. */
 static void add_named(struct choice *choice)
 {
@@ -135,7 +181,7 @@ static void add_named(struct choice *choice)
     if (decision->selection && selection_has_target(decision->selection))
         choose_compiles(choice, first);
     if (decision->with_ancestors)
-        result_set_add_ancestors(results, reach->trust, first);
+        add_steps(choice, first);
     for (size_t i = first; i < results->members.count; i++)
         results->members.items[i].named = true;
 }
@@ -211,8 +257,11 @@ static bool take(struct reach *reach, bool named)
     size_t before = taken->count;
     for (size_t i = reach->weighed; i < reach->results.members.count; i++) {
         struct result_ref *ref = &reach->results.members.items[i];
-        if (ref->named == named && !ref->taken && (ref->taken = changes(reach, ref)))
+        if (ref->named == named && !ref->taken && (ref->taken = changes(reach, ref))) {
+            ref->revoked_before =
+                quarantine_find(&reach->trust->quarantine, ref->id, ref->owner).revoked;
             PUSH(&reach->results.arena, taken, i);
+        }
     }
     return taken->count > before;
 }

@@ -9,6 +9,7 @@ struct result_ref {
     uint64_t serial;   /* Of one of its writes. */
     const char *owner; /* As for a restriction. */
     bool named, taken; /* For a decision: it is not merely derived, and its standing changes. */
+    uint64_t revoked_before; /* Then, the serial of the revocation that it had, or 0. */
 };
 
 /* Each id once for each owner, in the order of adding. */

@@ -45,7 +45,7 @@ static bool has_verified_commit(const struct write_search *search, const Cubby__
            text_starts(write->oidc->commit, search->selection->digest);
 }
 
-static bool is_by(const Cubby__Write *write, const char *writer)
+bool write_is_by(const Cubby__Write *write, const char *writer)
 {
     AUTO(arena) arena = {0};
     struct strings names = writer_names(&arena, write);
@@ -66,11 +66,13 @@ bool write_search_matches(struct write_search *search, const Cubby__Event *event
 {
     const Cubby__Selection *selection = search->selection;
     const Cubby__Write *write = event->write;
+    if (search->without_pointers && result_kind_of(write->kind) == KIND_POINTER)
+        return false;
     return (!selection->serial || event->serial == selection->serial) &&
            event->time_ms >= selection->since_ms &&
            (!selection->until_ms || event->time_ms <= selection->until_ms) &&
            has_digest(search, write) && selection_names_source(selection->source, write->source) &&
-           (!*selection->writer || is_by(write, selection->writer)) &&
+           (!*selection->writer || write_is_by(write, selection->writer)) &&
            (!*selection->state || results_state(search->trust, event->serial, write) ==
                                       result_state_of(selection->state)) &&
            (!(*selection->part || search->digest_in_origin) ||

@@ -18,7 +18,10 @@ struct write_search {
     bool digest_in_origin;    /* No result has the selection's digest. */
     struct digest_hex origin; /* The last that was looked at, and whether it matches. */
     bool origin_matches;
+    bool without_pointers; /* The caller may set this once the search has started. */
 };
+
+bool write_is_by(const Cubby__Write *write, const char *writer); /* Under any of its names. */
 
 /* Fails with ERR_INVALID for a malformed selection or an ambiguous target, and
  * with ERR_NOT_FOUND for an unknown one. */

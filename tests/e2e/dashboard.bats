@@ -127,6 +127,7 @@ MARKUP='<img src=x onerror=alert(1)>'
   sees .heading served
   # The outcome comes by itself, and the keyboard stays where it was.
   press Rebuild
+  sees dialog "Its steps"
   confirm Rebuild
   sees .heading revoked
   sees main differs "Other writes that match"

@@ -36,6 +36,35 @@ builds() {
   expect_match "$output" "no write 5"
 }
 
+@test "a contributor's row is its own copy, and a preview lists every write that goes" {
+  start_team --workers 0
+  write_unit
+  be dev-1
+  builds right miss
+  be main-ci
+  builds right miss
+  local row writers='[.entries[].write.writer] | unique | join(" ")'
+  row=$(says '.entries[0].serial' entries --writer dev-1 --compiles)
+  expect_equal "$(says '[.entries[], .equal_writes[]] | length' revoke unit.o --dry-run)" 4
+  expect_match "$(admin revoke unit.o --dry-run)" "are the same results"
+  expect_equal "$(says "$writers" revoke --write "$row")" dev-1
+  expect_equal "$(says "$writers" entries --state revoked)" dev-1
+  be viewer
+  builds right hit
+
+  admin quarantine unit.o
+  expect_equal "$(says .total entries --compiles --state served)" 0
+}
+
+@test "a key and a writer together take that writer's steps too" {
+  start_team --workers 0
+  write_unit
+  poison_unit
+  expect_equal "$(says .count revoke "$KEY" --writer main-ci)" 2
+  be viewer
+  builds right miss
+}
+
 @test "a decision is held to its dry run" {
   start_team --workers 0
   write_unit

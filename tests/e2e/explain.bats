@@ -207,3 +207,28 @@ expect_reason() { expect_equal "$(last .reason)" "$1"; }
   kill -KILL $!
   poll 1200 0.025 bash -c "! grep -qs '^State:.[^Z]' /proc/$(<pid)/status"
 }
+
+@test "a path is blamed on the macro that has it, and no setting is offered that would not help" {
+  for checkout in one two; do
+    project "$BATS_TEST_TMPDIR/$checkout/app" git@example.org:ann/app.git
+    echo 'const char *data = DATA;' >a.c
+    echo 'const char *now = __TIME__;' >b.c
+    cubby gcc -g -c b.c
+    [[ $(last .reason) != *relative* ]]
+    cubby gcc -DDATA="\"$PWD/data\"" -c a.c
+  done
+  expect_match "$(last .reason)" "reaches the object through -DDATA,"
+}
+
+@test "a withdrawn result is not blamed on the flags of another configuration" {
+  start_server --workers 0
+  echo 'int f(int x) { return x + 1; }' >a.c
+  cubby gcc -O2 -c a.c
+  key=$(last .key)
+  new_client
+  cubby gcc -O0 -c a.c
+  new_client
+  cubbyctl quarantine "$key"
+  cubby gcc -O2 -c a.c
+  expect_match "$(last .reason)" "unchanged, but the result is not in the store"
+}

@@ -152,6 +152,15 @@ setup() {
   expect_match "$(admin log)" crashes
 }
 
+@test "a key and a writer together take that writer's steps too" {
+  on ci main-ci
+  poison
+  admin revoke "$KEY" --writer main-ci
+  expect_equal "$(says .total entries --compiles --state served)" 0
+  fresh
+  build miss
+}
+
 @test "a revoked result stays out, and one that is made again afterwards is served" {
   on ci main-ci
   build miss

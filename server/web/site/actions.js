@@ -26,7 +26,15 @@ function reach({ count, derived }) {
 }
 
 function dryRun(verb, reply) {
-  if (!CHANGES.includes(verb)) return entryTable(reply.entries);
+  if (!CHANGES.includes(verb))
+    return [
+      entryTable(reply.entries),
+      reply.steps.length > 0 && [
+        h("h3", "Its steps"),
+        h("p", "Any that the worker contradicts is revoked, with all that was built from it."),
+        entryTable(reply.steps),
+      ],
+    ];
   if (!reply.count && !reply.derived)
     return h("p.dry-run", `Dry run: there is nothing left to ${verb}.`);
   return [
@@ -46,6 +54,10 @@ function dryRun(verb, reply) {
     ],
     h("h3", "Entries"),
     entryTable(reply.entries, reply.count + reply.derived),
+    reply.equal_writes.length > 0 && [
+      h("h3", "Other writes of the same results, which go with them"),
+      entryTable(reply.equal_writes),
+    ],
     reply.released_count > 0 && [
       h("h3", "Released, because what they contradicted is revoked"),
       entryTable(reply.released, reply.released_count),
