@@ -72,12 +72,12 @@ static struct command with_own_seed(const struct planner *planner, const struct 
         snapshot_digest(snapshot, snapshot_see(snapshot, path_tidy(planner->arena, roots->source)),
                         &digest))
         key_add_digest(&key, "source", &digest);
-    EACH (word, &command->argv)
-        if (text_starts(*word, "-D"))
-            key_add_text(&key, "macro",
-                         roots_hide(roots, (*word)[2] ? *word + 2
-                                           : word[1]  ? word[1]
-                                                      : ""));
+    bool is_macro = false;
+    EACH (word, &command->argv) {
+        if (is_macro || text_starts(*word, "-D"))
+            key_add_text(&key, "macro", roots_hide(roots, *word));
+        is_macro = text_equal(*word, "-D");
+    }
     digest = key_finish(&key);
     const char *own =
         arena_printf(planner->arena, "-frandom-seed=0x%.16s", digest_hex(&digest).text);

@@ -183,7 +183,7 @@ static bool check_segment(struct fsck *fsck, const char *path, const struct ledg
             buf_add(&kept, frame.whole.data, frame.whole.size);
     if (whole && !scan.gaps &&
         (is_last ? !segment_tail_damaged(&scan) : scan.offset == file.size)) {
-        if (index)
+        if (index && scan.offset == file.size) /* A torn event has no serial to go by. */
             fsck->segments.items[fsck->segments.count - 1].last = scan.serial;
         return true;
     }

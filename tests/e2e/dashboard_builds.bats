@@ -39,7 +39,7 @@ job() {
   press Search
   sees main bbb222 "1 build"
   press Compare
-  sees main Comparison "common.h changed" "$MARKUP.c"
+  sees main Comparison "common.h changed" b.c # Whether the other unit is listed depends on its times.
 
   click 'h1 a:last-child'
   sees main "Build: " Timeline "common.h changed" "Slowest units" "$MARKUP.c"
