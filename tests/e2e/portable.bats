@@ -60,11 +60,11 @@ int n; ${any/NAME/\"\"} $use const char *g() { return __func__; }"
   twice run.h $'#include <assert.h>\ntemplate <class F> void run(F f) { assert(f()); }'
   twice src/a.cc $'#include "run.h"\nvoid f(int c) { run([=] { return c; }); }'
   twice src/b.cc 'template <class F> auto name(F) { return __PRETTY_FUNCTION__; } auto f() { return name([] {}); }'
-  cd one
   for source in a b; do
-    for map in /first /second; do like_bare miss "$source.o" clang++ -I. "-fmacro-prefix-map=$PWD=$map" -c "$PWD/src/$source.cc"; done
+    for map in /first /second; do
+      (cd one && like_bare miss "$source.o" clang++ -I. "-fmacro-prefix-map=$PWD=$map" -c "$PWD/src/$source.cc")
+    done
   done
-  cd ..
 
   mv one josé
   mv two josè
