@@ -243,7 +243,8 @@ static bool add_side_files(struct recording *recording, const struct trace *trac
     return true;
 }
 
-/* Whether another checkout's messages would differ in more than the sources' names. */
+/* Whether the messages would differ in more than the sources' names, in another checkout or with
+ * other search folders. */
 static bool has_fixed_messages(const struct plan *plan, const struct step *step,
                                struct bytes hidden)
 {
@@ -266,8 +267,10 @@ static ProtobufCBinaryData hidden_messages(struct recording *recording, struct b
     look_for_paths(recording, buf_bytes(&hidden));
     if (hidden.size)
         depend_on(recording, DEPENDS_ON_STYLE);
-    if (hidden.size && has_fixed_messages(plan, recording->step, buf_bytes(&hidden)))
+    if (hidden.size && has_fixed_messages(plan, recording->step, buf_bytes(&hidden))) {
         depend_on(recording, DEPENDS_ON_LOCATION);
+        depend_on(recording, DEPENDS_ON_SEARCH);
+    }
     if (bytes_equal(buf_bytes(&hidden), *text))
         return field_of(*text);
     *text = shown_messages(plan, recording->step, field_of(buf_bytes(&hidden)));

@@ -1,8 +1,9 @@
 /* The module id names a unit's internal symbols. nvcc makes it from the source's path and the first
- * strong symbol that the unit defines. That symbol alone tells linked objects apart, so the path is
- * cut to its base name. A unit without such a symbol gets the process id instead. There the id is
- * replaced: by a constant if no symbol carries it, or else by one derived from the unit's name and
- * text, with which the step runs a second time.
+ * strong symbol that the unit defines. The path is cut to its base name, except in relocatable
+ * code, which exports names with the id: there the source's name in the project and its contents
+ * stand for it. A unit without a strong symbol gets the process id instead. That id is replaced: by
+ * a constant if no symbol carries it, or else by one derived from the unit's name and text, with
+ * which the step runs a second time.
  *
  * Where the plan has no cudafe++, as for -ptx, cicc would keep its id to itself, so it is given
  * one. */
@@ -221,12 +222,33 @@ static const char *as_ptx_bytes(struct arena *arena, const char *text)
     return arena_strdup(arena, buf_text(&bytes));
 }
 
+/* The first strong symbol is not enough: two shared libraries of one program may both define it. */
+static const char *path_for_id(const struct plan *plan, struct step *step, const char *path)
+{
+    struct digest source;
+    if (!strings_have(&step->command.argv, "--device-c"))
+        return path_base(path);
+    if (!plan->roots.project_known ||
+        !snapshot_digest(plan->snapshot,
+                         snapshot_see(plan->snapshot, path_tidy(plan->arena, plan->roots.source)),
+                         &source)) {
+        step->traits.names_root = true;
+        return path;
+    }
+    struct key key;
+    key_start(&key, "unit path");
+    key_add_text(&key, "name", roots_source_name(&plan->roots));
+    key_add_digest(&key, "source", &source);
+    struct digest digest = key_finish(&key);
+    return arena_printf(plan->arena, "%.16s/%s", digest_hex(&digest).text, path_base(path));
+}
+
 void nvcc_normalise_plan(const struct plan *plan, struct step *step)
 {
     struct strings *argv = &step->command.argv;
     for (size_t i = 1; i + 1 < argv->count; i++)
         if (text_equal(argv->items[i], "--orig_src_path_name"))
-            argv->items[i + 1] = path_base(argv->items[i + 1]);
+            argv->items[i + 1] = path_for_id(plan, step, argv->items[i + 1]);
     step->source = arguments_value(argv, LIST("--orig_src_file_name"));
     step->hooks.normalise = normalise;
     step->hooks.encode = text_equal(step->tool, "cicc") ? as_ptx_bytes : NULL;

@@ -12,14 +12,22 @@
 #include <string.h>
 
 /* Of two maps for one folder, gcc takes the last and older clangs the first. So a kind of map that
- * the user gives is left to the user. NULL if that leaves none. */
-static const char *kind_of_map(struct arena *arena, const struct strings *argv, const char *folder)
+ * the user gives is left to the user. gcc 12 also prefers any map of files to one for macros. */
+static struct strings kinds_of_map(struct arena *arena, const struct strings *argv,
+                                   const char *folder)
 {
     const char *words = strings_join(arena, argv, " ");
     bool file = strstr(words, arena_printf(arena, "-ffile-prefix-map=%s=", folder)),
          debug = file || strstr(words, arena_printf(arena, "-fdebug-prefix-map=%s=", folder)),
          macro = file || strstr(words, arena_printf(arena, "-fmacro-prefix-map=%s=", folder));
-    return debug && macro ? NULL : debug ? "macro" : macro ? "debug" : "file";
+    if (!debug && !strstr(words, "-fmacro-prefix-map=") && !macro)
+        return strings_from(arena, LIST("file"));
+    struct strings kinds = {0};
+    if (!debug)
+        strings_push(arena, &kinds, "debug");
+    if (!macro)
+        strings_push(arena, &kinds, "macro");
+    return kinds;
 }
 
 static struct command with_prefix_maps(const struct planner *planner, const struct command *command,
@@ -33,12 +41,14 @@ static struct command with_prefix_maps(const struct planner *planner, const stru
     struct command mapped = {command->program, strings_from(arena, LIST(command->argv.items[0])),
                              command->env};
     EACH (map, &names) {
-        const char *kind = kind_of_map(arena, &command->argv, map->path);
         /* What is passed on goes through a shell. */
-        if (kind && !(host_option && strpbrk(map->path, ", \t\n\"'\\$`&|;<>()*?[{")))
+        if (host_option && strpbrk(map->path, ", \t\n\"'\\$`&|;<>()*?[{"))
+            continue;
+        struct strings kinds = kinds_of_map(arena, &command->argv, map->path);
+        EACH (kind, &kinds)
             strings_push(arena, &mapped.argv,
                          arena_printf(arena, "%s-f%s-prefix-map=%s=%s",
-                                      host_option ? host_option : "", kind, map->path, map->name));
+                                      host_option ? host_option : "", *kind, map->path, map->name));
     }
     for (size_t i = 1; i < command->argv.count; i++)
         strings_push(arena, &mapped.argv, command->argv.items[i]);

@@ -51,6 +51,13 @@ static bool add_mapped(struct key_fields *fields, unsigned kind)
         if (!mapped)
             return false;
         fields_add_literal(fields, "mapped path", mapped);
+        /* gcc 12 maps its directory twice. */
+        const char *twice =
+            kind == MAP_DEBUG ? step_map_path(arena, fields->step, kind, mapped) : mapped;
+        if (!twice)
+            return false;
+        if (!text_equal(twice, mapped))
+            fields_add_literal(fields, "path mapped twice", twice);
         /* The assembler maps the compiler's names once more, and its own directory. */
         for (const char *const *name = LIST(mapped, *path); kind == MAP_DEBUG && *name; name++) {
             const char *again = step_map_path(arena, fields->step, MAP_ASSEMBLER, *name);

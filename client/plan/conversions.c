@@ -59,7 +59,8 @@ bool conversions_may_ask_name(const struct buf *text)
         if (is_in_word(*at)) {
             struct bytes word = word_at(at);
             at += word.size;
-            if (conversion >= 0 && is_one_of(word, LIST("__func__", "__FUNCTION__")))
+            if (conversion >= 0 &&
+                is_one_of(word, LIST("__func__", "__FUNCTION__", "L__FUNCTION__")))
                 return true;
             if (conversion < 0 && is_one_of(word, LIST("operator")) && !starts_sign(at))
                 conversion = depth;

@@ -77,6 +77,29 @@ int n; ${any/NAME/\"\"} $use const char *g() { return __func__; }"
   across hit clang++ --target=x86_64-linux-gnu -c @/a.cc
 }
 
+@test "a second map, and the assembler's own debug information, are in the key" {
+  twice a.c "$(seq -f 'int function_number_%g(void) { return 1; }' 40)"
+  across miss gcc -Wa,-g -gz -ffile-prefix-map=@=. -c a.c
+  cd one
+  like_bare miss a.o gcc -g "-fdebug-prefix-map=$PWD=." -fdebug-prefix-map=.=/usr/src/app -c a.c
+  like_bare miss a.o gcc -g "-fdebug-prefix-map=$PWD=." -c a.c
+}
+
+@test "a warning about a search folder names this call's" {
+  twice a.c 'int f(void) { return 1; }'
+  cd one
+  for folder in "$PWD/old" "$PWD/new" ../old ../new old new; do
+    like_bare miss a.o gcc -Wmissing-include-dirs "-I$folder" -c a.c
+  done
+}
+
+@test "under paths = relative, a project's own map for macros still counts" {
+  twice src/a.c 'const char *name = "<" __FILE__ ">";'
+  cd one
+  CUBBY_PATHS=relative cubby gcc "-fmacro-prefix-map=$PWD/src/=" -c "$PWD/src/a.c"
+  expect_has '<a.c>' a.o
+}
+
 @test "split DWARF is shared under a prefix map, if its file has the same name" {
   twice a.c 'int f(void) { return 1; }'
   for cc in gcc clang; do

@@ -196,3 +196,21 @@ with() { cubby "$TOP/$1/tk/bin/nvcc" -arch=sm_80 "${@:2}" -c k.cu; }
   checks hit
   CUBBY_VERIFY=1 checks miss verified
 }
+
+@test "relocatable units with one base name and one first symbol have ids of their own" {
+  # id_of FOLDER SOURCE OUTCOME
+  id_of() {
+    (cd "$1" && cubby nvcc -arch=sm_80 -dc "$PWD/$2" -o k.o)
+    expect "$3"
+    nm "$1/k.o" | grep -o '__fatbinwrap.*' >>ids
+  }
+  mkdir -p {one,two,copy}/{.git,add,mul}
+  echo 'extern "C" int version() { return 1; } __global__ void k(int *p) { *p = 1; }' |
+    tee one/{add,mul}/k.cu >copy/add/k.cu
+  sed 's/p = 1/p = 2/' one/add/k.cu >two/add/k.cu
+  id_of one add/k.cu miss
+  id_of copy add/k.cu hit
+  id_of one mul/k.cu partial
+  id_of two add/k.cu miss
+  expect_equal "$(sort -u ids | wc -l)" 3
+}

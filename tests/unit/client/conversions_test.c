@@ -30,6 +30,7 @@ static void nothing_in_a_conversion_function_ends_it_early(void **state)
         "operator T() { a(u8R\"x(\"}; )\" }; )x\"); c(__func__); }",
         "operator T() { a(1'0, '}'); a(1'0); c(__func__); }",
         "operator T() {\n#pragma x };\nc(__func__); }",
+        "operator T() { c(L__FUNCTION__); }",
         "operator T() try { } catch (...) { c(__func__); }",
         "operator T() requires requires { a; } { c(__func__); }",
         "operator T() <% a; c(__func__); %>",
