@@ -187,8 +187,8 @@ static bool add_line(struct planner *planner, struct step *step, const struct st
     unsigned bound = step->binds;
     const char *named = cc_options_sort(planner, step, line);
     /* Where the compiler gives it none, the assembler makes debug information of its own. */
-    if (arguments_find(&step->options.keyed, LIST("cc1", "cc1plus")) && !is_front_end(line) &&
-        (step->binds & ~bound & BIND_DEBUG))
+    bool follows_compiler = step->tools.count > 1; /* The first is the driver. */
+    if (follows_compiler && (step->binds & ~bound & BIND_DEBUG))
         step_bind(step, BIND_VERBATIM, "the assembler's debug information");
     if (named && !text_matches(named, LIST("-", "/dev/null")) &&
         !plan_in_scratch(&planner->plan, named))

@@ -79,7 +79,10 @@ int n; ${any/NAME/\"\"} $use const char *g() { return __func__; }"
 
 @test "a second map, and the assembler's own debug information, are in the key" {
   twice a.c "$(seq -f 'int function_number_%g(void) { return 1; }' 40)"
-  across miss gcc -Wa,-g -gz -ffile-prefix-map=@=. -c a.c
+  # Such an object also names a temporary file, so no two are equal.
+  for checkout in one two; do (cd "$checkout" && cubby gcc -Wa,-g -gz "-ffile-prefix-map=$PWD=." -c a.c); done
+  expect miss
+  expect_match "$(readelf -wi two/a.o | grep comp_dir)" "$PWD/two"
   cd one
   like_bare miss a.o gcc -g "-fdebug-prefix-map=$PWD=." -fdebug-prefix-map=.=/usr/src/app -c a.c
   like_bare miss a.o gcc -g "-fdebug-prefix-map=$PWD=." -c a.c
