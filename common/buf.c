@@ -103,6 +103,14 @@ bool bytes_contain(struct bytes haystack, const char *needle)
     return haystack.size && memmem(haystack.data, haystack.size, needle, strlen(needle));
 }
 
+bool bytes_equal_any(struct bytes bytes, const char *const *texts)
+{
+    for (; *texts; texts++)
+        if (bytes_equal(bytes, bytes_of(*texts)))
+            return true;
+    return false;
+}
+
 bool bytes_contain_any(struct bytes bytes, const char *const *texts)
 {
     for (; *texts; texts++)

@@ -36,5 +36,6 @@ struct bytes bytes_of(const char *text);
 bool bytes_equal(struct bytes left, struct bytes right);
 bool bytes_contain(struct bytes haystack, const char *needle);
 bool bytes_contain_any(struct bytes bytes, const char *const *texts);
+bool bytes_equal_any(struct bytes bytes, const char *const *texts);
 /* Moves the first line of `rest`, with its newline if it has one, into `line`. */
 bool bytes_next_line(struct bytes *rest, struct bytes *line);

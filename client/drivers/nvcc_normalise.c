@@ -228,10 +228,7 @@ static const char *path_for_id(const struct plan *plan, struct step *step, const
     struct digest source;
     if (!strings_have(&step->command.argv, "--device-c"))
         return path_base(path);
-    if (!plan->roots.project_known ||
-        !snapshot_digest(plan->snapshot,
-                         snapshot_see(plan->snapshot, path_tidy(plan->arena, plan->roots.source)),
-                         &source)) {
+    if (!plan->roots.project_known || !plan_source_digest(plan, &source)) {
         step->traits.names_root = true;
         return path;
     }

@@ -20,7 +20,7 @@ static struct strings kinds_of_map(struct arena *arena, const struct strings *ar
     bool file = strstr(words, arena_printf(arena, "-ffile-prefix-map=%s=", folder)),
          debug = file || strstr(words, arena_printf(arena, "-fdebug-prefix-map=%s=", folder)),
          macro = file || strstr(words, arena_printf(arena, "-fmacro-prefix-map=%s=", folder));
-    if (!debug && !strstr(words, "-fmacro-prefix-map=") && !macro)
+    if (!debug && !strstr(words, "-fmacro-prefix-map="))
         return strings_from(arena, LIST("file"));
     struct strings kinds = {0};
     if (!debug)
@@ -76,11 +76,8 @@ static struct command with_own_seed(const struct planner *planner, const struct 
     struct key key;
     key_start_lasting(&key, "seed");
     key_add_text(&key, "unit", roots_unit_name(roots, output ? output : "", true));
-    struct snapshot *snapshot = planner->plan.snapshot;
     struct digest digest;
-    if (roots->source &&
-        snapshot_digest(snapshot, snapshot_see(snapshot, path_tidy(planner->arena, roots->source)),
-                        &digest))
+    if (plan_source_digest(&planner->plan, &digest))
         key_add_digest(&key, "source", &digest);
     bool is_macro = false;
     EACH (word, &command->argv) {

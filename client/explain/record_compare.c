@@ -2,22 +2,8 @@
 
 #include "client/explain/record.h"
 #include "client/explain/record_setting.h"
-#include "common/text.h"
 
 #include <string.h>
-
-/* Without its value, which differs from checkout to checkout. */
-static const char *macro_with_path(const struct plan *plan)
-{
-    const struct strings *argv = &plan->call->command.argv;
-    EACH (word, argv) {
-        const char *macro =
-            word > argv->items && text_equal(word[-1], "-D") ? *word : text_after(*word, "-D");
-        if (macro && roots_appear(&plan->roots, bytes_of(macro)))
-            return arena_printf(plan->arena, "-D%.*s", (int)strcspn(macro, "="), macro);
-    }
-    return NULL;
-}
 
 static void compare_location(const struct comparison *comparison)
 {
@@ -29,7 +15,10 @@ static void compare_location(const struct comparison *comparison)
     EACH (result, &comparison->done->results)
         if (!through && (*result)->outcome != STEP_HIT)
             through = (*result)->step.bound_by;
-    through = through ? through : macro_with_path(comparison->plan);
+    const char *macro =
+        record_macro_with_path(comparison->plan, &comparison->plan->call->command.argv);
+    if (!through && macro) /* Without its value, which differs from checkout to checkout. */
+        through = arena_printf(arena, "-D%.*s", (int)strcspn(macro, "="), macro);
     through = through ? through : "__FILE__ or the like";
     explanation_blame(
         comparison->why, CAUSE_LOCATION,

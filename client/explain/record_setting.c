@@ -11,6 +11,17 @@
 
 #define SEED "-frandom-seed="
 
+const char *record_macro_with_path(const struct plan *plan, const struct strings *argv)
+{
+    EACH (word, argv) {
+        const char *macro =
+            word > argv->items && text_equal(word[-1], "-D") ? *word : text_after(*word, "-D");
+        if (macro && roots_appear(&plan->roots, bytes_of(macro)))
+            return macro;
+    }
+    return NULL;
+}
+
 /* A prefix map changes what the compiler makes of a path, and not a path in a macro or an option.
  */
 static bool has_path_in_option(const struct plan *plan, const struct step *step)
@@ -23,12 +34,7 @@ static bool has_path_in_option(const struct plan *plan, const struct step *step)
         if (!text_ends(*word, roots->source) &&
             roots_appear(roots, bytes_of(roots_alias_scratch(roots, *word))))
             return true;
-    const struct strings *argv = step->pass ? &step->pass->command.argv : &(struct strings){0};
-    EACH (word, argv)
-        if ((text_starts(*word, "-D") || (word > argv->items && text_equal(word[-1], "-D"))) &&
-            roots_appear(roots, bytes_of(*word)))
-            return true;
-    return false;
+    return step->pass && record_macro_with_path(plan, &step->pass->command.argv);
 }
 
 static bool can_be_relative(const struct plan *plan, const struct step *step)

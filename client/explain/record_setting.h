@@ -8,3 +8,5 @@
 const char *record_setting(const struct comparison *comparison);
 /* Whether `paths = relative` takes the checkout's place out of every step of the compile. */
 bool record_paths_can_be_relative(const struct comparison *comparison);
+/* The first definition after a -D that holds one of the project's folders, or NULL. */
+const char *record_macro_with_path(const struct plan *plan, const struct strings *argv);

@@ -12,22 +12,22 @@ static const char *const *const pragma_words = LIST(
     "vectorize", "interleave", "enable", "disable", "full", "fp", "contract", "fast", "on", "off",
     "FP_CONTRACT", "FENV_ACCESS", "ON", "OFF", "force_cuda_host_device", "begin", "end");
 
-/* Returns the end of the string literal at `at`, or NULL. */
+const char *builtins_skip_literal(const char *at)
+{
+    char quote = *at;
+    for (at++; *at && *at != quote && *at != '\n'; at++)
+        at += *at == '\\' && at[1];
+    return *at == quote ? at + 1 : NULL;
+}
+
 static const char *skip_string(const char *at)
 {
-    if (*at != '"')
-        return NULL;
-    for (at++; *at && *at != '"' && *at != '\n'; at++)
-        at += *at == '\\' && at[1];
-    return *at == '"' ? at + 1 : NULL;
+    return *at == '"' ? builtins_skip_literal(at) : NULL;
 }
 
 static bool is_pragma_word(struct bytes word)
 {
-    for (const char *const *known = pragma_words; *known; known++)
-        if (bytes_equal(word, bytes_of(*known)))
-            return true;
-    return word.data[0] >= '0' && word.data[0] <= '9';
+    return bytes_equal_any(word, pragma_words) || (word.data[0] >= '0' && word.data[0] <= '9');
 }
 
 static unsigned read_pragma(const char *at)

@@ -17,3 +17,5 @@ enum {
 };
 
 unsigned builtins_find(const struct buf *text);
+/* The end of the string or character literal whose first quote is at `at`, or NULL. */
+const char *builtins_skip_literal(const char *at);

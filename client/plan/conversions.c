@@ -1,5 +1,6 @@
 #include "client/plan/conversions.h"
 
+#include "client/plan/builtins.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -21,23 +22,7 @@ static struct bytes word_at(const char *at)
     return (struct bytes){at, size};
 }
 
-static bool is_one_of(struct bytes word, const char *const *words)
-{
-    for (; *words; words++)
-        if (bytes_equal(word, bytes_of(*words)))
-            return true;
-    return false;
-}
-
-/* These two return the end of the literal whose first quote is at `at`, or NULL. */
-static const char *skip_literal(const char *at)
-{
-    char quote = *at;
-    for (at++; *at && *at != quote && *at != '\n'; at++)
-        at += *at == '\\' && at[1];
-    return *at == quote ? at + 1 : NULL;
-}
-
+/* As builtins_skip_literal(). */
 static const char *skip_raw_string(const char *at)
 {
     AUTO_FREE char *end = xprintf(")%.*s\"", (int)strcspn(at + 1, "(\n"), at + 1);
@@ -60,14 +45,14 @@ bool conversions_may_ask_name(const struct buf *text)
             struct bytes word = word_at(at);
             at += word.size;
             if (conversion >= 0 &&
-                is_one_of(word, LIST("__func__", "__FUNCTION__", "L__FUNCTION__")))
+                bytes_equal_any(word, LIST("__func__", "__FUNCTION__", "L__FUNCTION__")))
                 return true;
-            if (conversion < 0 && is_one_of(word, LIST("operator")) && !starts_sign(at))
+            if (conversion < 0 && bytes_equal_any(word, LIST("operator")) && !starts_sign(at))
                 conversion = depth;
-            if (*at == '"' && is_one_of(word, LIST("R", "LR", "uR", "UR", "u8R")))
+            if (*at == '"' && bytes_equal_any(word, LIST("R", "LR", "uR", "UR", "u8R")))
                 at = skip_raw_string(at);
         } else if (*at == '"' || *at == '\'') {
-            at = skip_literal(at);
+            at = builtins_skip_literal(at);
         } else if (*at == '#') {
             at += strcspn(at, "\n"); /* Only a line marker or a pragma still has that. */
         } else if (text_starts(at, "<%") || text_starts(at, "%>")) {

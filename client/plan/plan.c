@@ -38,6 +38,14 @@ const char *plan_unit_name(const struct plan *plan)
                         : roots_source_name(&plan->roots);
 }
 
+bool plan_source_digest(const struct plan *plan, struct digest *digest)
+{
+    const char *source = plan->roots.source;
+    return source &&
+           snapshot_digest(plan->snapshot,
+                           snapshot_see(plan->snapshot, path_tidy(plan->arena, source)), digest);
+}
+
 const char *plan_scratch_path(const struct plan *plan, const char *name)
 {
     return path_join(plan->arena, plan->roots.scratch, name);

@@ -59,6 +59,8 @@ void plan_add_printed(struct arena *arena, struct plan *plan, struct bytes out, 
 
 /* Names what is compiled, alike in every checkout and after every edit. */
 const char *plan_unit_name(const struct plan *plan);
+/* False if it has no source, or that cannot be read. */
+MUST_CHECK bool plan_source_digest(const struct plan *plan, struct digest *digest);
 const char *plan_scratch_path(const struct plan *plan, const char *name);
 const char *plan_temporary_dir(const struct plan *plan); /* TMPDIR for every tool. */
 bool plan_in_scratch(const struct plan *plan, const char *path);

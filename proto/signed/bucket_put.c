@@ -138,6 +138,13 @@ static bool is_result(const struct signed_entry *entry)
     return entry_kind_of(entry->result) <= LOCAL__KIND__KIND_RESULT;
 }
 
+static bool keep_loser(const struct writing *writing, const struct digest *winner_id,
+                       const struct signed_entry *loser, struct bytes file)
+{
+    return digest_equal(winner_id, &loser->id) || !is_result(loser) ||
+           evidence_put(writing->bucket, writing->op.wait, loser, file, writing->op.err);
+}
+
 /* Keeps the loser as evidence, and says whether the new entry takes the place. One that this writer
  * would not accept itself displaces nothing that is readable. */
 static bool contest(const struct writing *writing, struct bytes file, bool *wins)
@@ -152,10 +159,8 @@ static bool contest(const struct writing *writing, struct bytes file, bool *wins
     }
     bool stands = may_stay(writing, &held) && is_whole(writing, &held);
     *wins = !stands && signed_bucket_judge(bucket, own, &own->action, NULL);
-    const struct signed_entry *loser = *wins ? &held : own;
-    return digest_equal(&held.id, &own->id) || !is_result(loser) ||
-           evidence_put(bucket, writing->op.wait, loser, *wins ? file : writing->file,
-                        writing->op.err);
+    return *wins ? keep_loser(writing, &own->id, &held, file)
+                 : keep_loser(writing, &held.id, own, writing->file);
 }
 
 /* It looks before it writes, because not every bucket checks conditions. */
@@ -177,9 +182,7 @@ static bool place(struct writing *writing)
                (!wins || kind->put(&writing->op, &put));
     }
     if (arrival.sufficed)
-        return digest_equal(&writing->held_id, &writing->entry.id) || !is_result(&writing->entry) ||
-               evidence_put(writing->bucket, writing->op.wait, &writing->entry, writing->file,
-                            writing->op.err);
+        return keep_loser(writing, &writing->held_id, &writing->entry, writing->file);
     enum error_code code = writing->op.err->code;
     put.if_absent = code == ERR_NOT_FOUND;
     return (put.if_absent || code == ERR_LIMIT || code == ERR_CORRUPT) &&
