@@ -40,6 +40,16 @@ admin() {
     CUBBY_READ_ONLY=no cubbyctl "$@"
 }
 
+# serve BUCKET starts a team server in front of it, which signs as nightly-ci.
+serve() { start_server --workers 0 --upstream "$1" --sign-key "$TEAM/nightly-ci.key" --trust-keys "$TRUSTED"; }
+
+# A server reads its bucket's decisions when it starts.
+serve_again() {
+  cubby stop
+  stop_server
+  serve "$1"
+}
+
 says() { admin "${@:2}" --json | jq -r "$1"; }
 
 # build OUTCOME [right|wrong] compiles the unit, and checks how that went and what it gave.

@@ -313,24 +313,19 @@ setup() {
 
 @test "a team server takes no write of what its bucket holds in quarantine" {
   bucket=$CUBBY_REMOTE
-  serve() {
-    cubby stop
-    stop_server
-    start_server --workers 0 --upstream "$bucket" --sign-key "$TEAM/nightly-ci.key" --trust-keys "$TRUSTED"
-  }
   writes_and_then() {
     fresh main-ci
     build miss
     fresh
     build "$1"
   }
-  serve
+  serve_again "$bucket"
   writes_and_then hit
   CUBBY_REMOTE=$bucket admin quarantine unit.o
-  serve
+  serve_again "$bucket"
   writes_and_then miss
   CUBBY_REMOTE=$bucket admin release unit.o
-  serve
+  serve_again "$bucket"
   writes_and_then hit
 }
 
@@ -388,16 +383,10 @@ setup() {
 
 @test "a team server shares through a bucket, and follows its admin" {
   bucket=$CUBBY_REMOTE
-  serve() {
-    cubby stop
-    stop_server
-    start_server --workers 0 --upstream "$bucket" --sign-key "$TEAM/nightly-ci.key" --trust-keys "$TRUSTED"
-    server=$CUBBY_REMOTE
-  }
   on ci main-ci
   poison
   rm "$(object_of "$KEY")"
-  serve
+  serve_again "$bucket"
   on dev
   export CUBBY_READ_ONLY=no
   build hit wrong
@@ -407,9 +396,9 @@ setup() {
   read -r named derived < <(CUBBY_REMOTE=$bucket says '"\(.count) \(.derived)"' revoke --writer main-ci)
   expect_equal "$derived" 1
   CUBBY_REMOTE=$bucket admin log | grep -E "revoke .*main-ci +$((named + derived))"
-  serve
+  serve_again "$bucket"
   build miss
-  CUBBY_REMOTE=$server cubby stop
+  cubby stop
   export CUBBY_REMOTE=$bucket
   fresh
   build hit
@@ -418,10 +407,9 @@ setup() {
 
 @test "a team server sends later what its bucket did not take, unless that is withdrawn" {
   bucket=$CUBBY_REMOTE queue=$BATS_TEST_TMPDIR/server/namespaces/default/uploads
-  serve() { start_server --workers 0 --upstream "$bucket" --sign-key "$TEAM/nightly-ci.key" --trust-keys "$TRUSTED"; }
   waiting() { [ "$(find "$queue" -name '1-*-*' -empty | wc -l)" = "$1" ]; }
   mv "${bucket#file://}" unmounted
-  serve
+  serve "$bucket"
   on dev
   export CUBBY_READ_ONLY=no
   build miss
@@ -436,7 +424,7 @@ setup() {
   wait "$SERVER_PID" || true
 
   mv unmounted "${bucket#file://}"
-  serve
+  serve "$bucket"
   poll 1200 0.025 waiting 2 # The quarantined step and its manifest.
   fresh
   CUBBY_REMOTE=$bucket build hit
@@ -460,7 +448,7 @@ setup() {
   for key in $(says '.entries[].write | select(.kind != "step") | .key' entries); do
     rm "$(object_of "$key")"
   done
-  start_server --workers 0 --upstream "$bucket" --sign-key "$TEAM/nightly-ci.key" --trust-keys "$TRUSTED"
+  serve "$bucket"
   on dev
   CUBBY_READ_ONLY=no build hit wrong
   fresh
